@@ -1,0 +1,1 @@
+"""Stores: append-only series of exact JSON values, by key."""

@@ -1,0 +1,9 @@
+from django.urls import path
+
+from stores.api import views
+
+urlpatterns = [
+    path("stores", views.StoreList.as_view()),
+    path("stores/<str:slug>", views.StoreDetail.as_view()),
+    path("stores/<str:slug>/entries", views.Entries.as_view()),
+]

@@ -1,0 +1,108 @@
+from typing import Any
+
+from django.core.validators import MaxValueValidator, MinValueValidator, slug_re
+from django.db import models
+from django.db.models import Max, Min, Q
+
+from stores.values.fields import ExactJSONField
+
+MAX_SLUG_LENGTH = 100
+MAX_KEY_LENGTH = 500
+MAX_DAYS = 36_500
+
+
+def is_slug(text: str) -> bool:
+    return len(text) <= MAX_SLUG_LENGTH and bool(slug_re.match(text))
+
+
+class Store(models.Model):
+    SETTINGS = ("max_entries_per_key", "max_age_days")
+
+    slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
+    max_entries_per_key = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Older entries of a key are deleted. Leave empty to keep all.",
+    )
+    max_age_days = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_DAYS)],
+        help_text="Older entries are deleted. Leave empty to keep all.",
+    )
+    # The counters change only under the Store's lock, in the transaction that changes its entries.
+    entry_count = models.BigIntegerField("entries", default=0, editable=False)
+    last_position = models.BigIntegerField(default=0, editable=False)
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def save(self, *args: Any, **options: Any) -> None:
+        if not self._state.adding:
+            # This instance's counters may be stale.
+            options["update_fields"] = self.SETTINGS
+        super().save(*args, **options)
+
+    def select_entries(
+        self, key: str | None = None, run: Any = None, reverted: bool = False
+    ) -> "models.QuerySet[Entry]":
+        entries = self.entries.filter(reverted=reverted)
+        if key is not None:
+            entries = entries.filter(key=key)
+        if run is not None:
+            span = self.batches.filter(run=run).aggregate(first=Min("first_position"), last=Max("last_position"))
+            entries = entries.filter(run=run, position__range=(span["first"] or 0, span["last"] or 0))
+        return entries
+
+
+class Entry(models.Model):
+    """The largest table, written in bulk: it has no foreign key constraint and no index that it can do without."""
+
+    pk = models.CompositePrimaryKey("store_id", "position")
+    store = models.ForeignKey(Store, models.DO_NOTHING, "entries", db_constraint=False, db_index=False)
+    # 1, 2, ... in each Store, in commit order.
+    position = models.BigIntegerField()
+    key = models.TextField(db_collation="C")
+    value = ExactJSONField()
+    created_at = models.DateTimeField()
+    run = models.UUIDField(null=True)
+    item_index = models.IntegerField(null=True)
+    reverted = models.BooleanField(db_default=False)
+
+    class Meta:
+        verbose_name_plural = "entries"
+        default_permissions = ("add", "view")
+        indexes = [
+            models.Index(fields=["store", "key", "position"], name="entry_by_key"),
+            models.Index(fields=["store", "position"], condition=Q(reverted=True), name="entry_reverted"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Batch(models.Model):
+    """The entries that one step of a run wrote to one Store. They have consecutive positions."""
+
+    store = models.ForeignKey(Store, models.PROTECT, "batches", db_index=False)
+    run = models.UUIDField()
+    node = models.TextField()
+    # The pass of each enclosing Repeat, such as "3.1"; empty at the top level.
+    path = models.TextField()
+    first_position = models.BigIntegerField()
+    last_position = models.BigIntegerField()
+
+    class Meta:
+        verbose_name_plural = "batches"
+        default_permissions = ()
+        constraints = [
+            # Backs up the engine's fence: a step that commits twice is refused by the database.
+            models.UniqueConstraint(fields=["run", "node", "path", "store"], name="a_step_commits_once"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.node} of {self.run}"

@@ -1,0 +1,140 @@
+"""Adding entries, and withdrawing them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import msgspec
+from django.db import connection
+
+from stores.locks import lock_stores, write_transaction
+from stores.models import MAX_KEY_LENGTH, Batch, Store
+from stores.refusals import Fault, Refusal
+from stores.sql import query
+from stores.values.arithmetic import NUMBER_TYPES
+from stores.values.codec import as_text, describe, encode
+
+# A long write shows signs of life between its statements, so recovery can tell it from a frozen one.
+_ROWS_PER_COPY = 5_000
+_MAX_FAULTS = 100
+
+
+class Write(msgspec.Struct, gc=False):
+    store_id: int
+    key: str
+    value: Any
+    item_index: int | None = None
+
+
+class Origin(NamedTuple):
+    run: UUID
+    node: str
+    path: str
+
+
+class InvalidKey(ValueError):
+    pass
+
+
+def to_key(value: Any) -> str:
+    if type(value) is not str:
+        if type(value) not in NUMBER_TYPES:
+            raise InvalidKey(f"A key must be text or a number, but this is {describe(value)}.")
+        value = as_text(value)
+    if not 0 < len(value) <= MAX_KEY_LENGTH:
+        raise InvalidKey(f"A key must have 1 to {MAX_KEY_LENGTH} characters, but this has {len(value)}.")
+    return value
+
+
+def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> None:
+    """Adds the writes of these steps, in order. The caller holds the lock of each Store."""
+    by_store: dict[int, dict[Origin | None, list[Write]]] = defaultdict(lambda: defaultdict(list))
+    for origin, writes in steps:
+        for write in writes:
+            by_store[write.store_id][origin].append(write)
+    for store_id, batches in by_store.items():
+        _append(store_id, batches)
+
+
+def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> None:
+    count = sum(map(len, batches.values()))
+    [(position, now)] = query(
+        "UPDATE stores_store SET entry_count = entry_count + %(count)s, last_position = last_position + %(count)s"
+        " WHERE id = %(id)s RETURNING last_position - %(count)s + 1, clock_timestamp()",
+        {"count": count, "id": store_id},
+    )
+    records, runs = [], []
+    first = position
+    for origin, writes in batches.items():
+        runs.append((origin and origin.run, first, writes))
+        if origin:
+            last = first + len(writes) - 1
+            records.append(Batch(store_id=store_id, first_position=first, last_position=last, **origin._asdict()))
+        first += len(writes)
+    Batch.objects.bulk_create(records, _ROWS_PER_COPY)
+    rows = (
+        (store_id, position, write.key, encode(write.value), now, run, write.item_index)
+        for run, start, writes in runs
+        for position, write in enumerate(writes, start)
+    )
+    for _ in range(0, count, _ROWS_PER_COPY):
+        _copy(islice(rows, _ROWS_PER_COPY))
+
+
+def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
+    statement = "COPY stores_entry (store_id, position, key, value, created_at, run, item_index) FROM STDIN BINARY"
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
+        # The binary form of `json` is its text, so encoded values go in as they are.
+        copy.set_types(["int8", "int8", "text", "bytea", "timestamptz", "uuid", "int4"])
+        for row in rows:
+            copy.write_row(row)
+
+
+def import_entries(store: Store, entries: Any) -> int:
+    """Adds `[{key, value}, ...]`, all or none."""
+    if not isinstance(entries, list):
+        raise Refusal("invalid_entry", f'Expected an array of {{"key", "value"}}, but got {describe(entries)}.')
+    writes: list[Write] = []
+    faults: list[Fault] = []
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, dict) or entry.keys() != {"key", "value"}:
+            faults.append({"code": "invalid_entry", "detail": f'Entry {index}: expected exactly "key" and "value".'})
+        else:
+            try:
+                writes.append(Write(store.pk, to_key(entry["key"]), entry["value"]))
+            except InvalidKey as error:
+                faults.append({"code": "invalid_key", "detail": f"Entry {index}: {error}"})
+        if len(faults) == _MAX_FAULTS:
+            break
+    if faults:
+        raise Refusal.of(faults)
+    with write_transaction():
+        lock_stores([store.pk])
+        commit([(None, writes)])
+    return len(writes)
+
+
+def withdraw(runs: Sequence[UUID]) -> int:
+    """Marks every entry of these runs as reverted, inside the caller's transaction."""
+    store_ids = set(Batch.objects.filter(run__in=runs).values_list("store_id", flat=True))
+    lock_stores(store_ids)
+    return sum(_withdraw_from(store_id, runs) for store_id in store_ids)
+
+
+def _withdraw_from(store_id: int, runs: Sequence[UUID]) -> int:
+    [(count,)] = query(
+        """
+        WITH withdrawn AS (
+            UPDATE stores_entry entry SET reverted = true FROM stores_batch batch
+            WHERE batch.run = ANY(%(runs)s) AND batch.store_id = %(id)s AND entry.store_id = %(id)s
+              AND entry.position BETWEEN batch.first_position AND batch.last_position AND NOT entry.reverted
+            RETURNING 1
+        )
+        UPDATE stores_store SET entry_count = entry_count - (SELECT count(*) FROM withdrawn)
+        WHERE id = %(id)s RETURNING (SELECT count(*) FROM withdrawn)
+        """,
+        {"runs": list(runs), "id": store_id},
+    )
+    return count
