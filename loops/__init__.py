@@ -1,0 +1,1 @@
+"""Pipelines: their definitions, expressions and nodes, and the engine that runs them."""

@@ -1,0 +1,1 @@
+from loops.admin import pipelines, runs  # noqa: F401

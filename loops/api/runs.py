@@ -1,0 +1,98 @@
+from typing import Any
+from uuid import UUID
+
+from django.shortcuts import get_object_or_404
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from loops.api.base import READ_RUNS, WAIT_SECONDS, PipelineEndpoint, answer_with
+from loops.models import Run
+from loops.runs import reading
+from loops.runs.cancelling import cancel
+from loops.runs.retrying import retry
+from loops.runs.reverting import revert
+from loops.runs.starting import finish
+from stores.api.base import Body, PageQuery, Query
+
+
+class RunQuery(PageQuery):
+    pipeline: str | None = None
+    status: Run.Status | None = None
+
+
+class WaitQuery(Query):
+    wait: bool = False
+
+
+class RetryBody(Body):
+    corrections: dict[str, Any] | None = None
+
+
+class NoteBody(Body):
+    note: str = ""
+
+
+class RunEndpoint(PipelineEndpoint):
+    needs = {"GET": READ_RUNS}
+
+    def run(self, id: UUID) -> Run:
+        return get_object_or_404(self.runs(), pk=id)
+
+
+class RunList(RunEndpoint):
+    def get(self, request: Request) -> Response:
+        query, runs = self.query(RunQuery), self.runs()
+        if query.pipeline:
+            runs = runs.filter(pipeline=self.pipelines().filter(slug=query.pipeline).first())
+        if query.status:
+            runs = runs.filter(status=query.status)
+        return self.page(runs, "-created_at", query, reading.describe_runs)
+
+
+class RunDetail(RunEndpoint):
+    def get(self, request: Request, id: UUID) -> Response:
+        return Response(reading.describe_run(self.run(id)))
+
+
+class StepDetail(RunEndpoint):
+    def get(self, request: Request, id: UUID, node: str) -> Response:
+        if step := reading.describe_step(self.run(id), node):
+            return Response(step)
+        raise NotFound("The run has no such step. A body node's output is under its container's items.")
+
+
+class PassDetail(RunEndpoint):
+    def get(self, request: Request, id: UUID, node: str, index: int) -> Response:
+        if found := reading.describe_pass(self.run(id), node, index):
+            return Response(found)
+        raise NotFound("No such item was run.")
+
+
+class History(RunEndpoint):
+    def get(self, request: Request, id: UUID) -> Response:
+        return Response({"results": reading.describe_history(self.run(id)), "next": None})
+
+
+class Retry(RunEndpoint):
+    needs = {"POST": ("loops.retry_run",)}
+
+    def post(self, request: Request, id: UUID) -> Response:
+        run = self.run(id)
+        waits = self.query(WaitQuery).wait or run.dry_run
+        run = retry(run, self.user, self.body(RetryBody).corrections, here=waits)
+        return answer_with(finish(run, WAIT_SECONDS) if waits else run, waits)
+
+
+class Cancel(RunEndpoint):
+    needs = {"POST": ("loops.cancel_run",)}
+
+    def post(self, request: Request, id: UUID) -> Response:
+        return Response(reading.describe_run(cancel(self.run(id), self.user)))
+
+
+class Revert(RunEndpoint):
+    needs = {"POST": ("loops.revert_run",)}
+
+    def post(self, request: Request, id: UUID) -> Response:
+        return Response(reading.describe_run(revert(self.run(id), self.user, self.body(NoteBody).note)))

@@ -1,0 +1,16 @@
+from django.urls import path
+
+from loops.api import pipelines, runs
+
+urlpatterns = [
+    path("pipelines", pipelines.PipelineList.as_view()),
+    path("pipelines/<str:slug>", pipelines.PipelineDetail.as_view()),
+    path("runs", runs.RunList.as_view()),
+    path("runs/<uuid:id>", runs.RunDetail.as_view()),
+    path("runs/<uuid:id>/steps/<str:node>", runs.StepDetail.as_view()),
+    path("runs/<uuid:id>/steps/<str:node>/items/<int:index>", runs.PassDetail.as_view()),
+    path("runs/<uuid:id>/history", runs.History.as_view()),
+    path("runs/<uuid:id>/retry", runs.Retry.as_view()),
+    path("runs/<uuid:id>/cancel", runs.Cancel.as_view()),
+    path("runs/<uuid:id>/revert", runs.Revert.as_view()),
+]

@@ -1,0 +1,9 @@
+from django.apps import AppConfig
+
+
+class LoopsConfig(AppConfig):
+    name = "loops"
+    verbose_name = "Pipelines"
+
+    def ready(self) -> None:
+        from loops import jobs  # noqa: F401

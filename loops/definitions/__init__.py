@@ -1,0 +1,1 @@
+"""From a definition as users write it to a checked, compiled and published version."""

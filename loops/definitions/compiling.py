@@ -1,0 +1,82 @@
+"""Checks a definition and compiles it. This needs no database."""
+
+from typing import Any
+
+from pydantic import Field
+
+from loops.definitions import structure
+from loops.definitions.commits import check_commits
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.references import check_references, visible_from
+from loops.definitions.report import Report, suggestion
+from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape, Outline, read_leniently
+from loops.nodes.fields import Compilation, Condition, Settings
+from loops.nodes.registry import NODE_TYPES
+from stores.values.codec import shorten
+
+
+class _EdgeCondition(Settings):
+    condition: Condition = Field(alias="if")
+
+
+def compile_definition(definition: Any, report: Report) -> Plan:
+    """The plan can run only if the report has no faults."""
+    outline = read_leniently(Outline, definition, report, "")
+    if outline is None:
+        return Plan()
+    plan = Plan(outline.slug, outline.locale, outline.commit == "run", outline.result)
+    if len(outline.nodes) > MAX_NODES:
+        report.fault("invalid_config", f"A pipeline can have {MAX_NODES} nodes, but this has {len(outline.nodes)}.")
+        return plan
+    shapes = [
+        read_leniently(NodeShape, node, report, f"nodes[{index}]", isinstance(node, dict) and node.get("name"))
+        for index, node in enumerate(outline.nodes)
+    ]
+    configs = structure.add_nodes(plan, [shape for shape in shapes if shape], report)
+    edges = [read_leniently(EdgeShape, edge, report, f"edges[{i}]") for i, edge in enumerate(outline.edges or ())]
+    connected = [edge for edge in edges if edge and structure.connect(edge, plan, report)]
+    conditions = [_compile_condition(edge, plan, report) for edge in connected if edge.condition is not None]
+    structure.arrange(plan, report)
+
+    for node, compilation in conditions:
+        for expression in compilation.expressions:
+            check_references(expression, visible_from(node, plan) | {node.name}, node, plan, report)
+    for shape in configs:
+        _compile_config(plan.nodes[shape.name], shape.config or {}, plan, report)
+    _check_result(plan, report)
+    check_commits(plan, report)
+    for node in plan.nodes.values():
+        if node.action:
+            node.action.inspect(node, plan, report)
+    return plan
+
+
+def _compile_condition(edge: EdgeShape, plan: Plan, report: Report) -> tuple[GraphNode, Compilation]:
+    source, compilation = plan.nodes[edge.source], Compilation(plan.locale)
+    place = f"The edge to {edge.target}"
+    compiled = report.validate(_EdgeCondition, {"if": edge.condition}, place, source.name, compilation)
+    source.branches.append((compiled.condition if compiled else Condition(False, compilation), edge.target))
+    return source, compilation
+
+
+def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report: Report) -> None:
+    if node.type not in NODE_TYPES:
+        detail = f"There is no node type {shorten(node.type)}{suggestion(node.type, NODE_TYPES)}"
+        report.fault("invalid_config", detail, node.name)
+        return
+    compilation, visible = Compilation(plan.locale), visible_from(node, plan)
+    if action := report.validate(NODE_TYPES[node.type], config, "config", node.name, compilation):
+        node.action = action
+    for expression in compilation.expressions:
+        check_references(expression, visible, node, plan, report)
+        node.reads.update(name for name, _ in expression.references)
+
+
+def _check_result(plan: Plan, report: Report) -> None:
+    if plan.result is None:
+        return
+    node = plan.nodes.get(plan.result)
+    if node is None:
+        report.fault("invalid_config", f"result: There is no node {plan.result}{suggestion(plan.result, plan.nodes)}")
+    elif node.parent:
+        report.fault("invalid_config", f"result: {node.name} is inside {node.parent.name}; name a top-level node.")

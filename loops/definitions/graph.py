@@ -1,0 +1,86 @@
+"""A compiled pipeline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from loops.nodes.base import NodeType
+    from loops.nodes.fields import Condition
+
+
+@dataclass(slots=True, eq=False)
+class Graph:
+    """The nodes that share a parent, in the order in which they run."""
+
+    nodes: list["GraphNode"] = field(default_factory=list)
+    starts: list[str] = field(default_factory=list)
+    catch: "GraphNode | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class GraphNode:
+    name: str
+    type: str
+    # Its config, which knows how to run. Missing only from a plan with faults.
+    action: "NodeType" = None  # type: ignore[assignment]
+    parent: "GraphNode | None" = None
+    body: Graph = field(default_factory=Graph)
+
+    # The targets of its edges, by when they fire.
+    on_success: list[str] = field(default_factory=list)
+    branches: list[tuple["Condition", str]] = field(default_factory=list)
+    otherwise: list[str] = field(default_factory=list)
+    on_failure: list[str] = field(default_factory=list)
+    recovers: bool = False
+
+    # The sources of its incoming edges, in the order written.
+    predecessors: list[str] = field(default_factory=list)
+    ancestors: set[str] = field(default_factory=set)
+    # Only an unrecovered failure leads to it.
+    only_after_failure: bool = False
+    # The names that its own config reads.
+    reads: set[str] = field(default_factory=set)
+
+    def with_body(self) -> Iterator["GraphNode"]:
+        yield self
+        for node in self.body.nodes:
+            yield from node.with_body()
+
+    def with_containers(self) -> Iterator["GraphNode"]:
+        yield self
+        if self.parent:
+            yield from self.parent.with_containers()
+
+    @property
+    def top(self) -> "GraphNode":
+        return self.parent.top if self.parent else self
+
+    @property
+    def is_barrier(self) -> bool:
+        return any(node.action and node.action.is_barrier for node in self.with_body())
+
+    @property
+    def uses_variables(self) -> bool:
+        return any("vars" in node.reads or node.action.sets_variables for node in self.with_body())
+
+    def reads_any(self, names: set[str]) -> bool:
+        return any(not names.isdisjoint(node.reads) for node in self.with_body())
+
+
+@dataclass(slots=True, eq=False)
+class Plan:
+    slug: str = ""
+    locale: str | None = None
+    # `commit: run`.
+    holds_writes: bool = False
+    result: str | None = None
+    graph: Graph = field(default_factory=Graph)
+    # Every node, body nodes too, in the order written.
+    nodes: dict[str, GraphNode] = field(default_factory=dict)
+    # The Stores that its nodes name, once it is published.
+    store_ids: dict[str, int] = field(default_factory=dict)
+    number: int = 0
+
+    def stores_named(self) -> set[str]:
+        return {slug for node in self.nodes.values() if node.action for slug in node.action.stores_named()}

@@ -1,0 +1,115 @@
+"""Turns a definition into a pipeline's next version, and a version into its plan."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from django.contrib.auth.models import User
+
+from loops.definitions.compiling import compile_definition
+from loops.definitions.graph import Plan
+from loops.definitions.report import Report, suggestion
+from loops.models import Edge, Node, Pipeline, Version
+from stores.locks import write_transaction
+from stores.models import Store
+from stores.refusals import Refusal
+from stores.values.codec import encode
+
+_OPTIONS = ("name", "stores", "locale", "commit", "result")
+_DEFAULTS = {"commit": "step", "stores": [], "config": {}, "when": "success", "recover": False}
+
+
+class Published(NamedTuple):
+    version: Version
+    is_new: bool
+
+
+def check(definition: Any) -> Report:
+    report = Report()
+    plan = compile_definition(definition, report)
+    listed = definition.get("stores") if isinstance(definition, dict) else None
+    known = [slug for slug in listed if isinstance(slug, str)] if isinstance(listed, list) else []
+    if not plan.stores_named().issubset(known):
+        known += Store.objects.values_list("slug", flat=True)
+    for node in plan.nodes.values():
+        for slug in sorted(node.action.stores_named().difference(known)) if node.action else ():
+            detail = f"The Store {slug} neither exists nor is listed under `stores`{suggestion(slug, known)}"
+            report.fault("unknown_store", detail, node.name)
+    return report
+
+
+def publish(definition: Any, user: User | None = None) -> Published:
+    """Raises a Refusal with every fault. A definition that has not changed keeps its version."""
+    report = check(definition)
+    if report.faults:
+        raise Refusal.of(report.faults)
+    with write_transaction():
+        Store.objects.bulk_create(
+            [Store(slug=slug) for slug in sorted(definition.get("stores") or ())], ignore_conflicts=True
+        )
+        Pipeline.objects.get_or_create(slug=definition["slug"])
+        # Two publishers would draw the same number. Uploads, which only refer to the row, go on.
+        pipeline = Pipeline.objects.select_for_update(no_key=True).get(slug=definition["slug"])
+        current = pipeline.current
+        if current and _essence(current.definition()) == _essence(definition):
+            return Published(current, is_new=False)
+        pipeline.current = version = Version.objects.create(
+            pipeline=pipeline,
+            number=current.number + 1 if current else 1,
+            options={key: definition[key] for key in _OPTIONS if definition.get(key) is not None},
+            warnings=report.warnings,
+            published_by=user,
+        )
+        _save_graph(version, definition)
+        pipeline.save(update_fields=["current"])
+    return Published(version, is_new=True)
+
+
+def _save_graph(version: Version, definition: dict[str, Any]) -> None:
+    nodes = {
+        node["name"]: Node(version=version, position=i, name=node["name"], type=node["type"], config=node.get("config"))
+        for i, node in enumerate(definition["nodes"])
+    }
+    Node.objects.bulk_create(nodes.values())
+    for node in definition["nodes"]:
+        nodes[node["name"]].parent = nodes.get(node.get("parent"))
+    Node.objects.bulk_update([node for node in nodes.values() if node.parent], ["parent"])
+    Edge.objects.bulk_create(
+        Edge(
+            version=version,
+            position=position,
+            source=nodes[edge["from"]],
+            target=nodes[edge["to"]],
+            when=edge.get("when") or "",
+            condition=edge.get("if"),
+            recover=edge.get("recover"),
+        )
+        for position, edge in enumerate(definition.get("edges") or ())
+    )
+
+
+def _essence(definition: dict[str, Any]) -> bytes:
+    """Leaves out spelled-out defaults and the order of settings. In a value, key order and trailing zeros count."""
+
+    def settings(part: dict[str, Any]) -> list[tuple[str, Any]]:
+        return [(key, value) for key, value in sorted(part.items()) if value not in (None, _DEFAULTS.get(key))]
+
+    options = settings({key: definition.get(key) for key in _OPTIONS})
+    nodes = [(settings(n | {"config": None}), sorted((n.get("config") or {}).items())) for n in definition["nodes"]]
+    return encode([options, nodes, [settings(edge) for edge in definition.get("edges") or ()]])
+
+
+def current_version(slug: str) -> Version:
+    pipeline = Pipeline.objects.select_related("current").filter(slug=slug).first()
+    if pipeline is None or pipeline.current is None:
+        known = Pipeline.objects.values_list("slug", flat=True)
+        raise Refusal("not_found", f"There is no pipeline {slug}{suggestion(slug, known)}")
+    return pipeline.current
+
+
+@lru_cache(maxsize=256)
+def plan_of(version_id: int) -> Plan:
+    version = Version.objects.select_related("pipeline").get(pk=version_id)
+    plan = compile_definition(version.definition(), Report())
+    plan.number = version.number
+    plan.store_ids = dict(Store.objects.filter(slug__in=plan.stores_named()).values_list("slug", "id"))
+    return plan

@@ -1,0 +1,43 @@
+"""Which names an expression may read where it stands."""
+
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.report import Report, suggestion
+from loops.nodes.fields import Expression
+
+_NODE_KEYS = ("payload", "metadata", "success", "error")
+_ONLY_IN = {
+    "item": "item exists only where a node itself goes through a list; in a body, read the container's payload.item.",
+    "secrets": "secrets can be read only in the headers and query of a node that calls out.",
+}
+
+
+def visible_from(node: GraphNode, plan: Plan) -> set[str]:
+    names = {"vars", "run"}
+    for outer in node.with_containers():
+        names |= outer.ancestors | ({outer.name} if outer is not node else set())
+    catch = plan.graph.catch
+    if catch and catch.name in node.top.ancestors:
+        names |= {other.name for other in plan.graph.nodes if catch.name not in other.ancestors}
+    return names
+
+
+def check_references(expression: Expression, visible: set[str], node: GraphNode, plan: Plan, report: Report) -> None:
+    visible = visible | expression.extra_names
+    if expression.reads_pass:
+        visible |= {node.name, *(member.name for member in node.body.nodes)}
+    for name, key in sorted(expression.references, key=str):
+        if name not in visible:
+            report.fault("unknown_reference", _why_not(name, visible, node, plan), node.name)
+        elif name in plan.nodes and key not in (None, *_NODE_KEYS):
+            detail = f"{name}.{key} is always missing: a node has {', '.join(_NODE_KEYS)}. Try {name}.payload.{key}."
+            report.warn("unknown_key", detail, node.name)
+
+
+def _why_not(name: str, visible: set[str], node: GraphNode, plan: Plan) -> str:
+    other = plan.nodes.get(name)
+    if other is None:
+        return _ONLY_IN.get(name) or f"There is no node {name}{suggestion(name, visible)}"
+    if other.parent and other.parent not in list(node.with_containers())[1:]:
+        container = other.parent.name
+        return f"{name} is inside {container} and cannot be read from outside; read {container}.payload instead."
+    return f"{name} is not upstream of {node.name}: add an edge, or read a node that runs before it."

@@ -1,0 +1,71 @@
+"""The keys that a definition, a node and an edge may have. A node's config is its type's business."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from loops.definitions.report import Report
+from loops.expressions.locales import find_locale
+from loops.nodes.fields import Settings, Slug
+
+MAX_NODES = 200
+
+Part = TypeVar("Part", bound=BaseModel)
+
+
+def _known_locale(name: str) -> str:
+    find_locale(name)
+    return name
+
+
+class Outline(Settings):
+    slug: Slug
+    name: Annotated[str, Field(max_length=200)] | None = None
+    stores: list[Slug] | None = None
+    locale: Annotated[str, AfterValidator(_known_locale)] | None = None
+    commit: Literal["step", "run"] | None = None
+    result: str | None = None
+    nodes: list[Any]
+    edges: list[Any] | None = None
+    # What the API adds to a definition is taken back, and ignored.
+    version: Any = None
+    warnings: Any = None
+
+
+class NodeShape(Settings):
+    name: str
+    type: str
+    parent: str | None = None
+    config: dict[str, Any] | None = None
+
+
+class EdgeShape(Settings):
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")
+    when: Literal["success", "otherwise", "failure", "always"] | None = None
+    condition: Any = Field(None, alias="if")
+    recover: bool | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.condition is not None and self.when not in (None, "success"):
+            raise ValueError(f"An edge with `when: {self.when}` cannot have an `if`")
+        if self.recover and self.when != "failure":
+            raise ValueError("`recover` belongs on an edge with `when: failure`")
+        return self
+
+
+def read_leniently(model: type[Part], data: Any, report: Report, place: str, node: Any = None) -> Part | None:
+    """Reports what is wrong, and keeps the keys that are right, so that one fault neither hides nor causes others."""
+    if valid := report.validate(model, data, place, node if isinstance(node, str) else None):
+        return valid
+    if not isinstance(data, dict):
+        return None
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    kept = {key: data.get(key) for key, field in fields.items() if field.is_required()}
+    if model is Outline:
+        kept["slug"] = "invalid"
+    for key in fields:
+        if key in data and Report().validate(model, kept | {key: data[key]}, ""):
+            kept[key] = data[key]
+    return Report().validate(model, kept, "")

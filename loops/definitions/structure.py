@@ -1,0 +1,168 @@
+"""Builds a definition's graphs: names, containers, edges and order."""
+
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+
+from loops.definitions.graph import Graph, GraphNode, Plan
+from loops.definitions.report import Report, suggestion
+from loops.definitions.shape import EdgeShape, NodeShape
+from loops.expressions.syntax import KEYWORDS
+from loops.nodes.base import NodeType
+from loops.nodes.registry import NODE_TYPES
+from stores.values.codec import shorten
+
+RESERVED = KEYWORDS | {"vars", "run", "item", "secrets", "self", "for", "elif", "endif", "endfor"}
+_MAX_NAME_LENGTH = 100
+
+
+def type_of(node: GraphNode) -> type[NodeType]:
+    """An unknown type has the base class's traits, and so stands in no Loop."""
+    return NODE_TYPES.get(node.type, NodeType)
+
+
+def add_nodes(plan: Plan, shapes: list[NodeShape], report: Report) -> list[NodeShape]:
+    """Returns the shapes that became nodes: all but the repeats of a name."""
+    added = []
+    for shape in shapes:
+        if fault := _name_fault(shape.name, plan):
+            report.fault("invalid_name", fault, shape.name)
+        if shape.name not in plan.nodes:
+            plan.nodes[shape.name] = GraphNode(shape.name, shape.type)
+            added.append(shape)
+    for shape in added:
+        _place(plan.nodes[shape.name], shape.parent, plan, report)
+    for node in plan.nodes.values():
+        _check_standing(node, report)
+    return added
+
+
+def _name_fault(name: str, plan: Plan) -> str | None:
+    if name in plan.nodes:
+        return f"The name {name} is used by more than one node."
+    if name in RESERVED:
+        return f"The name {name} is reserved in expressions; choose another."
+    if not name.isidentifier() or len(name) > _MAX_NAME_LENGTH:
+        return (
+            f"{shorten(name)!r} is no identifier: use up to {_MAX_NAME_LENGTH} letters, digits and _, no digit first."
+        )
+    return None
+
+
+def _place(node: GraphNode, parent_name: str | None, plan: Plan, report: Report) -> None:
+    parent = plan.nodes.get(parent_name or "")
+    if parent_name is not None and parent is None:
+        detail = f"Its parent {shorten(parent_name)} does not exist{suggestion(parent_name, plan.nodes)}"
+        report.fault("invalid_config", detail, node.name)
+    elif parent and node in parent.with_containers():
+        report.fault("cycle", f"{node.name} would be inside itself.", node.name)
+    elif parent:
+        node.parent = parent
+    (node.parent.body if node.parent else plan.graph).nodes.append(node)
+
+
+def _check_standing(node: GraphNode, report: Report) -> None:
+    if type_of(node).is_container and not node.body.nodes:
+        report.fault("empty_loop", f"{node.name} has no body nodes: give a node `parent: {node.name}`.", node.name)
+    if node.parent is None:
+        return
+    container = type_of(node.parent)
+    if not container.is_container:
+        report.fault("invalid_config", f"Its parent {node.parent.name} is no container.", node.name)
+    elif refusal := container.refuse_inside(node, type_of(node)):
+        report.fault("node_not_allowed", refusal, node.name)
+
+
+def connect(edge: EdgeShape, plan: Plan, report: Report) -> bool:
+    """Adds the edge, unless it breaks a rule. The caller compiles its condition."""
+    source, target = plan.nodes.get(edge.source), plan.nodes.get(edge.target)
+    label = f"The edge from {shorten(edge.source)} to {shorten(edge.target)}"
+    if not source or not target:
+        unknown, known = (edge.target, source) if source else (edge.source, target)
+        detail = f"{label} names no node {shorten(unknown)}{suggestion(unknown, plan.nodes)}"
+        report.fault("invalid_config", detail, known.name if known else None)
+        return False
+    if source.parent is not target.parent:
+        inner = source if source.parent else target
+        detail = f"{label} crosses the loop boundary. A body starts by itself; connect the container to what follows."
+        report.fault("edge_crosses_boundary", detail, inner.name)
+        return False
+    if edge.when in ("failure", "always"):
+        if source.parent and not type_of(source.parent).body_handles_failures:
+            detail = f"{label} has `when: {edge.when}`, but a failing item fails its Loop: put the edge on the Loop."
+            report.fault("edge_not_allowed", detail, source.name)
+        source.on_failure.append(target.name)
+        source.recovers |= bool(edge.recover)
+    if edge.when == "otherwise":
+        source.otherwise.append(target.name)
+    elif edge.when != "failure" and edge.condition is None:
+        source.on_success.append(target.name)
+    if source.name not in target.predecessors:
+        target.predecessors.append(source.name)
+    return True
+
+
+def arrange(plan: Plan, report: Report) -> None:
+    for graph in [plan.graph, *(node.body for node in plan.nodes.values())]:
+        _find_ancestors(graph, plan)
+        _sort(graph, report)
+        graph.starts = [node.name for node in graph.nodes if not node.predecessors]
+    _find_starts(plan, report)
+    _mark_failure_branches(plan, report)
+
+
+def _find_ancestors(graph: Graph, plan: Plan) -> None:
+    for node in graph.nodes:
+        unseen = set(node.predecessors)
+        while unseen:
+            node.ancestors |= unseen
+            unseen = {name for seen in unseen for name in plan.nodes[seen].predecessors} - node.ancestors
+
+
+def _sort(graph: Graph, report: Report) -> None:
+    """Dependency order, ties as written. The catch branch comes last, when it is known whether the run failed."""
+    sorter = TopologicalSorter({node.name: node.predecessors for node in graph.nodes})
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        report.fault("cycle", f"The edges form a cycle: {' → '.join(error.args[1])}.", error.args[1][0])
+        return
+    ranks = {node.name: (type_of(node).catches, index) for index, node in enumerate(graph.nodes)}
+    ready: list[tuple[bool, int]] = []
+    ordered = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heappush(ready, ranks[name])
+        ordered.append(graph.nodes[heappop(ready)[1]])
+        sorter.done(ordered[-1].name)
+    graph.nodes = ordered
+
+
+def _find_starts(plan: Plan, report: Report) -> None:
+    starts = [node for node in plan.graph.nodes if type_of(node).starts_pipeline]
+    catches = [node for node in plan.graph.nodes if type_of(node).catches]
+    if not starts:
+        report.fault("invalid_config", "A pipeline starts with a node of type upload, and this has none.")
+    for node in starts[1:] + catches[1:]:
+        report.fault("invalid_config", f"A pipeline can have only one {node.type} node.", node.name)
+    roots = {node.name for node in starts + catches}
+    for node in plan.graph.nodes:
+        if node.name in roots and node.predecessors:
+            report.fault("invalid_config", f"No edge can lead to a node of type {node.type}.", node.name)
+        elif starts and roots.isdisjoint(node.ancestors | {node.name}):
+            report.fault("unreachable_node", f"No edges lead from {starts[0].name} to {node.name}.", node.name)
+    plan.graph.starts = [node.name for node in starts]
+    plan.graph.catch = catches[0] if catches else None
+
+
+def _mark_failure_branches(plan: Plan, report: Report) -> None:
+    usual, catch = set(plan.graph.starts), plan.graph.catch
+    for node in plan.graph.nodes:
+        if node.name in usual:
+            usual.update(node.on_success, node.otherwise, (target for _, target in node.branches))
+            usual.update(node.on_failure if node.recovers else ())
+            if catch and catch.name in node.ancestors:
+                detail = f"{node.name} follows {catch.name}, so it cannot also run when nothing has failed."
+                report.fault("invalid_config", detail, node.name)
+        else:
+            for member in node.with_body():
+                member.only_after_failure = True

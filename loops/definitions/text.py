@@ -1,0 +1,138 @@
+"""Definitions as JSON or YAML 1.2 text, with exact decimals."""
+
+import io
+import re
+from decimal import Decimal
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.representer import RoundTripRepresenter
+
+from stores.refusals import Refusal
+from stores.values.codec import BadJSON, decode_text, parse
+from stores.values.limits import MAX_DEPTH, MEGABYTE, find_excess
+
+# YAML is read by pure Python, at about 0.1 MB a second.
+MAX_YAML_BYTES = 1 * MEGABYTE
+_MAX_EXPANDED_BYTES = 5 * MEGABYTE
+_TAG = "tag:yaml.org,2002:"
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def load(content: bytes) -> Any:
+    try:
+        parsed = parse(content)
+    except BadJSON as not_json:
+        # Text that starts like JSON was meant as JSON, and its message is the helpful one.
+        if re.match(rb'(?:\xef\xbb\xbf)?\s*\{\s*"', content):
+            raise Refusal("invalid_config", str(not_json)) from None
+        return _load_yaml(content)
+    if parsed.had_nul:
+        raise Refusal("invalid_config", "A definition cannot hold the character NUL.")
+    return parsed.value
+
+
+def _load_yaml(content: bytes) -> Any:
+    if len(content) > MAX_YAML_BYTES:
+        raise Refusal("invalid_config", f"A YAML definition can be {MAX_YAML_BYTES // MEGABYTE} MB at most.")
+    try:
+        root = YAML(typ="safe", pure=True).compose(decode_text(content))
+    except MarkedYAMLError as error:
+        raise _refusal(error.problem_mark, f"{error.context or ''} {error.problem}".strip()) from None
+    except RecursionError:
+        raise Refusal("invalid_config", f"The YAML is more than {MAX_DEPTH} levels deep.") from None
+    except (YAMLError, UnicodeError) as error:
+        raise Refusal("invalid_config", f"The YAML cannot be read: {error}") from None
+    return root and _Reader().read(root, 1)
+
+
+def _refusal(mark: Any, cause: str) -> Refusal:
+    return Refusal(
+        "invalid_config", f"The YAML has a fault at line {mark.line + 1}, column {mark.column + 1}: {cause}."
+    )
+
+
+class _Reader:
+    """Makes JSON values of YAML's nodes. The library's own constructors would make floats and dates."""
+
+    def __init__(self) -> None:
+        self.budget = _MAX_EXPANDED_BYTES
+
+    def read(self, node: Node, depth: int) -> Any:
+        self.budget -= 8 + (len(node.value) if isinstance(node, ScalarNode) else 0)
+        if self.budget < 0:
+            raise _refusal(node.start_mark, "its aliases expand to too much")
+        if isinstance(node, ScalarNode):
+            return _scalar(node)
+        if depth > MAX_DEPTH:
+            raise _refusal(node.start_mark, f"it is more than {MAX_DEPTH} levels deep")
+        if isinstance(node, SequenceNode):
+            return [self.read(member, depth + 1) for member in node.value]
+        return self._object(node, depth)
+
+    def _object(self, node: Node, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise _refusal(node.start_mark, 'put text that starts with {{ in quotes, as in "{{ ... }}"')
+            if key.tag == f"{_TAG}merge" and isinstance(value, MappingNode):
+                merged |= self.read(value, depth + 1)
+            elif key.value in own:
+                raise _refusal(key.start_mark, f"the key {key.value} is repeated")
+            else:
+                own[_text(key)] = self.read(value, depth + 1)
+        return merged | own
+
+
+def _text(node: ScalarNode) -> str:
+    if _UNSTORABLE.search(node.value):
+        raise _refusal(node.start_mark, "text cannot hold NUL or half of a surrogate pair")
+    return node.value
+
+
+def _scalar(node: ScalarNode) -> Any:
+    kind = str(node.tag).removeprefix(_TAG)
+    if kind == "null":
+        return None
+    if kind == "bool":
+        return node.value.lower() == "true"
+    if kind in ("str", "timestamp", "value", "merge"):
+        return _text(node)
+    if kind not in ("int", "float") or not _DECIMAL.fullmatch(literal := node.value.replace("_", "")):
+        raise _refusal(node.start_mark, f"{node.value} is no JSON value; put it in quotes if it is text")
+    if excess := find_excess(literal.encode()):
+        raise _refusal(node.start_mark, f"it {excess.cause}")
+    return int(literal) if literal.lstrip("+-").isdigit() else Decimal(literal)
+
+
+class _Representer(RoundTripRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_decimal(self, number: Decimal) -> ScalarNode:
+        literal = str(number)
+        return self.represent_scalar(_TAG + ("int" if literal.lstrip("-").isdigit() else "float"), literal)
+
+    def represent_text(self, text: str) -> ScalarNode:
+        # Double quotes leave the single ones of an expression as they are, and escape every odd character.
+        return self.represent_scalar(f"{_TAG}str", text, '"' if "{{" in text or not text.isprintable() else None)
+
+    def represent_null(self, data: None) -> ScalarNode:
+        return self.represent_scalar(f"{_TAG}null", "null")
+
+
+_Representer.add_representer(Decimal, _Representer.represent_decimal)
+_Representer.add_representer(str, _Representer.represent_text)
+_Representer.add_representer(type(None), _Representer.represent_null)
+
+
+def dump_yaml(definition: Any) -> str:
+    yaml, text = YAML(pure=True), io.StringIO()
+    yaml.Representer = _Representer
+    yaml.width = MAX_YAML_BYTES
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(definition, text)
+    return text.getvalue()

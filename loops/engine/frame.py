@@ -1,0 +1,64 @@
+"""What a node is given: the names that its expressions read, the Stores, and its place in the run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from loops.engine.outcome import FAILED, Error, Finding, Outcome, Place
+from loops.expressions.compiler import Scope
+from stores.view import StoreView
+
+if TYPE_CHECKING:
+    from loops.definitions.graph import GraphNode, Plan
+    from loops.models import Run
+
+
+class Findings:
+    """The findings so far. A container collects its own, and hands them on as its step's."""
+
+    def __init__(self, outer: "Findings | None" = None) -> None:
+        self.outer = outer
+        self.own: list[Finding] = []
+
+    def __iter__(self) -> Iterator[Finding]:
+        yield from self.outer or ()
+        yield from self.own
+
+
+@dataclass(slots=True)
+class Frame:
+    """One walk through one graph: the top level, or one pass of a container."""
+
+    run: "Run"
+    plan: "Plan"
+    stores: StoreView
+    scope: Scope
+    # The item's index in each enclosing container.
+    path: tuple[int, ...] = ()
+    # The node that is running.
+    node: "GraphNode" = None  # type: ignore[assignment]
+    # The first failure that no edge has recovered.
+    failure: Error | None = None
+
+    @property
+    def item_index(self) -> int | None:
+        return self.path[-1] if self.path else None
+
+    def _place(self) -> Place:
+        return {"node": self.node.name, "itemIndex": self.item_index, "itemPath": list(self.path)}
+
+    def finding(self, severity: str, message: str, field: str | None = None) -> Finding:
+        return {"severity": severity, **self._place(), "field": field, "message": message}
+
+    def failed(self, code: str, message: str, **outcome: Any) -> Outcome:
+        return Outcome(status=FAILED, error={"code": code, "message": message, **self._place()}, **outcome)
+
+    def inner_scope(self) -> tuple[Scope, list[Finding]]:
+        """A scope for a container's passes, and the list in which their findings gather."""
+        findings = Findings(self.scope["run"]["findings"])
+        return {**self.scope, "run": {**self.scope["run"], "findings": findings}}, findings.own
+
+
+def entry(payload: Any, metadata: dict[str, Any] | None, error: Error | None = None) -> dict[str, Any]:
+    """A node as expressions read it."""
+    return {"payload": payload, "metadata": metadata or {}, "success": error is None, "error": error}

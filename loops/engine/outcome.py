@@ -1,0 +1,60 @@
+"""What a node hands back."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, TypedDict
+
+import msgspec
+
+from stores.writes import Write
+
+COMPLETED, FAILED, WAITING, SKIPPED = "completed", "failed", "waiting", "skipped"
+
+
+class Place(TypedDict):
+    node: str | None
+    itemIndex: int | None
+    itemPath: list[int]
+
+
+class Error(Place):
+    code: str
+    message: str
+
+
+class Finding(Place):
+    severity: str
+    field: str | None
+    message: str
+
+
+class Outcome(msgspec.Struct):
+    payload: Any = None
+    metadata: dict[str, Any] | None = None
+    status: str = COMPLETED
+    error: Error | None = None
+    findings: Sequence[Finding] = ()
+    # Variables that it set, by name.
+    variables: dict[str, Any] | None = None
+    writes: Sequence[Write] = ()
+    # JSON for the node's `carry_out`, which is called inside the step's transaction.
+    effect: Any = None
+    # It has called another system.
+    acted: bool = False
+    # JSON that is recorded instead of the payload, and from which the node's `restore` makes it again.
+    compact: Any = None
+    # Of a waiting step: JSON for the node's `resume`, and when to call that at the latest.
+    state: Any = None
+    wake_at: datetime | None = None
+
+
+class StepFailure(Exception):
+    """Raised by a node that has nothing to report but its error."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Interruption(Exception):
+    """Ends a walk for a reason that is no fault of a step."""

@@ -1,0 +1,31 @@
+"""An Outcome as a Step's record, and back."""
+
+from typing import Any
+
+from loops.definitions.graph import GraphNode
+from loops.engine.outcome import Outcome
+from loops.models import Run, Step
+from stores.values.codec import decode, encode
+
+
+def pack(outcome: Outcome, **more: Any) -> bytes:
+    content = {"payload": outcome.payload} if outcome.compact is None else {"compact": outcome.compact}
+    rest = {"metadata": outcome.metadata, "variables": outcome.variables, "state": outcome.state, **more}
+    return encode(content | {key: value for key, value in rest.items() if value is not None})
+
+
+def unpack(step: Step, node: GraphNode, run: Run) -> Outcome:
+    record = decode(step.record)
+    compact = record.get("compact")
+    return Outcome(
+        record["payload"] if compact is None else node.action.restore(run, compact),
+        record.get("metadata"),
+        step.status,
+        step.error,
+        step.findings,
+        record.get("variables"),
+        # An effect stays in the record for as long as `commit: run` holds it.
+        effect=None if step.acted else record.get("effect"),
+        acted=step.acted,
+        state=record.get("state"),
+    )

@@ -1,0 +1,109 @@
+"""One attempt at a run, from its claim to its end or its next wait."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import close_old_connections
+from django.urls import reverse
+from django.utils import timezone
+
+from loops.definitions.graph import Plan
+from loops.definitions.publishing import plan_of
+from loops.engine import leases, queue, transitions
+from loops.engine.checkpoint import Superseded
+from loops.engine.faults import fault_point
+from loops.engine.frame import Findings, Frame
+from loops.engine.journal import Journal
+from loops.engine.keeper import keeper
+from loops.engine.outcome import Outcome
+from loops.models import Event, Run, Step
+from stores.values.times import timestamp
+from stores.view import StoreView
+
+logger = logging.getLogger(__name__)
+
+_beside_requests = ThreadPoolExecutor(8, "run")
+
+
+@queue.job(transitions.ADVANCE_JOB)
+def advance(run_id: str) -> bool:
+    """The queue delivers at least once; the claim decides."""
+    fault_point("before_claim")
+    attempt = leases.claim(run_id)
+    if attempt is None:
+        return False
+    run = Run.objects.get(pk=run_id)
+    # The row may have moved on already; this process stays the attempt that it claimed.
+    run.attempt = attempt
+    execute(run)
+    return True
+
+
+@queue.job(transitions.WAKE_JOB)
+def wake(run_id: str) -> None:
+    # An owner may have looked just before there was something to see, and be about to wait again.
+    if not advance(run_id) and (run := Run.objects.filter(pk=run_id).exclude(status__in=Run.FINISHED).first()):
+        transitions.wake(run.id, timezone.now() + timedelta(seconds=1))
+
+
+def execute(run: Run) -> bool:
+    """Runs a claimed run. False means that this attempt was lost: `run` is stale, and recovery sees to the rest."""
+    try:
+        with keeper.keeping(run):
+            _walk(run)
+    except Superseded:
+        logger.info("Run %s was cancelled or taken over; attempt %s stops", run.id, run.attempt)
+    except Exception:
+        logger.exception("Attempt %s at run %s was lost", run.attempt, run.id)
+    else:
+        return True
+    return False
+
+
+def execute_in_background(run: Run) -> Future[bool]:
+    """For a request that must answer in time, whether or not its run has ended."""
+
+    def work() -> bool:
+        close_old_connections()
+        return execute(run)
+
+    # The lease must not lapse while the run waits for a free thread.
+    keeper.keep(run)
+    return _beside_requests.submit(work)
+
+
+def _walk(run: Run) -> None:
+    plan = plan_of(run.version_id)
+    steps: list[Step] = []
+    corrections: dict[str, Any] = {}
+    if run.attempt > 1:
+        steps = list(run.steps.filter(path="").order_by("id"))
+        retry = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
+        corrections = retry.corrections if retry else {}
+    Journal(run, plan, steps, corrections).drive(plan.graph, partial(_top_frame, run, plan), _end)
+
+
+def _top_frame(run: Run, plan: Plan, stores: StoreView) -> Frame:
+    about = {
+        "id": str(run.id),
+        "pipeline": plan.slug,
+        "startedAt": timestamp(run.started_at),
+        "url": settings.LINELOOP_URL + reverse("admin:loops_run_change", args=[run.id]),
+        "findings": Findings(),
+    }
+    return Frame(run, plan, stores, {"run": about, "vars": {}})
+
+
+def _end(frame: Frame, waiting: Outcome | None) -> None:
+    run = frame.run
+    run.deaths = 0
+    if waiting:
+        transitions.leave(run, Run.Status.WAITING)
+        if waiting.wake_at:
+            transitions.wake(run.id, waiting.wake_at)
+    else:
+        transitions.leave(run, Run.Status.FAILED if frame.failure else Run.Status.COMPLETED, frame.failure)

@@ -1,0 +1,47 @@
+"""How a run leaves its owner. The caller holds the run's row, in a transaction."""
+
+from datetime import datetime
+from uuid import UUID
+
+from loops.engine import queue
+from loops.engine.outcome import Error
+from loops.models import Run
+from stores.sql import query
+from stores.values.codec import encode
+
+ADVANCE_JOB, WAKE_JOB = "advance_run", "wake_run"
+# From here on a run may be what kills its workers. Such runs go one at a time, so that it takes no others with it.
+_SUSPECT_AFTER_DEATHS = 3
+
+
+def leave(run: Run, status: str, error: Error | None = None) -> None:
+    [(finished_at,)] = query(
+        """
+        WITH released AS (DELETE FROM loops_lease WHERE run_id = %(id)s)
+        UPDATE loops_run SET status = %(status)s, error = %(error)s, deaths = %(deaths)s,
+                             finished_at = CASE WHEN %(ends)s THEN clock_timestamp() END
+        WHERE id = %(id)s RETURNING finished_at
+        """,
+        {
+            "id": run.id,
+            "status": str(status),
+            "error": encode(error).decode(),
+            "deaths": run.deaths,
+            "ends": status in Run.FINISHED,
+        },
+    )
+    run.status, run.error, run.finished_at = status, error, finished_at
+    if run.is_finished and run.parent_id:
+        # By a job: locking the parent's row after the child's would deadlock with a cancel.
+        wake(run.parent_id)
+
+
+def enqueue(run: Run) -> None:
+    lock = "suspect runs" if run.deaths >= _SUSPECT_AFTER_DEATHS else None
+    # A run that was begun goes ahead of the backlog.
+    queue.defer(ADVANCE_JOB, priority=1 if run.attempt else 0, lock=lock, run_id=str(run.id))
+
+
+def wake(run_id: UUID, at: datetime | None = None) -> None:
+    """Has a waiting run look again at what it waits for. Waking one too often does no harm."""
+    queue.defer(WAKE_JOB, at=at, priority=1, run_id=str(run_id))

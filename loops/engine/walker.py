@@ -1,0 +1,87 @@
+"""The one graph walker, for the top level and for every container's body."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from django.db import Error as DatabaseError
+
+from loops.definitions.graph import Graph, GraphNode
+from loops.engine.frame import Frame, entry
+from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, WAITING, Interruption, Outcome, StepFailure
+from loops.expressions.errors import ExpressionError
+
+logger = logging.getLogger(__name__)
+
+
+class Log(Protocol):
+    """Where a walk's steps come from and go to."""
+
+    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
+        """Runs the node, or recalls what it did."""
+
+    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        """Takes the step's final outcome."""
+
+
+class Waiting(Interruption):
+    """A step waits, and the walk with it."""
+
+
+def walk(graph: Graph, frame: Frame, log: Log) -> None:
+    """Leaves the payloads in the frame's scope, and any failure in `frame.failure`."""
+    fired = set(graph.starts)
+    for node in graph.nodes:
+        if node.name not in fired and not (node is graph.catch and frame.failure):
+            continue
+        frame.node = node
+        outcome, targets = _settle(node, log.perform(node, frame), frame)
+        log.note(node, outcome, frame)
+        if outcome.status == WAITING:
+            raise Waiting
+        if outcome.status == FAILED and not node.recovers and not frame.failure:
+            frame.failure = outcome.error
+            fired.clear()
+        fired.update(targets)
+
+
+def attempt(frame: Frame, work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """Calls one of a node's methods. Whatever goes wrong in it, the database aside, fails the step."""
+    try:
+        return work(frame, *arguments)
+    except StepFailure as failure:
+        return frame.failed(failure.code, str(failure))
+    except ExpressionError as error:
+        return frame.failed("expression_error", str(error))
+    except (Interruption, DatabaseError):
+        raise
+    except Exception as error:
+        logger.exception("Node %s of run %s crashed", frame.node.name, frame.run.id)
+        return frame.failed("internal_error", f"The node crashed ({type(error).__name__}); the log has the details.")
+
+
+def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, Sequence[str]]:
+    """Shows the outcome to later expressions, and finds the nodes that it leads to."""
+    scope = frame.scope
+    if outcome.findings:
+        scope["run"]["findings"].own += outcome.findings
+    if outcome.status == COMPLETED:
+        scope[node.name] = entry(outcome.payload, outcome.metadata)
+        variables = scope["vars"]
+        if outcome.variables:
+            scope["vars"] = variables | outcome.variables
+        if not node.branches:
+            return outcome, node.on_success
+        try:
+            chosen = [target for condition, target in node.branches if condition.holds(scope)]
+        except ExpressionError as error:
+            # Nothing is committed yet, so a step whose way on is unknown can still fail whole.
+            scope["vars"] = variables
+            message = f"On an edge from {node.name}: {error}"
+            outcome = frame.failed("expression_error", message, findings=outcome.findings, acted=outcome.acted)
+        else:
+            return outcome, [*node.on_success, *(chosen or node.otherwise)]
+    if outcome.status == FAILED:
+        scope[node.name] = entry(outcome.payload, outcome.metadata, outcome.error)
+        return outcome, node.on_failure
+    return outcome, node.on_success if outcome.status == SKIPPED else ()

@@ -1,0 +1,93 @@
+"""Reads amounts as people write them."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from functools import cache, lru_cache
+
+from babel.numbers import get_decimal_symbol, list_currencies
+
+from loops.expressions.locales import Ambiguous, Unreadable, find_locale
+from stores.values.arithmetic import negate
+from stores.values.codec import shorten
+from stores.values.limits import MAX_DIGITS, find_excess
+
+_LOCAL_CURRENCIES = "euro euros kr dkr nkr skr zł zl kč ft lei лв грн fr sfr rs rp rm r tl kn din 円 元 원"
+_SPELLINGS = str.maketrans(
+    dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")
+    | dict.fromkeys("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "'")
+    | dict.fromkeys("\N{LEFT-TO-RIGHT MARK}\N{RIGHT-TO-LEFT MARK}\N{ZERO WIDTH SPACE}", "")
+    | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{FIGURE SPACE}", " ")
+)
+_PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,2})?")
+_PARTS = re.compile(
+    r"(?P<before>(?:[^\W\d]+\.|[^0-9.,])*+)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r"(?:[.,]-{0,2})?(?P<after>[^0-9]*)"  # "12,-" is twelve and no cents.
+)
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+# Groups of three, or India's groups of two before the last.
+_GROUPED = re.compile(r"[0-9]*|[1-9][0-9]{0,2}([.,' ])(?:[0-9]{3}\1)*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")
+
+
+@lru_cache(maxsize=256)
+def decimal_mark_of_locale(locale: str) -> str:
+    return get_decimal_symbol(find_locale(locale))
+
+
+def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
+    """`decimal_mark` settles `1,234` and `1.234`, and nothing else. Without it the second is a decimal."""
+    if _PLAIN.fullmatch(text):
+        return Decimal(text)
+    sign, digits, exponent = _split(text)
+    if _EITHER_WAY.fullmatch(digits) and not exponent:
+        if decimal_mark is None and "," in digits:
+            raise Ambiguous(
+                f"{text!r} can mean {digits.replace(',', '')} or {digits.replace(',', '.')}; set a locale to say which"
+            )
+        mark = decimal_mark or "."
+    else:
+        mark = _evident_mark(digits)
+    whole, _, fraction = digits.partition(mark) if mark else (digits, "", "")
+    if not _GROUPED.fullmatch(whole) or (fraction and not fraction.isdigit()):
+        raise _not_a_number(text)
+    literal = (re.sub("[^0-9]", "", whole) or "0") + (fraction and f".{fraction}") + exponent
+    if excess := find_excess(literal.encode()):
+        raise Unreadable(f"{shorten(text)!r} {excess.cause}")
+    return Decimal(negate(Decimal(literal))) if sign < 0 else Decimal(literal)
+
+
+def _evident_mark(digits: str) -> str:
+    """The last point or comma, unless it is repeated and so parts thousands."""
+    marks = re.findall("[.,]", digits)
+    return marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
+
+
+def _split(text: str) -> tuple[int, str, str]:
+    parts = len(text) < 3 * MAX_DIGITS and _PARTS.fullmatch(text.translate(_SPELLINGS).strip())
+    if not parts:
+        raise _not_a_number(text)
+    around = f"{parts['before']} {parts['after']}"
+    sign = _SIGNS.get(re.sub(r"[^-+()]", "", around))
+    is_enclosed = "(" not in parts["after"] and ")" not in parts["before"]
+    if sign is None or not is_enclosed or not all(map(_is_currency, re.findall(r"[^-+()\s]+", around))):
+        raise _not_a_number(text)
+    return sign, parts["digits"], parts["exponent"] or ""
+
+
+@cache
+def _currency_names() -> frozenset[str]:
+    return frozenset(code.lower() for code in list_currencies()) | frozenset(_LOCAL_CURRENCIES.split())
+
+
+def _is_currency(word: str) -> bool:
+    """Other words are refused: the "k" of "12k" and the "CR" of "12 CR" change the amount."""
+    letters = "".join(c for c in word if unicodedata.category(c) != "Sc")
+    if letters != word:
+        return not letters or (word.startswith(letters) and letters.isupper() and len(letters) <= 3)
+    return word.lower().removesuffix(".") in _currency_names()
+
+
+def _not_a_number(text: str) -> Unreadable:
+    return Unreadable(f"{shorten(text)!r} is not a number")

@@ -1,0 +1,95 @@
+"""Reads dates as people write them. A time and its zone are passed over: the day is the one written."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from datetime import date
+from functools import lru_cache
+
+from loops.expressions.locales import Ambiguous, Unreadable, find_locale
+from stores.values.codec import shorten
+
+_ORDERS = ("dmy", "mdy", "ymd")
+_LANGUAGES = ("en", "de", "de_AT", "fr", "es", "it", "nl", "pt", "sv", "da", "nb", "pl", "ro")
+_MAX_LENGTH = 80
+_TIME = re.compile(
+    r"(?:t|,? +(?:at |um )?)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[ap]\.?m\.?|uhr)?"
+    r" ?(?:z|utc|gmt|[a-z]{1,3}t)? ?(?:[-+][0-9]{2}(?::?[0-9]{2})?)?$"
+    r"|(?<=[0-9]{4}-[0-9]{2}-[0-9]{2})(?:z|[-+][0-9]{2}:[0-9]{2})$"
+)
+_COMPACT = re.compile(r"((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})")
+_TOKEN = re.compile(r"[0-9]+|[^\W\d_]+|[^-./,'\s]")
+_FILLERS = frozenset(["st", "nd", "rd", "th", "of", "the", "er", "de", "del", "den", "le", "r", "年", "月", "日"])
+
+
+@lru_cache(maxsize=256)
+def order_of_locale(locale: str) -> str:
+    """Such as "dmy"."""
+    pattern = re.sub("'[^']*'", "", find_locale(locale).date_formats["short"].pattern)
+    return "".join(dict.fromkeys(re.findall("[dmy]", pattern.lower())))
+
+
+def read_date(text: str, locale: str | None = None) -> str:
+    found = readings(text, locale)
+    if locale and len(found) and "" not in found:
+        order = order_of_locale(locale)
+        if order not in found:
+            raise Unreadable(f"{text!r} is not a date in the locale {locale}, which writes {'-'.join(order)}")
+        return found[order]
+    if not found:
+        raise Unreadable(f"{shorten(text)!r} is not a date")
+    days = sorted(set(found.values()))
+    if len(days) > 1:
+        raise Ambiguous(f"{text!r} can mean {' or '.join(days)}; set a locale to say which")
+    return days[0]
+
+
+def readings(text: str, locale: str | None = None) -> dict[str, str]:
+    """The ISO date for each order in which the text is one. The order is "" where no locale has a say."""
+    if len(text) > _MAX_LENGTH:
+        return {}
+    bare = _TIME.sub("", _fold(text).strip())
+    tokens = list(compact.groups()) if (compact := _COMPACT.fullmatch(bare)) else _TOKEN.findall(bare)
+    numbers = [token for token in tokens if token.isascii() and token.isdigit()]
+    months, weekdays = _names(locale)
+    words = [token for token in tokens if token not in numbers and token not in _FILLERS]
+    # "mar" is a month, and also Tuesday in several languages.
+    if len(words) + len(numbers) > 3 and words and words[0] in weekdays:
+        del words[0]
+    if len(numbers) == 3 and not words:
+        orders = {"": "ymd"} if len(numbers[0]) == 4 else {order: order for order in _ORDERS}
+    elif len(numbers) == 2 and len(words) == 1 and words[0] in months:
+        orders = {"": "ydm" if len(numbers[0]) == 4 else "dym"}
+        numbers.append(str(months[words[0]]))
+    else:
+        return {}
+    days = {name: _day(**dict(zip(order, numbers, strict=True))) for name, order in orders.items()}
+    return {name: day for name, day in days.items() if day}
+
+
+def _day(y: str, m: str, d: str) -> str | None:
+    if len(y) not in (2, 4) or len(m) > 2 or len(d) > 2:
+        return None
+    century = 0 if len(y) == 4 else 2000 if int(y) < 69 else 1900
+    try:
+        return date(century + int(y), int(m), int(d)).isoformat()
+    except ValueError:
+        return None
+
+
+def _fold(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text.lower()) if not unicodedata.combining(c))
+
+
+@lru_cache(maxsize=64)
+def _names(locale: str | None) -> tuple[dict[str, int], frozenset[str]]:
+    """Month numbers by name, and the names of weekdays."""
+    meanings: dict[str, set[int]] = defaultdict(set, sept={9}, mrz={3}, maerz={3})
+    weekdays = set()
+    for language in map(find_locale, [*_LANGUAGES, locale or "en"]):
+        for width in ("wide", "abbreviated"):
+            weekdays |= {_fold(name).strip(".") for name in language.days["format"][width].values()}
+            for use in ("format", "stand-alone"):
+                for number, name in language.months[use][width].items():
+                    meanings[_fold(name).strip(".")].add(number)
+    return {name: min(numbers) for name, numbers in meanings.items() if len(numbers) == 1}, frozenset(weekdays)

@@ -1,0 +1,33 @@
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP
+from typing import Any
+
+from loops.expressions.amounts import decimal_mark_of_locale, read_amount
+from loops.expressions.errors import ExpressionError
+from loops.expressions.filters.registry import register
+from loops.expressions.filters.text import require_text
+from loops.expressions.operators import require_integer, require_number
+from stores.values.arithmetic import NUMBER_TYPES, Number, absolute, round_half_up
+from stores.values.codec import describe
+
+_ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
+
+
+@register
+def abs_(value: Any) -> Number:
+    return absolute(require_number(value, "abs"))
+
+
+@register
+def round_(value: Any, precision: Any = 0, method: Any = "common") -> Number:
+    rounding = _ROUNDINGS.get(require_text(method, "round"))
+    if not rounding:
+        raise ExpressionError(f"round knows the methods {', '.join(_ROUNDINGS)}, but got {describe(method)}")
+    return round_half_up(require_number(value, "round"), require_integer(precision, "round"), rounding)
+
+
+@register
+def number(value: Any, locale: Any = None) -> Number | None:
+    if value is None or type(value) in NUMBER_TYPES:
+        return value
+    mark = decimal_mark_of_locale(require_text(locale, "number")) if locale else None
+    return read_amount(require_text(value, "number"), mark)

@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from stores.questions import MISSING
+
+Filter = TypeVar("Filter", bound=Callable[..., Any])
+
+FILTERS: dict[str, Callable[..., Any]] = {}
+
+
+def register(function: Filter) -> Filter:
+    """A trailing underscore, which keeps a name clear of Python's own, is dropped."""
+    FILTERS[function.__name__.removesuffix("_")] = function
+    return function
+
+
+@register
+def default(value: Any, default_value: Any = "") -> Any:
+    return default_value if value is None or value is MISSING else value

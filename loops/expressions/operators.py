@@ -1,0 +1,109 @@
+"""Operators over plain data. Nothing is converted: text is never a number, and true is not 1."""
+
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from loops.expressions.errors import ExpressionError
+from loops.expressions.sizes import measure
+from stores.values import arithmetic
+from stores.values.arithmetic import NUMBER_TYPES, Number
+from stores.values.codec import describe
+from stores.values.limits import MAX_DIGITS
+
+Binary = Callable[[Any, Any], Any]
+
+_INTEGER_LIMIT = 10**MAX_DIGITS
+
+
+def require_number(value: Any, purpose: str) -> Number:
+    if type(value) not in NUMBER_TYPES:
+        hint = {str: "; read text with the number filter", type(None): "; give it a default"}.get(type(value), "")
+        raise ExpressionError(f"{purpose} needs a number, but got {describe(value)}{hint}")
+    return value
+
+
+def require_integer(value: Any, purpose: str) -> int:
+    if require_number(value, purpose) != int(value):
+        raise ExpressionError(f"{purpose} needs a whole number, but got {describe(value)}")
+    return int(value)
+
+
+def _calculation(symbol: str, exact: Callable[[Number, Number], Decimal], on_integers: Binary | None = None) -> Binary:
+    def calculate(left: Any, right: Any) -> Any:
+        if type(left) not in NUMBER_TYPES or type(right) not in NUMBER_TYPES:
+            if symbol == "+" and type(left) is type(right) is list:
+                measure(right, measure(left))
+                return left + right
+            require_number(left, f"'{symbol}'")
+            require_number(right, f"'{symbol}'")
+        if on_integers and type(left) is type(right) is int and abs(whole := on_integers(left, right)) < _INTEGER_LIMIT:
+            return whole
+        return exact(left, right)
+
+    return calculate
+
+
+CALCULATIONS = {
+    "+": _calculation("+", arithmetic.add, operator.add),
+    "-": _calculation("-", arithmetic.subtract, operator.sub),
+    "*": _calculation("*", arithmetic.multiply, operator.mul),
+    "/": _calculation("/", arithmetic.divide),
+    "//": _calculation("//", arithmetic.floor_divide, operator.floordiv),
+    "%": _calculation("%", arithmetic.remainder, operator.mod),
+    "**": _calculation("**", arithmetic.power),
+}
+
+
+def equal(left: Any, right: Any) -> bool:
+    if left != right:
+        return False
+    kind = type(left)
+    if kind is list:
+        return all(map(equal, left, right))
+    if kind is dict:
+        return all(equal(member, right[key]) for key, member in left.items())
+    return (kind is bool) == (type(right) is bool)
+
+
+def identity(value: Any) -> Any:
+    """A hashable stand-in, the same for exactly those values that are `equal`."""
+    if type(value) is list:
+        return tuple(map(identity, value))
+    if type(value) is dict:
+        return frozenset((key, identity(member)) for key, member in value.items())
+    return (bool, value) if type(value) is bool else value
+
+
+def require_order(left: Any, right: Any) -> None:
+    if not ((type(left) in NUMBER_TYPES and type(right) in NUMBER_TYPES) or type(left) is type(right) is str):
+        raise ExpressionError(f"Cannot order {describe(left)} against {describe(right)}")
+
+
+def _ordering(compare: Binary) -> Binary:
+    def order(left: Any, right: Any) -> bool:
+        require_order(left, right)
+        return compare(left, right)
+
+    return order
+
+
+def is_in(member: Any, whole: Any) -> bool:
+    if type(whole) is list:
+        return member in whole if type(member) is str else any(equal(member, other) for other in whole)
+    if type(member) is str and type(whole) in (str, dict):
+        return member in whole
+    raise ExpressionError(f"Cannot look for {describe(member)} in {describe(whole)}")
+
+
+COMPARISONS: dict[str, Binary] = {
+    "eq": equal,
+    "ne": lambda left, right: not equal(left, right),
+    "lt": _ordering(operator.lt),
+    "lteq": _ordering(operator.le),
+    "gt": _ordering(operator.gt),
+    "gteq": _ordering(operator.ge),
+    "in": is_in,
+    "notin": lambda member, whole: not is_in(member, whole),
+}

@@ -1,0 +1,70 @@
+"""Text to Jinja's syntax tree, with exact decimals."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.lexer import Token, TokenStream
+from jinja2.parser import Parser
+
+from loops.expressions.errors import BadExpression
+from stores.values.limits import find_excess
+
+MAX_EXPRESSION_LENGTH = 4_000
+KEYWORDS = frozenset(
+    ["and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "null", "True", "False", "None"]
+)
+
+# No definition holds a NUL, so nothing is a comment and `{#` stays text.
+_JINJA = Environment(comment_start_string="\0#", comment_end_string="#\0", keep_trailing_newline=True)
+
+
+def has_expression(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def parse(text: str) -> list[nodes.Expr]:
+    """The text's parts: expressions, and the `TemplateData` between them."""
+    parser = Parser(_JINJA, "")
+    try:
+        parser.stream = TokenStream(_tokens(text), None, None)
+        [output] = parser.parse().body
+    except TemplateSyntaxError as error:
+        raise BadExpression(f"Syntax error: {error.message}") from None
+    assert isinstance(output, nodes.Output)
+    return output.nodes
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    for token in _JINJA.lexer.wrap(_raw_tokens(text)):
+        if token.type == "decimal":
+            yield Token(token.lineno, "float", Decimal(token.value))  # type: ignore[arg-type]
+        elif token.type == "string" and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in token.value):
+            raise BadExpression("Text cannot hold NUL or half of a surrogate pair")
+        else:
+            yield token
+
+
+def _raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
+    length = 0
+    for line, kind, value in _JINJA.lex(text):
+        if kind in ("block_begin", "raw_begin"):
+            raise BadExpression("Statements ({% ... %}) are not allowed")
+        if kind in ("variable_begin", "variable_end") and value not in ("{{", "}}"):
+            raise BadExpression(f"{value.strip()} is not allowed; before a sign, leave a space, as in {{{{ -1.5 }}}}")
+        length = 0 if kind in ("data", "variable_begin", "variable_end") else length + len(value)
+        if length > MAX_EXPRESSION_LENGTH:
+            raise BadExpression(f"An expression can have at most {MAX_EXPRESSION_LENGTH:,} characters")
+        if kind in ("float", "integer"):
+            value = _checked_number(value)
+        # Jinja would turn a token called "float" into a binary float.
+        yield line, "decimal" if kind == "float" else kind, value
+
+
+def _checked_number(literal: str) -> str:
+    literal = literal.replace("_", "")
+    if literal[:2].lower() in ("0x", "0o", "0b"):
+        raise BadExpression("Numbers are written in decimal")
+    if excess := find_excess(literal.encode()):
+        raise BadExpression(f"The expression {excess.cause}")
+    return literal

@@ -1,0 +1,67 @@
+"""Compiles a config value: any JSON, with expressions in its strings."""
+
+from typing import Any
+
+from jinja2 import nodes
+
+from loops.expressions import syntax
+from loops.expressions.compiler import Compiler, Evaluate, Reference, Scope, array_of, constant, object_of
+from loops.expressions.errors import BadExpression, ExpressionError
+from loops.expressions.locales import Unreadable
+from stores.values.arithmetic import explain
+from stores.values.codec import shorten
+
+
+class ValueCompiler:
+    """Collects what the expressions refer to, and every fault in them."""
+
+    def __init__(self, locale: str | None = None, in_key: bool = False) -> None:
+        self.locale, self.in_key = locale, in_key
+        self.references: set[Reference] = set()
+        self.faults: list[str] = []
+
+    def compile(self, value: Any) -> Evaluate:
+        if is_constant(value):
+            return constant(value)
+        if isinstance(value, list):
+            return array_of([self.compile(member) for member in value])
+        if isinstance(value, dict):
+            return object_of([(key, self.compile(member)) for key, member in value.items()])
+        try:
+            return _explaining(self._text(value), value)
+        except BadExpression as error:
+            self.faults.append(_in(value, str(error)))
+        except RecursionError:
+            self.faults.append(_in(value, "The expression is nested too deeply"))
+        return constant(None)
+
+    def _text(self, text: str) -> Evaluate:
+        parts, compiler = syntax.parse(text), Compiler(self.locale, self.in_key)
+        is_one_expression = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
+        compiled = compiler.compile(parts[0]) if is_one_expression else compiler.text(parts)
+        self.references |= compiler.references
+        return compiled
+
+
+def is_constant(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(is_constant, value.values() if isinstance(value, dict) else value))
+    return not (isinstance(value, str) and syntax.has_expression(value))
+
+
+def _in(text: str, message: str) -> str:
+    return f"{message.removesuffix('.')} (in {shorten(' '.join(text.split()), 200)})"
+
+
+def _explaining(evaluate: Evaluate, text: str) -> Evaluate:
+    def explained(scope: Scope) -> Any:
+        try:
+            return evaluate(scope)
+        except ExpressionError as error:
+            raise type(error)(_in(text, str(error))) from None
+        except Unreadable as error:
+            raise ExpressionError(_in(text, str(error))) from None
+        except ArithmeticError as error:
+            raise ExpressionError(_in(text, explain(error))) from None
+
+    return explained

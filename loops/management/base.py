@@ -1,0 +1,41 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from stores.refusals import Refusal
+from stores.sql import query
+
+BAD_CALL = 2
+_MIGRATION_LOCK = 0x4C4C4D49
+
+
+def migrate_if_needed() -> None:
+    executor = MigrationExecutor(connection)
+    is_current = not executor.migration_plan(executor.loader.graph.leaf_nodes())
+    # Taken even then: another process may have applied the last migration, and still be creating the roles.
+    query("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    try:
+        if not is_current:
+            call_command("migrate", verbosity=0)
+    finally:
+        query("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+
+
+class DatabaseCommand(BaseCommand):
+    """Sets the database up first, and reports a refusal without a traceback."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"
+    }  # fmt: skip
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            migrate_if_needed()
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(str(refusal), returncode=BAD_CALL) from None
+        except OperationalError as error:
+            raise CommandError(f"The database is not available: {error}") from None

@@ -1,0 +1,13 @@
+from typing import Any
+
+from loops.engine import queue
+from loops.engine.keeper import keeper, tick_seconds
+from loops.management.base import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Runs queued runs and periodic jobs. Start as many as you like, on any machine that reaches the database."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        keeper.start()
+        queue.work(heartbeat_seconds=tick_seconds())

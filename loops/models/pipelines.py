@@ -1,0 +1,92 @@
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+
+from stores.models import MAX_SLUG_LENGTH
+from stores.values.fields import ExactJSONField
+
+
+class Pipeline(models.Model):
+    slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
+    # The version that new runs take. Empty only until the first is published.
+    current = models.ForeignKey("Version", models.PROTECT, "+", null=True, editable=False)
+
+    class Meta:
+        ordering = ["slug"]
+        permissions = [("upload_to_pipeline", "Can upload documents to a pipeline")]
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class Version(models.Model):
+    """A published definition. It never changes, so each process compiles it once."""
+
+    pipeline = models.ForeignKey(Pipeline, models.CASCADE, "versions", db_index=False)
+    number = models.PositiveIntegerField()
+    # The definition's top-level keys other than its slug, nodes and edges.
+    options = ExactJSONField(default=dict)
+    warnings = ExactJSONField(default=list)
+    published_at = models.DateTimeField(auto_now_add=True)
+    published_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, "+", null=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["pipeline", "number"], name="version_number")]
+
+    def __str__(self) -> str:
+        return f"version {self.number}"
+
+    def definition(self) -> dict[str, Any]:
+        nodes = list(self.nodes.order_by("position"))
+        names = {node.pk: node.name for node in nodes}
+        return {
+            "slug": self.pipeline.slug,
+            **self.options,
+            "nodes": [node.definition(names) for node in nodes],
+            "edges": [edge.definition(names) for edge in self.edges.order_by("position")],
+        }
+
+
+def _given(**keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value not in (None, "")}
+
+
+class Node(models.Model):
+    version = models.ForeignKey(Version, models.CASCADE, "nodes", db_index=False)
+    position = models.PositiveIntegerField()
+    name = models.TextField()
+    type = models.TextField()
+    parent = models.ForeignKey("self", models.CASCADE, "body", null=True)
+    config = ExactJSONField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["version", "name"], name="node_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def definition(self, names: dict[Any, str]) -> dict[str, Any]:
+        return _given(name=self.name, type=self.type, parent=names.get(self.parent_id), config=self.config)
+
+
+class Edge(models.Model):
+    version = models.ForeignKey(Version, models.CASCADE, "edges")
+    position = models.PositiveIntegerField()
+    source = models.ForeignKey(Node, models.CASCADE, "+")
+    target = models.ForeignKey(Node, models.CASCADE, "+")
+    when = models.TextField(blank=True)
+    condition = ExactJSONField(null=True)
+    recover = models.BooleanField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.source} → {self.target}"
+
+    def definition(self, names: dict[Any, str]) -> dict[str, Any]:
+        ends = {"from": names[self.source_id], "to": names[self.target_id]}
+        return _given(**ends, when=self.when, **{"if": self.condition}, recover=self.recover)

@@ -1,0 +1,157 @@
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from loops.models.pipelines import Pipeline, Version
+from stores.values.fields import CompressedField, ExactJSONField
+
+
+class Run(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"
+        COMPLETED = "completed"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    FINISHED = (Status.COMPLETED, Status.FAILED, Status.CANCELLED)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    pipeline = models.ForeignKey(Pipeline, models.PROTECT, "runs", db_index=False)
+    version = models.ForeignKey(Version, models.PROTECT, "runs", db_index=False)
+    # A plain id: documents belong to the app above this one.
+    document = models.UUIDField(db_index=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, "runs", null=True, db_index=False)
+    idempotency_key = models.TextField(blank=True)
+    dry_run = models.BooleanField(default=False)
+    # The run that waits for this one, and cancels and reverts it with itself.
+    parent = models.ForeignKey("self", models.PROTECT, "children", null=True, db_index=False)
+    # How many runs started one another before this one.
+    depth = models.PositiveSmallIntegerField(default=0)
+
+    status = models.TextField(choices=Status, default=Status.QUEUED)
+    # The fence. It grows with every claim, and only the newest claimant may commit.
+    attempt = models.PositiveIntegerField(default=0)
+    # Attempts that were lost since the last commit.
+    deaths = models.PositiveSmallIntegerField(default=0)
+    committed = models.BigIntegerField(default=0)
+    error = ExactJSONField(null=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    reverted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ("view",)
+        permissions = [
+            ("view_own_run", "Can view the runs of their own uploads"),
+            ("retry_run", "Can retry a run"),
+            ("cancel_run", "Can cancel a run"),
+            ("revert_run", "Can revert a run"),
+        ]
+        indexes = [
+            models.Index(fields=["created_at"], name="run_by_time"),
+            models.Index(fields=["pipeline", "created_at"], name="run_by_pipeline"),
+            models.Index(fields=["user", "created_at"], name="run_by_user"),
+            models.Index(fields=["status", "created_at"], condition=~Q(status="completed"), name="run_by_status"),
+            models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="run_by_parent"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                # A dry run must not use up the key of the real upload after it.
+                fields=["pipeline", "user", "idempotency_key", "dry_run"],
+                condition=~Q(idempotency_key=""),
+                nulls_distinct=False,
+                name="one_run_for_an_idempotency_key",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)[:8]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in self.FINISHED
+
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """What nodes have loaded for this instance, such as its document."""
+        return {}
+
+
+class Lease(models.Model):
+    """The sign of life of a running run's owner.
+
+    It is a row of its own because a commit holds the run's row while it waits for a Store, and must not look dead.
+    """
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True)
+    attempt = models.PositiveIntegerField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"attempt {self.attempt} at {self.run_id}"
+
+
+class Event(models.Model):
+    """Something that was done to a run, and by whom."""
+
+    class Kind(models.TextChoices):
+        RETRIED = "retried"
+        CANCELLED = "cancelled"
+        REVERTED = "reverted"
+        RECOVERED = "recovered"
+
+    run = models.ForeignKey(Run, models.CASCADE, "events")
+    kind = models.TextField(choices=Kind)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, "+", null=True)
+    note = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    # Of a retry: the error that it answered, and every correction in force from then on.
+    error = ExactJSONField(null=True)
+    corrections = ExactJSONField(default=dict)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+class Step(models.Model):
+    """What one node did in one run. A node that was skipped has no row."""
+
+    run = models.ForeignKey(Run, models.CASCADE, "steps")
+    node = models.TextField()
+    # The pass of each enclosing Repeat, such as "3.1"; empty at the top level.
+    path = models.TextField(blank=True)
+    status = models.TextField()
+    error = ExactJSONField(null=True)
+    findings = ExactJSONField(default=list)
+    # JSON: the payload and the rest of what a resumed run needs. See loops.engine.records.
+    record = CompressedField()
+    committed = models.IntegerField(default=0)
+    # It has written, called or sent: something that running it again would do twice.
+    acted = models.BooleanField(default=False)
+    after_failure = models.BooleanField(default=False)
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField()
+    # The retry after which the node ran again. The row stays as a record of the earlier attempt.
+    replaced_by = models.ForeignKey(Event, models.CASCADE, "replaced_steps", null=True, db_index=False)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["replaced_by"], condition=Q(replaced_by__isnull=False), name="step_replaced")]
+
+    def __str__(self) -> str:
+        return self.node

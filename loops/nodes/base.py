@@ -1,0 +1,90 @@
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome
+from loops.nodes.fields import Settings
+from stores.questions import Question
+
+if TYPE_CHECKING:
+    from loops.definitions.graph import GraphNode, Plan
+    from loops.definitions.report import Report
+    from loops.models import Run
+
+
+class NodeType(Settings):
+    """A node type. Its fields are its config, and `run` is what it does.
+
+    `run` changes nothing: the engine may call it again after a crash or a lost race. What should last goes into the
+    Outcome, and the engine commits that exactly once.
+    """
+
+    type_name: ClassVar[str]
+
+    # Only a type without outside effects may set this: a Loop holds its body's work, and may evaluate it twice.
+    in_loop: ClassVar[bool] = False
+    # Why it cannot stand in a Loop, and where to put it.
+    loop_advice: ClassVar[str] = "Put it before or after the Loop."
+    in_repeat: ClassVar[bool] = True
+    # It waits or calls out, so the run commits before it and after it.
+    is_barrier: ClassVar[bool] = False
+    skipped_in_dry_run: ClassVar[bool] = False
+    # A retry may replace its payload.
+    is_correctable: ClassVar[bool] = False
+    sets_variables: ClassVar[bool] = False
+    # Its outcome depends on its expressions alone, so a Loop may run it early to learn which keys will be read.
+    is_pure: ClassVar[bool] = False
+    starts_pipeline: ClassVar[bool] = False
+    catches: ClassVar[bool] = False
+    is_container: ClassVar[bool] = False
+    body_handles_failures: ClassVar[bool] = False
+
+    def run(self, frame: Frame) -> Outcome:
+        raise NotImplementedError
+
+    def resume(self, frame: Frame, state: Any) -> Outcome:
+        """Goes on after a waiting outcome. It may be called early, and then waits again."""
+        raise NotImplementedError
+
+    def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
+        return Outcome(payload, metadata)
+
+    def carry_out(self, run: "Run", node: str, path: str, effect: Any) -> None:
+        """Records an outcome's effect in the database, inside its step's transaction."""
+        raise NotImplementedError
+
+    def restore(self, run: "Run", compact: Any) -> Any:
+        """The payload of an outcome that was recorded in compact form."""
+        raise NotImplementedError
+
+    @classmethod
+    def on_cancel(cls, run: "Run") -> None:
+        """Closes whatever the run's nodes of this type wait for, inside the cancelling transaction."""
+
+    def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
+        """Reports the faults and warnings that depend on the rest of the pipeline."""
+
+    def store_read(self) -> str | None:
+        return None
+
+    def store_written(self) -> str | None:
+        return None
+
+    def stores_named(self) -> set[str]:
+        return {slug for slug in (self.store_read(), self.store_written()) if slug}
+
+    def question_reads(self) -> set[str] | None:
+        """If `run` asks a Store about a key: the names that the key is made from."""
+        return None
+
+    def question(self, frame: Frame) -> tuple[Question, str]:
+        """That question and its key, so that a Loop can ask for all its items at once."""
+        raise NotImplementedError
+
+    @classmethod
+    def refuse_inside(cls, node: "GraphNode", kind: type["NodeType"]) -> str | None:
+        """Of a container: why this node cannot stand in its body."""
+        raise NotImplementedError
+
+    def read_pass(self, run: "Run", node: "GraphNode", compact: Any, index: int) -> dict[str, Any] | None:
+        """Of a container: one pass for the item pager, or None if it never ran."""
+        return None

@@ -1,0 +1,139 @@
+"""The types that a node's config is made of. Expressions are compiled as the config is validated."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+from loops.engine.outcome import StepFailure
+from loops.expressions.compiler import Scope
+from loops.expressions.errors import ExpressionError, NullInKey
+from loops.expressions.values import ValueCompiler, is_constant
+from stores.models import MAX_SLUG_LENGTH, is_slug
+from stores.values.codec import as_text, describe, shorten
+from stores.writes import InvalidKey, to_key
+
+
+class Settings(BaseModel):
+    """Keys are camelCase, unknown ones are refused, and nothing is converted."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, frozen=True)
+
+
+def _slug(text: str) -> str:
+    if not is_slug(text):
+        raise ValueError(f"{shorten(text)!r} is no slug: use 1 to {MAX_SLUG_LENGTH} ASCII letters, digits, - and _")
+    return text
+
+
+Slug = Annotated[str, AfterValidator(_slug)]
+
+
+@dataclass
+class Compilation:
+    """The context in which one config is validated."""
+
+    locale: str | None
+    expressions: list["Expression"] = field(default_factory=list)
+
+
+class Expression:
+    """Any JSON, with expressions in its strings. `evaluate(scope)` gives its value."""
+
+    # How the editor and the API schema tell the subclasses apart.
+    kind: ClassVar[str] = "value"
+    # Names that its node adds to the scope, such as `item`.
+    extra_names: ClassVar[frozenset[str]] = frozenset()
+    # It belongs to a container and is evaluated after a pass, so it may read the body's nodes.
+    reads_pass: ClassVar[bool] = False
+
+    def __init__(self, source: Any, compilation: Compilation) -> None:
+        self.source = self.prepare(source)
+        compiler = ValueCompiler(compilation.locale, in_key=self.kind == "key")
+        self.evaluate = compiler.compile(self.source)
+        self.references = compiler.references
+        compilation.expressions.append(self)
+        if compiler.faults:
+            raise PydanticCustomError("bad_expression", "{faults}", {"faults": ". ".join(compiler.faults)})
+
+    def prepare(self, source: Any) -> Any:
+        """Raises ValueError for a source that can never give the right kind of value."""
+        return source
+
+    @classmethod
+    def _validate(cls, source: Any, info: ValidationInfo) -> Self:
+        assert isinstance(info.context, Compilation)
+        return cls(source, info.context)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(cls._validate)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"x-expression": cls.kind}
+
+
+class Text(Expression):
+    kind = "text"
+
+    def prepare(self, source: Any) -> Any:
+        if not isinstance(source, str):
+            raise ValueError(f"It must be text, but is {describe(source)}")
+        return source
+
+    def render(self, scope: Scope) -> str:
+        return as_text(self.evaluate(scope))
+
+
+class Condition(Expression):
+    kind = "condition"
+
+    def prepare(self, source: Any) -> Any:
+        if isinstance(source, bool):
+            return source
+        if not isinstance(source, str) or is_constant(source):
+            raise ValueError('A condition is true, false or an expression in braces, such as "{{ a.payload > 0 }}"')
+        # Space around it, as a YAML block leaves, would make it text.
+        return source.strip()
+
+    def holds(self, scope: Scope) -> bool:
+        value = self.evaluate(scope)
+        if type(value) is not bool:
+            shown = shorten(self.source, 200)
+            raise ExpressionError(f"A condition must give true or false, but this gave {describe(value)} (in {shown})")
+        return value
+
+
+class Source(Expression):
+    """What a node goes through."""
+
+    kind = "source"
+
+    def prepare(self, source: Any) -> Any:
+        if isinstance(source, str):
+            source = source.strip()
+        if source in (None, ""):
+            raise PydanticCustomError("source_required", "Source expression is required")
+        return source
+
+    def array(self, scope: Scope) -> list[Any]:
+        value = self.evaluate(scope)
+        if type(value) is not list:
+            shown = shorten(as_text(self.source), 200)
+            raise StepFailure(
+                "source_not_array", f"The source {shown} resolved to a non-array value: {describe(value)}."
+            )
+        return value
+
+
+class Key(Expression):
+    kind = "key"
+
+    def text(self, scope: Scope) -> str:
+        try:
+            return to_key(self.evaluate(scope))
+        except (InvalidKey, NullInKey) as error:
+            raise StepFailure("invalid_key", str(error)) from None

@@ -1,0 +1,112 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from loops.definitions.graph import GraphNode
+from loops.engine.faults import fault_point
+from loops.engine.frame import Frame, entry
+from loops.engine.outcome import FAILED, Error, Finding, Outcome, StepFailure
+from loops.engine.walker import walk
+from loops.expressions.compiler import Scope
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Source
+from loops.nodes.loop import record
+from loops.nodes.loop.prefetch import prefetch
+
+if TYPE_CHECKING:
+    from loops.models import Run
+
+MAX_ITEMS = 500
+
+
+class Loop(NodeType):
+    """Runs its body for each item, and stores everything or nothing."""
+
+    type_name = "loop"
+    is_container = True
+    loop_advice = "To go through lists within a list, put this Loop in a Repeat."
+
+    source: Source = Field(None, validate_default=True, description=f"An array of up to {MAX_ITEMS} items.")
+    on_error: Literal["stop", "report"] = Field("stop", description="Stop at the first bad item, or check them all.")
+    sequential: bool = Field(True, description="Has no effect: items always run in order.", deprecated=True)
+
+    @classmethod
+    def refuse_inside(cls, node: GraphNode, kind: type[NodeType]) -> str | None:
+        if kind.in_loop:
+            return None
+        return (
+            f"A node of type {node.type} cannot be inside a Loop, whose body holds only transform, validation, store"
+            f" and variable nodes, so that it can commit all or nothing. {kind.loop_advice}"
+        )
+
+    def run(self, frame: Frame) -> Outcome:
+        items = self.source.array(frame.scope)
+        if len(items) > MAX_ITEMS:
+            raise StepFailure(
+                "too_many_items",
+                f"The source has {len(items)} items, which exceeds the maximum of {MAX_ITEMS}. Put the Loop in a"
+                f" Repeat with batchSize {MAX_ITEMS}; with `commit: run` the whole list still commits together.",
+            )
+        held = frame.stores.held
+        mark = len(held.writes)
+        try:
+            outcome = self._run_passes(frame, items)
+        finally:
+            writes = held.take_from(mark)
+        if outcome.status != FAILED:
+            outcome.writes = writes
+        return outcome
+
+    def _run_passes(self, frame: Frame, items: list[Any]) -> Outcome:
+        body, held, log = frame.node.body, frame.stores.held, record.PassLog()
+        scope, findings = frame.inner_scope()
+        prefetch(body, _frames(frame, scope, items))
+        error: Error | None = None
+        for inner in _frames(frame, scope, items):
+            mark, found = len(held.writes), len(findings)
+            log.begin_pass()
+            walk(body, inner, log)
+            log.end_pass()
+            fault_point("after_item")
+            if inner.failure:
+                error = error or inner.failure
+                findings += _unless_reported(inner, findings[found:])
+                if self.on_error == "stop":
+                    break
+                # The items after a bad one are checked as if it were not there.
+                held.take_from(mark)
+            elif inner.scope["vars"] is not scope["vars"]:
+                scope["vars"] = {name: inner.scope["vars"][name] for name in scope["vars"]}
+        outcome = Outcome(None, {"itemCount": len(items)}, findings=findings, compact=log.compact(items, error))
+        if error:
+            outcome.status, outcome.error = FAILED, error
+        else:
+            before = frame.scope["vars"]
+            outcome.payload = {"results": items, "outputs": log.outputs}
+            outcome.variables = {name: value for name, value in scope["vars"].items() if value is not before[name]}
+        return outcome
+
+    def restore(self, run: "Run", compact: Any) -> Any:
+        return record.payload(compact)
+
+    def read_pass(self, run: "Run", node: GraphNode, compact: Any, index: int) -> dict[str, Any] | None:
+        return compact and record.read_pass(compact, node.body, index)
+
+
+def _frames(outer: Frame, scope: Scope, items: list[Any]) -> Iterator[Frame]:
+    """Each pass starts from a copy of the scope, so it sees no node of another pass."""
+    name, metadata, last = outer.node.name, {"itemCount": len(items)}, len(items) - 1
+    for index, item in enumerate(items):
+        payload = {"item": item, "index": index, "isFirst": index == 0, "isLast": index == last}
+        yield Frame(
+            outer.run, outer.plan, outer.stores, {**scope, name: entry(payload, metadata)}, (*outer.path, index)
+        )
+
+
+def _unless_reported(frame: Frame, findings: list[Finding]) -> list[Finding]:
+    """Every bad item is among the findings, whatever it failed of."""
+    assert frame.failure
+    if any(finding["severity"] == "error" for finding in findings):
+        return []
+    return [frame.finding("error", frame.failure["message"])]

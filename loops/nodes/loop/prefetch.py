@@ -1,0 +1,42 @@
+"""Asks the Stores for all of a Loop's items at once, before the first one runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from loops.definitions.graph import Graph, GraphNode
+from loops.engine.frame import Frame, entry
+from loops.engine.outcome import StepFailure
+from loops.expressions.errors import ExpressionError
+from stores.questions import Question
+
+
+def prefetch(body: Graph, frames: Iterable[Frame]) -> None:
+    """Only a guess: a key that cannot be foreseen is asked for when its node runs, and an error is met there."""
+    scouts = _scouts(body)
+    if not scouts:
+        return
+    keys: dict[Question, set[str]] = defaultdict(set)
+    for frame in frames:
+        for node in scouts:
+            frame.node = node
+            with suppress(ExpressionError, StepFailure):
+                if node.action.is_pure:
+                    frame.scope[node.name] = entry(node.action.run(frame).payload, None)
+                else:
+                    question, key = node.action.question(frame)
+                    keys[question].add(key)
+    for question, wanted in keys.items():
+        frame.stores.prefetch(question, wanted)
+
+
+def _scouts(body: Graph) -> list[GraphNode]:
+    """The nodes that ask, and the pure ones that their keys are made from."""
+    needed: set[str] = set()
+    scouts = []
+    for node in reversed(body.nodes):
+        key_reads = node.action.question_reads()
+        if key_reads is not None or (node.action.is_pure and node.name in needed):
+            needed |= node.reads if key_reads is None else key_reads
+            scouts.append(node)
+    return scouts[::-1]

@@ -1,0 +1,105 @@
+"""A Loop's passes as one record. The Loop's payload and the item pager are both read from it."""
+
+from operator import is_
+from typing import Any
+
+import msgspec
+
+from loops.definitions.graph import Graph, GraphNode
+from loops.engine.frame import Frame
+from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, Error, Outcome
+from loops.engine.walker import attempt
+from loops.expressions.errors import ExpressionError
+from stores.values.codec import encode
+from stores.values.limits import MAX_VALUE_BYTES, MEGABYTE
+
+_MAX_RECORD_BYTES = 10 * MAX_VALUE_BYTES
+
+
+class PassLog:
+    """The walker's log inside a Loop. It holds the writes and commits nothing."""
+
+    def __init__(self) -> None:
+        self.outputs: list[dict[str, Any]] = []
+        self._encoded: list[msgspec.Raw] = []
+        self._size = 0
+        # By pass and node, only where there is any: {metadata, error}.
+        self._details: dict[str, dict[str, Any]] = {}
+        # An array variable that grows in each pass would make the record quadratic, so only what it gains is kept.
+        # A cut is [pass, node, variable, how many elements it shares with that node's previous array].
+        self._cuts: list[tuple[int, str, str, int]] = []
+        self._arrays: dict[tuple[str, str], list[Any]] = {}
+        self._shortened: dict[str, Any] = {}
+
+    def begin_pass(self) -> None:
+        self.outputs.append({})
+        self._shortened = {}
+
+    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
+        return attempt(frame, node.action.run)
+
+    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        self.outputs[-1][node.name] = outcome.payload
+        if outcome.writes:
+            frame.stores.held.writes += outcome.writes
+        if outcome.metadata or outcome.error:
+            details = self._details.setdefault(str(len(self._encoded)), {})
+            details[node.name] = {"metadata": outcome.metadata or {}, "error": outcome.error}
+        if outcome.variables:
+            self._shortened[node.name] = {name: self._cut(node.name, name, v) for name, v in outcome.payload.items()}
+
+    def _cut(self, node: str, name: str, value: Any) -> Any:
+        if type(value) is not list:
+            return value
+        previous, self._arrays[node, name] = self._arrays.get((node, name), []), value
+        # By identity: 1.0 equals 1.00, but must not be recorded as it.
+        shared = len(previous) if len(previous) <= len(value) and all(map(is_, previous, value)) else 0
+        self._cuts.append((len(self._encoded), node, name, shared))
+        return value[shared:]
+
+    def end_pass(self) -> None:
+        encoded = encode(self.outputs[-1] | self._shortened if self._shortened else self.outputs[-1])
+        self._encoded.append(msgspec.Raw(encoded))
+        self._size += len(encoded)
+        if self._size > _MAX_RECORD_BYTES:
+            raise ExpressionError(
+                f"After {len(self._encoded)} items, the outputs of the Loop's body are larger than"
+                f" {_MAX_RECORD_BYTES // MEGABYTE} MB. Does a body node copy the whole document?"
+            )
+
+    def compact(self, items: list[Any], error: Error | None) -> dict[str, Any]:
+        return {
+            "items": items,
+            "outputs": self._encoded,
+            "cuts": self._cuts,
+            "details": self._details,
+            "failed": error is not None,
+        }
+
+
+def _outputs(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """Mends the cut arrays in place, once."""
+    outputs, arrays = record["outputs"], {}  # type: ignore[var-annotated]
+    for index, node, name, shared in record.pop("cuts", ()):
+        payload = outputs[index][node]
+        payload[name] = arrays[node, name] = arrays.get((node, name), [])[:shared] + payload[name]
+    return outputs
+
+
+def payload(record: dict[str, Any]) -> dict[str, Any] | None:
+    return None if record["failed"] else {"results": record["items"], "outputs": _outputs(record)}
+
+
+def read_pass(record: dict[str, Any], body: Graph, index: int) -> dict[str, Any] | None:
+    if not 0 <= index < len(record["outputs"]):
+        return None
+    payloads, details = _outputs(record)[index], record["details"].get(str(index), {})
+    steps = []
+    for node in body.nodes:
+        detail = details.get(node.name, {"metadata": {}, "error": None})
+        status = FAILED if detail["error"] else COMPLETED if node.name in payloads else SKIPPED
+        steps.append(
+            {"node": node.name, "type": node.type, "status": status, "payload": payloads.get(node.name), **detail}
+        )
+    status = FAILED if any(step["error"] for step in steps) else COMPLETED
+    return {"index": index, "item": record["items"][index], "status": status, "steps": steps}

@@ -1,0 +1,17 @@
+"""The node types by name. Other apps register theirs when they are ready."""
+
+from loops.nodes.base import NodeType
+from loops.nodes.loop import Loop
+from loops.nodes.store import StoreNode
+from loops.nodes.transform import Transform
+from loops.nodes.validation import Validation
+from loops.nodes.variable import Variable
+
+NODE_TYPES: dict[str, type[NodeType]] = {}
+
+
+def register(*types: type[NodeType]) -> None:
+    NODE_TYPES.update((kind.type_name, kind) for kind in types)
+
+
+register(Loop, Transform, Validation, StoreNode, Variable)

@@ -1,0 +1,156 @@
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome, StepFailure
+from loops.expressions import paths
+from loops.expressions.errors import ExpressionError
+from loops.expressions.sizes import measure
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Expression, Key, Slug
+from stores.models import MAX_DAYS
+from stores.questions import MISSING, Exists, Newest, Question, Statistics, Tally, follow
+from stores.values.arithmetic import divide, explain
+from stores.values.codec import describe, shorten
+from stores.writes import Write
+
+if TYPE_CHECKING:
+    from loops.definitions.graph import GraphNode, Plan
+    from loops.definitions.report import Report
+
+_ONLY_FOR = {
+    "set": ("value", "if_exists", "fail_on_null"),
+    "get": ("operation", "path", "limit", "within_days", "include_pending"),
+}
+
+
+def _for(mode: str, default: Any, description: str) -> Any:
+    return Field(default, description=description, json_schema_extra={"x-mode": mode})
+
+
+class StoreNode(NodeType):
+    """Adds an entry to a Store, or reads a key's entries."""
+
+    type_name = "store"
+    in_loop = True
+
+    mode: Literal["set", "get"]
+    store: Slug = Field(json_schema_extra={"x-store": True})
+    key: Key = Field(description="Text or a number.")
+
+    value: Expression = _for("set", None, "Any JSON, with expressions in its strings.")
+    if_exists: Literal["append", "skip", "fail"] = _for("set", "append", "What to do when the key has entries.")
+    fail_on_null: bool = _for("set", False, "Fail when the value is null or blank.")
+
+    operation: Literal["latest", "history", "count", "sum", "avg", "min", "max"] = _for(
+        "get", "latest", "What to read."
+    )
+    path: str | None = _for("get", None, "A field of the value, such as price.net.")
+    limit: Annotated[int, Field(ge=1, le=10**9)] | None = _for("get", None, "How many values the history has at most.")
+    within_days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = _for("get", None, "Only entries this recent.")
+    include_pending: bool | None = _for("get", None, "Also see this run's writes that are not committed yet.")
+
+    @model_validator(mode="after")
+    def _fits_its_mode(self) -> Self:
+        other = "get" if self.mode == "set" else "set"
+        if misplaced := [name for name in _ONLY_FOR[other] if name in self.model_fields_set]:
+            raise ValueError(f"`{type(self).model_fields[misplaced[0]].alias}` belongs to `mode: {other}`")
+        if self.mode == "set" and self.value is None:
+            raise ValueError("`mode: set` needs a `value`")
+        if self.limit and self.operation != "history":
+            raise ValueError("`limit` belongs to `operation: history`")
+        return self
+
+    def store_read(self) -> str | None:
+        return self.store if self.mode == "get" else None
+
+    def store_written(self) -> str | None:
+        return self.store if self.mode == "set" else None
+
+    def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
+        if self.mode == "set" or self.include_pending is not None:
+            return
+        # Writes are pending for as long as their Loop runs or, under `commit: run`, their run.
+        others = list(node.parent.body.nodes) if node.parent and node.parent.type == "loop" else []
+        if plan.holds_writes and not node.only_after_failure:
+            others += [n for n in plan.nodes.values() if n.top.name in node.top.ancestors or n.top is node.top]
+        if any(other.action and other.action.store_written() == self.store for other in others):
+            detail = (
+                f"{node.name} does not see this run's pending writes to {self.store}."
+                " Set includePending to true to count them, or to false if that is meant."
+            )
+            report.warn("pending_not_read", detail, node.name)
+
+    def question_reads(self) -> set[str] | None:
+        asks = self.mode == "get" or self.if_exists != "append"
+        return {name for name, _ in self.key.references} if asks else None
+
+    def question(self, frame: Frame) -> tuple[Question, str]:
+        return self._question(frame), self.key.text(frame.scope)
+
+    def _question(self, frame: Frame) -> Question:
+        store_id = frame.plan.store_ids[self.store]
+        if self.mode == "set":
+            return Exists(store_id)
+        if self.operation in ("latest", "history"):
+            return Newest(store_id, self.within_days, 1 if self.operation == "latest" else self.limit)
+        return Statistics(store_id, self.within_days, self._path)
+
+    @cached_property
+    def _path(self) -> tuple[str, ...]:
+        return tuple(self.path.replace("[", ".").replace("]", "").strip(".").split(".")) if self.path else ()
+
+    def run(self, frame: Frame) -> Outcome:
+        key = self.key.text(frame.scope)
+        return self._set(frame, key) if self.mode == "set" else self._get(frame, key)
+
+    def _set(self, frame: Frame, key: str) -> Outcome:
+        value, store_id = self.value.evaluate(frame.scope), frame.plan.store_ids[self.store]
+        if self.fail_on_null and (value is None or (isinstance(value, str) and not value.strip())):
+            raise StepFailure("null_value", f"The value for the key {shorten(key)!r} is {describe(value)}.")
+        payload = {"key": key, "value": value}
+        if self.if_exists != "append" and frame.stores.exists(Exists(store_id), key):
+            if self.if_exists == "fail":
+                raise StepFailure("key_exists", f"The key {shorten(key, 200)!r} already exists in {self.store}.")
+            return Outcome(payload, {"skipped": True})
+        return Outcome(payload, writes=(Write(store_id, key, value, frame.item_index),))
+
+    def _get(self, frame: Frame, key: str) -> Outcome:
+        question, include_held = self._question(frame), bool(self.include_pending)
+        if isinstance(question, Newest):
+            values = [self._field(value, key) for value in frame.stores.newest(question, key, include_held)]
+            if self.operation == "history":
+                measure(values)
+                return Outcome({"found": bool(values), "value": values})
+            return Outcome({"found": bool(values), "value": values[0] if values else None})
+        assert isinstance(question, Statistics)
+        try:
+            tally = frame.stores.tally(question, key, include_held)
+            return Outcome({"found": tally.entries > 0, "value": self._figure(tally, key)})
+        except ArithmeticError as error:
+            raise ExpressionError(explain(error)) from None
+
+    def _field(self, value: Any, key: str) -> Any:
+        field = follow(value, self._path)
+        if field is MISSING:
+            try:
+                paths.require(value, paths.keys_of(".".join(self._path)), "value")
+            except ExpressionError as error:
+                raise ExpressionError(f"In the entry {shorten(key)!r} of {self.store}, {error}") from None
+        return field
+
+    def _figure(self, tally: Tally, key: str) -> Any:
+        if self.operation == "count":
+            return tally.entries
+        # Passing over them would make a mistyped path add up to 0.
+        if tally.misfits:
+            what = f"have no number at {self.path}" if self.path else "are no numbers; `path` picks a field"
+            raise ExpressionError(
+                f"Cannot take the {self.operation} of {shorten(key)!r} in {self.store}:"
+                f" {tally.misfits} of its {tally.entries} values {what}"
+            )
+        if self.operation == "avg":
+            return divide(tally.total, tally.numbers) if tally.numbers else None
+        return {"sum": tally.total, "min": tally.least, "max": tally.greatest}[self.operation]

@@ -1,0 +1,20 @@
+from pydantic import Field
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Expression
+
+
+class Transform(NodeType):
+    """Builds a value from earlier nodes."""
+
+    type_name = "transform"
+    in_loop = True
+    is_pure = True
+    is_correctable = True
+
+    value: Expression = Field(description="Any JSON, with expressions in its strings.")
+
+    def run(self, frame: Frame) -> Outcome:
+        return Outcome(self.value.evaluate(frame.scope))

@@ -1,0 +1,52 @@
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome
+from loops.expressions.errors import ExpressionError
+from loops.expressions.sizes import measure
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Expression
+from stores.values.codec import describe
+
+
+class Variable(NodeType):
+    """Sets variables, which later nodes read as vars.NAME."""
+
+    type_name = "variable"
+    in_loop = True
+    sets_variables = True
+
+    assign: dict[str, Expression] = Field({}, alias="set", description="The new value of each variable.")
+    append: dict[str, Expression] = Field({}, description="One more element for each array, which starts empty.")
+
+    @model_validator(mode="after")
+    def _names_variables(self) -> Self:
+        if not self.assign and not self.append:
+            raise ValueError("Give it `set` or `append`")
+        for name in [*self.assign, *self.append]:
+            if not name.isidentifier():
+                raise ValueError(f"The variable name {name!r} is no identifier")
+        return self
+
+    def run(self, frame: Frame) -> Outcome:
+        scope, changed, size = frame.scope, {}, 0
+        for name, expression in self.assign.items():
+            changed[name] = expression.evaluate(scope)
+            size = measure((changed[name],), size)
+        for name, expression in self.append.items():
+            array = changed.get(name, scope["vars"].get(name, []))
+            if type(array) is not list:
+                raise ExpressionError(f"Cannot append to vars.{name}, which is {describe(array)}")
+            changed[name] = _appended(frame, name, array, expression.evaluate(scope))
+        return Outcome(changed, variables=changed)
+
+
+def _appended(frame: Frame, name: str, array: list[Any], element: Any) -> list[Any]:
+    """A new array, as earlier payloads hold the old one. Its size is carried along, not measured each time."""
+    sizes = frame.run.cache.setdefault("variable sizes", {})
+    measured, size = sizes.get(name, (None, 0))
+    longer = [*array, element]
+    sizes[name] = longer, measure((element,), size if measured is array else measure(array))
+    return longer

@@ -1,0 +1,30 @@
+from django.contrib.auth.models import User
+
+from loops.definitions.publishing import plan_of
+from loops.engine import recovery, transitions
+from loops.engine.outcome import WAITING
+from loops.models import Event, Run
+from loops.runs.locking import lock_with_descendants, locked
+from stores.refusals import Conflict
+
+
+def cancel(run: Run, user: User | None) -> Run:
+    """What the run has committed stays. Its owner, if it has one, is stopped by the fence."""
+    if run.status == Run.Status.RUNNING:
+        # A commit that waits for a Store holds the run's row, and would make the cancel wait too.
+        recovery.end_transactions(run.id, run.attempt)
+    with locked(run) as run:
+        if run.is_finished:
+            raise Conflict("wrong_state", f"The run is {run.status} already, so there is nothing to cancel.")
+        for member in lock_with_descendants(run):
+            if not member.is_finished:
+                _cancel_one(member, user)
+    return run
+
+
+def _cancel_one(run: Run, user: User | None) -> None:
+    transitions.leave(run, Run.Status.CANCELLED)
+    run.steps.filter(status=WAITING, replaced_by=None).update(status=Run.Status.CANCELLED)
+    for kind in {type(node.action) for node in plan_of(run.version_id).nodes.values()}:
+        kind.on_cancel(run)
+    Event.objects.create(run=run, kind=Event.Kind.CANCELLED, user=user)

@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from loops.models import Run
+from stores.locks import write_transaction
+
+
+@contextmanager
+def locked(run: Run) -> Iterator[Run]:
+    """The run as it is now, in a transaction that holds its row. Every writer locks runs first, then Stores."""
+    with write_transaction():
+        yield Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+
+
+def lock_with_descendants(run: Run) -> list[Run]:
+    """Parents before children. A locked run starts no more children, so none is missed."""
+    family, generation = [], [run]
+    while generation:
+        family += generation
+        generation = list(Run.objects.select_for_update(no_key=True).filter(parent__in=generation).order_by("id"))
+    return family

@@ -1,0 +1,128 @@
+"""Runs, steps and passes as the API, the admin and the commands show them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.publishing import plan_of
+from loops.engine import records
+from loops.engine.outcome import COMPLETED, SKIPPED, Outcome
+from loops.models import Run, Step
+from stores.values.codec import decode
+from stores.values.times import timestamp
+
+PENDING = "pending"
+
+
+def current_steps(runs: Sequence[Run]) -> dict[Any, dict[str, Step]]:
+    """By run and node. A step's record is large, and is loaded when it is used."""
+    found: dict[Any, dict[str, Step]] = defaultdict(dict)
+    for step in Step.objects.filter(run__in=runs, path="", replaced_by=None).defer("record").order_by("id"):
+        found[step.run_id][step.node] = step
+    return found
+
+
+def describe_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    steps = current_steps(runs)
+    return [describe_run(run, steps[run.id]) for run in runs]
+
+
+def describe_run(run: Run, steps: dict[str, Step] | None = None) -> dict[str, Any]:
+    plan = plan_of(run.version_id)
+    if steps is None:
+        steps = current_steps([run])[run.id]
+    ordered = [steps[node.name] for node in plan.graph.nodes if node.name in steps]
+    statuses = _statuses(run, plan, steps)
+    described = {
+        "id": str(run.id),
+        "pipeline": plan.slug,
+        "version": plan.number,
+        "document": str(run.document),
+        "dryRun": run.dry_run,
+        "status": str(run.status),
+        "committed": run.committed,
+        "result": _result(run, plan, steps),
+        "error": run.error,
+        "findings": [finding for step in ordered for finding in step.findings],
+        "steps": [_summary(node, statuses[node.name], steps.get(node.name)) for node in plan.graph.nodes],
+        "parent": run.parent_id and str(run.parent_id),
+        "createdAt": timestamp(run.created_at),
+        "startedAt": timestamp(run.started_at),
+        "finishedAt": timestamp(run.finished_at),
+        "revertedAt": timestamp(run.reverted_at),
+    }
+    if run.dry_run:
+        described["writes"] = [write for step in ordered for write in decode(step.record).get("writes", ())]
+    return described
+
+
+def _statuses(run: Run, plan: Plan, steps: dict[str, Step]) -> dict[str, str]:
+    statuses, is_passed = {}, run.is_finished
+    for node in reversed(plan.graph.nodes):
+        step = steps.get(node.name)
+        statuses[node.name] = step.status if step else SKIPPED if is_passed else PENDING
+        is_passed = is_passed or step is not None
+    return statuses
+
+
+def _summary(node: GraphNode, status: str, step: Step | None) -> dict[str, Any]:
+    return {
+        "node": node.name,
+        "type": node.type,
+        "status": status,
+        "committed": step.committed if step else 0,
+        "durationMs": step and round((step.finished_at - step.started_at).total_seconds() * 1000),
+    }
+
+
+def _result(run: Run, plan: Plan, steps: dict[str, Step]) -> Any:
+    step = steps.get(plan.result or "")
+    if run.status != Run.Status.COMPLETED or step is None or step.status != COMPLETED:
+        return None
+    return records.unpack(step, plan.nodes[step.node], run).payload
+
+
+def describe_step(run: Run, name: str) -> dict[str, Any] | None:
+    """None if there is no such top-level node."""
+    plan, steps = plan_of(run.version_id), current_steps([run])[run.id]
+    node, step = plan.nodes.get(name), steps.get(name)
+    if node is None or node.parent:
+        return None
+    return _detail(run, node, _statuses(run, plan, steps)[name], step)
+
+
+def _detail(run: Run, node: GraphNode, status: str, step: Step | None) -> dict[str, Any]:
+    outcome = records.unpack(step, node, run) if step else Outcome()
+    content = {"payload": outcome.payload, "metadata": outcome.metadata or {}, "error": outcome.error}
+    return _summary(node, status, step) | content
+
+
+def describe_pass(run: Run, name: str, index: int) -> dict[str, Any] | None:
+    """None if that pass never ran."""
+    node = plan_of(run.version_id).nodes.get(name)
+    if node is None or node.parent:
+        return None
+    step = run.steps.filter(node=name, path="", replaced_by=None).first()
+    compact = step and decode(step.record).get("compact")
+    return node.action.read_pass(run, node, compact, index)
+
+
+def describe_history(run: Run) -> list[dict[str, Any]]:
+    """What was done to the run, oldest first. A retry has the error and the steps of the attempt before it."""
+    plan = plan_of(run.version_id)
+    return [
+        {
+            "kind": event.kind,
+            "user": event.user and event.user.get_username(),
+            "note": event.note,
+            "createdAt": timestamp(event.created_at),
+            "error": event.error,
+            "corrected": list(event.corrections),
+            "steps": [
+                _detail(run, plan.nodes[step.node], step.status, step) | {"findings": step.findings}
+                for step in event.replaced_steps.filter(path="").order_by("id")
+            ],
+        }
+        for event in run.events.select_related("user").order_by("id")
+    ]

@@ -1,0 +1,109 @@
+"""Resuming a failed run, perhaps with corrected data."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from loops.definitions.graph import Plan
+from loops.definitions.publishing import plan_of
+from loops.definitions.report import suggestion
+from loops.engine import transitions
+from loops.engine.outcome import COMPLETED, FAILED
+from loops.models import Event, Run, Step
+from loops.runs.locking import locked
+from loops.runs.reading import current_steps
+from loops.runs.starting import hand_out
+from stores.refusals import Conflict, Refusal
+from stores.values.codec import decode, shorten
+
+
+def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None, here: bool = False) -> Run:
+    """`corrections` are payloads by node. With `here` the caller owns the run and must call `finish`."""
+    plan, corrections = plan_of(run.version_id), corrections or {}
+    with locked(run) as run:
+        if run.status != Run.Status.FAILED or run.reverted_at:
+            state = "reverted" if run.reverted_at else run.status
+            raise Conflict("wrong_state", f"Only a failed run can be retried, and this one is {state}.")
+        steps = current_steps([run])[run.id]
+        following = _following(set(corrections), plan)
+        for name in corrections:
+            _check_correction(name, steps, plan)
+        _refuse_second_effects(following, steps)
+
+        earlier = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
+        in_force = {name: c for name, c in (earlier.corrections if earlier else {}).items() if name not in following}
+        for name, payload in corrections.items():
+            in_force[name] = {"payload": payload, "metadata": decode(steps[name].record).get("metadata", {})}
+        event = Event.objects.create(run=run, kind=Event.Kind.RETRIED, user=user, error=run.error, corrections=in_force)
+        again = _unfinished(run, steps, plan) | following | set(corrections)
+        Step.objects.filter(pk__in=[steps[name].pk for name in again & steps.keys()]).update(replaced_by=event)
+
+        run.deaths = 0
+        transitions.leave(run, Run.Status.QUEUED)
+        hand_out(run, here)
+    return run
+
+
+def correctable(run: Run) -> list[str]:
+    """The nodes upstream of the run's failure that a retry can correct, in their order."""
+    plan, steps = plan_of(run.version_id), current_steps([run])[run.id]
+    failed = plan.nodes[run.error["node"]].top if run.error and run.error["node"] else None
+    names = []
+    for node in plan.graph.nodes:
+        # A failed step that has kept its payload can be corrected itself; for the others, the fault lies upstream.
+        if failed and (node.name in failed.ancestors or (node is failed and not node.action.is_pure)):
+            with suppress(Refusal):
+                _check_correction(node.name, steps, plan)
+                _refuse_second_effects(_following({node.name}, plan), steps)
+                names.append(node.name)
+    return names
+
+
+def _check_correction(name: str, steps: dict[str, Step], plan: Plan) -> None:
+    node, step = plan.nodes.get(name), steps.get(name)
+    if node is None:
+        raise Refusal("invalid_correction", f"There is no node {shorten(name)}{suggestion(name, steps)}")
+    if node.parent:
+        raise Refusal("invalid_correction", f"{name} is inside {node.parent.name}; correct the node that feeds that.")
+    if step is None or step.status not in (COMPLETED, FAILED) or step.after_failure:
+        raise Refusal("invalid_correction", f"{name} did not run before the failure, so it has nothing to correct.")
+    if step.committed:
+        raise Conflict("already_acted", f"{name} has written to a Store, so its payload can no longer be corrected.")
+    if not node.action.is_correctable:
+        raise Refusal("invalid_correction", f"A {node.type} node cannot be corrected; correct the node that feeds it.")
+
+
+def _following(corrected: set[str], plan: Plan) -> set[str]:
+    """The top-level nodes that depend on these, by edges or through variables."""
+    following: set[str] = set()
+    variables_change = False
+    for node in plan.graph.nodes:
+        if not node.ancestors.isdisjoint(corrected | following) or (variables_change and node.uses_variables):
+            following.add(node.name)
+            variables_change |= any(member.action.sets_variables for member in node.with_body())
+    return following
+
+
+def _refuse_second_effects(following: set[str], steps: dict[str, Step]) -> None:
+    if acted := [name for name, step in steps.items() if name in following and step.acted and not step.after_failure]:
+        raise Conflict(
+            "already_acted",
+            f"With this correction {', '.join(acted)} would run again after it has written, called or sent."
+            " Correct a later node, or revert the run and upload a corrected document.",
+        )
+
+
+def _unfinished(run: Run, steps: dict[str, Step], plan: Plan) -> set[str]:
+    """The steps that run again even without corrections."""
+    if run.dry_run:
+        return set(steps)
+    before = [name for name, step in steps.items() if not step.after_failure]
+    again = steps.keys() - before
+    failed = {name for name in before if steps[name].status == FAILED and not plan.nodes[name].recovers}
+    if plan.holds_writes and failed:
+        # What was held since the last barrier is gone, and what was read since may be stale.
+        order = [node.name for node in plan.graph.nodes if node.name in before]
+        barriers = [index for index, name in enumerate(order) if plan.nodes[name].is_barrier]
+        again |= set(order[barriers[-1] + 1 :] if barriers else order)
+    return again | failed

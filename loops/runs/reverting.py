@@ -1,0 +1,23 @@
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from loops.models import Event, Run
+from loops.runs.locking import lock_with_descendants, locked
+from stores.refusals import Conflict
+from stores.writes import withdraw
+
+
+def revert(run: Run, user: User | None, note: str) -> Run:
+    """Withdraws every entry of the run and its children, in one transaction."""
+    with locked(run) as run:
+        if run.reverted_at:
+            raise Conflict("wrong_state", "The run is reverted already.")
+        family = [member for member in lock_with_descendants(run) if not member.reverted_at]
+        if unfinished := next((member for member in family if not member.is_finished), None):
+            subject = "The run" if unfinished is run else f"Its child run {unfinished.id}"
+            raise Conflict("wrong_state", f"{subject} is {unfinished.status}. Let it finish, or cancel it first.")
+        run.reverted_at = timezone.now()
+        Run.objects.filter(pk__in=[member.pk for member in family]).update(reverted_at=run.reverted_at)
+        Event.objects.bulk_create(Event(run=each, kind=Event.Kind.REVERTED, user=user, note=note) for each in family)
+        withdraw([member.id for member in family])
+    return run

@@ -1,0 +1,44 @@
+"""A run in one plain sentence. Lines count from 1 for people."""
+
+from typing import Any
+
+from django.template.defaultfilters import pluralize
+
+from loops.definitions.publishing import plan_of
+from loops.models import Run
+from stores.values.codec import decode
+
+
+def entries(count: int) -> str:
+    return f"{count:,} entr{pluralize(count, 'y,ies')}"
+
+
+def line(place: dict[str, Any]) -> str:
+    """Such as "400", or "4 / 101" inside two containers; empty outside any."""
+    return " / ".join(str(index + 1) for index in place["itemPath"])
+
+
+def sentence(run: Run, described: dict[str, Any]) -> str:
+    if run.reverted_at:
+        return f"Reverted: its {entries(run.committed)} no longer count{pluralize(run.committed, 's,')}."
+    if run.dry_run:
+        stored = f"It would store {entries(len(described['writes']))}; a dry run stores nothing."
+    elif run.committed:
+        stored = f"{entries(run.committed)} {pluralize(run.committed, 'was,were')} stored."
+    else:
+        stored = "Nothing was stored." if run.is_finished else "Nothing is stored yet."
+    if run.error:
+        return f"{_subject(run)} failed: {run.error['message'].removesuffix('.')}. {stored}"
+    warnings = sum(finding["severity"] == "warning" for finding in described["findings"])
+    with_warnings = f" with {warnings:,} warning{pluralize(warnings)}" if warnings else ""
+    return f"{str(run.status).capitalize()}{with_warnings}. {stored}"
+
+
+def _subject(run: Run) -> str:
+    error = run.error
+    if not error["itemPath"]:
+        return f"The step {error['node']}" if error["node"] else "The run"
+    container = plan_of(run.version_id).nodes[error["node"]].top.name
+    step = run.steps.filter(node=container, path="", replaced_by=None).first()
+    count = step and len(error["itemPath"]) == 1 and decode(step.record).get("metadata", {}).get("itemCount")
+    return f"Line {line(error)} of {count}" if count else f"Line {line(error)}"
