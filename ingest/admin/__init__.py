@@ -1,0 +1,1 @@
+from ingest.admin import documents, keys  # noqa: F401

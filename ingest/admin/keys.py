@@ -1,0 +1,54 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils import timezone
+from django.utils.html import format_html
+
+from ingest.access.keys import issue
+from ingest.models import ApiKey
+
+
+@admin.register(ApiKey)
+class ApiKeyAdmin(admin.ModelAdmin):
+    list_display = ("__str__", "user", "role", "reaches", "status", "created_at", "expires_at")
+    search_fields = ("prefix", "user__username")
+    actions = ("revoke",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
+        return super().get_queryset(request).select_related("user").prefetch_related("user__groups")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
+        return ("user", "status") if obj else ()
+
+    def role(self, key: ApiKey) -> str:
+        return "superuser" if key.user.is_superuser else ", ".join(group.name for group in key.user.groups.all())
+
+    def reaches(self, key: ApiKey) -> str:
+        return ", ".join(key.pipelines) or "all pipelines"
+
+    def status(self, key: ApiKey) -> str:
+        return format_html('<span class="status {0}">{0}</span>', key.state)
+
+    def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
+        if change:
+            obj.save(update_fields=form.changed_data)
+        else:
+            vars(request)["new_secret"] = issue(obj)
+
+    def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
+        """On a page of its own: a message would put the secret into a cookie."""
+        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": f"The new key of {obj.user}"}
+        return TemplateResponse(
+            request, "admin/ingest/apikey/secret.html", context | {"secret": vars(request)["new_secret"]}
+        )
+
+    @admin.action(description="Revoke selected keys", permissions=["change"])
+    def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> None:
+        active = list(keys.filter(revoked_at=None))
+        keys.filter(revoked_at=None).update(revoked_at=timezone.now())
+        for key in active:
+            self.log_change(request, key, "Revoked.")
+        self.message_user(request, f"{len(active)} revoked.")

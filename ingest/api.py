@@ -1,0 +1,70 @@
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from django.utils.http import parse_header_parameters
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ingest.models import Document
+from ingest.uploads import accept, new_document, wait_for
+from loops.api.base import READ_RUNS, WAIT_SECONDS, PipelineEndpoint, answer_with
+from stores.api.base import Query
+from stores.api.files import attachment
+from stores.refusals import Refusal
+
+_PARAM = "param."
+
+
+class UploadQuery(Query):
+    wait: bool = False
+    dry_run: bool = False
+    filename: str = ""
+
+
+class Uploads(PipelineEndpoint):
+    needs = {"POST": ("loops.upload_to_pipeline",)}
+
+    def post(self, request: Request, slug: str) -> Response:
+        query = self.query(UploadQuery, leave=_PARAM)
+        pipeline = get_object_or_404(self.pipelines(), slug=slug)
+        given = request.query_params.items()
+        params = {name.removeprefix(_PARAM): str(value) for name, value in given if name.startswith(_PARAM)}
+        content, filename, media_type = self._file(request)
+        document = new_document(content, query.filename or filename, media_type, params)
+        waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
+        accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, here=waits)
+        return answer_with(wait_for(accepted, WAIT_SECONDS) if waits else accepted.run, waits)
+
+    def _file(self, request: Request) -> tuple[bytes, str, str]:
+        plain = request._request
+        body = plain.body
+        if len(body) < int(plain.META.get("CONTENT_LENGTH") or 0):
+            raise Refusal("unreadable_document", "The upload is shorter than its Content-Length.")
+        if plain.content_type != "multipart/form-data":
+            _, disposition = parse_header_parameters(request.headers.get("Content-Disposition", ""))
+            return body, disposition.get("filename", ""), plain.content_type or ""
+        files = plain.FILES.getlist("file")
+        if len(files) != 1 or len(plain.FILES) != 1:
+            raise Refusal(
+                "invalid_request", "Send exactly one file, in the part `file`, as `curl -F file=@a.json` does."
+            )
+        return files[0].read(), files[0].name or "", files[0].content_type or ""
+
+
+class DocumentContent(PipelineEndpoint):
+    needs = {"GET": READ_RUNS}
+
+    def get(self, request: Request, id: UUID) -> HttpResponse:
+        if not self.runs().filter(document=id).exists():
+            raise NotFound
+        document = get_object_or_404(Document, pk=id)
+        return attachment(document.content, document.filename or str(document.id))
+
+
+urlpatterns = [
+    path("pipelines/<str:slug>/documents", Uploads.as_view()),
+    path("documents/<uuid:id>/content", DocumentContent.as_view()),
+]

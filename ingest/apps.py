@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+
+class IngestConfig(AppConfig):
+    name = "ingest"
+    verbose_name = "Documents and keys"
+
+    def ready(self) -> None:
+        from ingest.access.roles import create_roles
+        from ingest.nodes.extract import Extract
+        from ingest.nodes.upload import Upload
+        from loops.nodes.registry import register
+
+        register(Upload, Extract)
+        post_migrate.connect(create_roles, sender=self)

@@ -1,0 +1,41 @@
+"""The `lineloop` command, which `manage.py` is too."""
+
+import os
+import sys
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+USAGE = """\
+Usage: lineloop COMMAND [options]
+
+  serve     Run the API, the admin and workers; try it with --demo
+  run       Run files through a pipeline, without a server
+  pipeline  Check, import and export pipelines
+  apikey    Make an API key
+  worker    Run one more worker
+
+`lineloop COMMAND --help` explains each. Django's commands, such as createsuperuser, work too: see `lineloop help`.
+"""
+
+
+def use_settings() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "ingest.site.settings")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments in ([], ["-h"], ["--help"]):
+        print(USAGE, end="")
+        return
+    use_settings()
+    try:
+        # Django would hide a fault in the settings behind "Unknown command".
+        settings.INSTALLED_APPS  # noqa: B018
+        execute_from_command_line(["lineloop", *arguments])
+    except ImproperlyConfigured as error:
+        print(f"lineloop: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,113 @@
+import mimetypes
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+from django.db import connection
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ingest.terminal import print_refusal, print_run
+from ingest.uploads import accept, new_document
+from loops.definitions import text
+from loops.definitions.publishing import current_version, publish
+from loops.engine.keeper import keeper
+from loops.management.base import DatabaseCommand
+from loops.management.files import read_file
+from loops.models import Pipeline, Run
+from loops.runs import wording
+from loops.runs.cancelling import cancel
+from loops.runs.reading import describe_run
+from loops.runs.starting import see_through
+from stores.models import is_slug
+from stores.refusals import Conflict, Refusal, sentence
+from stores.values.codec import encode
+
+_REFUSED = "refused"
+
+
+class Command(DatabaseCommand):
+    help = "Runs files through a pipeline. Exits with 0 if all runs completed, 1 if not, and 2 for a bad call."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("pipeline", metavar="PIPELINE", help="a slug, or a definition file, which is published")
+        parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="a document, or a folder of them")
+        parser.add_argument("--dry-run", action="store_true", help="list the writes, and store nothing")
+        parser.add_argument("--json", action="store_true", help="print each run as a line of JSON")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        files = [file for path in options["files"] for file in _files_at(path)]
+        pipeline, outcomes = self._pipeline(options["pipeline"]), Counter[str]()
+        self.console = Console(file=self.stdout._out, markup=False, highlight=False, emoji=False)
+        # A bar that shares the screen with results is drawn by their console, which keeps it below them.
+        screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
+        is_hidden = len(files) == 1 or not screen.is_terminal or (options["json"] and self.console.is_terminal)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=screen, transient=True, redirect_stdout=False, disable=is_hidden) as progress:
+            for file in progress.track(files, description="Documents"):
+                outcomes[self._run(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)] += 1
+        keeper.stop()
+        if len(files) > 1 and not options["json"]:
+            self.console.print(", ".join(f"{count} {status}" for status, count in outcomes.items()), style="bold")
+        if outcomes.keys() != {Run.Status.COMPLETED}:
+            raise SystemExit(1)
+
+    def _pipeline(self, name: str) -> Pipeline:
+        if is_slug(name) and not Path(name).is_file():
+            return current_version(name).pipeline
+        version = publish(text.load(read_file(Path(name)))).version
+        for warning in version.warnings:
+            self.stderr.write(f"Warning: {sentence(warning)}", self.style.WARNING)
+        # These files go through this definition, even if somebody publishes another meanwhile.
+        version.pipeline.current = version
+        return version.pipeline
+
+    def _run(self, pipeline: Pipeline, file: Path, dry_run: bool, as_json: bool, brief: bool) -> str:
+        try:
+            document = new_document(read_file(file), file.name, mimetypes.guess_type(file.name)[0] or "")
+            run = accept(pipeline, document, dry_run=dry_run, here=True).run
+        except Refusal as refusal:
+            if as_json:
+                self._print_json({"status": _REFUSED, "errors": refusal.faults}, file)
+            else:
+                print_refusal(self.console, file, refusal)
+            return _REFUSED
+        try:
+            run = see_through(run)
+        except KeyboardInterrupt:
+            # Or a server would take the run up later, and store what its user thinks was stopped.
+            connection.close()
+            with suppress(Conflict):
+                cancel(run, None)
+            run.refresh_from_db()
+            self.stderr.write(f"Interrupted at {file}. {wording.sentence(run, describe_run(run))}")
+            raise
+        described = describe_run(run)
+        if as_json:
+            self._print_json(described, file)
+        else:
+            print_run(self.console, file, run, described, brief)
+        return described["status"]
+
+    def _print_json(self, described: dict[str, Any], file: Path) -> None:
+        self.stdout.write(encode(described | {"file": str(file).encode(errors="replace").decode()}).decode())
+        self.stdout.flush()
+
+
+def _files_at(path: Path) -> list[Path]:
+    """Checked before any file runs, so that a mistyped name does not leave the job half done."""
+    if not path.exists():
+        raise Refusal("not_found", f"There is no file or folder {path}.")
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sorted(path.rglob("*")) if file.is_file() and not _is_hidden(file.relative_to(path))]
+    if not files:
+        raise Refusal("not_found", f"The folder {path} has no files.")
+    return files
+
+
+def _is_hidden(path: Path) -> bool:
+    """Such as .DS_Store, and the lock files that Office keeps beside an open workbook."""
+    return any(part.startswith((".", "~$")) for part in path.parts)

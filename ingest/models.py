@@ -1,0 +1,79 @@
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from stores.values.codec import BadJSON, Parsed, parse
+from stores.values.fields import CompressedField, ExactJSONField
+
+
+class Document(models.Model):
+    """An uploaded file, byte for byte."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    content = CompressedField()
+    filename = models.TextField(blank=True)
+    media_type = models.TextField(blank=True)
+    size = models.PositiveIntegerField()
+    sha256 = models.CharField("SHA-256", max_length=64)
+    params = ExactJSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.filename or str(self.id)[:8]
+
+    @cached_property
+    def json(self) -> Parsed | BadJSON:
+        """The content as JSON, or why it is none."""
+        try:
+            return parse(bytes(self.content))
+        except BadJSON as error:
+            return error
+
+    def metadata(self) -> dict[str, Any]:
+        return {
+            "documentId": str(self.id),
+            "filename": self.filename or None,
+            "mediaType": self.media_type or None,
+            "size": self.size,
+            "sha256": self.sha256,
+            "params": self.params,
+        }
+
+
+class ApiKey(models.Model):
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, "api_keys", help_text="The key has this user's permissions."
+    )
+    # Keys are long and random, so a fast hash protects them as well as a slow one.
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    prefix = models.CharField("starts with", max_length=16, editable=False)
+    pipelines = ArrayField(
+        models.TextField(),
+        default=list,
+        blank=True,
+        help_text="Slugs, separated by commas. With any, the key reaches only those pipelines and their runs.",
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="Leave empty for a key that does not expire.")
+    revoked_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+        default_permissions = ("add", "change", "view")
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"

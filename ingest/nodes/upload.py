@@ -1,0 +1,36 @@
+from typing import Any
+
+from ingest.uploads import document_of
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome
+from loops.models import Run
+from loops.nodes.base import NodeType
+from stores.values.codec import Parsed
+
+# Recorded in place of a payload that is the document itself, which is stored already.
+THE_DOCUMENT = "document"
+
+
+def document_value(run: Run) -> Any:
+    parsed = document_of(run).json
+    return parsed.value if isinstance(parsed, Parsed) else None
+
+
+class Upload(NodeType):
+    """Where a pipeline starts. Its payload is the document, if that is JSON."""
+
+    type_name = "upload"
+    starts_pipeline = True
+    in_repeat = False
+    is_correctable = True
+    loop_advice = "It starts the pipeline, at the top level."
+
+    def run(self, frame: Frame) -> Outcome:
+        document = document_of(frame.run)
+        outcome = Outcome(document_value(frame.run), document.metadata(), compact=THE_DOCUMENT)
+        if isinstance(document.json, Parsed) and document.json.had_nul:
+            outcome.findings = [frame.finding("warning", "The document has NUL in its text; it is read as U+FFFD.")]
+        return outcome
+
+    def restore(self, run: Run, compact: Any) -> Any:
+        return document_value(run)

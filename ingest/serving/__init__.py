@@ -1,0 +1,1 @@
+"""`lineloop serve`: the processes of a running service."""

@@ -1,0 +1,52 @@
+"""What the supervisor starts: `web SOCKET COUNT` or `worker`."""
+
+import fcntl
+import os
+import signal
+import sys
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+from ingest import cli
+from ingest.serving.supervisor import GRACE_SECONDS
+
+_THREADS = 8
+
+
+class Web(BaseApplication):  # type: ignore[misc]
+    def __init__(self, socket: str, count: str) -> None:
+        self.options = {
+            "bind": f"fd://{socket}",
+            "workers": int(count),
+            "worker_class": "gthread",
+            "threads": _THREADS,
+            "graceful_timeout": GRACE_SECONDS,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from ingest.site.wsgi import application
+
+        return application
+
+
+def _stop_with_supervisor() -> None:
+    """Standard input is a pipe from it, which raises SIGIO when it closes: even if the supervisor is killed."""
+    signal.signal(signal.SIGIO, lambda number, frame: signal.raise_signal(signal.SIGTERM))
+    fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
+
+
+if __name__ == "__main__":
+    _stop_with_supervisor()
+    if sys.argv[1] == "web":
+        Web(*sys.argv[2:]).run()
+    else:
+        cli.main(["worker"])

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+
+_DJANGO_KEYS = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
+
+
+def database_settings(url: str) -> dict[str, Any]:
+    """libpq reads the URL, so whatever `psql` takes works here. Without one, the private cluster is used."""
+    try:
+        given = conninfo_to_dict(url) if url else {"dbname": "postgres", "user": "lineloop"}
+    except ProgrammingError:
+        # Its message would quote the password.
+        raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host:5432/name.") from None
+    return {
+        "ENGINE": "django.db.backends.postgresql" if url else "ingest.postgres",
+        **{setting: given.pop(key, "") for key, setting in _DJANGO_KEYS.items()},
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"application_name": "lineloop", "connect_timeout": 5, **given},
+    }

@@ -1,0 +1,31 @@
+"""The folder in which an installation keeps its secret key and its private database."""
+
+import fcntl
+import os
+import secrets
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+from platformdirs import user_data_path
+
+
+def find_home() -> Path:
+    # Root's own folder is closed to the unprivileged account that runs its PostgreSQL.
+    default = Path("/var/lib/lineloop") if os.geteuid() == 0 else user_data_path("lineloop")
+    return Path(os.environ.get("LINELOOP_HOME") or default).expanduser().resolve()
+
+
+def generated_secret(home: Path, name: str) -> str:
+    """Made on first use, by whichever process comes first."""
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with os.fdopen(os.open(home / name, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            secret = file.read().strip()
+            if not secret:
+                file.write(secret := secrets.token_urlsafe(48))
+            return secret
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"Cannot use {home}: {error.strerror}. Set LINELOOP_HOME to another folder."
+        ) from None

@@ -1,0 +1,105 @@
+"""Everything that an operator sets comes from the environment; docs/operations.md lists it."""
+
+from pathlib import Path
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from ingest.site.database import database_settings
+from ingest.site.home import find_home, generated_secret
+from stores.values.limits import MEGABYTE
+
+env = environ.Env()
+
+BASE_DIR = Path(__file__).resolve().parents[2]
+LINELOOP_HOME = find_home()
+LINELOOP_URL = env.str("LINELOOP_URL", "http://127.0.0.1:8000").rstrip("/")
+try:
+    LINELOOP_RECOVERY_SECONDS = float(env.str("LINELOOP_RECOVERY_SECONDS", "30"))
+except ValueError:
+    LINELOOP_RECOVERY_SECONDS = 0
+if not 1 <= LINELOOP_RECOVERY_SECONDS <= 86_400:
+    raise ImproperlyConfigured("LINELOOP_RECOVERY_SECONDS must be a number from 1 to 86400.")
+
+DEBUG = False
+# Not LINELOOP_SECRET_...: pipelines can read those.
+SECRET_KEY = env.str("LINELOOP_SIGNING_KEY", "") or generated_secret(LINELOOP_HOME, "secret-key")
+ALLOWED_HOSTS = env.list("LINELOOP_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+DATABASES = {"default": database_settings(env.str("DATABASE_URL", ""))}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "procrastinate.contrib.django",
+    "ingest",
+    "loops",
+    "stores",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "ingest.site.bodies.refuse_large_bodies",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "ingest.site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [BASE_DIR / "templates" / "static"]
+# Served from where they are installed, so there is no collectstatic step.
+WHITENOISE_USE_FINDERS = True
+
+USE_I18N = False
+TIME_ZONE = env.str("LINELOOP_TIME_ZONE", "UTC")
+
+# The upload limit, and room for multipart's headers.
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 25 * MEGABYTE + 16 * 1024
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["ingest.access.keys.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["ingest.site.responses.ExactJSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "ingest.site.responses.AlwaysJSON",
+    "DEFAULT_PARSER_CLASSES": [],
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "ingest.site.responses.handle_exception",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # A refused request is the client's news, not the operator's.
+    "loggers": {"django.request": {"level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},
+}

@@ -1,0 +1,20 @@
+from django.contrib import admin
+from django.urls import include, path, re_path
+from django.views.generic import RedirectView
+
+from ingest.site.health import healthz
+from ingest.site.responses import no_such_route
+
+admin.site.site_header = admin.site.site_title = "Lineloop"
+admin.site.index_title = "Home"
+admin.site.site_url = None
+
+urlpatterns = [
+    path("api/v1/", include("ingest.api")),
+    path("api/v1/", include("loops.api.urls")),
+    path("api/v1/", include("stores.api.urls")),
+    re_path("^api/v1/", no_such_route),
+    path("healthz", healthz),
+    path("admin/", admin.site.urls),
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+]

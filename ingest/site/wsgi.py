@@ -1,0 +1,20 @@
+from wsgiref.types import WSGIApplication
+
+from django.core.wsgi import get_wsgi_application
+
+from ingest.cli import use_settings
+
+
+def _build() -> WSGIApplication:
+    use_settings()
+    django_application = get_wsgi_application()
+
+    from ingest.site.bodies import with_chunked_bodies
+    from loops.engine.keeper import keeper
+
+    # From the start: an import may be waiting for a Store that a frozen process has locked.
+    keeper.start()
+    return with_chunked_bodies(django_application)
+
+
+application = _build()

@@ -1,0 +1,105 @@
+"""Takes a file in and starts its run."""
+
+import hashlib
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError
+
+from ingest.models import Document
+from loops.models import Pipeline, Run
+from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
+from stores.locks import write_transaction
+from stores.refusals import Conflict, Refusal, TooLarge
+from stores.values.codec import BadJSON, JSONPastLimits, shorten
+from stores.values.limits import MEGABYTE
+
+MAX_UPLOAD_BYTES = 25 * MEGABYTE
+MAX_IDEMPOTENCY_KEY_LENGTH = 255
+_MAX_LABEL_LENGTH = 255
+
+
+class Accepted(NamedTuple):
+    run: Run
+    # False if its idempotency key had been used: the run is then the earlier upload's.
+    is_new: bool
+
+
+def too_large() -> TooLarge:
+    return TooLarge("too_large", f"An upload can be {MAX_UPLOAD_BYTES // MEGABYTE} MB at most.")
+
+
+def new_document(
+    content: bytes, filename: str = "", media_type: str = "", params: dict[str, str] | None = None
+) -> Document:
+    """Checks the file, and saves nothing yet."""
+    if len(content) > MAX_UPLOAD_BYTES:
+        raise too_large()
+    if not content:
+        raise Refusal("unreadable_document", "The file is empty.")
+    document = Document(
+        content=content,
+        filename=_label(filename),
+        media_type=_label(media_type).lower(),
+        size=len(content),
+        sha256=hashlib.sha256(content).hexdigest(),
+        params=params or {},
+    )
+    is_declared_json = document.media_type.endswith(("/json", "+json"))
+    if isinstance(document.json, BadJSON if is_declared_json else JSONPastLimits):
+        raise Refusal("unreadable_document", str(document.json))
+    return document
+
+
+def _label(text: str) -> str:
+    return shorten("".join(c if c.isprintable() else "\ufffd" for c in text), _MAX_LABEL_LENGTH)
+
+
+def document_of(run: Run) -> Document:
+    if "document" not in run.cache:
+        run.cache["document"] = Document.objects.get(pk=run.document)
+    return run.cache["document"]
+
+
+def accept(
+    pipeline: Pipeline,
+    document: Document,
+    user: User | None = None,
+    *,
+    dry_run: bool = False,
+    idempotency_key: str = "",
+    here: bool = False,
+) -> Accepted:
+    """Saves the document and its run together. With `here` the caller owns a new run, and must execute it."""
+    if len(idempotency_key) > MAX_IDEMPOTENCY_KEY_LENGTH or not idempotency_key.isprintable():
+        detail = f"An Idempotency-Key can have up to {MAX_IDEMPOTENCY_KEY_LENGTH} printable characters."
+        raise Refusal("invalid_request", detail)
+    identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": idempotency_key}
+    if idempotency_key and (earlier := Run.objects.filter(**identity).first()):
+        return _repeated(earlier, document)
+    refuse_if_queue_is_full()
+    run = Run(**identity, version_id=pipeline.current_id, document=document.id)
+    run.cache["document"] = document
+    try:
+        with write_transaction():
+            start(run, here)
+            document.save(force_insert=True)
+    except IntegrityError:
+        if not idempotency_key:
+            raise
+        # Its twin arrived at the same moment, and the constraint made this one wait for it.
+        return _repeated(Run.objects.get(**identity), document)
+    return Accepted(run, is_new=True)
+
+
+def _repeated(earlier: Run, document: Document) -> Accepted:
+    first = Document.objects.defer("content").get(pk=earlier.document)
+    if (first.sha256, first.params) != (document.sha256, document.params):
+        detail = f"This Idempotency-Key was used for other content or parameters, in run {earlier.id}."
+        raise Conflict("idempotency_key_reused", detail)
+    return Accepted(earlier, is_new=False)
+
+
+def wait_for(accepted: Accepted, seconds: float) -> Run:
+    """For an upload that was accepted with `here`."""
+    return (finish if accepted.is_new else watch)(accepted.run, seconds)

@@ -1,0 +1,65 @@
+import os
+import shutil
+
+import pytest
+from django.apps import apps
+from django.core.cache import cache
+from django.db import connection, transaction
+from hypothesis import HealthCheck, settings
+
+from loops.engine.keeper import keeper
+from loops.management.base import migrate_if_needed
+from stores.sql import query
+from tests.support.api import Api
+from tests.support.processes import Processes
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+# Playwright keeps an event loop running, which Django would take for an async view.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_blocker):
+    """The throwaway home's private PostgreSQL is the test database."""
+    with django_db_blocker.unblock():
+        migrate_if_needed()
+
+
+@pytest.fixture
+def database(django_db_setup, django_db_blocker):
+    """Real commits, which other threads and processes see. The tables are emptied afterwards."""
+    with django_db_blocker.unblock():
+        yield
+        keeper.stop()
+        connection.close_if_unusable_or_obsolete()
+        cache.clear()
+        own = [model for label in ("ingest", "loops", "stores") for model in apps.get_app_config(label).get_models()]
+        others = ["procrastinate_periodic_defers", "procrastinate_jobs", "procrastinate_workers", "django_admin_log"]
+        users = ["auth_user_groups", "auth_user_user_permissions", "auth_user"]
+        with transaction.atomic():
+            for table in [model._meta.db_table for model in own] + others + users:
+                query(f"DELETE FROM {table}")
+
+
+@pytest.fixture
+def api(database):
+    """The REST API in this process, with an admin's key."""
+    return Api.in_role("admin")
+
+
+@pytest.fixture
+def processes(database, tmp_path):
+    """Starts real `lineloop` processes on the test database, and ends them afterwards."""
+    with Processes(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def chromium_path():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    return path

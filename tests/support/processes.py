@@ -1,0 +1,100 @@
+"""Real `lineloop` processes."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from django.conf import settings
+
+from ingest.postgres.sharing import join
+from tests.support.api import Api
+
+LINELOOP = [sys.executable, str(settings.BASE_DIR / "manage.py")]
+
+
+def eventually(condition, seconds=60):
+    """Waits on state: returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not true within {seconds} seconds"
+        time.sleep(0.02)
+    return value
+
+
+def process_table():
+    """Each living process's parent and state, by its id."""
+    rows = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True).splitlines()
+    return {int(pid): (int(parent), state) for pid, parent, state in map(str.split, rows) if state[0] != "Z"}
+
+
+def family(pid):
+    """The process and its descendants, parents first."""
+    table, members = process_table(), [pid]
+    for member in members:
+        members += [child for child, (parent, _) in table.items() if parent == member]
+    return members
+
+
+def is_frozen(pid):
+    return process_table()[pid][1].startswith("T")
+
+
+def plain_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("DJANGO_")}
+
+
+class Processes:
+    def __init__(self, folder: Path):
+        self.folder, self.started = folder, {}
+        socket = quote(str(join(settings.LINELOOP_HOME)), safe="")
+        self.environment = plain_environment() | {
+            "DATABASE_URL": f"postgresql://lineloop@{socket}/postgres",
+            "LINELOOP_RECOVERY_SECONDS": "3",
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for process, log in self.started.items():
+            self.kill(process)
+            # Shown only when the test fails.
+            print(f"--- {process.args[2:]}\n{log.read_text()[-4000:]}")
+
+    def call(self, *arguments, **environment):
+        command = [*LINELOOP, *map(str, arguments)]
+        options = {"env": self.environment | environment, "cwd": self.folder, "timeout": 120}
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    def start(self, *arguments, **environment):
+        log = self.folder / f"process-{len(self.started)}.log"
+        with log.open("wb") as file:
+            options = {"env": self.environment | environment, "cwd": self.folder, "start_new_session": True}
+            process = subprocess.Popen([*LINELOOP, *map(str, arguments)], stdout=file, stderr=file, **options)
+        self.started[process] = log
+        return process
+
+    def output(self, process):
+        return self.started[process].read_text()
+
+    def serve(self, *arguments, **environment):
+        """Returns the supervisor, and a client with an admin's key, once the server answers."""
+        process = self.start("serve", "--port", 0, "--web", 1, *arguments, **environment)
+        url = re.search(r"http://[\d.]+:\d+", printed := eventually(lambda: self.output(process)))
+        assert url, printed
+        api = Api.in_role("admin", url[0])
+        api.get("/healthz")
+        return process, api
+
+    def kill(self, process):
+        if process.poll() is None:
+            for pid in family(process.pid):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        process.wait()
