@@ -5,6 +5,7 @@ from django.core.management import CommandParser
 
 from loops.definitions import text
 from loops.definitions.publishing import check, current_version, publish
+from loops.definitions.starters import starter, starters
 from loops.management.base import DatabaseCommand
 from loops.management.files import read_file
 from stores.refusals import Fault, Refusal, sentence
@@ -12,7 +13,7 @@ from stores.values.codec import pretty
 
 
 class Command(DatabaseCommand):
-    help = "Checks, imports and exports pipelines as JSON or YAML files."
+    help = "Checks, imports and exports pipelines as JSON or YAML files, and prints starters."
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -21,6 +22,7 @@ class Command(DatabaseCommand):
         export = actions.add_parser("export", help="print a pipeline's definition, as YAML")
         export.add_argument("slug")
         export.add_argument("--json", action="store_true", help="print JSON instead")
+        actions.add_parser("starter", help="list the starter pipelines, or print one").add_argument("name", nargs="?")
 
     def handle(self, *args: Any, **options: Any) -> None:
         getattr(self, f"_{options['action']}")(**options)
@@ -40,6 +42,14 @@ class Command(DatabaseCommand):
     def _export(self, slug: str, json: bool, **options: Any) -> None:
         definition = current_version(slug).definition()
         self.stdout.write(pretty(definition) if json else text.dump_yaml(definition))
+
+    def _starter(self, name: str | None, **options: Any) -> None:
+        if name:
+            self.stdout.write(starter(name).text)
+            return
+        width = max(len(each.name) for each in starters())
+        for each in starters():
+            self.stdout.write(f"{each.name:{width}}  {each.description}")
 
     def _warn(self, warnings: list[Fault]) -> None:
         for warning in warnings:

@@ -1,0 +1,27 @@
+"""The pipelines that ship with Lineloop: one YAML file each, whose first line is a comment that describes it."""
+
+from typing import NamedTuple
+
+from django.conf import settings
+
+from stores.refusals import Refusal
+from stores.values.codec import shorten
+
+
+class Starter(NamedTuple):
+    name: str
+    description: str
+    text: str
+
+
+def starters() -> list[Starter]:
+    files = sorted((settings.BASE_DIR / "templates" / "pipelines").glob("*.yaml"))
+    texts = {file.stem: file.read_text(encoding="utf-8") for file in files}
+    return [Starter(name, text.partition("\n")[0].removeprefix("# "), text) for name, text in texts.items()]
+
+
+def starter(name: str) -> Starter:
+    known = {each.name: each for each in starters()}
+    if name not in known:
+        raise Refusal("unknown_starter", f"There is no starter {shorten(name)!r}. There are: {', '.join(known)}.")
+    return known[name]
