@@ -1,0 +1,8 @@
+"""Measurements, each run as `uv run python -m benchmarks.NAME`.
+
+Importing the package sets Django up on a throwaway private PostgreSQL, with fsync on, as the tests have it.
+"""
+
+from benchmarks.harness import set_up
+
+set_up()

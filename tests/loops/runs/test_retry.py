@@ -1,0 +1,118 @@
+import pytest
+
+from tests.support.pipelines import (
+    compute,
+    define,
+    fill,
+    link,
+    loop,
+    node,
+    read,
+    require,
+    run,
+    statuses,
+    stored,
+    values,
+    work_off,
+    write,
+)
+
+EXTRACT = node("extract", "extract")
+HEADER = write("header", 0, "header", inside=None)
+LINES = [loop("{{ extract.payload }}"), require("{{ loop.payload.item > 0 }}"), write()]
+
+
+@pytest.fixture
+def retry(api):
+    return lambda failed, **corrections: api.post(f"runs/{failed['id']}/retry?wait=true", {"corrections": corrections})
+
+
+def test_a_retry_goes_on_from_the_failed_step_with_the_stores_as_they_are_now(api):
+    known = [read("supplier", inside=None, name="known"), require("{{ known.payload.found }}", inside=None)]
+    failed = run(define(HEADER, loop(), *[each | {"parent": "loop"} for each in known], write()), [1])
+    fill(("supplier", True))
+    assert api.post(f"runs/{failed['id']}/retry").json["status"] == "queued"
+    work_off()
+    assert stored() == [("header", 0), ("supplier", True), ("k", 1)]
+    assert api.get(f"runs/{failed['id']}")["committed"] == 2
+
+
+def test_findings_are_replaced_and_the_earlier_attempt_stays_on_record(api, retry):
+    failed = run(define(EXTRACT, *LINES), [1, -2])
+    assert (retry(failed, extract=[1, 2]).json["findings"], values()) == ([], [1, 2])
+    [event] = api.get(f"runs/{failed['id']}/history")["results"]
+    assert (event["kind"], event["error"], event["user"][:6]) == ("retried", failed["error"], "admin-")
+    assert [(each["node"], each["payload"], each["findings"]) for each in event["steps"]] == [
+        ("extract", [1, -2], []),
+        ("loop", None, failed["findings"]),
+    ]
+
+
+@pytest.mark.parametrize("commit", ["step", "run"])
+def test_a_correction_outlasts_later_retries(retry, commit):
+    failed = run(define(HEADER, EXTRACT, *LINES, commit=commit), [-1])
+    assert retry(failed, extract=[1, -2]).json["error"]["itemIndex"] == 1
+    assert retry(failed).json["error"]["itemIndex"] == 1
+    assert retry(failed, extract=[1, 2]).status == 200
+    assert values() == [0, 1, 2]
+
+
+def test_correcting_the_upload_reaches_extract_and_outdates_its_correction(retry):
+    failed = run(define(EXTRACT, *LINES), [-1])
+    retry(failed, extract=[-2])
+    assert (retry(failed, upload=[3]).status, values()) == (200, [3])
+
+
+def test_a_correction_that_would_repeat_a_write_is_refused_unless_that_was_only_held(retry):
+    nodes = [EXTRACT, HEADER, *LINES]
+    assert retry(run(define(*nodes), [-1]), extract=[1]).refusal == (409, "already_acted")
+    assert retry(run(define(*nodes, commit="run"), [-1]), extract=[1]).json["committed"] == 2
+
+
+def test_a_correction_reaches_other_branches_through_variables(retry):
+    nodes = [
+        EXTRACT,
+        node("keep", "variable", set={"n": "{{ extract.payload }}"}),
+        compute("double", "{{ vars.n * 2 }}"),
+    ]
+    edges = [link("upload", "extract"), link("extract", "keep"), link("upload", "double"), link("double", "require")]
+    failed = run(define(*nodes, require("{{ double.payload > 0 }}", inside=None), edges=edges, result="double"), -1)
+    assert retry(failed, extract=4).json["result"] == 8
+
+
+def test_a_failure_branch_does_not_write_again(retry):
+    edges = [
+        link("upload", "extract"),
+        link("extract", "loop"),
+        link("require", "write"),
+        link("loop", "header", when="always"),
+    ]
+    failed = run(define(EXTRACT, *LINES, HEADER, edges=edges), [-1])
+    assert retry(failed).status == 422
+    again = retry(failed, extract=[1]).json
+    assert (statuses(again)["header"], again["committed"], stored()) == ("completed", 2, [("header", 0), ("k", 1)])
+
+
+def test_a_corrected_payload_must_still_meet_the_schema(retry):
+    failed = run(define(node("extract", "extract", schema={"type": "array"}), *LINES), {})
+    assert retry(failed, extract="still none").json["error"]["node"] == "extract"
+    assert retry(failed, extract=[1]).status == 200
+
+
+@pytest.mark.parametrize("name", ["nobody", "loop", "require", "after"])
+def test_only_an_earlier_source_of_data_can_be_corrected(api, retry, name):
+    failed = run(define(EXTRACT, *LINES, compute("after", 1)), [-1])
+    assert retry(failed, **{name: 1}).refusal == (400, "invalid_correction")
+    assert api.get(f"runs/{failed['id']}") == failed
+
+
+def test_only_a_failed_run_that_is_not_reverted_can_be_retried(api, retry):
+    assert retry(run(define(EXTRACT, *LINES), [1])).refusal == (409, "wrong_state")
+    failed = run(define(HEADER, EXTRACT, *LINES), [-1])
+    api.post(f"runs/{failed['id']}/revert")
+    assert retry(failed, extract=[1]).refusal == (409, "wrong_state")
+
+
+def test_a_retried_dry_run_stays_dry(retry):
+    again = retry(run(define(HEADER, EXTRACT, *LINES), [-1], dry_run=True), extract=[1]).json
+    assert ([each["value"] for each in again["writes"]], stored()) == ([0, 1], [])
