@@ -16,7 +16,7 @@ def visible_from(node: GraphNode, plan: Plan) -> set[str]:
     for outer in node.with_containers():
         names |= outer.ancestors | ({outer.name} if outer is not node else set())
     catch = plan.graph.catch
-    if catch and catch.name in node.top.ancestors:
+    if catch and (node is catch or catch.name in node.top.ancestors):
         names |= {other.name for other in plan.graph.nodes if catch.name not in other.ancestors}
     return names
 

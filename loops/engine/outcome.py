@@ -41,6 +41,8 @@ class Outcome(msgspec.Struct):
     effect: Any = None
     # It has called another system.
     acted: bool = False
+    # It failed of a passing fault, and has no retries of its own: a Repeat may try it again.
+    is_transient: bool = False
     # JSON that is recorded instead of the payload, and from which the node's `restore` makes it again.
     compact: Any = None
     # Of a waiting step: JSON for the node's `resume`, and when to call that at the latest.
