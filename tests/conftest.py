@@ -1,5 +1,6 @@
 import os
 import shutil
+from ipaddress import ip_network
 
 import pytest
 from django.apps import apps
@@ -12,6 +13,7 @@ from loops.management.base import migrate_if_needed
 from stores.sql import query
 from tests.support.api import Api
 from tests.support.processes import Processes
+from tests.support.receivers import Receiver
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -55,6 +57,14 @@ def processes(database, tmp_path):
     """Starts real `lineloop` processes on the test database, and ends them afterwards."""
     with Processes(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def receiver(settings):
+    """An HTTP server that this process may call. Other processes need LINELOOP_ALLOW_NETWORKS."""
+    settings.LINELOOP_ALLOW_NETWORKS = [ip_network("127.0.0.1/32")]
+    with Receiver() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from ingest.site.database import database_settings
 from ingest.site.home import find_home, generated_secret
+from ingest.site.outbound import allowed_networks
 from stores.values.limits import MEGABYTE
 
 env = environ.Env()
@@ -25,6 +26,8 @@ DEBUG = False
 # Not LINELOOP_SECRET_...: pipelines can read those.
 SECRET_KEY = env.str("LINELOOP_SIGNING_KEY", "") or generated_secret(LINELOOP_HOME, "secret-key")
 ALLOWED_HOSTS = env.list("LINELOOP_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+LINELOOP_ALLOW_NETWORKS = allowed_networks(env.str("LINELOOP_ALLOW_NETWORKS", ""))
 
 DATABASES = {"default": database_settings(env.str("DATABASE_URL", ""))}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

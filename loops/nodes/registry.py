@@ -1,6 +1,9 @@
 """The node types by name. Other apps register theirs when they are ready."""
 
 from loops.nodes.base import NodeType
+from loops.nodes.catch import Catch
+from loops.nodes.delay import Delay
+from loops.nodes.http import Http
 from loops.nodes.loop import Loop
 from loops.nodes.store import StoreNode
 from loops.nodes.transform import Transform
@@ -15,3 +18,4 @@ def register(*types: type[NodeType]) -> None:
 
 
 register(Loop, Transform, Validation, StoreNode, Variable)
+register(Http, Delay, Catch)

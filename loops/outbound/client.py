@@ -1,0 +1,121 @@
+"""Sends one request, within limits of time and size. It follows no redirect, and uses no proxy."""
+
+import ssl
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import cache
+from math import ceil
+from typing import Any
+
+import httpcore
+import httpx
+from django.utils import timezone
+
+from loops.outbound.connections import GuardedNetwork
+from loops.outbound.failures import CallFailed
+from loops.outbound.requests import Request
+from stores.values.arithmetic import Number
+from stores.values.codec import BadJSON, parse, shorten
+from stores.values.limits import MAX_VALUE_BYTES, MEGABYTE
+
+_MAX_RETRY_AFTER = 24 * 3600
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+@dataclass(repr=False)
+class Answer:
+    request: Request
+    status: int
+    headers: httpx.Headers
+    content: bytes
+
+    def body(self) -> Any:
+        """JSON as its value, anything else as text, and nothing as null. Raises BadJSON for what only claims to be."""
+        if not self.content.strip():
+            return None
+        media_type = self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+        if media_type.endswith(("/json", "+json")):
+            return self.request.secrets.mask(parse(self.content).value)
+        # Many servers mislabel their JSON. A bare 007 or 19.90 that is labelled as text stays text.
+        if not media_type or self.content.lstrip().startswith((b"{", b"[")):
+            with suppress(BadJSON):
+                return self.request.secrets.mask(parse(self.content).value)
+        return self.text()
+
+    def text(self) -> str:
+        labelled = [(name, value) for name, value in self.headers.raw if name.lower() == b"content-type"]
+        text = httpx.Response(self.status, headers=labelled, content=self.content).text
+        return self.request.secrets.mask(text.replace("\0", "\ufffd"))
+
+    def failure(self) -> CallFailed | None:
+        if 200 <= self.status < 300:
+            return None
+        said = "Redirects are not followed." if 300 <= self.status < 400 else " ".join(self.text()[:1000].split())
+        return CallFailed(
+            "http_error",
+            f"{self.request.label} was answered with {self.status}. {shorten(said, 300)}".strip(),
+            is_transient=self.status in (408, 429) or self.status >= 500,
+            was_sent=True,
+            retry_after=seconds_asked(self.headers.get("Retry-After", "")),
+        )
+
+
+def seconds_asked(retry_after: str) -> int:
+    """Retry-After is a number of seconds or a date."""
+    try:
+        if retry_after.isdecimal():
+            seconds = int(retry_after)
+        else:
+            moment = parsedate_to_datetime(retry_after)
+            seconds = ceil((moment.replace(tzinfo=moment.tzinfo or UTC) - timezone.now()).total_seconds())
+    except (ValueError, OverflowError):
+        return 0
+    return max(0, min(seconds, _MAX_RETRY_AFTER))
+
+
+@cache
+def _trusted_authorities() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def send(request: Request, seconds: Number, enough_bytes: int | None = None) -> Answer:
+    """Raises CallFailed if no answer comes. With `enough_bytes`, the rest of the answer is not waited for."""
+    network = GuardedNetwork(float(seconds))
+    try:
+        return _exchange(request, network, enough_bytes)
+    except (TimeoutError, httpcore.TimeoutException):
+        code, cause, is_transient = "timeout", f"got no complete answer within {seconds} s", True
+    except (OSError, httpcore.NetworkError, httpcore.ProtocolError, zlib.error) as error:
+        code, cause = "http_error", f"failed: {shorten(request.secrets.mask(str(error)), 300).removesuffix('.')}"
+        is_transient = not any(isinstance(reason, ssl.SSLCertVerificationError) for reason in error.args)
+    raise CallFailed(code, f"{request.label} {cause}.", is_transient=is_transient, was_sent=network.has_written)
+
+
+def _exchange(request: Request, network: GuardedNetwork, enough_bytes: int | None) -> Answer:
+    url = request.url
+    # It adds Host and Content-Length.
+    headers = httpx.Request(request.method, url, headers=request.headers, content=request.content).headers.raw
+    target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
+    with (
+        httpcore.ConnectionPool(_trusted_authorities(), network_backend=network) as pool,
+        pool.stream(request.method, target, headers=headers, content=request.content) as response,
+    ):
+        answer, content = Answer(request, response.status, httpx.Headers(response.headers), b""), bytearray()
+        is_packed = answer.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate")
+        unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
+        # A sender that wants only the status has it now, whatever becomes of the body.
+        with suppress(*([Exception] if enough_bytes else [])):
+            for chunk in response.iter_stream():
+                content += unpacker.decompress(chunk, MAX_VALUE_BYTES + 1) if is_packed else chunk
+                if enough_bytes and len(content) >= enough_bytes:
+                    break
+                if len(content) + len(unpacker.unused_data) > MAX_VALUE_BYTES:
+                    message = f"The answer to {request.label} is larger than {MAX_VALUE_BYTES // MEGABYTE} MB."
+                    raise CallFailed("http_error", message, was_sent=True)
+            if is_packed and content and not unpacker.eof:
+                raise zlib.error("The compressed answer is cut short")
+        answer.content = bytes(content[:enough_bytes])
+        return answer

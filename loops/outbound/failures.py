@@ -1,0 +1,16 @@
+from loops.engine.outcome import StepFailure
+
+
+class CallFailed(StepFailure):
+    """Its message holds no secret."""
+
+    def __init__(
+        self, code: str, message: str, *, is_transient: bool = False, was_sent: bool = False, retry_after: int = 0
+    ) -> None:
+        super().__init__(code, message)
+        # Trying again may help.
+        self.is_transient = is_transient
+        # The other system may have acted on it.
+        self.was_sent = was_sent
+        # How many seconds the other system asked to be left alone.
+        self.retry_after = retry_after

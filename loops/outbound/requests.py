@@ -1,0 +1,110 @@
+"""From a node's config to a request."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+import httpx
+from pydantic import AfterValidator, Field
+
+from loops.engine.outcome import StepFailure
+from loops.expressions.compiler import Scope
+from loops.nodes.base import NodeType
+from loops.outbound.secrets import Confidential, Secrets
+from loops.outbound.urls import Url, without_query
+from stores.values.codec import as_text, encode, shorten
+
+_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_NOT_IN_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+_SET_BY_THE_CONNECTION = {"host", "content-length", "transfer-encoding", "connection", "accept-encoding", "upgrade"}
+_MAX_HEADER_LENGTH = 16_000
+_DEFAULT_HEADERS = {"User-Agent": "Lineloop", "Accept": "application/json, */*;q=0.5", "Accept-Encoding": "gzip"}
+
+
+@dataclass(repr=False)
+class Request:
+    """It holds secrets, so it lives in memory only."""
+
+    method: str
+    url: httpx.URL
+    headers: httpx.Headers
+    # The method and the URL, for messages.
+    label: str
+    secrets: Secrets
+    content: bytes = field(default=b"")
+
+    def set_body(self, value: Any) -> None:
+        """As JSON, unless the Content-Type names something else that the value can be."""
+        media_type = self.headers.setdefault("Content-Type", "application/json").partition(";")[0].strip().lower()
+        if media_type == "application/x-www-form-urlencoded" and isinstance(value, dict):
+            self.content = _form(value).encode()
+        elif isinstance(value, str) and not media_type.endswith(("/json", "+json")):
+            self.content = value.encode()
+        else:
+            self.content = encode(value)
+
+
+def _check_names(headers: dict[str, Confidential]) -> dict[str, Confidential]:
+    for name in headers:
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError(f"{shorten(name)!r} is no header name")
+        if name.lower() in _SET_BY_THE_CONNECTION:
+            raise ValueError(f"The header {name} is set for you")
+    return headers
+
+
+class Caller(NodeType):
+    """What `http` and `callback` share."""
+
+    skipped_in_dry_run = True
+
+    url: Url = Field(description="Values placed inside it are percent-encoded.")
+    query: dict[str, Confidential] = Field({}, description="Parameters for the URL. They may read secrets.NAME.")
+    headers: Annotated[dict[str, Confidential], AfterValidator(_check_names)] = Field(
+        {}, description="They may read secrets.NAME."
+    )
+
+    def request(self, method: str, url: str, scope: Scope, known: dict[str, Any] | None = None) -> Request:
+        """`known` has values that were evaluated earlier, under `query` and `headers`."""
+        secrets = Secrets()
+
+        def evaluated(part: str) -> dict[str, Any]:
+            given = known[part] if known else {}
+            expressions = getattr(self, part).items()
+            return {name: given[name] if name in given else secrets.evaluate(each, scope) for name, each in expressions}
+
+        target, headers = _with_query(url, evaluated("query")), httpx.Headers(_DEFAULT_HEADERS, encoding="utf-8")
+        for name, value in evaluated("headers").items():
+            if value is not None:
+                headers[name] = _header_value(name, value)
+        return Request(method, target, headers, f"{method} {without_query(url)}", secrets)
+
+
+def _with_query(url: str, parameters: dict[str, Any]) -> httpx.URL:
+    target = httpx.URL(url)
+    try:
+        query = b"&".join(filter(None, (target.query, _form(parameters).encode())))
+        return target.copy_with(query=query or None)
+    except httpx.InvalidURL:
+        raise StepFailure("invalid_url", f"The query for {without_query(url)} is too long.") from None
+
+
+def _form(values: dict[str, Any]) -> str:
+    """An array repeats its name, and null leaves it out."""
+    pairs = [
+        (name, as_text(member))
+        for name, value in values.items()
+        for member in (value if isinstance(value, list) else [value])
+        if member is not None
+    ]
+    return urlencode(pairs, errors="surrogateescape", quote_via=quote)
+
+
+def _header_value(name: str, value: Any) -> str:
+    text = as_text(value).strip()
+    if _NOT_IN_A_HEADER.search(text):
+        raise StepFailure("invalid_header", f"The header {name} cannot hold a line break or a control character.")
+    if len(text) > _MAX_HEADER_LENGTH:
+        raise StepFailure("invalid_header", f"The header {name} is longer than {_MAX_HEADER_LENGTH:,} characters.")
+    return text

@@ -1,0 +1,67 @@
+"""`secrets.NAME`: read from the environment at the moment of sending, and kept out of everything that is recorded."""
+
+import os
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from loops.expressions.compiler import Scope
+from loops.expressions.errors import ExpressionError
+from loops.nodes.fields import Expression
+from stores.values.codec import as_text, shorten
+
+PREFIX = "LINELOOP_SECRET_"
+_MASK = "[secret]"
+# Anything shorter turns up in answers by chance.
+_MIN_MASKED_LENGTH = 4
+
+
+class Confidential(Expression):
+    """The value of a header or a query parameter."""
+
+    extra_names = frozenset({"secrets"})
+
+    @property
+    def secret_names(self) -> set[str | None]:
+        """None stands for a name that is computed."""
+        return {key for name, key in self.references if name == "secrets"}
+
+
+class Secrets:
+    """Evaluates the values of one request, and remembers which secrets went into it."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+
+    def evaluate(self, expression: Confidential, scope: Scope) -> Any:
+        if not (names := expression.secret_names):
+            return expression.evaluate(scope)
+        known = {name.removeprefix(PREFIX): value for name, value in os.environ.items() if name.startswith(PREFIX)}
+        readable = known if None in names else {name: known[name] for name in known if name in names}
+        try:
+            value = expression.evaluate({**scope, "secrets": readable})
+        except ExpressionError:
+            if unset := sorted(name for name in names if name and name not in known):
+                raise ExpressionError(f"secrets.{unset[0]} is missing: {PREFIX}{unset[0]} is not set.") from None
+            source = shorten(as_text(expression.source), 200)
+            raise ExpressionError(f"{source} has no value. The cause is withheld, as it may quote a secret.") from None
+        for text in map(str.strip, (*readable.values(), as_text(value))):
+            if len(text) >= _MIN_MASKED_LENGTH:
+                raw = text.encode(errors="replace")
+                # As it is, and as a URL or JSON would quote it.
+                self._used |= {text, quote(raw, safe=""), quote_plus(raw), as_text([raw.decode()])[2:-2]}
+        return value
+
+    def mask(self, value: Any) -> Any:
+        """Some systems quote a request in their answer."""
+        if not self._used:
+            return value
+        if isinstance(value, str):
+            for secret in sorted(self._used, key=len, reverse=True):
+                value = value.replace(secret, _MASK)
+        elif isinstance(value, list):
+            return [self.mask(member) for member in value]
+        elif isinstance(value, dict):
+            return {self.mask(key): self.mask(member) for key, member in value.items()}
+        elif as_text(value) in self._used:
+            return _MASK
+        return value
