@@ -1,10 +1,11 @@
 """A compiled pipeline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from loops.engine.walker import Log
     from loops.nodes.base import NodeType
     from loops.nodes.fields import Condition
 
@@ -81,6 +82,8 @@ class Plan:
     # The Stores that its nodes name, once it is published.
     store_ids: dict[str, int] = field(default_factory=dict)
     number: int = 0
+    # Wraps the log of every walk, so that the editor's trial sees each step. A published plan has none.
+    watch: "Callable[[Log], Log] | None" = None
 
     def stores_named(self) -> set[str]:
         return {slug for node in self.nodes.values() if node.action for slug in node.action.stores_named()}

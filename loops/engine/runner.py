@@ -84,10 +84,10 @@ def _walk(run: Run) -> None:
         steps = list(run.steps.filter(path="").order_by("id"))
         retry = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
         corrections = retry.corrections if retry else {}
-    Journal(run, plan, steps, corrections).drive(plan.graph, partial(_top_frame, run, plan), _end)
+    Journal(run, plan, steps, corrections).drive(plan.graph, partial(top_frame, run, plan), _end)
 
 
-def _top_frame(run: Run, plan: Plan, stores: StoreView) -> Frame:
+def top_frame(run: Run, plan: Plan, stores: StoreView) -> Frame:
     about = {
         "id": str(run.id),
         "pipeline": plan.slug,

@@ -30,6 +30,8 @@ class Waiting(Interruption):
 
 def walk(graph: Graph, frame: Frame, log: Log) -> None:
     """Leaves the payloads in the frame's scope, and any failure in `frame.failure`."""
+    if frame.plan.watch:
+        log = frame.plan.watch(log)
     fired = set(graph.starts)
     for node in graph.nodes:
         if node.name not in fired and not (node is graph.catch and frame.failure):
