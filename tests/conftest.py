@@ -38,7 +38,11 @@ def database(django_db_setup, django_db_blocker):
         keeper.stop()
         connection.close_if_unusable_or_obsolete()
         cache.clear()
-        own = [model for label in ("ingest", "loops", "stores") for model in apps.get_app_config(label).get_models()]
+        own = [
+            model
+            for label in ("ingest", "loops", "stores", "axes")
+            for model in apps.get_app_config(label).get_models()
+        ]
         others = ["procrastinate_periodic_defers", "procrastinate_jobs", "procrastinate_workers", "django_admin_log"]
         users = ["auth_user_groups", "auth_user_user_permissions", "auth_user"]
         with transaction.atomic():

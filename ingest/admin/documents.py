@@ -1,105 +1,116 @@
 from typing import Any, cast
+from uuid import UUID
 
-from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
-from django.utils.html import format_html, format_html_join
+from django.urls import URLPattern
 
+from ingest.admin.previews import preview_of
+from ingest.admin.uploading import UploadForm, outcomes
 from ingest.models import Document
-from ingest.uploads import MAX_UPLOAD_BYTES, accept, new_document, wait_for
-from loops.models import Pipeline, Run
+from ingest.uploads import MAX_UPLOAD_BYTES, too_large
+from loops.admin.documents import register_documents
+from loops.admin.runs.filters import runs_of
+from stores.admin.pages import RecordAdmin, minute, require
 from stores.api.files import attachment
 from stores.refusals import Refusal
-from stores.templatetags.values import json_line
+from stores.values.codec import encode, shorten
 
-_WAIT_SECONDS = 5
+_UPLOAD = "loops.upload_to_pipeline"
+_MAX_RUNS = 100
 
-
-class UploadForm(forms.Form):
-    pipeline = forms.ModelChoiceField(Pipeline.objects.exclude(current=None), empty_label=None)
-    file = forms.FileField(help_text="Up to 25 MB.")
-    dry_run = forms.BooleanField(required=False, help_text="List what would be stored, and store nothing.")
-
-    def clean_file(self) -> Document:
-        file = self.cleaned_data["file"]
-        try:
-            return new_document(file.read(MAX_UPLOAD_BYTES + 1), file.name, file.content_type)
-        except Refusal as refusal:
-            raise forms.ValidationError(refusal.faults[0]["detail"]) from None
+register_documents(Document)
 
 
 @admin.register(Document)
-class DocumentAdmin(admin.ModelAdmin):
-    list_display = ("__str__", "media_type", "file_size", "created_at")
-    fields = ("download", "runs", "media_type", "file_size", "sha256", "parameters", "created_at")
+class DocumentAdmin(RecordAdmin):
+    list_display = ("name", "media_type", "file_size", "uploaded")
     search_fields = ("filename",)
     ordering = ("-created_at",)
-    show_full_result_count = False
+    sortable_by = ("uploaded",)
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Document]:
-        return super().get_queryset(request).defer("content")
+    def has_view_permission(self, request: HttpRequest, obj: Document | None = None) -> bool:
+        return super().has_view_permission(request, obj) or request.user.has_perm("loops.view_own_run")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("loops.upload_to_pipeline")
+        return request.user.has_perm(_UPLOAD)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return super().has_module_permission(request) or self.has_add_permission(request)
+        return self.has_view_permission(request) or self.has_add_permission(request)
 
-    def has_change_permission(self, request: HttpRequest, obj: Document | None = None) -> bool:
-        return False
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Document]:
+        documents = super().get_queryset(request).defer("content")
+        if request.user.has_perm("ingest.view_document"):
+            return documents
+        return documents.filter(pk__in=runs_of(request).values("document"))
 
-    def has_delete_permission(self, request: HttpRequest, obj: Document | None = None) -> bool:
-        return False
+    @admin.display(description="Document")
+    def name(self, document: Document) -> str:
+        return shorten(str(document), 70)
 
-    @admin.display(description="Size", ordering="size")
+    @admin.display(description="Size")
     def file_size(self, document: Document) -> str:
         return filesizeformat(document.size)
 
-    def parameters(self, document: Document) -> str:
-        return json_line(document.params)
-
-    def download(self, document: Document) -> str:
-        return format_html(
-            '<a href="{}">{}</a>', reverse("admin:ingest_document_content", args=[document.pk]), document
-        )
-
-    def runs(self, document: Document) -> str:
-        runs = Run.objects.filter(document=document.pk).select_related("pipeline").order_by("created_at")
-        rows = ((reverse("admin:loops_run_change", args=[run.pk]), run, run.pipeline, run.status) for run in runs)
-        return format_html_join("", '<div><a href="{0}">{1} of {2}</a> <span class="status {3}">{3}</span></div>', rows)
+    @admin.display(ordering="created_at")
+    def uploaded(self, document: Document) -> str:
+        return minute(document.created_at)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.content_view)
-        return [path("<uuid:object_id>/content/", view, name="ingest_document_content"), *super().get_urls()]
+        return [
+            self.route("add/outcomes/", self.outcomes_view, "outcomes"),
+            self.route("<uuid:object_id>/content/", self.content_view, "content"),
+            self.route("<uuid:object_id>/preview/", self.preview_view, "preview"),
+            *super().get_urls(),
+        ]
 
-    def content_view(self, request: HttpRequest, object_id: Any) -> HttpResponse:
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        document = get_object_or_404(Document, pk=object_id)
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        document = self.visible(request, object_id)
+        runs = runs_of(request).filter(document=document.pk).select_related("pipeline").order_by("-created_at")
+        about = {"document": document, "runs": runs[:_MAX_RUNS], "preview": preview_of(document)}
+        return self.page(request, "document", title=str(document), **about)
+
+    def preview_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
+        document = self.visible(request, object_id)
+        return self.page(request, "preview", document=document, preview=preview_of(document))
+
+    def content_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
+        document = self.visible(request, object_id)
         return attachment(document.content, str(document))
 
     def add_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
-        if not self.has_add_permission(request):
-            raise PermissionDenied
-        form = UploadForm(request.POST or None, request.FILES or None, initial=request.GET.dict())
-        if form.is_valid():
-            given, user = form.cleaned_data, cast(User, request.user)
+        require(request, _UPLOAD)
+        form = UploadForm(request.POST or None, request.GET.get("pipeline"))
+        files, runs = request.FILES.getlist("files"), []
+        if form.is_bound and not files:
+            form.add_error(None, "Choose a file.")
+        for file in files if form.is_valid() else ():
             try:
-                accepted = accept(given["pipeline"], given["file"], user, dry_run=given["dry_run"], here=True)
-                return redirect("admin:loops_run_change", wait_for(accepted, _WAIT_SECONDS).pk)
+                runs.append(form.start(file, cast(User, request.user)))
             except Refusal as refusal:
-                messages.error(request, str(refusal))
-        context = {
-            **self.admin_site.each_context(request),
-            "opts": self.opts,
-            "title": "Upload a document",
-            "form": form,
-        }
-        return TemplateResponse(request, "admin/ingest/document/upload.html", context)
+                form.add_error(None, f"{file.name}: {refusal.faults[0]['detail']}")
+        refusals = [str(message) for errors in form.errors.values() for message in errors]
+        if request.headers.get("Accept") == "application/json":
+            return HttpResponse(encode({"runs": outcomes(runs), "refusals": refusals}), "application/json")
+        if runs:
+            for message in refusals:
+                messages.error(request, message)
+            return (
+                redirect("admin:loops_run_change", runs[0].pk)
+                if len(files) == 1
+                else redirect("admin:loops_run_changelist")
+            )
+        limit = {"max_bytes": MAX_UPLOAD_BYTES, "too_large": too_large().faults[0]["detail"]}
+        return self.page(request, "upload", title="Upload documents", form=form, **limit)
+
+    def outcomes_view(self, request: HttpRequest) -> HttpResponse:
+        require(request, _UPLOAD)
+        try:
+            ids = [UUID(each) for each in request.GET.getlist("run")[:_MAX_RUNS]]
+        except ValueError:
+            return HttpResponse(status=400)
+        return HttpResponse(encode({"runs": outcomes(list(runs_of(request).filter(pk__in=ids)))}), "application/json")

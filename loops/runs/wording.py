@@ -8,9 +8,20 @@ from loops.definitions.publishing import plan_of
 from loops.models import Run
 from stores.values.codec import decode
 
+_WAITS = {"review": "for a review", "split": "for its child runs", "delay": "for a delay to end"}
+
 
 def entries(count: int) -> str:
     return f"{count:,} entr{pluralize(count, 'y,ies')}"
+
+
+def duration(milliseconds: int | None) -> str:
+    if milliseconds is None:
+        return ""
+    for unit, size in (("days", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1_000)):
+        if milliseconds >= 2 * size:
+            return f"{milliseconds // size} {unit}"
+    return f"{milliseconds:,} ms"
 
 
 def line(place: dict[str, Any]) -> str:
@@ -31,7 +42,17 @@ def sentence(run: Run, described: dict[str, Any]) -> str:
         return f"{_subject(run)} failed: {run.error['message'].removesuffix('.')}. {stored}"
     warnings = sum(finding["severity"] == "warning" for finding in described["findings"])
     with_warnings = f" with {warnings:,} warning{pluralize(warnings)}" if warnings else ""
-    return f"{str(run.status).capitalize()}{with_warnings}. {stored}"
+    return f"{_state(run, described)}{with_warnings}. {stored}"
+
+
+def _state(run: Run, described: dict[str, Any]) -> str:
+    if not run.is_finished and (progress := described.get("progress")):
+        total = "" if progress["total"] is None else f" of {progress['total']:,}"
+        return f"{progress['done']:,}{total} passes of {progress['node']} are done"
+    waiting = next((step for step in described["steps"] if step["status"] == "waiting"), None)
+    if waiting and run.status == Run.Status.WAITING:
+        return f"Waiting {_WAITS.get(waiting['type'], 'at ' + waiting['node'])}"
+    return str(run.status).capitalize()
 
 
 def _subject(run: Run) -> str:

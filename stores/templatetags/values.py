@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 from django import template
 
-from stores.values.codec import encode, pretty, shorten
+from stores.values.arithmetic import NUMBER_TYPES
+from stores.values.codec import as_text, encode, pretty, shorten
 
 register = template.Library()
 
@@ -18,3 +19,15 @@ def json_block(value: Any) -> str:
 @register.filter
 def json_line(value: Any) -> str:
     return shorten(msgspec.json.format(encode(value), indent=0).decode(), 500)
+
+
+@register.filter
+def plain(value: Any) -> str:
+    """Text without quotes, and a number with every digit that it has."""
+    return shorten(as_text(value), 500) if type(value) in (str, *NUMBER_TYPES) else json_line(value)
+
+
+@register.filter
+def kind(value: Any) -> str:
+    """The class that styles a value."""
+    return "number" if type(value) in NUMBER_TYPES else "text" if isinstance(value, str) else "literal"

@@ -12,17 +12,14 @@ from django.http import HttpRequest, HttpResponse
 
 from loops.models import Run
 from loops.runs.cancelling import cancel
-from loops.runs.reading import describe_step
-from loops.runs.retrying import correctable, retry
+from loops.runs.retrying import retry
 from loops.runs.reverting import revert
-from stores.values.codec import BadJSON, encode, parse, pretty
-from stores.values.limits import MEGABYTE
+
+# The confirmation names each run in a field of its own, and Django takes 1,000 fields.
+MAX_SELECTED = 500
 
 
 class ActionForm(forms.Form):
-    def __init__(self, data: Any, runs: list[Run]) -> None:
-        super().__init__(data)
-
     def apply(self, run: Run, user: User) -> None:
         raise NotImplementedError
 
@@ -39,34 +36,9 @@ class RevertForm(ActionForm):
         revert(run, user, self.cleaned_data["note"])
 
 
-class PayloadField(forms.CharField):
-    widget = forms.Textarea({"class": "code", "rows": 18, "spellcheck": "false"})
-
-    def clean(self, value: Any) -> Any:
-        try:
-            return parse(super().clean(value).encode()).value
-        except BadJSON as error:
-            raise forms.ValidationError(str(error)) from None
-
-
 class RetryForm(ActionForm):
-    """For one run, it offers the payload of the last node that can be corrected."""
-
-    def __init__(self, data: Any, runs: list[Run]) -> None:
-        super().__init__(data, runs)
-        self.payloads: dict[str, bytes] = {}
-        for name in correctable(runs[0])[-1:] if len(runs) == 1 else ():
-            payload = (describe_step(runs[0], name) or {})["payload"]
-            if payload is not None and len(encoded := encode(payload)) < 2 * MEGABYTE:
-                self.payloads[name] = encoded
-                help_text = "Change it to correct the data. What follows this node runs again."
-                self.fields[f"payload_{name}"] = PayloadField(
-                    label=f"Payload of {name}", initial=pretty(payload), help_text=help_text
-                )
-
     def apply(self, run: Run, user: User) -> None:
-        edited = {name: self.cleaned_data[f"payload_{name}"] for name in self.payloads}
-        retry(run, user, {name: payload for name, payload in edited.items() if encode(payload) != self.payloads[name]})
+        retry(run, user)
 
 
 @dataclass(frozen=True)
@@ -81,10 +53,13 @@ class RunAction:
     def permission(self) -> str:
         return f"loops.{self.name}_run"
 
+    def is_open_to(self, request: HttpRequest, run: Run) -> bool:
+        return self.fits(run) and request.user.has_perm(self.permission)
+
     def for_list(self) -> Callable[..., HttpResponse | None]:
         @admin.action(description=f"{self.name.capitalize()} selected runs")
         def act(run_admin: Any, request: HttpRequest, runs: QuerySet[Run]) -> HttpResponse | None:
-            return run_admin.confirm(request, self, list(runs))
+            return run_admin.confirm(request, self, list(runs[: MAX_SELECTED + 1]))
 
         act.__name__ = self.name
         return act

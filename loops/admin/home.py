@@ -1,0 +1,102 @@
+"""The figures of the admin's home page."""
+
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+from typing import Any, NamedTuple
+
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import Count, DateTimeField, F, Func, IntegerField, Max, QuerySet, Value
+from django.db.models.functions import Collate
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from loops.admin.runs.filters import error_part, runs_of
+from loops.models import Run
+
+DAYS = 14
+_MAX_FAILURES = 6
+# From the bottom of a bar to its top.
+_OUTCOMES = ("completed", "failed", "cancelled", "unfinished")
+
+
+class Waiting(NamedTuple):
+    label: str
+    number: int
+    url: str
+    needs_somebody: bool = False
+
+
+class Day(NamedTuple):
+    day: date
+    url: str
+    total: int
+    # Each outcome with its count and its percentage of the chart's height.
+    parts: list[tuple[str, int, str]]
+
+
+def overview(request: HttpRequest) -> dict[str, Any]:
+    if not (request.user.has_perm("loops.view_run") or request.user.has_perm("loops.view_own_run")):
+        return {}
+    runs, today = runs_of(request), timezone.localdate()
+    midnights = [
+        timezone.make_aware(datetime.combine(today - timedelta(ago), time())) for ago in range(DAYS - 1, -2, -1)
+    ]
+    recent = runs.filter(created_at__gte=midnights[0], dry_run=False)
+    days = _days(recent, midnights)
+    return {
+        "waiting": _waiting(request, runs),
+        "days": days,
+        "busiest": max(day.total for day in days),
+        "totals": [(outcome, sum(day.parts[at][1] for day in days)) for at, outcome in enumerate(_OUTCOMES)],
+        "failures": _failures(recent, midnights[0]),
+    }
+
+
+def _list_of(model: str, **filters: Any) -> str:
+    return f"{reverse(f'admin:loops_{model}_changelist')}?{urlencode(filters)}"
+
+
+def _waiting(request: HttpRequest, runs: QuerySet[Run]) -> list[Waiting]:
+    unfinished = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
+    counts = dict(runs.filter(status__in=unfinished).values_list("status").annotate(count=Count("*")))
+    return [Waiting(f"Runs {each}", counts.get(each, 0), _list_of("run", status__exact=each)) for each in unfinished]
+
+
+def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
+    # Several times faster than turning each run's time into a local date.
+    bounds = Value(midnights, ArrayField(DateTimeField()))
+    day = Func(F("created_at"), bounds, function="width_bucket", output_field=IntegerField())
+    counts: list[Counter[str]] = [Counter() for _ in range(DAYS)]
+    for number, status, count in runs.values_list(day, "status").annotate(count=Count("*")):
+        counts[min(number, DAYS) - 1][status if status in Run.FINISHED else "unfinished"] += count
+    busiest = max(each.total() for each in counts) or 1
+    return [
+        Day(
+            start.date(),
+            _list_of("run", created_at__gte=start, created_at__lt=end, dry_run__exact=0),
+            count.total(),
+            [(outcome, count[outcome], f"{count[outcome] / busiest:.2%}") for outcome in _OUTCOMES],
+        )
+        for start, end, count in zip(midnights[:-1], midnights[1:], counts, strict=True)
+    ]
+
+
+def _failures(runs: QuerySet[Run], since: datetime) -> list[dict[str, Any]]:
+    commonest = (
+        runs.filter(status=Run.Status.FAILED)
+        .values("pipeline", slug=F("pipeline__slug"), code=error_part("code"), node=error_part("node"))
+        .annotate(count=Count("*"), example=Max(Collate(error_part("message"), "C")))
+        .order_by("-count", "slug", "code", "node")
+    )
+    filters = {"created_at__gte": since, "dry_run__exact": 0}
+    return [
+        dict(
+            each,
+            url=_list_of(
+                "run", pipeline__id__exact=each["pipeline"], failure=f"{each['code']}:{each['node'] or ''}", **filters
+            ),
+        )
+        for each in commonest[:_MAX_FAILURES]
+    ]

@@ -1,0 +1,1 @@
+from loops.admin.runs import admin  # noqa: F401

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.http import HttpRequest
+
+from loops.admin.sheets.forms import SheetForm
+from loops.admin.sheets.marks import marks_in
+from loops.definitions.publishing import plan_of
+from loops.models import Run
+from loops.runs.reading import describe_step
+
+
+def correction_form(
+    request: HttpRequest, run: Run, described: dict[str, Any], nodes: list[str]
+) -> tuple[str, SheetForm]:
+    """For the node that was asked for, else for the last one that holds the document's values."""
+    plan = plan_of(run.version_id)
+    extracted = [name for name in nodes if plan.nodes[name].type in ("extract", "review")]
+    node = request.GET.get("node", "")
+    if node not in nodes:
+        node = (extracted or nodes)[-1]
+    payload = (describe_step(run, node) or {})["payload"]
+    marks = marks_in(payload, run, described["findings"])
+    return node, SheetForm(request.POST or None, payload, marks, plan.locale)

@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import F, Func, QuerySet, TextField, Value
+from django.http import HttpRequest
+
+from loops.models import Run
+
+
+def runs_of(request: HttpRequest) -> QuerySet[Run]:
+    """Those that this user may see."""
+    if request.user.has_perm("loops.view_run"):
+        return Run.objects.all()
+    return (
+        Run.objects.filter(user=request.user.pk) if request.user.has_perm("loops.view_own_run") else Run.objects.none()
+    )
+
+
+def error_part(name: str) -> Func:
+    return Func(F("error"), Value(name), function="json_extract_path_text", output_field=TextField())
+
+
+class FailureFilter(admin.SimpleListFilter):
+    """By an error's code and node, as `code:node`. The home page links to it."""
+
+    title = "failure"
+    parameter_name = "failure"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        asked = self.value()
+        return [(asked, asked.rstrip(":").replace(":", " at "))] if asked else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        if not (asked := self.value()):
+            return queryset
+        code, _, node = asked.replace("\0", "").partition(":")
+        failed = queryset.filter(status=Run.Status.FAILED).alias(code=error_part("code"), node=error_part("node"))
+        return failed.filter(code=code, node=node or None)

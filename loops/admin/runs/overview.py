@@ -1,0 +1,73 @@
+"""Everything on the run page but the selected step."""
+
+import hashlib
+from itertools import islice
+from typing import Any
+
+from django.http import HttpRequest
+
+from loops.admin.runs.actions import ACTIONS
+from loops.admin.runs.filters import runs_of
+from loops.admin.runs.graph import drawing_of
+from loops.admin.sheets.differences import Difference, differences
+from loops.definitions.publishing import plan_of
+from loops.engine import records
+from loops.models import Event, Run
+from loops.runs import wording
+from loops.runs.retrying import correctable
+from stores.models import Store
+from stores.values.codec import encode
+
+_MAX_ROWS = 200
+_MAX_CHANGES = 20
+
+
+def state_of(run: Run, described: dict[str, Any]) -> str:
+    """It changes when the page would, so that an open page is redrawn only then."""
+    return hashlib.sha256(
+        encode([run.status, run.committed, described["steps"], described.get("progress")])
+    ).hexdigest()
+
+
+def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[str, Any]:
+    offered = [name for name, action in ACTIONS.items() if action.is_open_to(request, run)]
+    findings = sorted(described["findings"], key=lambda finding: finding["severity"])[:_MAX_ROWS]
+    return {
+        "title": run.filename or f"Run {run}",
+        "is_nav_sidebar_enabled": False,
+        "run": run,
+        "described": described,
+        "state": state_of(run, described),
+        "sentence": wording.sentence(run, described),
+        "offered": offered,
+        "can_correct": "retry" in offered and bool(correctable(run)),
+        "drawing": drawing_of(run, described),
+        "findings": [finding | {"line": wording.line(finding)} for finding in findings],
+        "steps": _timed(described["steps"]),
+        "result": plan_of(run.version_id).result,
+        "writes": described.get("writes", [])[:_MAX_ROWS],
+        "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),
+        "children": runs_of(request).filter(parent=run).select_related("pipeline").order_by("created_at")[:_MAX_ROWS],
+        "events": [(event, _changes(run, event)) for event in run.events.select_related("user").order_by("id")],
+    }
+
+
+def _timed(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    longest = max(step["durationMs"] or 0 for step in steps) or 1
+    return [
+        step | {"time": wording.duration(step["durationMs"]), "share": (step["durationMs"] or 0) * 100 // longest}
+        for step in steps
+    ]
+
+
+def _changes(run: Run, event: Event) -> list[Difference]:
+    """One more than is shown, if there are more."""
+    nodes = plan_of(run.version_id).nodes
+    found = (
+        each
+        for step in event.replaced_steps.filter(path="", node__in=list(event.corrections))
+        for each in differences(
+            records.unpack(step, nodes[step.node], run).payload, event.corrections[step.node]["payload"], (step.node,)
+        )
+    )
+    return list(islice(found, _MAX_CHANGES + 1))

@@ -1,0 +1,1 @@
+"""Any JSON value as labelled fields and tables, to read or to correct."""

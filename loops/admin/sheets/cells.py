@@ -1,0 +1,70 @@
+"""What a person has typed into a cell, as a value. A number is read for certain or refused."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+from typing import Any, Literal
+
+from loops.expressions.amounts import decimal_mark_of_locale, read_amount
+from loops.expressions.locales import Ambiguous, Unreadable
+from stores.values.arithmetic import Number
+
+# Empty where nothing says which it is.
+Kind = Literal["number", "text", "boolean", ""]
+
+_KINDS: dict[type, Kind] = {int: "number", Decimal: "number", str: "text", bool: "boolean"}
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def usual_kind(types: Counter[type]) -> Kind:
+    """Of a column."""
+    kinds: Counter[Kind] = Counter()
+    for each in types.keys() & _KINDS:
+        kinds[_KINDS[each]] += types[each]
+    return max(sorted(kinds), key=kinds.__getitem__, default="")
+
+
+def kind_for(value: Any, usual: Kind = "") -> Kind:
+    """A cell keeps its type, and an empty one takes its column's. Text among numbers may be meant as either."""
+    own = _KINDS.get(type(value), usual)
+    return "" if (own, usual) == ("text", "number") else own
+
+
+def read_cell(text: str, kind: Kind, locale: str | None) -> Any:
+    if "\0" in text:
+        raise Unreadable("Text cannot hold the character NUL")
+    if kind == "text":
+        return text
+    if not (word := text.strip()):
+        return None
+    if kind == "number":
+        return _number(word, locale)
+    if kind == "boolean":
+        if word.lower() not in _TRUTHS:
+            raise Unreadable("Type true or false")
+        return _TRUTHS[word.lower()]
+    if word.lower() in ("true", "false") or _may_be_number(word):
+        raise Unreadable("This can be meant as text or not. Choose its type in the bar below")
+    return text
+
+
+def _may_be_number(word: str) -> bool:
+    try:
+        read_amount(word, ".")
+    except Unreadable:
+        return False
+    return True
+
+
+def _number(word: str, locale: str | None) -> Number:
+    """The table shows decimal points in every locale, so where the locale writes commas `1.234` could be either."""
+    mark = decimal_mark_of_locale(locale) if locale else None
+    with_point, with_comma = read_amount(word, "."), read_amount(word, ",")
+    if with_point != with_comma and (mark is None if "," in word else mark == ","):
+        decimal, whole = sorted((with_point, with_comma), key=abs)
+        spelled = str(decimal).replace(".", mark or ".")
+        raise Ambiguous(
+            f"{word} can be read in two ways. Type {whole} for the whole number, or {spelled} for the decimal"
+        )
+    number = with_comma if mark == "," else with_point
+    return int(number) if re.fullmatch("-?[0-9]+", str(number)) else number

@@ -1,0 +1,40 @@
+"""What a correction changed, for the record."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from loops.admin.sheets.layout import Path, label
+from stores.questions import MISSING
+from stores.templatetags.values import json_line
+from stores.values.codec import encode
+
+
+class Difference(NamedTuple):
+    place: str
+    before: str
+    after: str
+
+
+def differences(before: Any, after: Any, path: Path = ()) -> Iterator[Difference]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            yield from differences(before.get(name, MISSING), after.get(name, MISSING), (*path, name))
+    elif isinstance(before, list) and isinstance(after, list):
+        for old, new in _pairs(before, after):
+            sides = (MISSING if old is None else before[old], MISSING if new is None else after[new])
+            yield from differences(*sides, (*path, new if old is None else old))
+    elif before is MISSING or after is MISSING or encode(before) != encode(after):
+        yield Difference(label(path), *("nothing" if each is MISSING else json_line(each) for each in (before, after)))
+
+
+def _pairs(before: list[Any], after: list[Any]) -> Iterator[tuple[Any, Any]]:
+    """The positions that differ. A removed line must not make every later one look changed."""
+    old, new = list(map(encode, before)), list(map(encode, after))
+    if len(old) == len(new):
+        yield from ((at, at) for at in range(len(old)) if old[at] != new[at])
+        return
+    for verb, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if verb != "equal":
+            yield from zip_longest(range(old_start, old_end), range(new_start, new_end))

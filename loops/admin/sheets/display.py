@@ -1,0 +1,142 @@
+"""A page of a sheet, ready for its template. Cells are written here: a template is slow over thousands of them."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from django.template.defaultfilters import pluralize
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from loops.admin.sheets.cells import Kind
+from loops.admin.sheets.layout import Table, label
+from loops.admin.sheets.sheet import Cell, Line, Sheet
+from loops.engine.outcome import Finding
+from stores.questions import MISSING
+from stores.templatetags.values import kind, plain
+from stores.values.codec import as_text
+
+# A Loop's 500 lines and their header fit on one page.
+PAGE_LINES = 600
+_MAX_WIDTH = 32
+
+
+class Row(NamedTuple):
+    id: str
+    label: str
+    cells: SafeString
+    # Its findings and faults, as severity and message.
+    notes: list[tuple[str, str]]
+    is_removed: bool
+    is_new: bool
+
+    @property
+    def severity(self) -> str:
+        return min((severity for severity, _ in self.notes), default="")
+
+
+class Section(NamedTuple):
+    table: Table | None
+    title: str
+    # Each with its kind and its width in characters.
+    columns: list[tuple[str, Kind, int]]
+    rows: list[Row]
+
+
+class Page(NamedTuple):
+    sections: list[Section]
+    number: int
+    pages: int
+    is_editable: bool
+
+    @property
+    def is_cut(self) -> bool:
+        return self.pages > 1
+
+    @property
+    def has_notes(self) -> bool:
+        return any(row.notes for section in self.sections if section.table for row in section.rows)
+
+
+def page_of(sheet: Sheet, number: int | None = None, *, editable: bool = False, size: int = PAGE_LINES) -> Page:
+    """Without a number: the page of the first fault, else of the first finding."""
+    lines = sheet.lines()
+    count = -(-len(lines) // size)
+    number = min(max(number or _first_noted(sheet, lines) // size + 1, 1), count)
+    shown = lines[(number - 1) * size : number * size]
+    sections = [_section(sheet, table, list(its), editable) for table, its in groupby(shown, lambda line: line.table)]
+    return Page(sections, number, count, editable)
+
+
+def _first_noted(sheet: Sheet, lines: list[Line]) -> int:
+    faulty = {name.rpartition("-")[0] or name for name in sheet.faults}
+    errors = [path for path, findings in sheet.marks.items() if _severity(findings) == "error"]
+    marked = {path[:depth] for path in errors or sheet.marks for depth in range(len(path) + 1)}
+    noted = (line.id in faulty if faulty else sheet.path_of(line) in marked for line in lines)
+    return next((position for position, is_noted in enumerate(noted) if is_noted), 0)
+
+
+def _section(sheet: Sheet, table: Table | None, lines: list[Line], editable: bool) -> Section:
+    grid = [list(sheet.cells(line)) for line in lines]
+    rows = [_row(sheet, line, cells, editable) for line, cells in zip(lines, grid, strict=True)]
+    if table is None:
+        return Section(None, "", [], rows)
+    widths = [min(max(len(_text(cell)) for cell in cells), _MAX_WIDTH) for cells in zip(*grid, strict=True)]
+    columns = [
+        (label(path), cell.kind, width) for path, cell, width in zip(table.columns, grid[0], widths, strict=True)
+    ]
+    return Section(table, label(table.path) if table.path else "", columns, rows)
+
+
+def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
+    path = sheet.path_of(line)
+    places = dict.fromkeys([path, *(cell.path for cell in cells)])
+    notes = [("error", sheet.faults[cell.id]) for cell in cells if cell.id in sheet.faults]
+    notes += [(each["severity"], each["message"]) for place in places for each in sheet.marks.get(place, ())]
+    html = mark_safe("".join(_cell(sheet, cell, editable) for cell in cells))
+    name = str(line.at + 1) if line.table else label(path)
+    return Row(line.id, name, html, notes, line.id in sheet.changes.removed, line.is_new)
+
+
+def _severity(findings: Sequence[Finding]) -> str:
+    return min((finding["severity"] for finding in findings), default="")
+
+
+def _text(cell: Cell) -> str:
+    return "" if cell.value is MISSING or isinstance(cell.value, dict | list) else as_text(cell.value)
+
+
+def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
+    mark = "error" if cell.id in sheet.faults else _severity(sheet.marks.get(cell.path, ()))
+    if not (editable and cell.is_editable):
+        return shown_cell(cell.value, mark)
+    text = _text(cell)
+    # An input would drop the line breaks; a textarea drops only a first one, which is why it is given one.
+    has_breaks = "\n" in text or "\r" in text
+    return format_html(
+        '<td class="{kind} {mark}">'
+        + (
+            "<textarea {attributes}>\n{text}</textarea>"
+            if has_breaks
+            else '<input size="1" {attributes} value="{text}">'
+        )
+        + "</td>",
+        kind=cell.kind,
+        mark=mark,
+        text=text,
+        attributes=format_html(
+            'data-cell="{}" data-kind="{}" aria-label="{}"{}',
+            cell.id,
+            cell.kind,
+            label(cell.path),
+            mark_safe(' aria-invalid="true"') if cell.id in sheet.faults else "",
+        ),
+    )
+
+
+def shown_cell(value: Any, mark: str = "") -> str:
+    if isinstance(value, list):
+        text = f"{len(value):,} item{pluralize(len(value))}"
+    else:
+        text = "" if value is MISSING else plain(value)
+    return format_html('<td class="{} {}">{}</td>', kind(value), mark, text)

@@ -1,0 +1,60 @@
+import hashlib
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from pydantic import ValidationError
+
+from loops.admin.sheets.display import PAGE_LINES, Page, page_of
+from loops.admin.sheets.sheet import MAX_NEW_ROWS, Changes, Marks, Sheet
+from stores.admin.pages import number_in
+from stores.values.codec import encode
+
+
+class SheetForm(forms.Form):
+    """Corrects a value. All changes travel in one field, so no number of lines reaches Django's limit on fields."""
+
+    changes = forms.CharField(required=False, strip=False)
+    basis = forms.CharField(required=False)
+
+    def __init__(self, data: QueryDict | None, value: Any, marks: Marks, locale: str | None, editable: bool = True):
+        super().__init__(data)
+        self.locale, self.editable = locale, editable
+        self.sheet = Sheet(value, marks)
+        # Cells are known by their place, which means nothing in another value.
+        self.fingerprint = hashlib.sha256(encode([value, list(marks)])).hexdigest()
+        self._page_number = number_in(self.data.get("page"))
+
+    @property
+    def only_moves(self) -> bool:
+        """It was sent to turn the page or add a line."""
+        return "page" in self.data or "add_to" in self.data
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("basis") != self.fingerprint:
+            raise forms.ValidationError("The values have changed since you opened this page. These are the new ones.")
+        try:
+            if self.editable:
+                self.sheet.changes = Changes.model_validate_json(self.cleaned_data.get("changes", "?") or "{}")
+        except ValidationError:
+            raise forms.ValidationError("The changes did not arrive whole. Please make them again.") from None
+        if self.only_moves:
+            self._add_line(number_in(self.data.get("add_to")))
+            return
+        self.cleaned_data["value"] = self.sheet.corrected(self.locale)
+        if self.sheet.faults:
+            raise forms.ValidationError(list(self.sheet.faults.values())[:10])
+
+    def _add_line(self, table: int | None) -> None:
+        if table is not None and table < len(self.sheet.layout.tables):
+            added = self.sheet.changes.added
+            added[table] = min(added.get(table, 0) + 1, MAX_NEW_ROWS)
+            places = (at for at, line in enumerate(self.sheet.lines()) if line.table and line.table.number == table)
+            self._page_number = max(places) // PAGE_LINES + 1
+
+    @property
+    def is_changed(self) -> bool:
+        return encode(self.cleaned_data["value"]) != encode(self.sheet.layout.value)
+
+    def page(self) -> Page:
+        return page_of(self.sheet, self._page_number, editable=self.editable)

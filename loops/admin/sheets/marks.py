@@ -1,0 +1,48 @@
+"""Where in a value each finding of a run belongs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from loops.admin.sheets.layout import Layout, Path, find, has_room
+from loops.engine.outcome import Finding
+from loops.models import Run
+from loops.runs.passes import Passes, item_of
+from stores.questions import MISSING
+from stores.values.codec import encode
+
+_MAX_FINDINGS = 2_000
+
+
+def field_path(value: Any, field: str | None) -> Path:
+    """Of a finding's field, such as `amount`, `lineItems.3.amount` or `lineItems[3].amount`."""
+    if not field or (isinstance(value, dict) and field in value):
+        return (field,) if field else ()
+    path: Path = ()
+    for part in re.findall(r"[^.\[\]]+", field):
+        is_index = isinstance(find(value, path), list) and re.fullmatch("[0-9]{1,9}", part)
+        path = (*path, int(part) if is_index else part)
+    return path
+
+
+def marks_in(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
+    """A finding about an item goes to the row that equals the item, so a filtered or batched list misleads nobody."""
+    rows: dict[bytes, list[Path]] = defaultdict(list)
+    for table in Layout(value).tables:
+        for index, row in enumerate(table.rows):
+            rows[encode(row)].append((*table.path, index))
+    marks: dict[Path, list[Finding]] = defaultdict(list)
+    containers: dict[str, Passes] = {}
+    for finding in sorted(findings, key=lambda each: each["severity"])[:_MAX_FINDINGS]:
+        places: list[Path] = [()]
+        if finding["itemPath"]:
+            item = item_of(run, finding, containers)
+            places = [] if item is MISSING else rows.get(encode(item), [])
+            places = [place for place in places if place[-1] == finding["itemIndex"]] or places[:1]
+        for place in places[:1]:
+            path = (*place, *field_path(find(value, place), finding["field"]))
+            # A field that holds a whole object or array, or that cannot exist, has no cell.
+            if path := path if has_room(value, path) or isinstance(path[-1:] and path[-1], int) else place:
+                marks[path].append(finding)
+    return dict(marks)

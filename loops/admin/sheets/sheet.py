@@ -1,0 +1,130 @@
+"""A value, the findings about it, and what somebody has changed in it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from loops.admin.sheets.cells import Kind, kind_for, read_cell, usual_kind
+from loops.admin.sheets.layout import Layout, Path, Table, find, has_room, label
+from loops.engine.outcome import Finding
+from loops.expressions.locales import Unreadable
+from stores.values.codec import decode, encode
+
+Marks = Mapping[Path, Sequence[Finding]]
+
+MAX_NEW_ROWS = 500
+
+
+class Typed(BaseModel):
+    text: str
+    kind: Kind = ""
+
+
+class Changes(BaseModel):
+    """All that the browser sends. What nobody touched never leaves the server, so it cannot come back altered."""
+
+    cells: dict[str, Typed] = {}
+    # Ids of rows.
+    removed: list[str] = []
+    # How many rows, by the number of their table.
+    added: dict[int, Annotated[int, Field(ge=0, le=MAX_NEW_ROWS)]] = {}
+
+
+class Cell(NamedTuple):
+    id: str
+    path: Path
+    value: Any
+    kind: Kind
+    is_editable: bool
+
+
+class Line(NamedTuple):
+    """A field if it has no table, else a row."""
+
+    table: Table | None
+    at: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.table.number}-{self.at}" if self.table else str(self.at)
+
+    @property
+    def is_new(self) -> bool:
+        return self.table is not None and self.at >= len(self.table.rows)
+
+
+class Sheet:
+    def __init__(self, value: Any, marks: Marks | None = None, changes: Changes | None = None) -> None:
+        self.marks, self.changes = marks or {}, changes or Changes()
+        self.layout = Layout(value, self.marks)
+        self._usual = {table: list(map(usual_kind, table.columns.values())) for table in self.layout.tables}
+        # By cell, after `corrected`.
+        self.faults: dict[str, str] = {}
+
+    def lines(self) -> list[Line]:
+        lines = [Line(None, index) for index in range(len(self.layout.fields))]
+        for table in self.layout.tables:
+            count = len(table.rows) + self.changes.added.get(table.number, 0)
+            lines += [Line(table, index) for index in range(count)]
+        return lines
+
+    def path_of(self, line: Line) -> Path:
+        return (*line.table.path, line.at) if line.table else self.layout.fields[line.at]
+
+    def cells(self, line: Line) -> Iterator[Cell]:
+        path = self.path_of(line)
+        if line.table is None:
+            value = find(self.layout.value, path)
+            yield Cell(line.id, path, value, kind_for(value), has_room(self.layout.value, path))
+            return
+        row = None if line.is_new else line.table.rows[line.at]
+        for number, (column, usual) in enumerate(zip(line.table.columns, self._usual[line.table], strict=True)):
+            value = find(row, column)
+            holds_arrays = line.is_new and list in line.table.columns[column]
+            is_editable = has_room(row, column) and not holds_arrays
+            yield Cell(f"{line.id}-{number}", (*path, *column), value, kind_for(value, usual), is_editable)
+
+    def corrected(self, locale: str | None) -> Any:
+        """A copy of the value with the changes. It counts only if there are no `faults` afterwards."""
+        # The value is held in a list, so that it can be replaced like any of its parts.
+        root = [decode(encode(self.layout.value))]
+        touched = {name.rpartition("-")[0] or name: None for name in self.changes.cells}
+        removed, dropped = set(self.changes.removed), []
+        for line in self.lines():
+            rows = find(root[0], line.table.path) if line.table else []
+            if line.is_new:
+                rows.append(_blank_row(line.table))
+            if line.table and (line.id in removed or (line.is_new and line.id not in touched)):
+                dropped.append((rows, line.at))
+            elif line.id in touched:
+                self._write(root, line, locale)
+        for rows, index in reversed(dropped):
+            del rows[index]
+        return root[0]
+
+    def _write(self, root: list[Any], line: Line, locale: str | None) -> None:
+        for cell in self.cells(line):
+            if cell.is_editable and (typed := self.changes.cells.get(cell.id)):
+                try:
+                    _put(root, (0, *cell.path), read_cell(typed.text, typed.kind or cell.kind, locale))
+                except Unreadable as error:
+                    self.faults[cell.id] = f"{label(cell.path)}: {error}."
+
+
+def _blank_row(table: Any) -> Any:
+    root = [None]
+    for column, types in table.columns.items():
+        if has_room(root[0], column):
+            _put(root, (0, *column), [] if list in types else None)
+    return root[0]
+
+
+def _put(holder: Any, path: Path, value: Any) -> None:
+    if not has_room(holder, path):
+        raise Unreadable("Another cell of this line takes the same place")
+    for part in path[:-1]:
+        if not isinstance(find(holder, (part,)), dict | list):
+            holder[part] = {}
+        holder = holder[part]
+    holder[path[-1]] = value

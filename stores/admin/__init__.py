@@ -1,0 +1,1 @@
+from stores.admin import stores  # noqa: F401

@@ -1,0 +1,69 @@
+"""What the admin pages of every app share."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.timezone import localtime
+
+
+def require(request: HttpRequest, permission: str) -> None:
+    if not request.user.has_perm(permission):
+        raise PermissionDenied
+
+
+def number_in(text: str | None) -> int | None:
+    """A page or line number from a URL."""
+    return int(text) if text and text.isdecimal() and len(text) < 19 else None
+
+
+def minute(moment: datetime) -> str:
+    return f"{localtime(moment):%Y-%m-%d %H:%M}"
+
+
+class PagesAdmin(admin.ModelAdmin):
+    """A model with pages of its own, beside the stock ones."""
+
+    show_full_result_count = False
+
+    def route(self, pattern: str, view: Callable[..., HttpResponseBase], name: str) -> URLPattern:
+        return path(
+            pattern, self.admin_site.admin_view(view), name=f"{self.opts.app_label}_{self.opts.model_name}_{name}"
+        )
+
+    def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+        context = {**self.admin_site.each_context(request), "opts": self.opts, **context}
+        return TemplateResponse(request, f"admin/{self.opts.app_label}/{self.opts.model_name}/{template}.html", context)
+
+    def visible(self, request: HttpRequest, object_id: Any) -> Any:
+        """The object, if it is in this user's list."""
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if (found := self.get_object(request, str(object_id))) is None:
+            raise Http404
+        return found
+
+
+class RecordAdmin(PagesAdmin):
+    """A record of what happened, which nobody adds, edits or deletes by hand."""
+
+    show_facets = admin.ShowFacets.NEVER
+    list_per_page = 50
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        title = str(self.opts.verbose_name_plural).capitalize()
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})

@@ -1,0 +1,53 @@
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
+
+from stores.admin.entries import EntrySearch, entries_page
+from stores.admin.pages import PagesAdmin, require
+from stores.models import Store
+
+
+@admin.register(Store)
+class StoreAdmin(PagesAdmin):
+    list_display = ("name", "entries", "max_entries_per_key", "max_age_days", "settings")
+    list_display_links = ("settings",)
+    fields = ("slug", "entries", "max_entries_per_key", "max_age_days")
+    search_fields = ("slug",)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Store | None = None) -> tuple[str, ...]:
+        # Published pipelines name a Store by its slug, and never change.
+        return ("slug", "entries") if obj else ("entries",)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Store | None = None) -> bool:
+        return False
+
+    @admin.display(description="Store", ordering="slug")
+    def name(self, store: Store) -> str:
+        return format_html('<a href="{}"><b>{}</b></a>', _entries_url(store), store)
+
+    @admin.display(ordering="entry_count")
+    def entries(self, store: Store) -> str:
+        if store.pk is None:
+            return "None yet"
+        return format_html('<a href="{}">{}</a>', _entries_url(store), f"{store.entry_count:,}")
+
+    @admin.display(description="")
+    def settings(self, store: Store) -> str:
+        return "Settings"
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("<slug:slug>/entries/", self.entries_view, "entries"), *super().get_urls()]
+
+    def entries_view(self, request: HttpRequest, slug: str) -> HttpResponse:
+        require(request, "stores.view_entry")
+        store, form = get_object_or_404(Store, slug=slug), EntrySearch(request.GET)
+        found = entries_page(store, form.cleaned_data) if form.is_valid() else {}
+        key = form.cleaned_data.get("key")
+        title = f"History of {key}" if key else f"Entries of {store}"
+        return self.page(request, "entries", title=title, store=store, form=form, asked=form.cleaned_data, **found)
+
+
+def _entries_url(store: Store) -> str:
+    return reverse("admin:stores_store_entries", args=[store.slug])

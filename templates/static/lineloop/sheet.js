@@ -1,0 +1,94 @@
+// Keeps what is typed into a sheet in its form's one `changes` field. Cells are text here; the server reads them.
+
+const field = document.querySelector("input[name=changes]");
+const form = field.form;
+const changes = JSON.parse(field.value);
+const status = form.querySelector(".cell-status");
+const kindMenu = form.querySelector("[data-kind-menu]");
+let current = null;
+let isSent = false;
+
+const count = () => Object.keys(changes.cells).length + changes.removed.length;
+const kindOf = (cell) => changes.cells[cell.dataset.cell]?.kind || cell.dataset.kind;
+
+function record(cell, kind = kindOf(cell)) {
+  const isChanged = cell.value !== cell.defaultValue || kind !== cell.dataset.kind;
+  if (isChanged) changes.cells[cell.dataset.cell] = { text: cell.value, kind };
+  else delete changes.cells[cell.dataset.cell];
+  cell.classList.toggle("changed", isChanged);
+  save();
+}
+
+function save() {
+  field.value = JSON.stringify(changes);
+  form.querySelector("[data-count]").value = count() ? `${count()} change${count() === 1 ? "" : "s"}` : "";
+  if (!current) return;
+  const isChanged = current.dataset.cell in changes.cells;
+  const before = isChanged ? `, was ${current.defaultValue || "empty"}` : "";
+  status.hidden = false;
+  status.querySelector("[data-about]").textContent = current.ariaLabel + before;
+  status.querySelector("[data-undo]").hidden = !isChanged;
+  kindMenu.value = kindOf(current);
+}
+
+function moveInColumn(cell, step) {
+  const [table, , column] = cell.dataset.cell.split("-");
+  const selector = column ? `[data-cell^="${table}-"][data-cell$="-${column}"]` : ".fields [data-cell]";
+  const cells = [...form.querySelectorAll(selector)].filter((each) => each.offsetParent);
+  cells[cells.indexOf(cell) + step]?.focus();
+}
+
+form.addEventListener("input", ({ target }) => {
+  if (target.dataset.cell) record(target);
+  else if (target === kindMenu) record(current, kindMenu.value);
+  else if (target.dataset.row) {
+    changes.removed = changes.removed.filter((row) => row !== target.dataset.row);
+    if (target.checked) changes.removed.push(target.dataset.row);
+    save();
+  }
+});
+
+form.addEventListener("focusin", ({ target }) => {
+  if (!target.dataset.cell) return;
+  current = target;
+  save();
+});
+
+form.addEventListener("keydown", (event) => {
+  if (!event.target.matches("input")) return;
+  // Enter must not approve or retry by accident.
+  if (event.key === "Enter") event.preventDefault();
+  const step = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (step && event.target.dataset.cell) {
+    event.preventDefault();
+    moveInColumn(event.target, step);
+  }
+});
+
+status.querySelector("[data-undo]").addEventListener("click", () => {
+  current.value = current.defaultValue;
+  record(current, current.dataset.kind);
+  current.focus();
+});
+
+form.addEventListener("submit", () => (isSent = true));
+window.addEventListener("beforeunload", (event) => count() && !isSent && event.preventDefault());
+
+for (const cell of form.querySelectorAll("[data-cell]")) {
+  cell.spellcheck = false;
+  const typed = changes.cells[cell.dataset.cell];
+  if (typed) {
+    cell.value = typed.text;
+    cell.classList.add("changed");
+  }
+}
+save();
+
+const places = ["[aria-invalid]", "tbody.new:last-child", "td.error", "tbody.error", "td.warning", "tbody.warning"];
+const first = places.map((place) => form.querySelector(`.sheet ${place}`)).find(Boolean);
+if (first) {
+  (first.querySelector("[data-cell]") ?? first).focus({ preventScroll: true });
+  const box = first.closest(".scrolls");
+  box?.scrollBy(0, first.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3);
+  first.scrollIntoView({ block: "nearest", inline: "nearest" });
+}

@@ -1,0 +1,118 @@
+from playwright.sync_api import expect
+
+from loops.definitions.publishing import publish
+from loops.models import Run
+from stores.values.codec import encode
+from tests.support.admin import invoice, invoice_pipeline, run_url, uploaded
+from tests.support.pipelines import stored
+
+expect.set_options(timeout=30_000)
+
+
+def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page):
+    publish(invoice_pipeline(onError="report"))
+    page.get_by_role("link", name="Upload documents").click()
+    file = {"name": "march.json", "mimeType": "application/json", "buffer": encode(invoice(500, bad=(400, 450)))}
+    page.get_by_label("Files").set_input_files(file)
+    page.get_by_role("button", name="Upload").click()
+    expect(page.locator(".verdict")).to_have_text(
+        "Line 400 of 500 failed: Expected 12.30, but the line says 13.20. Nothing was stored."
+    )
+    expect(page.locator('.graph-box[data-node="check"]')).to_have_attribute("data-status", "failed")
+
+    item = page.locator("#item")
+    expect(item.locator("td.error")).to_have_text("13.20")
+    page.get_by_role("link", name="Next", exact=True).click()
+    expect(item).to_contain_text("sku-401")
+    page.get_by_role("link", name="Next failure").click()
+    expect(item).to_contain_text("sku-450")
+    page.get_by_role("spinbutton").fill("7")
+    page.get_by_role("button", name="Go").click()
+    expect(page.locator('[data-step="line"]')).to_contain_text("SKU-7")
+    page.get_by_role("link", name="All 500 lines").click()
+    expect(page.locator("#items td.error")).to_have_text(["13.20", "13.20"])
+
+    page.get_by_role("link", name="Correct and retry").click()
+    first, second = (page.get_by_label(f"lineItems / {line} / amount", exact=True) for line in (400, 450))
+    expect(first).to_be_focused()
+    first.fill("12,30")
+    first.press("Enter")
+    expect(page.get_by_label("lineItems / 401 / amount", exact=True)).to_be_focused()
+    second.fill("12,300")
+    page.get_by_role("button", name="Retry with these values").click()
+    expect(page.locator(".errorlist")).to_contain_text("Type 12300 for the whole number, or 12.300 for the decimal")
+    expect(first).to_have_value("12,30")
+    second.fill("12.30")
+    page.get_by_role("button", name="Retry with these values").click()
+    expect(page.locator(".verdict")).to_have_text("Completed. 500 entries were stored.")
+    expect(page.locator("#history")).to_contain_text("lineItems / 400 / amount: 13.20 → 12.30")
+
+    page.get_by_role("link", name="prices", exact=True).click()
+    expect(page.get_by_role("row", name="SKU-450")).to_contain_text("12.30")
+    page.get_by_role("link", name="line 450").click()
+    expect(item).to_contain_text("sku-450")
+
+    page.get_by_role("link", name="Revert").click()
+    page.get_by_label("Why").fill("Wrong supplier")
+    page.get_by_role("button", name="Yes, revert").click()
+    expect(page.locator("#history")).to_contain_text("Wrong supplier")
+    assert stored("prices") == []
+
+
+def test_lines_are_added_and_removed_and_a_type_is_chosen_without_touching_the_rest(page):
+    document = invoice(3, bad=(2,)) | {"order": None, "note": "\nTwo\r\nlines ", "id": 12345678901234567890123}
+    run = uploaded(invoice_pipeline(), document)
+    page.goto(run_url(run, "correct/"))
+    page.get_by_label("note", exact=True).press("End")
+    page.get_by_label("currency").fill("USD")
+    page.get_by_role("button", name="Undo").click()
+    page.get_by_label("Remove line 2").check()
+    page.get_by_label("order").fill("4711")
+    page.get_by_role("combobox").select_option("text")
+    page.get_by_role("button", name="Add a line").click()
+    for field, text in {"sku": "0042", "quantity": "2", "unitPrice": "1,50", "amount": "3.00"}.items():
+        page.get_by_label(f"lineItems / 4 / {field}").fill(text)
+    page.get_by_role("button", name="Retry with these values").click()
+    expect(page.locator(".verdict")).to_have_text("Completed. 3 entries were stored.")
+
+    new = b'{"sku":"0042","description":null,"quantity":2,"unitPrice":1.50,"amount":3.00}'
+    expected = encode(document | {"order": "4711", "lineItems": [*document["lineItems"][::2], "NEW"]})
+    assert encode(run.events.get().corrections["extract"]["payload"]) == expected.replace(b'"NEW"', new)
+
+
+def test_dropped_files_each_show_their_outcome_and_a_bad_one_stops_no_other(page):
+    publish(invoice_pipeline())
+    page.goto("/admin/ingest/document/add/")
+    files = {"good.json": encode(invoice()), "<b>cut.json": b'{"number": ', "bad.json": encode(invoice(bad=(3,)))}
+    dropped = page.evaluate_handle(
+        """files => {
+            const transfer = new DataTransfer();
+            const options = {type: "application/json", lastModified: 1};
+            for (const [name, text] of files) transfer.items.add(new File([text], name, options));
+            transfer.items.add(new File([new Uint8Array(26 << 20)], "huge.pdf", {lastModified: 1}));
+            return transfer;
+        }""",
+        [[name, content.decode()] for name, content in files.items()],
+    )
+    for _ in range(2):
+        page.locator(".drop-zone").dispatch_event("drop", {"dataTransfer": dropped})
+    page.get_by_role("button", name="Upload").click()
+    expect(page.get_by_role("row", name="good.json")).to_contain_text("Completed. 4 entries were stored.")
+    expect(page.get_by_role("row", name="<b>cut.json")).to_contain_text("cut short")
+    expect(page.get_by_role("row", name="bad.json")).to_contain_text("Line 3 of 4 failed")
+    expect(page.get_by_role("row", name="huge.pdf").first).to_contain_text("25 MB at most")
+    assert Run.objects.count() == 2
+
+
+def test_a_file_whose_answer_was_lost_is_sent_again_and_runs_once(page):
+    publish(invoice_pipeline())
+    page.goto("/admin/ingest/document/add/")
+    # The server gets the first request, and the page gets nothing of the answer.
+    page.evaluate("Object.defineProperty(XMLHttpRequest.prototype, 'response', {value: null, configurable: true})")
+    page.get_by_label("Files").set_input_files({"name": "a.json", "mimeType": "", "buffer": encode(invoice())})
+    page.get_by_role("button", name="Upload").click()
+    for _ in range(2):
+        expect(page.get_by_role("row", name="a.json")).to_contain_text("No answer came")
+        with page.expect_response("**/add/"):
+            page.get_by_role("button", name="Upload").click()
+    assert Run.objects.count() == 1
