@@ -98,7 +98,7 @@ class DocumentAdmin(RecordAdmin):
             return HttpResponse(encode({"runs": outcomes(runs), "refusals": refusals}), "application/json")
         if runs:
             for message in refusals:
-                messages.error(request, message)
+                messages.error(request, f"Refused {message}")
             return (
                 redirect("admin:loops_run_change", runs[0].pk)
                 if len(files) == 1

@@ -1,0 +1,144 @@
+import pytest
+
+from loops.models import Run
+from loops.runs.retrying import retry
+from stores.values.codec import encode
+from tests.support.admin import invoice, invoice_pipeline, run_url, send_sheet, staff, uploaded
+from tests.support.pipelines import compute, define, loop, node, require, stored, submit, work_off
+
+
+@pytest.fixture
+def admin(database):
+    return staff("admin")
+
+
+def test_a_correction_of_500_lines_changes_only_its_cell(admin):
+    run = uploaded(invoice_pipeline(), invoice(500, bad=(400,)))
+    assert send_sheet(admin, run_url(run, "correct/"), {"0-399-4": "12,30"}).status_code == 302
+    work_off()
+    assert encode(run.events.get().corrections["extract"]["payload"]) == encode(invoice(500))
+    assert len(stored("prices")) == 500
+
+
+def test_every_cell_of_500_lines_can_be_changed_at_once(admin):
+    run = uploaded(invoice_pipeline(), invoice(500, bad=(1,)))
+    typed = {f"0-{row}-{column}": text for row in range(500) for column, text in enumerate(["A", "B", "2", "3", "6"])}
+    send_sheet(admin, run_url(run, "correct/"), typed)
+    work_off()
+    assert {(key, value["total"]) for key, value in stored("prices")} == {("A", 6)}
+
+
+def test_a_retry_without_changes_records_no_correction(admin):
+    run = uploaded(invoice_pipeline(), invoice(bad=(1,)))
+    send_sheet(admin, run_url(run, "correct/"))
+    assert run.events.get().corrections == {}
+
+
+def test_changes_to_values_that_somebody_has_corrected_meanwhile_are_refused(admin):
+    run = uploaded(invoice_pipeline(), invoice(bad=(1, 2)))
+    basis = admin.get(run_url(run, "correct/")).context["form"].fingerprint
+    retry(run, None, {"extract": invoice(3, bad=(2,))})
+    work_off()
+    answer = admin.post(run_url(run, "correct/"), {"basis": basis, "changes": '{"removed": ["0-0"]}'})
+    assert "have changed since you opened" in answer.text
+    assert run.events.count() == 1
+
+
+@pytest.mark.parametrize("changes", ["{", "[]", '{"added": {"0": 999999}}', '{"cells": {"0": 1}}', "\0"])
+def test_garbled_changes_retry_nothing(admin, changes):
+    run = uploaded(invoice_pipeline(), invoice(bad=(1,)))
+    assert send_sheet(admin, run_url(run, "correct/"), changes=changes).context["form"].errors
+    assert not run.events.exists()
+
+
+def test_turning_the_page_keeps_the_changes_and_retries_nothing(admin):
+    run = uploaded(invoice_pipeline(), invoice(700))
+    form = send_sheet(admin, run_url(run, "correct/"), {"0-1-0": "new"}, page=2).context["form"]
+    assert (form.page().number, form.sheet.changes.cells["0-1-0"].text) == (2, "new")
+    assert not run.events.exists()
+
+
+def test_a_finding_marks_its_own_row_when_the_loop_went_through_another_order(admin):
+    rule = require("{{ loop.payload.item.n != 1 }}", field="n")
+    run = uploaded(define(loop("{{ upload.payload | reverse | list }}"), rule), [{"n": 1}, {"n": 2}, {"n": 3}])
+    assert list(admin.get(run_url(run, "correct/")).context["form"].sheet.marks) == [(0, "n")]
+
+
+def test_a_field_that_the_schema_misses_can_be_filled_in(admin):
+    run = uploaded(define(node("extract", "extract", schema={"required": ["number"]})), {"total": 1})
+    send_sheet(admin, run_url(run, "correct/"), {"1": ("0815", "text")})
+    work_off()
+    assert Run.objects.get().status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("line", "shown", "status", "next_failure"),
+    [
+        ("", 2, "failed", 4),
+        ("4", 4, "failed", 2),
+        ("0", 1, "completed", 2),
+        ("99", 5, "completed", 2),
+        ("²", 2, "failed", 4),
+    ],
+)
+def test_the_pager_opens_at_the_first_failure_and_stays_within_the_lines(admin, line, shown, status, next_failure):
+    run = uploaded(invoice_pipeline(onError="report"), invoice(5, bad=(2, 4)))
+    pager = admin.get(run_url(run), {"line": line}).context["panel"]["pager"]
+    assert (pager["line"], pager["status"], pager["next_failure"]) == (shown, status, next_failure)
+
+
+def test_the_table_of_all_lines_has_those_that_were_never_reached(admin):
+    run = uploaded(invoice_pipeline(), invoice(3, bad=(2,)))
+    rows = admin.get(run_url(run), {"view": "all"}).context["panel"]["table"]["rows"]
+    assert [(row.status, "error" in row.cells) for row in rows] == [
+        ("completed", False),
+        ("failed", True),
+        ("not run", False),
+    ]
+
+
+@pytest.mark.parametrize("items", [[], [None], [1, "a", [2], {"b": {}}], [[]], "text"])
+@pytest.mark.parametrize("query", ["", "?view=all", "?view=all&noted=1&page=9", "?node=upload&page=9", "?node=none"])
+def test_any_items_can_be_shown(admin, items, query):
+    run = uploaded(define(loop(), compute("copy", "{{ loop.payload.item }}", "loop")), items)
+    assert admin.get(run_url(run) + query).status_code == 200
+
+
+def test_the_graph_is_coloured_by_what_each_node_did(admin):
+    run = uploaded(invoice_pipeline(), invoice(bad=(1,)))
+    marks = {box.name: box.mark.status for box in admin.get(run_url(run)).context["drawing"].boxes}
+    completed = dict.fromkeys(("upload", "extract", "line"), "completed")
+    assert marks == completed | {"loop": "failed", "check": "failed", "save": "skipped"}
+
+
+def test_an_open_page_is_drawn_again_only_when_its_run_has_moved(admin):
+    run = submit(invoice_pipeline(), invoice())
+    asking = {"X-State": admin.get(run_url(run)).context["state"]}
+    assert admin.get(run_url(run), headers=asking).status_code == 204
+    work_off()
+    page = admin.get(run_url(run), headers=asking).text
+    assert "Completed. 4 entries were stored." in page
+    assert "every 1s" not in page
+
+
+def test_cancel_and_revert_ask_first(admin):
+    done, queued = uploaded(invoice_pipeline(), invoice()), submit(invoice_pipeline(), invoice())
+    for run, action in ((done, "revert"), (queued, "cancel")):
+        assert f"Yes, {action}" in admin.post(run_url(run, f"do/{action}/"), {"note": "Why"}).text
+        assert not run.events.exists()
+        admin.post(run_url(run, f"do/{action}/"), {"confirmed": "yes", "note": "Why"})
+        assert run.events.get().user == admin.user
+
+
+def test_selected_runs_are_retried_together_and_those_that_cannot_be_are_named(admin):
+    good, bad = uploaded(invoice_pipeline(), invoice()), uploaded(invoice_pipeline(), invoice(bad=(1,)))
+    selected = {"action": "retry", "_selected_action": [good.pk, bad.pk], "confirmed": "yes"}
+    page = admin.post("/admin/loops/run/", selected, follow=True).text
+    assert f"Run {good}: Only a failed run" in page
+    assert "1 run was retried" in page
+
+
+def test_runs_are_found_by_their_file_and_by_their_id(admin):
+    first, second = (uploaded(invoice_pipeline(), invoice(), name=name) for name in ("March.json", "20260401.json"))
+    for text, run in (("march", first), (str(first), first), (str(second.pk), second), ("20260401", second)):
+        assert list(admin.get("/admin/loops/run/", {"q": text}).context["cl"].result_list) == [run]
