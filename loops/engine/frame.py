@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from loops.engine.origins import row_of
 from loops.engine.outcome import FAILED, Error, Finding, Outcome, Place
 from loops.expressions.compiler import Scope
 from stores.view import StoreView
@@ -45,7 +46,11 @@ class Frame:
         return self.path[-1] if self.path else None
 
     def _place(self) -> Place:
-        return {"node": self.node.name, "itemIndex": self.item_index, "itemPath": list(self.path)}
+        place: Place = {"node": self.node.name, "itemIndex": self.item_index, "itemPath": list(self.path)}
+        container = self.node.parent and self.scope.get(self.node.parent.name)
+        if container and (row := row_of(container["payload"]["item"], self.scope, self.run.cache)):
+            place["row"] = row
+        return place
 
     def finding(self, severity: str, message: str, field: str | None = None) -> Finding:
         return {"severity": severity, **self._place(), "field": field, "message": message}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 
@@ -15,6 +15,8 @@ class Place(TypedDict):
     node: str | None
     itemIndex: int | None
     itemPath: list[int]
+    # In the uploaded file, where that is a table.
+    row: NotRequired[int]
 
 
 class Error(Place):
