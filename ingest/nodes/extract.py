@@ -3,17 +3,20 @@ from typing import Any
 from pydantic import Field
 
 from ingest.nodes.upload import THE_DOCUMENT, document_value
+from ingest.readers.extractors.recognition import read_response
+from ingest.readers.reading import Note, Notes, UnreadableDocument
+from ingest.readers.recognition import ACCEPTED, read_document
+from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
 from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, StepFailure
+from loops.engine.outcome import Finding, Outcome, StepFailure
 from loops.models import Run
 from loops.nodes.base import NodeType
 from loops.nodes.schemas import JSONSchema
-from stores.values.codec import BadJSON
 
 
-class Extract(NodeType):
-    """Reads the document."""
+class Extract(NodeType, TableOptions):
+    """Reads the document: JSON, a table, an electronic invoice or an extractor's response."""
 
     type_name = "extract"
     is_correctable = True
@@ -22,13 +25,22 @@ class Extract(NodeType):
     json_schema: JSONSchema | None = Field(None, alias="schema", description="A JSON Schema for the payload.")
 
     def run(self, frame: Frame) -> Outcome:
-        upload = frame.scope[frame.plan.graph.starts[0]]
-        if upload["metadata"].get("corrected"):
-            return self._checked(frame, Outcome(upload["payload"], {"format": "json"}))
-        parsed = document_of(frame.run).json
-        if isinstance(parsed, BadJSON):
-            raise StepFailure("unreadable_document", f"Extract accepts JSON. {parsed}")
-        return self._checked(frame, Outcome(parsed.value, {"format": "json"}, compact=THE_DOCUMENT))
+        upload, notes, locale = frame.scope[frame.plan.graph.starts[0]], Notes(), frame.plan.locale
+        is_corrected = upload["metadata"].get("corrected")
+        try:
+            if is_corrected:
+                reading = read_response(upload["payload"], locale, notes)
+            else:
+                document = document_of(frame.run)
+                reading = read_document(bytes(document.content), document.json, self, locale, notes)
+        except UnreadableDocument as error:
+            raise StepFailure("unreadable_document", f"{error} {ACCEPTED}") from None
+        if reading is None:
+            compact = None if is_corrected else THE_DOCUMENT
+            return self._checked(frame, Outcome(upload["payload"], {"format": "json"}, compact=compact))
+        findings = [_finding(frame, note) for note in notes.all()]
+        metadata = {"format": reading.format, **reading.metadata}
+        return self._checked(frame, Outcome(reading.payload, metadata, findings=findings))
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         return self._checked(frame, Outcome(payload, metadata))
@@ -49,3 +61,10 @@ class Extract(NodeType):
 
     def restore(self, run: Run, compact: Any) -> Any:
         return document_value(run)
+
+
+def _finding(frame: Frame, note: Note) -> Finding:
+    finding = frame.finding("warning", note.message, note.field)
+    if note.row:
+        finding["row"] = note.row
+    return finding

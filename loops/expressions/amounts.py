@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache, lru_cache
 
@@ -58,6 +60,30 @@ def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
     return Decimal(negate(Decimal(literal))) if sign < 0 else Decimal(literal)
 
 
+def is_ambiguous(text: str) -> bool:
+    """Whether its value depends on the decimal mark, as that of `1,234` and `1.234` does."""
+    if not _EITHER_WAY.search(text):
+        return False
+    with suppress(Unreadable):
+        _, digits, exponent = _split(text)
+        return bool(_EITHER_WAY.fullmatch(digits)) and not exponent
+    return False
+
+
+def marks_shown(texts: Iterable[str]) -> set[str]:
+    """The decimal marks that these amounts prove: `2,50` proves the comma, and so does `1.234.567`."""
+    marks: set[str] = set()
+    for text in texts:
+        if _PLAIN.fullmatch(text):
+            marks.update("." if "." in text else "")
+        elif not is_ambiguous(text):
+            with suppress(Unreadable):
+                read_amount(text)
+                digits = _split(text)[1]
+                marks.update(_evident_mark(digits) or ("," if "." in digits else "." if "," in digits else ""))
+    return marks
+
+
 def _evident_mark(digits: str) -> str:
     """The last point or comma, unless it is repeated and so parts thousands."""
     marks = re.findall("[.,]", digits)
@@ -77,8 +103,13 @@ def _split(text: str) -> tuple[int, str, str]:
 
 
 @cache
+def currency_codes() -> frozenset[str]:
+    return frozenset(list_currencies())
+
+
+@cache
 def _currency_names() -> frozenset[str]:
-    return frozenset(code.lower() for code in list_currencies()) | frozenset(_LOCAL_CURRENCIES.split())
+    return frozenset(code.lower() for code in currency_codes()) | frozenset(_LOCAL_CURRENCIES.split())
 
 
 def _is_currency(word: str) -> bool:

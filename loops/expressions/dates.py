@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
 
@@ -29,7 +30,8 @@ def order_of_locale(locale: str) -> str:
     return "".join(dict.fromkeys(re.findall("[dmy]", pattern.lower())))
 
 
-def read_date(text: str, locale: str | None = None) -> str:
+def read_date(text: str, locale: str | None = None, orders: frozenset[str] = frozenset()) -> str:
+    """Without a locale, `orders` rules out the readings that the dates around this one rule out."""
     found = readings(text, locale)
     if locale and len(found) and "" not in found:
         order = order_of_locale(locale)
@@ -38,10 +40,19 @@ def read_date(text: str, locale: str | None = None) -> str:
         return found[order]
     if not found:
         raise Unreadable(f"{shorten(text)!r} is not a date")
-    days = sorted(set(found.values()))
+    days = sorted({found[order] for order in orders & found.keys()} or set(found.values()))
     if len(days) > 1:
         raise Ambiguous(f"{text!r} can mean {' or '.join(days)}; set a locale to say which")
     return days[0]
+
+
+def orders_shown(texts: Iterable[str]) -> frozenset[str]:
+    """The orders in which all of these can be dates. None is left if they contradict each other."""
+    orders = frozenset(_ORDERS)
+    for found in map(readings, texts):
+        if found and "" not in found:
+            orders &= found.keys()
+    return frozenset(orders)
 
 
 def readings(text: str, locale: str | None = None) -> dict[str, str]:

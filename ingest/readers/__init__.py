@@ -1,0 +1,1 @@
+"""What Extract reads: e-invoices, the responses of extractors, and tables."""

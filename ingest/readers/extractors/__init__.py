@@ -1,0 +1,1 @@
+"""The responses of services that read invoices and receipts from paper."""

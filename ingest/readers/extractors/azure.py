@@ -1,0 +1,155 @@
+"""Azure Document Intelligence, once Form Recognizer: invoices and receipts, from REST v2 to v4 and from the SDKs."""
+
+from typing import Any
+
+from ingest.readers.extractors.pages import Fields, Page
+from ingest.readers.extractors.shapes import Object, as_object, as_objects, failed, first, number, text
+from ingest.readers.extractors.values import Stated
+from ingest.readers.reading import UnreadableDocument
+
+_INVOICE = {
+    "InvoiceId": "number",
+    "InvoiceDate": "issueDate",
+    "DueDate": "dueDate",
+    "PurchaseOrder": "orderNumber",
+    "VendorName": "seller.name",
+    "VendorAddressRecipient": "seller.otherName",
+    "VendorTaxId": "seller.taxId",
+    "CustomerName": "buyer.name",
+    "CustomerAddressRecipient": "buyer.otherName",
+    "BillingAddressRecipient": "buyer.otherName",
+    "CustomerTaxId": "buyer.taxId",
+    "SubTotal": "lineItemsTotal",
+    "TotalDiscount": "adjustment",
+    "InvoiceTotal": "total",
+    "AmountDue": "amountDue",
+}
+_RECEIPT = {
+    "MerchantName": "seller.name",
+    "TransactionDate": "issueDate",
+    "Subtotal": "lineItemsTotal",
+    "Total": "total",
+    "Balance": "amountDue",
+}
+_HEADER = {
+    **_INVOICE,
+    **_RECEIPT,
+    **dict.fromkeys(["TotalTax", "Tax", "TotalVAT"], "taxTotal"),
+    **dict.fromkeys(["CurrencyCode", "Currency"], "currency"),
+}
+_LINE = {
+    "ProductCode": "sku",
+    **dict.fromkeys(["Description", "Name"], "description"),
+    "Quantity": "quantity",
+    **dict.fromkeys(["Unit", "QuantityUnit"], "unit"),
+    **dict.fromkeys(["UnitPrice", "Price"], "unitPrice"),
+    "TaxRate": "taxRate",
+    **dict.fromkeys(["Amount", "TotalPrice"], "amount"),
+}
+_TAX = {"Rate": "rate", "NetAmount": "base", "Amount": "amount"}
+
+KEYS = ("analyzeResult", "lastUpdatedDateTime", "documentResults", "modelId", "docType", "documentType", "formType")
+FIELDS = frozenset(["Items", *_INVOICE, *_RECEIPT])
+
+_MODEL = ("doctype", "documenttype", "formtype")
+_TYPE = ("type", "kind", "valuetype", "fieldtype")
+_SCALAR = (
+    "valuecurrency",
+    "valuenumber",
+    "valueinteger",
+    "valuedouble",
+    "valueint64",
+    "valuedate",
+    "valuestring",
+    "value",
+)
+
+
+def read(responses: list[Object], original: Any) -> list[Page] | None:
+    if _is_fields(original):
+        return [
+            _page(original, "receipt" if original.keys() & _RECEIPT and not original.keys() & _INVOICE else "invoice")
+        ]
+    documents, models = [], []
+    for response in responses:
+        result = as_object(response.get("analyzeresult")) or response
+        _refuse_failure(response, result)
+        models.append(text(result.get("modelid")))
+        documents += [result] if "fields" in result else as_objects(first(result, "documents", "documentresults"))
+    pages = [
+        _page(document["fields"], kind)
+        for document in documents
+        if (kind := _kind(text(first(document, *_MODEL)))) and _are_typed(document.get("fields"))
+    ]
+    if not pages and any(model.startswith("prebuilt") and _kind(model) for model in models):
+        raise UnreadableDocument("Azure Document Intelligence found no invoice or receipt in the document.")
+    return pages or None
+
+
+def _refuse_failure(response: Object, result: Object) -> None:
+    status = text(response.get("status"))
+    is_operation = "analyzeresult" in response or {"createddatetime", "lastupdateddatetime"} <= response.keys()
+    if is_operation and status.lower() in ("failed", "running", "notstarted", "canceled", "skipped"):
+        error = as_object(response.get("error")) or next(iter(as_objects(result.get("errors"))), {})
+        raise failed("Azure Document Intelligence", f"its status is {status}", error.get("code"), error.get("message"))
+
+
+def _kind(model: str) -> str | None:
+    """Such as prebuilt:invoice, or receipt.hotel. Other models' results are plain JSON."""
+    name = model.removeprefix("prebuilt").lstrip(":-").partition(".")[0]
+    return name if name in ("invoice", "receipt") else None
+
+
+def _are_typed(fields: Any) -> bool:
+    return isinstance(fields, dict) and all(
+        each is None or first(as_object(each), *_TYPE) is not None for each in fields.values()
+    )
+
+
+def _is_fields(value: Any) -> bool:
+    """A document's `fields` alone. Anybody's JSON may have a Total, so it takes the service's form throughout."""
+    if not isinstance(value, dict) or not _are_typed(value):
+        return False
+    known = [as_object(value[name]) for name in value.keys() & FIELDS]
+    return any(field.keys() & {"confidence", "content", "valuearray"} for field in known)
+
+
+def _page(fields: Object, kind: str) -> Page:
+    page = Page(kind, _mapped(fields, _HEADER))
+    for item in _members(fields.get("Items")):
+        # Version 2.0 may give an item as its name alone.
+        line = _mapped(_properties(item), _LINE) if _properties(item) else _mapped({"Name": item}, _LINE)
+        line.add("confidence", Stated("line", confidence=number(item.get("confidence"))))
+        page.lines.append(line)
+    page.taxes = [_mapped(_properties(tax), _TAX) for tax in _members(fields.get("TaxDetails"))]
+    accounts = [_properties(details) for details in _members(fields.get("PaymentDetails"))]
+    stated = (_stated(account.get(name)) for name in ("IBAN", "BankAccountNumber") for account in accounts)
+    page.header.add("payeeAccount", next((each for each in stated if each.words), Stated("")))
+    return page
+
+
+def _mapped(fields: Object, names: dict[str, str]) -> Fields:
+    mapped = Fields()
+    for name, field in fields.items():
+        if name in names:
+            mapped.add(names[name], _stated(field))
+    return mapped
+
+
+def _members(field: Any) -> list[Object]:
+    return as_objects(first(as_object(field), "valuearray", "valuelist", "values", "value"))
+
+
+def _properties(field: Object) -> Object:
+    properties = first(field, "valueobject", "valuedictionary", "properties", "value")
+    return properties if isinstance(properties, dict) else {}
+
+
+def _stated(raw: Any) -> Stated:
+    field = as_object(raw)
+    printed = text(first(field, "content", "text") or as_object(field.get("valuedata")).get("text"))
+    value = first(field, *_SCALAR)
+    money = as_object(value)
+    value = money.get("amount") if isinstance(value, dict) else value
+    understood = value.strip() if isinstance(value, str) else number(value)
+    return Stated(printed, understood, number(field.get("confidence")), text(first(money, "currencycode", "code")))

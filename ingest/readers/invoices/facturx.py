@@ -1,0 +1,80 @@
+"""PDFs that carry their invoice as an XML attachment: Factur-X, ZUGFeRD and XRechnung."""
+
+import io
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import pypdf
+from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
+from pypdf.generic import EmbeddedFile
+
+from ingest.readers.invoices.xml import NoInvoice, read_xml
+from ingest.readers.reading import (
+    MAX_UNPACKED_BYTES,
+    Notes,
+    Reading,
+    UnreadableDocument,
+    listed,
+    several_invoices,
+    too_large_unpacked,
+)
+from stores.values.codec import shorten
+
+_STANDARD_NAMES = ("factur-x.xml", "zugferd-invoice.xml", "xrechnung.xml")
+
+# It logs each flaw that it repairs, and those are the sender's business.
+logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+
+
+def read_pdf(content: bytes, notes: Notes) -> Reading:
+    files = _xml_attachments(content)
+    # Beside a file with a standard name, any other is a supporting document, perhaps an earlier invoice.
+    standard = [(name, xml) for name, xml in files if name.lower() in _STANDARD_NAMES]
+    invoices, others = [], []
+    for name, xml in standard or files:
+        try:
+            invoices.append(read_xml(xml, notes).payload)
+        except NoInvoice:
+            others.append(name)
+        except UnreadableDocument as error:
+            raise UnreadableDocument(f"The PDF's attachment {shorten(name)!r} cannot be read. {error}") from None
+    if others and not invoices:
+        raise UnreadableDocument(f"The PDF has no invoice XML: {listed(others)} is XML of another kind.")
+    if not invoices:
+        raise UnreadableDocument(
+            "The PDF has no embedded invoice XML: it is a scan or an ordinary PDF."
+            " Have an extractor read it, and upload its response."
+        )
+    if len({(each["number"], each["total"]) for each in invoices}) > 1:
+        raise several_invoices(listed(each["number"] or "" for each in invoices))
+    return Reading("facturx", invoices[0])
+
+
+def _xml_attachments(content: bytes) -> list[tuple[str, bytes]]:
+    files: dict[tuple[str, bytes], None] = {}
+    size = 0
+    try:
+        with pypdf.apply_configuration(zlib_maximum_output_length=MAX_UNPACKED_BYTES):
+            for name, file in _attachments(pypdf.PdfReader(io.BytesIO(content))):
+                if name.lower().endswith(".xml") or "xml" in (file.subtype or "").rpartition("/")[2][-3:]:
+                    xml = file.content
+                    if (size := size + len(xml)) > MAX_UNPACKED_BYTES:
+                        raise LimitReachedError
+                    files[name, xml] = None
+    except (FileNotDecryptedError, DependencyError):
+        raise UnreadableDocument("The PDF is encrypted. Save it without a password.") from None
+    except LimitReachedError:
+        raise too_large_unpacked() from None
+    except Exception as error:  # A damaged PDF can make the parser raise anything.
+        raise UnreadableDocument(f"The PDF is cut short or damaged: {shorten(str(error), 200)}.") from None
+    return list(files)
+
+
+def _attachments(pdf: pypdf.PdfReader) -> Iterator[tuple[str, EmbeddedFile]]:
+    """Some writers list a file only among the document's associated files."""
+    files = list(pdf.attachment_list)
+    if not files:
+        associated: Any = pdf.root_object["/AF"] if "/AF" in pdf.root_object else []  # noqa: SIM401
+        files = [EmbeddedFile("", each.get_object()) for each in associated if isinstance(associated, list)]
+    return ((str(file.alternative_name or file.name), file) for file in files)

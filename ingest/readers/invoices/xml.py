@@ -1,0 +1,72 @@
+"""Parses XML without entities or network, and finds the invoice in it."""
+
+from contextlib import suppress
+from typing import Any
+
+from lxml import etree
+
+from ingest.readers.invoices import cii, ubl
+from ingest.readers.invoices.elements import Element, local_name
+from ingest.readers.invoices.shape import warn_of_mixed_currencies
+from ingest.readers.reading import Notes, Reading, UnreadableDocument, several_invoices
+from stores.values.codec import decode_text, shorten
+
+_ROOTS = (*ubl.ROOTS, *cii.ROOTS)
+
+
+class NoInvoice(UnreadableDocument):
+    """Well-formed XML of another kind."""
+
+
+def read_xml(content: bytes, notes: Notes) -> Reading:
+    root = Element(_find_invoice(_parse(content)), notes)
+    name, read = ("ubl", ubl.read) if root.node.tag in ubl.ROOTS else ("cii", cii.read)
+    invoice = read(root)
+    warn_of_mixed_currencies([invoice["currency"], *root.currencies], notes)
+    return Reading(name, invoice)
+
+
+def refuse_entities(content: bytes) -> None:
+    """Before any parser sees them. Without its NULs, UTF-16 reads as ASCII."""
+    if b"<!ENTITY" in content.replace(b"\0", b""):
+        raise UnreadableDocument("The XML declares entities, which are never expanded.")
+
+
+def _parse(content: bytes) -> Any:
+    refuse_entities(content)
+    encoding = None
+    # An editor that saves as Unicode leaves the declaration as it was.
+    with suppress(UnicodeError):
+        content, encoding = decode_text(content).encode(), "utf-8"
+    # Without huge_tree, an attachment of over 10 MB inside the invoice is an error.
+    parser = etree.XMLParser(
+        encoding=encoding,
+        resolve_entities=False,
+        no_network=True,
+        huge_tree=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    try:
+        root = etree.fromstring(content.lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        if b"<html" in content[:1024].lower():
+            raise NoInvoice("The file is an HTML page.") from None
+        raise UnreadableDocument(f"The XML is cut short or malformed: {shorten(error.msg, 200)}.") from None
+    if next(root.iter(etree.Entity), None) is not None:
+        raise UnreadableDocument("The XML refers to entities, which are never expanded.")
+    return root
+
+
+def _find_invoice(root: Any) -> Any:
+    """It may come in an envelope, as Peppol delivers it."""
+    found = list(root.iter(*_ROOTS))
+    if root in found:
+        return root
+    if len(found) > 1:
+        raise several_invoices(f"{len(found)} of them")
+    if not found:
+        namespace = root.nsmap.get(root.prefix)
+        where = f"the namespace {shorten(namespace, 100)}" if namespace else "no namespace"
+        raise NoInvoice(f"The XML is no UBL or CII invoice: its root is <{shorten(local_name(root))}>, in {where}.")
+    return found[0]

@@ -1,0 +1,1 @@
+"""CSV, workbooks and JSON Lines, as rows."""

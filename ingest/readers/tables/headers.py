@@ -1,0 +1,119 @@
+"""Finds a table's header below any titles, and says which cell of a row belongs to which key."""
+
+import unicodedata
+from collections import Counter
+from statistics import multimode
+
+from ingest.readers.reading import Notes, UnreadableDocument, listed
+from ingest.readers.tables.grid import HEAD_ROWS, Row, letters
+from ingest.readers.tables.options import Column, Columns, TableOptions
+from stores.values.codec import as_text
+
+# The index of each key's cell, or None for an optional column that the table lacks.
+Places = dict[str, int | None]
+
+
+def find_header(rows: list[Row], options: TableOptions) -> int:
+    """Its index among the rows, none of which is empty."""
+    if options.header_row:
+        return next((index for index, row in enumerate(rows) if row.number >= options.header_row), len(rows) - 1)
+    head = rows[:HEAD_ROWS]
+    if options.columns:
+        scores = [count_columns(row, options.columns) for row in head]
+        if max(scores):
+            return scores.index(max(scores))
+    return _guess_header(head)
+
+
+def _guess_header(head: list[Row]) -> int:
+    """The first row that is as wide as the table. In doubt an earlier one, so that no data passes for a title."""
+    several = [row for row in head if row.filled > 1] or head
+    extent, filled = max(multimode(row.extent for row in several)), max(multimode(row.filled for row in several))
+    wide = [index for index, row in enumerate(head) if row.extent >= extent and row.filled * 2 > filled]
+    found = wide[0] if wide else head.index(several[0])
+    # A title with a comma in it is as wide as a table of two columns.
+    for index in wide[1:4]:
+        is_apart = head[index].number > head[index - 1].number + 1 and _adjoin(head, index + 1)
+        if is_apart and head[index].filled == 2 and _heads_figures(head, index) and not _heads_figures(head, found):
+            return index
+    if _heads_figures(head, found):
+        return found
+    # The header may be narrower than its rows: a column has no name, or the rows have stray separators.
+    above = [index for index in range(found) if head[index].filled > 1 and not head[index].has_figures]
+    above = [index for index in above if not as_text(head[index].cells[0]).endswith(":")]
+    narrow = [index for index in above if _adjoin(head, index + 1) or head[index].filled > 2]
+    return narrow[-1] if narrow else found
+
+
+def _adjoin(head: list[Row], index: int) -> bool:
+    return index < len(head) and head[index].number == head[index - 1].number + 1
+
+
+def _heads_figures(head: list[Row], index: int) -> bool:
+    return not head[index].has_figures and index + 1 < len(head) and head[index + 1].has_figures
+
+
+def _fold(header: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", header).casefold())) or header.strip()
+
+
+def names_of(row: Row) -> list[str]:
+    return [as_text(cell) for cell in row.cells]
+
+
+def count_columns(row: Row, columns: Columns) -> int:
+    headers = {_fold(name) for name in names_of(row) if name}
+    return sum(not headers.isdisjoint(map(_fold, [key, *column.headers])) for key, column in columns.items())
+
+
+def missing_columns(names: list[str], columns: Columns) -> list[str]:
+    return [key for key, column in columns.items() if column.required and not _matches(names, [key, *column.headers])]
+
+
+def place_columns(names: list[str], columns: Columns, where: str, notes: Notes) -> Places:
+    missing = missing_columns(names, columns)
+    places = {} if missing else {key: _place(names, key, column, notes) for key, column in columns.items()}
+    if all(index is None for index in places.values()):
+        wanted = " and ".join(" or ".join(map(repr, [key, *columns[key].headers])) for key in missing or columns)
+        raise UnreadableDocument(
+            f"The column {wanted} is missing. The headers {where} are {listed(filter(None, names))}."
+        )
+    return places
+
+
+def _matches(names: list[str], wanted: list[str]) -> list[int]:
+    """Punctuation decides only between headers that differ in nothing else, as "Tax %" and "Tax $" do."""
+    folded, exact = set(map(_fold, wanted)), {name.casefold() for name in wanted}
+    found = [index for index, name in enumerate(names) if name and _fold(name) in folded]
+    if len({_fold(names[index]) for index in found}) == 1:
+        return [index for index in found if names[index].casefold() in exact] or found
+    return found
+
+
+def _place(names: list[str], key: str, column: Column, notes: Notes) -> int | None:
+    own = _matches(names, [key])
+    found = _matches(names, column.headers) or own
+    if len(found) > 1:
+        rivals = " and ".join(f"{listed([names[index]])} (column {letters(index)})" for index in found[:5])
+        raise UnreadableDocument(f"Several headers match the column {key!r}: {rivals}. Rename or remove all but one.")
+    if own and found != own:
+        notes.warn(f"{key} is read from {listed([names[found[0]]])}, and not from {listed([names[own[0]]])}.", key)
+    return found[0] if found else None
+
+
+def place_headers(names: list[str], unnamed: list[int], notes: Notes) -> Places:
+    """Without `columns`, every column with a header or a value gets a key of its own."""
+    places: Places = {}
+    taken, uses, has_values = set(names), Counter[str](), set(unnamed)
+    for index, name in enumerate(names):
+        if not name and index not in has_values:
+            continue
+        key = base = name or f"Column {letters(index)}"
+        while key in places or (key != name and key in taken):
+            uses[base] += 1
+            key = f"{base} ({uses[base] + 1})"
+        if key != name:
+            cause = f"repeats the header {listed([name])}" if name else "has no header"
+            notes.warn(f"Column {letters(index)} {cause}, so its key is {listed([key])}.", key)
+        places[key] = index
+    return places

@@ -1,0 +1,64 @@
+"""JSON Lines: an object in each line."""
+
+from typing import Any
+
+from ingest.readers.extractors.recognition import read_response
+from ingest.readers.reading import Notes, Reading, UnreadableDocument
+from ingest.readers.tables.grid import Row
+from ingest.readers.tables.headers import count_columns, missing_columns, place_columns
+from ingest.readers.tables.options import Columns, TableOptions
+from ingest.readers.tables.table import reading, refuse_if_too_large, typed_items
+from stores.values.codec import BadJSON, describe, parse
+
+
+def is_one_row(content: bytes, value: Any, columns: Columns) -> bool:
+    """A file of one line is also plain JSON. Only the columns can tell that it is meant as a table."""
+    if not isinstance(value, dict) or "lineItems" in value or b"\n" in content.strip():
+        return False
+    return not missing_columns(list(value), columns) and count_columns(Row(1, list(value)), columns) > 0
+
+
+def read_json_lines(text: str, options: TableOptions, locale: str | None, notes: Notes) -> Reading | None:
+    """None unless the first line is JSON by itself."""
+    objects: list[dict[str, Any]] = []
+    rows, had_nul = [], False
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            parsed = parse(line.encode())
+        except BadJSON as error:
+            if not objects:
+                return None
+            raise UnreadableDocument(str(error).replace("line 1,", f"line {number},")) from None
+        if not isinstance(parsed.value, dict):
+            raise UnreadableDocument(f"Line {number} is {describe(parsed.value)}, but each line must be a JSON object.")
+        objects.append(parsed.value)
+        rows.append(Row(number, []))
+        had_nul |= parsed.had_nul
+    if had_nul:
+        notes.warn("The document has NUL in its text; it is read as U+FFFD.")
+    if response := read_response(objects, locale, notes):
+        return response
+    return reading("jsonl", _typed(objects, rows, options, locale, notes) if options.columns else objects, rows)
+
+
+def _typed(
+    objects: list[dict[str, Any]], rows: list[Row], options: TableOptions, locale: str | None, notes: Notes
+) -> list[dict[str, Any]]:
+    """Each line may spell its keys in its own way, or leave some out."""
+    assert options.columns
+    keys = list(options.columns)
+    refuse_if_too_large(len(rows), keys, len(keys))
+    optional = {key: column.model_copy(update={"required": False}) for key, column in options.columns.items()}
+    names = list(dict.fromkeys(name for each in objects for name in each))
+    if missing_columns(names, options.columns):
+        place_columns(names, options.columns, "of the lines", notes)
+    layouts = {}
+    for row, each in zip(rows, objects, strict=True):
+        if (layout := tuple(each)) not in layouts:
+            layouts[layout] = place_columns(list(layout), optional, f"in line {row.number}", notes)
+        values = list(each.values())
+        cells = (None if index is None else values[index] for index in layouts[layout].values())
+        row.cells.extend("" if cell is None else cell.strip() if isinstance(cell, str) else cell for cell in cells)
+    return typed_items(keys, {key: index for index, key in enumerate(keys)}, rows, options, locale, notes)
