@@ -10,13 +10,21 @@ from django.core.exceptions import ValidationError
 from stores.refusals import Refusal
 
 _OWN_APPS = ("ingest", "loops", "stores")
-_READS = {"loops.view_pipeline", "loops.view_run", "ingest.view_document", "stores.view_store", "stores.view_entry"}
+_READS = {
+    "loops.view_pipeline",
+    "loops.view_run",
+    "ingest.view_document",
+    "stores.view_store",
+    "stores.view_entry",
+    "loops.view_review",
+    "loops.view_delivery",
+}
 
 # None stands for every permission of Lineloop's apps.
 ROLES: dict[str, set[str] | None] = {
     "admin": None,
     "uploader": {"loops.upload_to_pipeline", "loops.view_own_run"},
-    "reviewer": _READS | {"loops.retry_run"},
+    "reviewer": _READS | {"loops.retry_run", "loops.decide_review"},
     "viewer": _READS,
 }
 

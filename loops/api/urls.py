@@ -1,6 +1,6 @@
 from django.urls import path
 
-from loops.api import pipelines, runs
+from loops.api import pipelines, reviews, runs
 
 urlpatterns = [
     path("pipelines", pipelines.PipelineList.as_view()),
@@ -13,4 +13,8 @@ urlpatterns = [
     path("runs/<uuid:id>/retry", runs.Retry.as_view()),
     path("runs/<uuid:id>/cancel", runs.Cancel.as_view()),
     path("runs/<uuid:id>/revert", runs.Revert.as_view()),
+    path("reviews", reviews.ReviewList.as_view()),
+    path("reviews/<uuid:id>", reviews.ReviewDetail.as_view()),
+    path("reviews/<uuid:id>/approve", reviews.Approve.as_view()),
+    path("reviews/<uuid:id>/reject", reviews.Reject.as_view()),
 ]

@@ -67,6 +67,7 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
     compilation, visible = Compilation(plan.locale), visible_from(node, plan)
     if action := report.validate(NODE_TYPES[node.type], config, "config", node.name, compilation):
         node.action = action
+        node.payloads.update(node.predecessors if action.reads_predecessors else ())
     for expression in compilation.expressions:
         check_references(expression, visible, node, plan, report)
         node.reads.update(name for name, _ in expression.references)

@@ -42,6 +42,8 @@ class GraphNode:
     only_after_failure: bool = False
     # The names that its own config reads.
     reads: set[str] = field(default_factory=set)
+    # The nodes whose payloads it uses, in its config or on its outgoing edges.
+    payloads: set[str] = field(default_factory=set)
 
     def with_body(self) -> Iterator["GraphNode"]:
         yield self

@@ -26,6 +26,8 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
     if expression.reads_pass:
         visible |= {node.name, *(member.name for member in node.body.nodes)}
     for name, key in sorted(expression.references, key=str):
+        if key in (None, "payload"):
+            node.payloads.add(name)
         if name not in visible:
             report.fault("unknown_reference", _why_not(name, visible, node, plan), node.name)
         elif name in plan.nodes and key not in (None, *_NODE_KEYS):

@@ -1,4 +1,19 @@
+from loops.models.outputs import Delivery, DeliveryAttempt, Download
 from loops.models.pipelines import Edge, Node, Pipeline, Version
+from loops.models.reviews import Review
 from loops.models.runs import Event, Lease, Run, Step
 
-__all__ = ["Edge", "Event", "Lease", "Node", "Pipeline", "Run", "Step", "Version"]
+__all__ = [
+    "Delivery",
+    "DeliveryAttempt",
+    "Download",
+    "Edge",
+    "Event",
+    "Lease",
+    "Node",
+    "Pipeline",
+    "Review",
+    "Run",
+    "Step",
+    "Version",
+]

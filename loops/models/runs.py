@@ -32,6 +32,8 @@ class Run(models.Model):
     dry_run = models.BooleanField(default=False)
     # The run that waits for this one, and cancels and reverts it with itself.
     parent = models.ForeignKey("self", models.PROTECT, "children", null=True, db_index=False)
+    # The run that started this one, and left it to itself.
+    forwarded_by = models.ForeignKey("self", models.SET_NULL, "forwarded", null=True, db_index=False)
     # How many runs started one another before this one.
     depth = models.PositiveSmallIntegerField(default=0)
 
@@ -62,6 +64,7 @@ class Run(models.Model):
             models.Index(fields=["user", "created_at"], name="run_by_user"),
             models.Index(fields=["status", "created_at"], condition=~Q(status="completed"), name="run_by_status"),
             models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="run_by_parent"),
+            models.Index(fields=["forwarded_by"], condition=Q(forwarded_by__isnull=False), name="run_by_forwarder"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -33,6 +33,8 @@ class NodeType(Settings):
     sets_variables: ClassVar[bool] = False
     # Its outcome depends on its expressions alone, so a Loop may run it early to learn which keys will be read.
     is_pure: ClassVar[bool] = False
+    # It takes their payloads without naming them.
+    reads_predecessors: ClassVar[bool] = False
     starts_pipeline: ClassVar[bool] = False
     catches: ClassVar[bool] = False
     is_container: ClassVar[bool] = False

@@ -5,6 +5,7 @@ from loops.nodes.catch import Catch
 from loops.nodes.delay import Delay
 from loops.nodes.http import Http
 from loops.nodes.loop import Loop
+from loops.nodes.review import ReviewNode
 from loops.nodes.store import StoreNode
 from loops.nodes.transform import Transform
 from loops.nodes.validation import Validation
@@ -18,4 +19,4 @@ def register(*types: type[NodeType]) -> None:
 
 
 register(Loop, Transform, Validation, StoreNode, Variable)
-register(Http, Delay, Catch)
+register(ReviewNode, Http, Delay, Catch)

@@ -1,0 +1,56 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from loops.api.base import PipelineEndpoint
+from loops.api.runs import NoteBody
+from loops.models import Review
+from loops.runs.reviewing import UNCHANGED, approve, describe_review, reject
+from stores.api.base import PageQuery
+
+
+class ReviewQuery(PageQuery):
+    run: UUID | None = None
+    status: Review.Status | None = None
+
+
+class ApproveBody(NoteBody):
+    value: Any = None
+
+
+class ReviewEndpoint(PipelineEndpoint):
+    needs = {"GET": ("loops.view_review",), "POST": ("loops.decide_review",)}
+
+    def reviews(self) -> QuerySet[Review]:
+        return Review.objects.filter(run__in=self.runs()).select_related("decided_by")
+
+    def review(self, id: UUID) -> Review:
+        return get_object_or_404(self.reviews(), pk=id)
+
+
+class ReviewList(ReviewEndpoint):
+    def get(self, request: Request) -> Response:
+        query = self.query(ReviewQuery)
+        reviews = self.reviews().filter(**query.model_dump(include={"run", "status"}, exclude_none=True))
+        return self.page(reviews, "created_at", query, lambda page: list(map(describe_review, page)))
+
+
+class ReviewDetail(ReviewEndpoint):
+    def get(self, request: Request, id: UUID) -> Response:
+        return Response(describe_review(self.review(id)))
+
+
+class Approve(ReviewEndpoint):
+    def post(self, request: Request, id: UUID) -> Response:
+        review, body = self.review(id), self.body(ApproveBody)
+        value = body.value if "value" in body.model_fields_set else UNCHANGED
+        return Response(describe_review(approve(review, self.user, value, body.note)))
+
+
+class Reject(ReviewEndpoint):
+    def post(self, request: Request, id: UUID) -> Response:
+        return Response(describe_review(reject(self.review(id), self.user, self.body(NoteBody).note)))

@@ -1,0 +1,76 @@
+"""Deciding a review. Its run goes on in a worker."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from loops.engine import transitions
+from loops.expressions.operators import equal
+from loops.models import Review, Run
+from loops.runs.locking import locked
+from stores.refusals import Conflict, Refusal
+from stores.values.codec import encode
+from stores.values.times import timestamp
+
+MAX_NOTE_LENGTH = 2_000
+# Not None, because null is a value that a reviewer may give.
+UNCHANGED: Any = object()
+
+
+def approve(review: Review, user: User | None, value: Any = UNCHANGED, note: str = "") -> Review:
+    """With a `value`, the run goes on with that instead of the one it asked about."""
+    with _deciding(review, user, Review.Status.APPROVED, note) as review:
+        if value is UNCHANGED:
+            return review
+        if not review.editable and not equal(value, review.original_value):
+            raise Refusal("not_editable", "This review's value cannot be edited. Approve it as it is, or reject it.")
+        if review.editable and encode(value) != encode(review.original_value):
+            review.edited, review.edited_value = True, value
+    return review
+
+
+def reject(review: Review, user: User | None, note: str = "") -> Review:
+    with _deciding(review, user, Review.Status.REJECTED, note) as review:
+        return review
+
+
+@contextmanager
+def _deciding(review: Review, user: User | None, status: str, note: str) -> Iterator[Review]:
+    if len(note) > MAX_NOTE_LENGTH:
+        raise Refusal("invalid_request", f"A note can have {MAX_NOTE_LENGTH:,} characters at most.")
+    # The run's row is the lock that two deciders, and a cancel, compete for.
+    with locked(review.run) as run:
+        review = Review.objects.get(pk=review.pk)
+        if review.status != Review.Status.PENDING:
+            by = f" by {review.decider}" if review.decider else ""
+            raise Conflict("already_decided", f"This review was already {review.status}{by}.")
+        review.status, review.note, review.decided_by, review.decided_at = status, note, user, timezone.now()
+        yield review
+        review.save(update_fields=["status", "edited", "edited_value", "note", "decided_by", "decided_at"])
+        if run.status == Run.Status.WAITING:
+            # Whoever polls the run must not take it for one that still waits for them.
+            transitions.leave(run, Run.Status.QUEUED)
+            transitions.enqueue(run)
+        else:
+            transitions.wake(run.id)
+
+
+def describe_review(review: Review) -> dict[str, Any]:
+    return {
+        "id": str(review.id),
+        "run": str(review.run_id),
+        "node": review.node,
+        "status": str(review.status),
+        "value": review.value,
+        "findings": review.findings,
+        "instructions": review.instructions or None,
+        "editable": review.editable,
+        "edited": review.edited,
+        "note": review.note or None,
+        "decidedBy": review.decider,
+        "createdAt": timestamp(review.created_at),
+        "decidedAt": timestamp(review.decided_at),
+    }
