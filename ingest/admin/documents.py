@@ -4,14 +4,15 @@ from uuid import UUID
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern
 
-from ingest.admin.previews import preview_of
+from ingest.admin.previews import page_picture, preview_of
 from ingest.admin.uploading import UploadForm, outcomes
 from ingest.models import Document
+from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.documents import register_documents
 from loops.admin.runs.filters import runs_of
@@ -65,6 +66,7 @@ class DocumentAdmin(RecordAdmin):
             self.route("add/outcomes/", self.outcomes_view, "outcomes"),
             self.route("<uuid:object_id>/content/", self.content_view, "content"),
             self.route("<uuid:object_id>/preview/", self.preview_view, "preview"),
+            self.route("<uuid:object_id>/pages/<int:number>.png", self.picture_view, "page"),
             *super().get_urls(),
         ]
 
@@ -77,6 +79,12 @@ class DocumentAdmin(RecordAdmin):
     def preview_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         document = self.visible(request, object_id)
         return self.page(request, "preview", document=document, preview=preview_of(document))
+
+    def picture_view(self, request: HttpRequest, object_id: UUID, number: int) -> HttpResponse:
+        try:
+            return HttpResponse(page_picture(self.visible(request, object_id), number), "image/png")
+        except UnreadableDocument:
+            raise Http404 from None
 
     def content_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         document = self.visible(request, object_id)

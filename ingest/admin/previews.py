@@ -1,16 +1,68 @@
-"""An uploaded file as something that is safe to show inside a page."""
+"""An uploaded file as something that is safe to show inside a page: escaped text, a table, or pictures made here."""
 
+import io
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from threading import Lock
 from typing import Any
 
 from ingest.models import Document
+from ingest.readers.reading import Notes, UnreadableDocument
+from ingest.readers.recognition import read_document
+from ingest.readers.tables.delimited import decode
+from ingest.readers.tables.options import TableOptions
+from loops.admin.sheets.display import page_of
+from loops.admin.sheets.sheet import Sheet
 from stores.values.codec import Parsed, pretty
 
 _MAX_CHARACTERS = 200_000
+_MAX_PAGES = 20
+_LONGER_SIDE = 1_600
+# PDFium must not be called from two threads at once.
+_pdfium = Lock()
 
 
 def preview_of(document: Document) -> dict[str, Any]:
+    """Empty if the file cannot be shown."""
+    content = bytes(document.content)
     if isinstance(document.json, Parsed):
-        text = pretty(document.json.value)
-    else:
-        text = bytes(document.content)[: 4 * _MAX_CHARACTERS].decode(errors="replace")
+        return _text(pretty(document.json.value))
+    with suppress(UnreadableDocument):
+        if b"%PDF-" in content[:1024]:
+            with _opened(content) as pdf:
+                return {"pages": range(1, min(len(pdf), _MAX_PAGES) + 1), "is_cut": len(pdf) > _MAX_PAGES}
+        if content.startswith(b"PK"):
+            reading = read_document(content, document.json, TableOptions(), None, Notes())
+            page = page_of(Sheet(reading and reading.payload["lineItems"]), 1)
+            return {"table": page, "is_cut": page.is_cut}
+        if "\0" not in (text := decode(content, TableOptions(), None).text):
+            return _text(text)
+    return {}
+
+
+def _text(text: str) -> dict[str, Any]:
     return {"text": text[:_MAX_CHARACTERS], "is_cut": len(text) > _MAX_CHARACTERS}
+
+
+def page_picture(document: Document, number: int) -> bytes:
+    """A PNG of a PDF's page, counted from 1. Raises UnreadableDocument."""
+    file = io.BytesIO()
+    with _opened(bytes(document.content)) as pdf:
+        if not 1 <= number <= len(pdf):
+            raise UnreadableDocument(f"The PDF has no page {number}.")
+        page = pdf[number - 1]
+        with closing(page.render(scale=_LONGER_SIDE / max(*page.get_size(), 1))) as bitmap:
+            bitmap.to_pil().save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[Any]:
+    # It is slow to import, and most processes never need it.
+    import pypdfium2
+
+    try:
+        with _pdfium, closing(pypdfium2.PdfDocument(content)) as pdf:
+            yield pdf
+    except pypdfium2.PdfiumError as error:
+        raise UnreadableDocument(f"The PDF cannot be shown: {error}") from None

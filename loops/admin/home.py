@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
+from django.contrib import admin
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import Count, DateTimeField, F, Func, IntegerField, Max, QuerySet, Value
 from django.db.models.functions import Collate
@@ -13,7 +14,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from loops.admin.runs.filters import error_part, runs_of
-from loops.models import Run
+from loops.models import Delivery, Review, Run
 
 DAYS = 14
 _MAX_FAILURES = 6
@@ -61,7 +62,15 @@ def _list_of(model: str, **filters: Any) -> str:
 def _waiting(request: HttpRequest, runs: QuerySet[Run]) -> list[Waiting]:
     unfinished = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
     counts = dict(runs.filter(status__in=unfinished).values_list("status").annotate(count=Count("*")))
-    return [Waiting(f"Runs {each}", counts.get(each, 0), _list_of("run", status__exact=each)) for each in unfinished]
+    waiting = []
+    for model, status, label in ((Review, "pending", "Reviews to do"), (Delivery, "failed", "Failed deliveries")):
+        name = model.__name__.lower()
+        if admin.site.is_registered(model) and request.user.has_perm(f"loops.view_{name}"):
+            count = model.objects.filter(status=status).count()
+            waiting.append(Waiting(label, count, _list_of(name, status=status), needs_somebody=True))
+    return waiting + [
+        Waiting(f"Runs {each}", counts.get(each, 0), _list_of("run", status__exact=each)) for each in unfinished
+    ]
 
 
 def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:

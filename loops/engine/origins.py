@@ -21,7 +21,7 @@ def pack_rows(numbers: Iterable[int]) -> list[list[int]]:
     return stretches
 
 
-def _unpack_rows(stretches: list[list[int]]) -> Iterator[int]:
+def unpack_rows(stretches: list[list[int]]) -> Iterator[int]:
     return (number for first, last in stretches for number in range(first, last + 1))
 
 
@@ -34,7 +34,7 @@ def row_of(item: Any, scope: Scope, cache: dict[str, Any]) -> int | None:
         items = node["payload"]["lineItems"]
         indexed, rows = cache.get(f"rows of {name}", (None, {}))
         if indexed is not items:
-            rows = dict(zip(map(id, items), _unpack_rows(metadata["sourceRows"]), strict=True))
+            rows = dict(zip(map(id, items), unpack_rows(metadata["sourceRows"]), strict=True))
             cache[f"rows of {name}"] = items, rows
         if id(item) in rows:
             return rows[id(item)]

@@ -1,12 +1,14 @@
 """All passes of one container step, from a record that is read once."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
+from loops.engine.origins import unpack_rows
 from loops.engine.outcome import Finding
 from loops.models import Run
+from loops.runs.reading import describe_step
 from stores.questions import MISSING
 from stores.values.codec import decode
 
@@ -43,22 +45,37 @@ class Passes:
         return next((each for each in others if each > index), others[0] if others else None)
 
 
-def item_of(run: Run, finding: Finding, known: dict[str, Passes]) -> Any:
-    """The item that a finding is about, or MISSING where that is not certain. `known` is filled as it goes."""
-    node = plan_of(run.version_id).nodes[finding["node"] or ""]
-    if node.top.name not in known:
-        known[node.top.name] = Passes(run, node.top)
-    passes, (first, *deeper) = known[node.top.name], finding["itemPath"]
-    item = passes.item(first)
-    if not deeper:
-        return item
-    # An inner Loop's items are taken to be the one array of that length in the outer item.
-    inner = {each.name for each in node.with_containers()}
-    counts = [
-        each["metadata"].get("itemCount")
-        for each in (passes.get(first) or {}).get("steps", ())
-        if each["node"] in inner
-    ]
-    arrays = [each for each in (item.values() if isinstance(item, dict) else [item]) if isinstance(each, list)]
-    arrays = [each for each in arrays if len(each) in counts]
-    return arrays[0][deeper[0]] if len(arrays) == len(deeper) == 1 else MISSING
+class Subjects:
+    """Finds the item that a finding is about."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.nodes = run, plan_of(run.version_id).nodes
+        self._passes = cache(partial(Passes, run))
+        self._rows = cache(self._items_by_row)
+
+    def of(self, finding: Finding) -> tuple[Any, int | None]:
+        """The item, or MISSING where it is not certain, and its likely index in the document's list."""
+        node = self.nodes[finding["node"] or ""]
+        if not finding["itemPath"]:
+            return self._rows(node.name).get(finding["row"], (MISSING, None))
+        passes, (first, *deeper) = self._passes(node.top), finding["itemPath"]
+        item = passes.item(first)
+        if not deeper:
+            return item, first
+        # An inner Loop's items are taken to be the one array of their number in the outer item.
+        inner = {each.name for each in node.with_containers()}
+        steps = (passes.get(first) or {}).get("steps", ())
+        counts = [step["metadata"].get("itemCount") for step in steps if step["node"] in inner]
+        parts = item.values() if isinstance(item, dict) else [item]
+        arrays = [part for part in parts if isinstance(part, list) and len(part) in counts]
+        if len(arrays) != 1 or len(deeper) != 1:
+            return MISSING, None
+        offset = first * len(passes.item(0)) if arrays[0] is item and isinstance(passes.item(0), list) else 0
+        return arrays[0][deeper[0]], offset + deeper[0]
+
+    def _items_by_row(self, name: str) -> dict[int, tuple[Any, int]]:
+        step = describe_step(self.run, name)
+        if not step or "sourceRows" not in step["metadata"] or step["metadata"].get("corrected"):
+            return {}
+        pairs = zip(unpack_rows(step["metadata"]["sourceRows"]), step["payload"]["lineItems"], strict=True)
+        return {row: (item, index) for index, (row, item) in enumerate(pairs)}

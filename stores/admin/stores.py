@@ -1,12 +1,14 @@
-from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.contrib import admin, messages
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
 from stores.admin.entries import EntrySearch, entries_page
+from stores.admin.exports import csv_export, xlsx_export
 from stores.admin.pages import PagesAdmin, require
 from stores.models import Store
+from stores.values.cells import DoesNotFit
 
 
 @admin.register(Store)
@@ -38,7 +40,11 @@ class StoreAdmin(PagesAdmin):
         return "Settings"
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("<slug:slug>/entries/", self.entries_view, "entries"), *super().get_urls()]
+        return [
+            self.route("<slug:slug>/entries/", self.entries_view, "entries"),
+            self.route("<slug:slug>/export.<str:format>", self.export_view, "export"),
+            *super().get_urls(),
+        ]
 
     def entries_view(self, request: HttpRequest, slug: str) -> HttpResponse:
         require(request, "stores.view_entry")
@@ -47,6 +53,20 @@ class StoreAdmin(PagesAdmin):
         key = form.cleaned_data.get("key")
         title = f"History of {key}" if key else f"Entries of {store}"
         return self.page(request, "entries", title=title, store=store, form=form, asked=form.cleaned_data, **found)
+
+    def export_view(self, request: HttpRequest, slug: str, format: str) -> HttpResponseBase:
+        """The entries of the Store, or of the key or the run that its page shows."""
+        require(request, "stores.view_entry")
+        store, form = get_object_or_404(Store, slug=slug), EntrySearch(request.GET)
+        if format not in ("csv", "xlsx") or not form.is_valid():
+            raise Http404
+        asked = form.cleaned_data
+        entries = store.select_entries(asked["key"], asked["run"], asked["reverted"])
+        try:
+            return (csv_export if format == "csv" else xlsx_export)(entries, slug)
+        except DoesNotFit as error:
+            messages.error(request, f"{error} Export it as CSV.")
+            return redirect(_entries_url(store))
 
 
 def _entries_url(store: Store) -> str:

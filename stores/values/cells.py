@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import IO, Any
 
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_rowcol_to_cell
@@ -47,9 +47,14 @@ def csv_chunks(rows: Rows) -> Iterator[bytes]:
 
 
 def workbook(rows: Rows) -> bytes:
-    """An XLSX file of one sheet. A number with more digits than a spreadsheet keeps is written as text."""
     file = io.BytesIO()
-    with Workbook(file, {"in_memory": True}) as book:
+    write_workbook(rows, file, in_memory=True)
+    return file.getvalue()
+
+
+def write_workbook(rows: Rows, file: IO[bytes], in_memory: bool = False) -> None:
+    """An XLSX file of one sheet. A number with more digits than a spreadsheet keeps is written as text."""
+    with Workbook(file, {"in_memory": in_memory, "constant_memory": not in_memory}) as book:
         sheet = book.add_worksheet()
         with_places = cache(lambda places: book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")}))
         for row, values in enumerate(rows):
@@ -62,7 +67,6 @@ def workbook(rows: Rows) -> bytes:
                     sheet.write_number(row, column, Decimal(text), with_places(len(text.partition(".")[2])))
                 elif value is not None:
                     _write_text(sheet, row, column, as_text(value))
-    return file.getvalue()
 
 
 def _fits_a_float(number: str) -> bool:

@@ -6,8 +6,6 @@ from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, run_url, uploaded
 from tests.support.pipelines import stored
 
-expect.set_options(timeout=30_000)
-
 
 def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page):
     publish(invoice_pipeline(onError="report"))

@@ -10,6 +10,7 @@ from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.runs.starting import see_through
 from stores.values.codec import decode, encode
+from tests.support.pipelines import define, loop, node, require, write
 
 EXAMPLES = settings.BASE_DIR / "examples"
 
@@ -60,3 +61,16 @@ def send_sheet(client, url, cells=None, *, removed=(), added=None, **more):
     }
     changes = encode({"cells": typed, "removed": removed, "added": added or {}}).decode()
     return client.post(url, {"basis": basis, "changes": changes, **more})
+
+
+def reviewed_pipeline(**config):
+    """Warns of the lines that do not add up, asks a person, and stores the lines as they were approved."""
+    adds_up = "{{ loop.payload.item.quantity * loop.payload.item.unitPrice == loop.payload.item.amount }}"
+    return define(
+        node("extract", "extract"),
+        loop("{{ extract.payload.lineItems }}"),
+        require(adds_up, field="amount", severity="warning", message="The amount is not quantity times price"),
+        node("review", "review", value="{{ extract.payload }}", instructions="Compare with the original.", **config),
+        loop("{{ review.payload.lineItems }}", "lines"),
+        write("{{ lines.payload.item.sku }}", "{{ lines.payload.item.amount }}", inside="lines"),
+    )

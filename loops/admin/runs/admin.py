@@ -18,10 +18,11 @@ from loops.admin.runs.filters import FailureFilter, runs_of
 from loops.admin.runs.overview import run_page, state_of
 from loops.admin.runs.panel import panel_of
 from loops.definitions.publishing import plan_of
-from loops.models import Run
+from loops.models import Download, Run
 from loops.runs import reading, wording
 from loops.runs.retrying import correctable, retry
 from stores.admin.pages import RecordAdmin, minute, require
+from stores.api.files import attachment
 from stores.models import Batch, Entry
 from stores.refusals import Refusal
 from stores.values.codec import shorten
@@ -85,6 +86,7 @@ class RunAdmin(RecordAdmin):
             self.route("<uuid:object_id>/correct/", self.correct_view, "correct"),
             self.route("<uuid:object_id>/do/<str:name>/", self.action_view, "action"),
             self.route("<uuid:object_id>/document/", self.document_view, "document"),
+            self.route("<uuid:object_id>/downloads/<uuid:id>/", self.download_view, "download"),
             self.route("<uuid:object_id>/entries/<int:store>/<int:position>/", self.entry_view, "entry"),
             *super().get_urls(),
         ]
@@ -101,6 +103,10 @@ class RunAdmin(RecordAdmin):
 
     def document_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         return redirect("admin:ingest_document_change", self.visible(request, object_id).document)
+
+    def download_view(self, request: HttpRequest, object_id: UUID, id: UUID) -> HttpResponse:
+        download = get_object_or_404(Download, run=self.visible(request, object_id), pk=id)
+        return attachment(download.content, download.filename)
 
     def entry_view(self, request: HttpRequest, object_id: UUID, store: int, position: int) -> HttpResponse:
         """Leads from an entry to the step and the line that wrote it."""

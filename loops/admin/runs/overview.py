@@ -1,7 +1,6 @@
 """Everything on the run page but the selected step."""
 
 import hashlib
-from itertools import islice
 from typing import Any
 
 from django.http import HttpRequest
@@ -9,17 +8,16 @@ from django.http import HttpRequest
 from loops.admin.runs.actions import ACTIONS
 from loops.admin.runs.filters import runs_of
 from loops.admin.runs.graph import drawing_of
-from loops.admin.sheets.differences import Difference, differences
+from loops.admin.sheets.differences import Difference, first_differences
 from loops.definitions.publishing import plan_of
 from loops.engine import records
-from loops.models import Event, Run
+from loops.models import Event, Review, Run
 from loops.runs import wording
 from loops.runs.retrying import correctable
 from stores.models import Store
 from stores.values.codec import encode
 
 _MAX_ROWS = 200
-_MAX_CHANGES = 20
 
 
 def state_of(run: Run, described: dict[str, Any]) -> str:
@@ -48,8 +46,16 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "writes": described.get("writes", [])[:_MAX_ROWS],
         "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),
         "children": runs_of(request).filter(parent=run).select_related("pipeline").order_by("created_at")[:_MAX_ROWS],
+        "reviews": _reviews(run) if request.user.has_perm("loops.view_review") else (),
+        "deliveries": run.deliveries.defer("message").order_by("created_at")[:_MAX_ROWS],
+        "downloads": run.downloads.defer("content").order_by("created_at")[:_MAX_ROWS],
         "events": [(event, _changes(run, event)) for event in run.events.select_related("user").order_by("id")],
     }
+
+
+def _reviews(run: Run) -> list[Review]:
+    reviews = run.reviews.select_related("decided_by").defer("original_value", "edited_value", "findings")
+    return list(reviews.order_by("created_at"))
 
 
 def _timed(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -60,14 +66,9 @@ def _timed(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def _changes(run: Run, event: Event) -> list[Difference]:
-    """One more than is shown, if there are more."""
-    nodes = plan_of(run.version_id).nodes
-    found = (
-        each
-        for step in event.replaced_steps.filter(path="", node__in=list(event.corrections))
-        for each in differences(
-            records.unpack(step, nodes[step.node], run).payload, event.corrections[step.node]["payload"], (step.node,)
-        )
-    )
-    return list(islice(found, _MAX_CHANGES + 1))
+def _changes(run: Run, event: Event) -> list[Difference | None]:
+    nodes, changes = plan_of(run.version_id).nodes, []
+    for step in event.replaced_steps.filter(path="", node__in=list(event.corrections)):
+        before = records.unpack(step, nodes[step.node], run).payload
+        changes += first_differences(before, event.corrections[step.node]["payload"], (step.node,))
+    return changes

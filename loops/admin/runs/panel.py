@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from django.http import QueryDict
 from django.utils.safestring import SafeString, mark_safe
 
-from loops.admin.sheets.cells import usual_kind
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of, shown_cell
 from loops.admin.sheets.layout import Layout, find, label
 from loops.admin.sheets.marks import field_path, marks_in
@@ -14,6 +13,7 @@ from loops.admin.sheets.sheet import Marks, Sheet
 from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.engine.outcome import Finding
+from loops.expressions.typed import usual_kind
 from loops.models import Run
 from loops.runs.passes import Passes
 from loops.runs.reading import describe_step

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from loops.admin.sheets.layout import Path, label
@@ -10,11 +10,19 @@ from stores.questions import MISSING
 from stores.templatetags.values import json_line
 from stores.values.codec import encode
 
+_MAX_SHOWN = 20
+
 
 class Difference(NamedTuple):
     place: str
     before: str
     after: str
+
+
+def first_differences(before: Any, after: Any, path: Path = ()) -> list[Difference | None]:
+    """None at the end stands for those that are left out."""
+    found = list(islice(differences(before, after, path), _MAX_SHOWN + 1))
+    return [each if position < _MAX_SHOWN else None for position, each in enumerate(found)]
 
 
 def differences(before: Any, after: Any, path: Path = ()) -> Iterator[Difference]:

@@ -8,10 +8,10 @@ from django.template.defaultfilters import pluralize
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from loops.admin.sheets.cells import Kind
 from loops.admin.sheets.layout import Table, label
 from loops.admin.sheets.sheet import Cell, Line, Sheet
 from loops.engine.outcome import Finding
+from loops.expressions.typed import Kind
 from stores.questions import MISSING
 from stores.templatetags.values import kind, plain
 from stores.values.codec import as_text

@@ -8,7 +8,7 @@ from typing import Any
 from loops.admin.sheets.layout import Layout, Path, find, has_room
 from loops.engine.outcome import Finding
 from loops.models import Run
-from loops.runs.passes import Passes, item_of
+from loops.runs.passes import Subjects
 from stores.questions import MISSING
 from stores.values.codec import encode
 
@@ -27,22 +27,26 @@ def field_path(value: Any, field: str | None) -> Path:
 
 
 def marks_in(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
-    """A finding about an item goes to the row that equals the item, so a filtered or batched list misleads nobody."""
+    """A finding about an item goes to the row that equals the item, so a filtered or sorted list misleads nobody."""
     rows: dict[bytes, list[Path]] = defaultdict(list)
     for table in Layout(value).tables:
         for index, row in enumerate(table.rows):
             rows[encode(row)].append((*table.path, index))
     marks: dict[Path, list[Finding]] = defaultdict(list)
-    containers: dict[str, Passes] = {}
+    subjects = Subjects(run)
     for finding in sorted(findings, key=lambda each: each["severity"])[:_MAX_FINDINGS]:
         places: list[Path] = [()]
-        if finding["itemPath"]:
-            item = item_of(run, finding, containers)
+        if finding["itemPath"] or "row" in finding:
+            item, likely = subjects.of(finding)
             places = [] if item is MISSING else rows.get(encode(item), [])
-            places = [place for place in places if place[-1] == finding["itemIndex"]] or places[:1]
-        for place in places[:1]:
-            path = (*place, *field_path(find(value, place), finding["field"]))
-            # A field that holds a whole object or array, or that cannot exist, has no cell.
-            if path := path if has_room(value, path) or isinstance(path[-1:] and path[-1], int) else place:
-                marks[path].append(finding)
+            places = [place for place in places if place[-1] == likely] or places
+        if places and (path := _cell_or_row(value, places[0], finding)):
+            marks[path].append(finding)
     return dict(marks)
+
+
+def _cell_or_row(value: Any, place: Path, finding: Finding) -> Path:
+    path = (*place, *field_path(find(value, place), finding["field"]))
+    # A field that is absent gets a cell only where an error may be asking for it.
+    is_shown = find(value, path) is not MISSING or finding["severity"] == "error"
+    return path if is_shown and (has_room(value, path) or (path and isinstance(path[-1], int))) else place

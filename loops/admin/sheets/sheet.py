@@ -5,10 +5,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from loops.admin.sheets.cells import Kind, kind_for, read_cell, usual_kind
 from loops.admin.sheets.layout import Layout, Path, Table, find, has_room, label
 from loops.engine.outcome import Finding
 from loops.expressions.locales import Unreadable
+from loops.expressions.typed import Kind, kind_for, read_cell, usual_kind
 from stores.values.codec import decode, encode
 
 Marks = Mapping[Path, Sequence[Finding]]

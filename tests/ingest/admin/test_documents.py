@@ -1,9 +1,14 @@
+import io
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from PIL import Image
+from pypdf import PdfWriter
 
 from ingest.models import Document
 from loops.definitions.publishing import publish
 from loops.models import Pipeline, Run
+from stores.values.cells import workbook
 from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, staff, uploaded
 
@@ -56,3 +61,23 @@ def test_an_uploaded_file_is_never_served_as_a_page(uploader, name):
     preview = uploader.get(f"/admin/ingest/document/{run.document}/preview/").text
     assert "&lt;script&gt;alert(1)" in preview
     assert "<script>" not in preview
+
+
+def test_a_pdf_is_shown_as_pictures_and_a_workbook_as_a_table(uploader):
+    def pages_of(content):
+        return f"/admin/ingest/document/{uploaded(invoice_pipeline(), content, uploader.user).document}"
+
+    writer, file = PdfWriter(), io.BytesIO()
+    writer.add_blank_page(14_000, 7_000)
+    writer.write(file)
+    pdf = pages_of(file.getvalue())
+    assert f'src="{pdf}/pages/1.png"' in uploader.get(f"{pdf}/preview/").text
+    assert Image.open(io.BytesIO(uploader.get(f"{pdf}/pages/1.png").content)).size == (1600, 800)
+    assert uploader.get(f"{pdf}/pages/2.png").status_code == 404
+    assert "&lt;b&gt;Bolt" in uploader.get(pages_of(workbook([["name", "n"], ["<b>Bolt", 1]])) + "/preview/").text
+
+
+@pytest.mark.parametrize("content", [b"%PDF-1.7 cut short", b"PK\3\4 cut short", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"])
+def test_a_file_that_cannot_be_shown_is_offered_for_download(uploader, content):
+    run = uploaded(invoice_pipeline(), content, uploader.user)
+    assert "cannot be shown here" in uploader.get(f"/admin/ingest/document/{run.document}/change/").text

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.admin.sheets.cells import read_cell
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.display import page_of
 from loops.admin.sheets.layout import find
 from loops.admin.sheets.sheet import Changes, Sheet
 from loops.expressions.locales import Unreadable
+from loops.expressions.typed import read_cell
 from stores.values.codec import as_text, decode, encode
 
 numbers = st.integers() | st.decimals(-(10**25), 10**25, places=2).filter(bool)

@@ -43,12 +43,12 @@ def read_cell(text: str, kind: Kind, locale: str | None) -> Any:
         if word.lower() not in _TRUTHS:
             raise Unreadable("Type true or false")
         return _TRUTHS[word.lower()]
-    if word.lower() in ("true", "false") or _may_be_number(word):
+    if word.lower() in ("true", "false") or may_be_number(word):
         raise Unreadable("This can be meant as text or not. Choose its type in the bar below")
     return text
 
 
-def _may_be_number(word: str) -> bool:
+def may_be_number(word: str) -> bool:
     try:
         read_amount(word, ".")
     except Unreadable:

@@ -1,0 +1,36 @@
+"""Reads a CSV or XLSX file as entries for a Store."""
+
+from typing import Any, NamedTuple
+
+from ingest.imports.exported import exported_entries
+from ingest.imports.plain import plain_entries
+from ingest.imports.table import read_import_table
+from ingest.readers.reading import Notes, UnreadableDocument
+from stores.exporting import EXACT, KEY
+from stores.writes import InvalidKey, to_key
+
+
+class Import(NamedTuple):
+    # As `import_entries` takes them.
+    entries: list[dict[str, Any]]
+    key_column: str
+    warnings: list[str]
+
+
+def read_import(content: bytes, key_column: str = "", text_columns: str = "", locale: str | None = None) -> Import:
+    """Raises UnreadableDocument, which names the row and the column."""
+    notes = Notes()
+    table = read_import_table(content, locale, notes)
+    if {KEY, EXACT} <= table.columns.keys():
+        key_column, pairs = KEY, exported_entries(table, locale, notes)
+    else:
+        key_column = table.header(key_column) if key_column else table.likely_key()
+        as_text = {table.header(name) for name in text_columns.split(",") if name.strip()}
+        pairs = plain_entries(table, key_column, as_text, locale, notes)
+    entries = []
+    for row, (key, value) in zip(table.rows, pairs, strict=True):
+        try:
+            entries.append({"key": to_key(key), "value": value})
+        except InvalidKey as error:
+            raise UnreadableDocument(f"Row {row}, column {key_column!r}: {error}") from None
+    return Import(entries, key_column, [note.message for note in notes.all()])

@@ -1,0 +1,49 @@
+"""Any table: one column is the key, and the others are the value."""
+
+import re
+from typing import Any
+
+from ingest.imports.table import Table, cell_text
+from ingest.readers.reading import Notes, UnreadableDocument
+from ingest.readers.tables.cells import Cells
+from ingest.readers.tables.options import Column
+from loops.expressions.typed import may_be_number
+from stores.exporting import FIELD, VALUE
+from stores.values.codec import as_text
+
+_LEADING_ZERO = re.compile("0[0-9]")
+
+
+def plain_entries(
+    table: Table, key_column: str, text_columns: set[str], locale: str | None, notes: Notes
+) -> list[tuple[str, Any]]:
+    others = {header: cells for header, cells in table.columns.items() if header != key_column}
+    if not others:
+        raise UnreadableDocument(f"The table has only the column {key_column!r}. It needs another for the values.")
+    kinds = {header: "text" if header in text_columns else _kind(cells) for header, cells in others.items()}
+    numbers = {header: others[header] for header in others if kinds[header] == "number"}
+    typer = Cells(numbers, dict.fromkeys(numbers, Column(type="number")), table.rows, locale, notes)
+    columns = []
+    for header, cells in others.items():
+        try:
+            columns.append(typer.typed(header, header) if header in numbers else [_plain(cell) for cell in cells])
+        except UnreadableDocument as error:
+            raise UnreadableDocument(f"{error} If the column is text, name it under “Keep as text”.") from None
+    keys = list(map(cell_text, table.columns[key_column]))
+    if [header.casefold() for header in others] == [VALUE]:
+        return list(zip(keys, columns[0], strict=True))
+    names = [header.removeprefix(FIELD) for header in others]
+    names = names if len(set(names)) == len(names) else list(others)
+    return [(key, dict(zip(names, cells, strict=True))) for key, *cells in zip(keys, *columns, strict=True)]
+
+
+def _kind(cells: list[Any]) -> str:
+    """Half is enough for numbers, so that a stray word among them is refused, and does not turn them all into text."""
+    texts = {as_text(cell) for cell in cells} - {""}
+    numbers = [text for text in texts if may_be_number(text)]
+    is_numeric = numbers and 2 * len(numbers) >= len(texts) and not any(map(_LEADING_ZERO.match, numbers))
+    return "number" if is_numeric else "text"
+
+
+def _plain(cell: Any) -> Any:
+    return cell if isinstance(cell, bool) else cell_text(cell) or None

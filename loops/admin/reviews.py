@@ -1,0 +1,161 @@
+from typing import Any, cast
+
+from django.contrib import admin, messages
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+
+from loops.admin.documents import filename_of
+from loops.admin.sheets.differences import first_differences
+from loops.admin.sheets.forms import SheetForm
+from loops.admin.sheets.marks import marks_in
+from loops.definitions.publishing import plan_of
+from loops.models import Review
+from loops.runs import wording
+from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, reject
+from stores.admin.pages import RecordAdmin, minute, number_in, require
+from stores.refusals import Refusal
+from stores.values.codec import shorten
+
+_DECIDE = "loops.decide_review"
+_MAX_FINDINGS = 100
+# In which the admin hands a list's filters on to the pages of its rows.
+_FILTERS = "_changelist_filters"
+
+
+class QueueFilter(admin.SimpleListFilter):
+    """The list is the queue unless somebody asks for more."""
+
+    title = "status"
+    parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [*Review.Status.choices, ("all", "All")]
+
+    def value(self) -> str:
+        asked = super().value()
+        return asked if asked in (*Review.Status.values, "all") else Review.Status.PENDING
+
+    def choices(self, changelist: Any) -> Any:
+        return list(super().choices(changelist))[1:]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Review]) -> QuerySet[Review]:
+        return queryset if self.value() == "all" else queryset.filter(status=self.value())
+
+
+@admin.register(Review)
+class ReviewAdmin(RecordAdmin):
+    list_display = ("name", "state", "why", "since")
+    list_filter = (QueueFilter, "run__pipeline")
+    sortable_by = ("since",)
+
+    def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
+        return ("created_at",) if request.GET.get("status", "pending") == "pending" else ("-created_at",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Review]:
+        reviews = super().get_queryset(request).select_related("run__pipeline", "decided_by")
+        return reviews.defer("original_value", "edited_value").annotate(filename=filename_of("run__document"))
+
+    @admin.display(description="Document")
+    def name(self, review: Any) -> str:
+        return format_html('{}<div class="quiet">{}</div>', shorten(_title(review), 40), review.run.pipeline)
+
+    @admin.display(description="Status")
+    def state(self, review: Review) -> str:
+        return format_html(
+            '<span class="status {}">{}</span><div class="quiet">{}</div>', *_tone(review), review.decider or ""
+        )
+
+    @admin.display(description="About")
+    def why(self, review: Review) -> str:
+        if review.note or not review.findings:
+            return shorten(review.note or review.instructions, 90)
+        more = len(review.findings) - 1
+        return shorten(review.findings[0]["message"], 80) + (f" (and {more:,} more)" if more else "")
+
+    @admin.display(description="Asked", ordering="created_at")
+    def since(self, review: Review) -> str:
+        return (
+            f"{timesince(review.created_at, depth=1)} ago" if review.decided_at is None else minute(review.created_at)
+        )
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        review = self.visible(request, object_id)
+        may_decide = review.status == Review.Status.PENDING and request.user.has_perm(_DECIDE)
+        marks = marks_in(review.value, review.run, review.findings)
+        locale, editable = plan_of(review.run.version_id).locale, may_decide and review.editable
+        form = SheetForm(request.POST if may_decide and request.POST else None, review.value, marks, locale, editable)
+        if "decision" in request.POST:
+            require(request, _DECIDE)
+            if self._decide(request, review, form):
+                return redirect(self._url_after(request, review))
+        following = self._following(request, review)
+        findings = sorted(review.findings, key=lambda finding: finding["severity"])[:_MAX_FINDINGS]
+        return self.page(
+            request,
+            "review",
+            title=f"Review of {_title(review)}",
+            is_nav_sidebar_enabled=False,
+            review=review,
+            form=form,
+            may_decide=may_decide,
+            findings=[finding | {"line": wording.line(finding)} for finding in findings],
+            changes=first_differences(review.original_value, review.value),
+            following=following and _url(request, following),
+            note=request.POST.get("note", ""),
+            max_note_length=MAX_NOTE_LENGTH,
+        )
+
+    def _decide(self, request: HttpRequest, review: Any, form: SheetForm) -> bool:
+        user, note = cast(User, request.user), request.POST.get("note", "").replace("\0", "").strip()
+        try:
+            if request.POST["decision"] == "reject":
+                decided = reject(review, user, note)
+            elif not form.is_bound:
+                # Somebody else has decided, and this is refused with their name.
+                decided = approve(review, user, note=note)
+            elif form.is_valid() and not form.only_moves:
+                decided = approve(review, user, form.cleaned_data["value"], note)
+            else:
+                return False
+        except Refusal as refusal:
+            messages.error(request, f"{refusal.faults[0]['detail']} Your decision was not recorded.")
+            return False
+        left = self._queue(request).count()
+        rest = f"{left:,} more wait{pluralize(left, 's,')}." if left else "The queue is empty."
+        messages.success(
+            request, f"You {decided.status} {_title(review)}{' with your changes' if decided.edited else ''}. {rest}"
+        )
+        return True
+
+    def _queue(self, request: HttpRequest) -> QuerySet[Review]:
+        """Of the pipeline that the list was filtered by, if it was."""
+        pending = Review.objects.filter(status=Review.Status.PENDING).order_by("created_at")
+        pipeline = number_in(QueryDict(request.GET.get(_FILTERS, "")).get("run__pipeline__id__exact"))
+        return pending.filter(run__pipeline=pipeline) if pipeline else pending
+
+    def _following(self, request: HttpRequest, review: Review) -> Any:
+        """The id of the next in the queue. After the last comes the first, which somebody may have skipped."""
+        others = self._queue(request).exclude(pk=review.pk).values_list("pk", flat=True)
+        return others.filter(created_at__gte=review.created_at).first() or others.first()
+
+    def _url_after(self, request: HttpRequest, review: Review) -> str:
+        following = self._following(request, review)
+        return _url(request, following) if following else reverse("admin:loops_review_changelist")
+
+
+def _url(request: HttpRequest, review_id: Any) -> str:
+    return reverse("admin:loops_review_change", args=[review_id], query=request.GET)
+
+
+def _title(review: Any) -> str:
+    return review.filename or f"run {review.run}"
+
+
+def _tone(review: Review) -> tuple[str, str]:
+    return "waiting" if review.status == Review.Status.PENDING else review.status, review.status

@@ -1,0 +1,28 @@
+from tempfile import TemporaryFile
+
+from django.db.models import QuerySet
+from django.http import FileResponse, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from stores.exporting import export_rows
+from stores.models import Entry
+from stores.values.cells import csv_chunks, write_workbook
+
+
+def csv_export(entries: QuerySet[Entry], name: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.csv")}
+    return StreamingHttpResponse(
+        csv_chunks(export_rows(entries)), content_type="text/csv; charset=utf-8", headers=headers
+    )
+
+
+def xlsx_export(entries: QuerySet[Entry], name: str) -> FileResponse:
+    """A workbook is whole only at its end, so it goes by way of the disk. Raises DoesNotFit."""
+    file = TemporaryFile()  # noqa: SIM115 (the response closes it)
+    try:
+        write_workbook(export_rows(entries), file)
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    return FileResponse(file, as_attachment=True, filename=f"{name}.xlsx")

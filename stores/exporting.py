@@ -1,0 +1,53 @@
+"""Entries as the rows of a spreadsheet.
+
+A cell can hold neither every number nor every type, so the last column has the whole entry as JSON. An import starts
+from that, and takes from the other cells only what somebody has changed in them.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import F, Func, QuerySet, TextField
+
+from stores.models import Entry
+from stores.values.arithmetic import NUMBER_TYPES
+from stores.values.codec import as_text, encode, shorten
+from stores.values.times import timestamp
+
+KEY, VALUE, FIELD, EXACT = "key", "value", "value.", "exact"
+ORIGIN = ("createdAt", "run", "line")
+
+_MAX_FIELDS, _MAX_CHARACTERS = 200, 2_000
+# What a workbook would take for an escape of its own, and what XML cannot hold.
+_UNSAFE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)|[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def readable(value: Any) -> Any:
+    """As a cell shows it: on one line, and not too long."""
+    if type(value) in (bool, *NUMBER_TYPES):
+        return value
+    return shorten(_UNSAFE.sub(" ", as_text(value)).strip(), _MAX_CHARACTERS)
+
+
+def export_rows(entries: QuerySet[Entry]) -> Iterator[list[Any]]:
+    """The header, then the entries oldest first, from one snapshot and in constant memory."""
+    typed = entries.alias(kind=Func(F("value"), function="json_typeof", output_field=TextField()))
+    fields = _fields(typed.filter(kind="object"))
+    has_plain = not fields or typed.exclude(kind="object").exists()
+    yield [KEY, *[VALUE] * has_plain, *(FIELD + name for name in fields), *ORIGIN, EXACT]
+    rows = entries.order_by("position").values_list("key", "value", "created_at", "run", "item_index")
+    for key, value, created_at, run, index in rows.iterator():
+        plain, named = (None, value) if isinstance(value, dict) else (value, {})
+        cells = [key, *[plain] * has_plain, *map(named.get, fields)]
+        origin = [timestamp(created_at), run and str(run), None if index is None else index + 1]
+        exact = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode({KEY: key, VALUE: value}).decode())
+        yield [*map(readable, cells), *origin, exact]
+
+
+def _fields(objects: QuerySet[Entry]) -> list[str]:
+    """In the order of the newest entry, and then of the alphabet."""
+    newest = objects.order_by("-position").values_list("value", flat=True).first() or {}
+    name = Func(F("value"), function="json_object_keys", output_field=TextField())
+    others = sorted(objects.values_list(name, flat=True).distinct()[:_MAX_FIELDS])
+    return [name for name in dict.fromkeys([*newest, *others]) if name and readable(name) == name][:_MAX_FIELDS]

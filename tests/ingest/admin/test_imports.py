@@ -1,0 +1,149 @@
+import csv
+import io
+from decimal import Decimal
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from ingest.imports import read_import
+from ingest.readers.reading import UnreadableDocument
+from stores.models import Entry, Store
+from stores.values.codec import encode
+from tests.support.admin import staff
+from tests.support.pipelines import fill, stored
+
+awkward = [
+    "007",
+    "19.90",
+    "=1+1",
+    "'=1",
+    "-x",
+    " a ",
+    "a\r\nb",
+    "Total",
+    "true",
+    "_x000D_",
+    "<r>a</r>",
+    '="1"',
+    "1,234",
+    "a;b",
+]
+texts = st.sampled_from(awkward) | st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1, max_size=6)
+numbers = st.integers() | st.decimals(-(10**25), 10**25, places=3).filter(bool)
+values = st.recursive(
+    st.none() | st.booleans() | numbers | texts | st.just(""),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts | st.just("key"), inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@pytest.fixture
+def admin(database):
+    Store.objects.create(slug="main")
+    return staff("admin")
+
+
+def exported(client, format="csv", **query):
+    answer = client.get(f"/admin/stores/store/main/export.{format}", query)
+    assert answer.streaming
+    return answer.getvalue()
+
+
+def read(content, **options):
+    found = read_import(content.encode() if isinstance(content, str) else content, **options)
+    return encode([list(entry.values()) for entry in found.entries]).decode()
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+@given(pairs=st.lists(st.tuples(texts, values), min_size=1, max_size=6))
+@example(
+    pairs=[(text, {text: text}) for text in awkward]
+    + [("n", Decimal("12.30")), ("n", Decimal("1.2340")), ("n", Decimal("1E+30"))]
+)
+def test_an_export_imports_again_unchanged(admin, format, pairs):
+    Entry.objects.all().delete()
+    fill(*pairs)
+    assert read(exported(admin, format)) == encode(pairs).decode()
+
+
+def test_an_export_has_a_column_for_each_field_and_no_formula(admin):
+    fill(("=cmd", {"price": Decimal("-1.50"), "note": "@x"}), ("other", {"unit": "kg"}))
+    rows = list(csv.reader(io.StringIO(exported(admin).decode("utf-8-sig"))))
+    assert [row[:4] for row in rows] == [
+        ["key", "value.unit", "value.note", "value.price"],
+        ["'=cmd", "", "'@x", "-1.50"],
+        ["other", "kg", "", ""],
+    ]
+    assert read(exported(admin, key="other")) == '[["other",{"unit":"kg"}]]'
+
+
+def test_edits_to_an_export_count_and_what_a_spreadsheet_does_to_it_does_not(admin):
+    fill(("007", {"id": 12345678901234567890123, "price": Decimal("12.30"), "ok": True}), ("b", {"price": 1}))
+    header, first, second = csv.reader(io.StringIO(exported(admin).decode("utf-8-sig")))
+    assert header[:4] == ["key", "value.price", "value.id", "value.ok"]
+    first[:4], second[1] = ["7", "12,3", "1,23457E+22", "TRUE"], "2,50"
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=";").writerows([header, first, second, ["0815", "3", *[""] * 6]])
+    assert read(saved.getvalue()) == (
+        '[["007",{"id":12345678901234567890123,"price":12.30,"ok":true}],["b",{"price":2.50}],["0815",{"price":3}]]'
+    )
+    assert read_import(saved.getvalue().encode()).warnings == [
+        "Row 3, column 'value.price' was changed from a number (1) to a number (2.50)."
+    ]
+
+
+def test_a_value_too_long_for_a_workbook_is_not_cut_off(admin):
+    fill(("a", "x" * 40_000))
+    assert "Export it as CSV" in admin.get("/admin/stores/store/main/export.xlsx", follow=True).text
+    assert read(exported(admin)) == encode([["a", "x" * 40_000]]).decode()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("key,value\n007,1.50\n", {}, '[["007",1.50]]'),
+        (
+            "Prices\n\nSKU;Preis;PLZ\nA;12,30;01067\n\nB;1.234;80331\n",
+            {},
+            '[["A",{"Preis":12.30,"PLZ":"01067"}],["B",{"Preis":1234,"PLZ":"80331"}]]',
+        ),
+        (
+            "name,Key,ean\nBolt,A,4006381333931\n",
+            {"text_columns": "EAN"},
+            '[["A",{"name":"Bolt","ean":"4006381333931"}]]',
+        ),
+        ("name,sku,n\nBolt,A,\n", {"key_column": "SKU"}, '[["A",{"name":"Bolt","n":null}]]'),
+        ('sku,n\nA,"1,234"\n', {"locale": "en_US"}, '[["A",{"n":1234}]]'),
+    ],
+)
+def test_a_table_as_people_save_it_becomes_entries(content, options, expected):
+    assert read(content, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("sku,price\nA,1.50\nB,2.50\nC,n/a\n", "Row 4, column 'price'.*Keep as text"),
+        ('sku,price\nA,"1,234"\n', "Row 2, column 'price'.*locale"),
+        ("sku,price\nA,1\n,2\n", "Row 3, column 'sku': A key must have"),
+        ("sku,price\n", "no rows"),
+        ('[{"key": "a", "value": 1}]', "no CSV or XLSX"),
+        ("key,value,exact\na,1,oops\n", "Row 2, column 'exact'"),
+    ],
+)
+def test_a_bad_table_is_refused_with_the_place(content, message):
+    with pytest.raises(UnreadableDocument, match=message):
+        read(content)
+
+
+def test_only_what_the_preview_showed_is_imported(admin):
+    def send(content, **more):
+        return admin.post("/admin/stores/store/main/import/", {"file": SimpleUploadedFile("a.csv", content), **more})
+
+    fingerprint = send(b"key,value\na,1\n").context["form"].fingerprint
+    send(b"key,value\na,2\n", confirmed=fingerprint)
+    assert stored() == []
+    assert "Imported 1 entry from a.csv" in admin.get(send(b"key,value\na,1\n", confirmed=fingerprint).url).text
+    assert stored() == [("a", 1)]
