@@ -9,6 +9,7 @@ from uuid import UUID
 import msgspec
 from django.db import connection
 
+from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
 from stores.models import MAX_KEY_LENGTH, Batch, Store
 from stores.refusals import Fault, Refusal
@@ -90,6 +91,7 @@ def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
         copy.set_types(["int8", "int8", "text", "bytea", "timestamptz", "uuid", "int4"])
         for row in rows:
             copy.write_row(row)
+        fault_point("inside_copy")
 
 
 def import_entries(store: Store, entries: Any) -> int:

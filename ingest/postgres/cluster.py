@@ -93,9 +93,9 @@ class Cluster:
             self._call("pg_ctl", "start", "--wait", "--log", "log", "--options", shlex.join(options))
         return socket
 
-    def stop(self) -> None:
+    def stop(self, mode: str = "fast") -> None:
         if (self.data / "postmaster.pid").exists():
-            self._call("pg_ctl", "stop", "--wait", "--mode", "fast")
+            self._call("pg_ctl", "stop", "--wait", "--mode", mode)
 
     def _check_reach(self) -> None:
         if self.account and subprocess.run(["test", "-x", self.server], cwd="/", **self.account).returncode:

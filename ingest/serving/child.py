@@ -4,6 +4,8 @@ import fcntl
 import os
 import signal
 import sys
+import time
+from contextlib import suppress
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
@@ -12,6 +14,17 @@ from ingest import cli
 from ingest.serving.supervisor import GRACE_SECONDS
 
 _THREADS = 8
+# A client that sends or reads nothing for this long gives its thread back.
+_SILENCE_SECONDS = 60
+_DISCARD_SECONDS = 10
+
+
+def _discard_unread_body(worker: Any, request: Any, environ: Any, response: Any) -> None:
+    """Most clients send their whole body before they read the answer. Closing on them would hide a 401 or a 413."""
+    deadline = time.monotonic() + _DISCARD_SECONDS
+    with suppress(OSError):
+        while time.monotonic() < deadline and request.body.read(256 * 1024):
+            pass
 
 
 class Web(BaseApplication):  # type: ignore[misc]
@@ -23,6 +36,7 @@ class Web(BaseApplication):  # type: ignore[misc]
             "threads": _THREADS,
             "graceful_timeout": GRACE_SECONDS,
             "loglevel": "warning",
+            "post_request": _discard_unread_body,
             "control_socket_disable": True,
         }
         super().__init__()
@@ -34,7 +48,11 @@ class Web(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         from ingest.site.wsgi import application
 
-        return application
+        def impatient(environ: Any, start_response: Any) -> Any:
+            environ["gunicorn.socket"].settimeout(_SILENCE_SECONDS)
+            return application(environ, start_response)
+
+        return impatient
 
 
 def _stop_with_supervisor() -> None:

@@ -43,9 +43,8 @@ def publish(definition: Any, user: User | None = None) -> Published:
     if report.faults:
         raise Refusal.of(report.faults)
     with write_transaction():
-        Store.objects.bulk_create(
-            [Store(slug=slug) for slug in sorted(definition.get("stores") or ())], ignore_conflicts=True
-        )
+        for slug in sorted(definition.get("stores") or ()):
+            Store.objects.get_or_create(slug=slug)
         Pipeline.objects.get_or_create(slug=definition["slug"])
         # Two publishers would draw the same number. Uploads, which only refer to the row, go on.
         pipeline = Pipeline.objects.select_for_update(no_key=True).get(slug=definition["slug"])

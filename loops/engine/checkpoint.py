@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from loops.definitions.graph import GraphNode, Plan
 from loops.engine import records
-from loops.engine.faults import fault_point
 from loops.engine.leases import attempt_tag
 from loops.engine.outcome import WAITING, Interruption, Outcome
 from loops.models import Run, Step
 from stores import writes
+from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
 from stores.sql import query
 from stores.view import StoreView

@@ -15,12 +15,12 @@ from loops.definitions.graph import Plan
 from loops.definitions.publishing import plan_of
 from loops.engine import leases, queue, transitions
 from loops.engine.checkpoint import Superseded
-from loops.engine.faults import fault_point
 from loops.engine.frame import Findings, Frame
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper
 from loops.engine.outcome import Outcome
 from loops.models import Event, Run, Step
+from stores.faults import fault_point
 from stores.values.times import timestamp
 from stores.view import StoreView
 

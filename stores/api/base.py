@@ -1,6 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
+from django.core.exceptions import ValidationError as FieldValidationError
+from django.db import DataError
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -71,7 +73,10 @@ class Endpoint(APIView):
     def page(self, rows: QuerySet, order: str, query: PageQuery, describe: Callable[[Sequence[Any]], Any]) -> Response:
         paginator = CursorPagination()
         paginator.ordering, paginator.page_size = order, query.page_size
-        found = paginator.paginate_queryset(rows, self.request) or []
+        try:
+            found = paginator.paginate_queryset(rows, self.request) or []
+        except (ValueError, DataError, FieldValidationError):
+            raise Refusal("invalid_request", "The cursor is not one that this list gave out.") from None
         return Response({"results": describe(found), "next": paginator.get_next_link()})
 
 

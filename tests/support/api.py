@@ -1,8 +1,10 @@
 """Clients for the REST API: one through Django in this process, one over HTTP."""
 
+import http.client
 import urllib.error
 import urllib.request
 import uuid
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from django.test import Client
@@ -50,6 +52,13 @@ class Api:
             response = error
         with response:
             return Answer(response.status, response.read(), response.headers)
+
+    @contextmanager
+    def send_only(self, method, path, body):
+        """Sends a request over HTTP, and waits for no answer."""
+        with closing(http.client.HTTPConnection(self.url.removeprefix("http://"))) as line:
+            line.request(method, f"/api/v1/{path}", encode(body), {"Authorization": f"Bearer {self.key}"})
+            yield
 
     def get(self, path):
         answer = self.request("GET", path)

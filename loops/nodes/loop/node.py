@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from loops.definitions.graph import GraphNode
-from loops.engine.faults import fault_point
 from loops.engine.frame import Frame, entry
 from loops.engine.outcome import FAILED, Error, Finding, Outcome, StepFailure
 from loops.engine.walker import walk
@@ -13,6 +12,7 @@ from loops.nodes.base import NodeType
 from loops.nodes.fields import Source
 from loops.nodes.loop import record
 from loops.nodes.loop.prefetch import prefetch
+from stores.faults import fault_point
 
 if TYPE_CHECKING:
     from loops.models import Run

@@ -1,0 +1,100 @@
+import io
+import signal
+
+import pytest
+from django.conf import settings
+from django.core.management import CommandError, call_command
+
+from loops.models import Run
+from stores.values.codec import decode, encode
+from tests.support.api import Api
+from tests.support.pipelines import define, loop, require, stored, values, write
+from tests.support.processes import eventually, is_frozen
+
+pytestmark = pytest.mark.usefixtures("database")
+
+EXAMPLES = settings.BASE_DIR / "examples"
+INVOICES, GOOD, BAD = (EXAMPLES / name for name in ("invoices.yaml", "invoice.json", "invoice-bad-line.json"))
+
+
+def lineloop(*arguments):
+    """The exit status, and what was printed."""
+    printed = io.StringIO()
+    try:
+        call_command(*map(str, arguments), stdout=printed, stderr=io.StringIO())
+    except CommandError as error:
+        return error.returncode, str(error)
+    except SystemExit as exit:
+        return exit.code, printed.getvalue()
+    return 0, printed.getvalue()
+
+
+def test_run_names_the_bad_line_and_stores_only_the_good_invoice():
+    status, printed = lineloop("run", INVOICES, GOOD, BAD)
+    assert (status, len(stored("prices"))) == (1, 4)
+    assert "Line 3 of 4 failed: Expected 12.30, but the line says 13.20. Nothing was stored." in printed
+    assert printed.endswith("1 completed, 1 failed\n")
+
+
+def test_a_dry_run_shows_its_writes():
+    status, printed = lineloop("run", INVOICES, GOOD, "--dry-run")
+    assert (status, "TON-K2" in printed, stored("prices")) == (0, True, [])
+
+
+def test_a_folder_is_run_in_order_and_a_refused_file_does_not_stop_it(tmp_path):
+    (tmp_path / "pipeline.json").write_bytes(encode(define(loop(), write())))
+    folder = tmp_path / "in box"
+    (folder / "more").mkdir(parents=True)
+    for name, content in {"a.json": "[1]", "b.json": "[2,", "more/c.json": "[3]", ".DS_Store": "x"}.items():
+        (folder / name).write_text(content)
+    status, printed = lineloop("run", tmp_path / "pipeline.json", folder, "--json")
+    assert [decode(line)["status"] for line in printed.splitlines()] == ["completed", "refused", "completed"]
+    assert (status, values()) == (1, [1, 3])
+
+
+@pytest.mark.parametrize(
+    "arguments", [(INVOICES, GOOD, "absent.json"), ("absent", GOOD), ("absent.yaml", GOOD), (GOOD, GOOD)]
+)
+def test_a_bad_call_runs_nothing(arguments):
+    assert (lineloop("run", *arguments)[0], Run.objects.count()) == (2, 0)
+
+
+def test_a_documents_text_cannot_steer_the_terminal(tmp_path):
+    (tmp_path / "p.json").write_bytes(encode(define(require(False, inside=None, message="{{ upload.payload }}"))))
+    (tmp_path / "d.json").write_bytes(encode("\x1b[2J[bold]x[/]"))
+    printed = lineloop("run", tmp_path / "p.json", tmp_path / "d.json")[1]
+    assert "\x1b" not in printed and "[bold]x[/]" in printed
+
+
+def test_ctrl_c_cancels_the_run_so_that_no_server_finishes_it_later(processes):
+    command = processes.start("run", INVOICES, GOOD, LINELOOP_FAULT="before_commit=STOP")
+    eventually(lambda: is_frozen(command.pid))
+    command.send_signal(signal.SIGINT)
+    command.send_signal(signal.SIGCONT)
+    assert (command.wait(30), Run.objects.get().status, stored("prices")) == (130, "cancelled", [])
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_an_exported_pipeline_imports_as_the_same_version(tmp_path, flags):
+    assert lineloop("pipeline", "check", INVOICES)[0] == 0
+    assert lineloop("pipeline", "export", "invoices")[0] == 2
+    assert lineloop("pipeline", "import", INVOICES) == (0, "invoices is now at version 1.\n")
+    (tmp_path / "export").write_text(lineloop("pipeline", "export", "invoices", *flags)[1])
+    assert lineloop("pipeline", "import", tmp_path / "export") == (0, "invoices is unchanged, at version 1.\n")
+
+
+def test_check_lists_every_fault(tmp_path):
+    (tmp_path / "p.json").write_bytes(encode(define(loop(""))))
+    status, printed = lineloop("pipeline", "check", tmp_path / "p.json")
+    assert (status, "[empty_loop]" in printed, "[source_required]" in printed) == (2, True, True)
+
+
+def test_apikey_prints_a_working_key_and_never_changes_a_users_role():
+    key = lineloop("apikey", "scanner", "--role", "viewer")[1].strip()
+    assert Api(key).get("stores")["results"] == []
+    assert lineloop("apikey", "scanner", "--role", "admin")[0] == lineloop("apikey", "a b", "--role", "admin")[0] == 2
+    assert Api(key).request("PUT", "stores/main", {}).status == 403
+
+
+def test_no_migration_is_missing():
+    assert lineloop("makemigrations", "--check", "--dry-run")[0] == 0

@@ -1,0 +1,35 @@
+import pytest
+
+from tests.support.pipelines import define, require, run
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "refusal"),
+    [
+        ("GET", "runs/", (404, "not_found")),
+        ("POST", "nothing", (404, "not_found")),
+        ("GET", "runs/not-an-id", (404, "not_found")),
+        ("GET", "pipelines/a%00b", (404, "not_found")),
+        ("GET", "runs?cursor=garbage", (404, "not_found")),
+        ("GET", "runs?cursor=cD1ub3QtYS10aW1l", (400, "invalid_request")),
+        ("GET", "runs?pageSize=1001", (400, "invalid_request")),
+        ("GET", "runs?status=done", (400, "invalid_request")),
+        ("PUT", "stores/no%20slug", (400, "invalid_request")),
+        ("DELETE", "runs", (405, "method_not_allowed")),
+    ],
+)
+def test_every_refusal_has_the_same_form(api, method, path, refusal):
+    assert api.request(method, path, headers={"Accept": "text/html"}).refusal == refusal
+
+
+def test_runs_are_listed_newest_first_in_pages_and_by_filter(api):
+    checking = define(require("{{ upload.payload }}", inside=None))
+    ids = [run(checking, is_good)["id"] for is_good in (True, False, True)] + [run(define(slug="other"))["id"]]
+
+    def listed(path):
+        page = api.get(path)
+        return [each["id"] for each in page["results"]] + (listed(page["next"]) if page["next"] else [])
+
+    assert listed("runs?pageSize=3") == ids[::-1]
+    assert listed("runs?pageSize=1&pipeline=test&status=completed") == [ids[2], ids[0]]
+    assert listed("runs?pipeline=absent") == []

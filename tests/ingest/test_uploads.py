@@ -1,0 +1,146 @@
+import hashlib
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
+
+from ingest import api as upload_api
+from ingest.models import Document
+from ingest.uploads import MAX_UPLOAD_BYTES
+from loops.models import Run
+from loops.runs import starting
+from stores.locks import lock_stores, write_transaction
+from stores.models import Store
+from tests.support.api import Api
+from tests.support.pipelines import define, loop, values, work_off, write
+from tests.support.processes import eventually
+
+BINARY = {"Content-Type": "application/octet-stream"}
+
+
+@pytest.fixture(autouse=True)
+def pipeline(api):
+    api.publish(define(loop(), write()))
+
+
+def multipart(api, **parts):
+    return api.upload(encode_multipart(BOUNDARY, parts), headers={"Content-Type": MULTIPART_CONTENT})
+
+
+def test_a_queued_upload_is_answered_at_once_and_run_by_a_worker(api):
+    answer = api.upload([1], "")
+    assert (answer.status, answer.json["status"], answer.json["steps"][1]["status"]) == (202, "queued", "pending")
+    work_off()
+    assert api.get(answer.headers["Location"])["committed"] == 1
+
+
+def test_the_upload_step_describes_the_file_and_its_bytes_are_kept(api):
+    content = b"\xef\xbb\xbf[ 1.50 ]"
+    done = api.upload(
+        content, "wait=true&param.source=mail&filename=<b>.html", headers={"Content-Type": "text/html"}
+    ).json
+    assert api.get(f"runs/{done['id']}/steps/upload")["metadata"] == {
+        "documentId": done["document"],
+        "filename": "<b>.html",
+        "mediaType": "text/html",
+        "size": len(content),
+        "sha256": hashlib.sha256(content).hexdigest(),
+        "params": {"source": "mail"},
+    }
+    download = api.request("GET", f"documents/{done['document']}/content")
+    assert (download.content, download.headers["Content-Type"]) == (content, "application/octet-stream")
+    assert download.headers["Content-Disposition"].startswith("attachment")
+
+
+def test_multipart_takes_exactly_one_file(api):
+    def file():
+        return SimpleUploadedFile("Größe.json", b"[1]", "application/json")
+
+    done = multipart(api, file=file()).json
+    assert api.get(f"runs/{done['id']}/steps/upload")["metadata"]["filename"] == "Größe.json"
+    for parts in ({"file": [file(), file()]}, {"document": file()}, {"file": "[1]"}):
+        assert multipart(api, **parts).refusal == (400, "invalid_request")
+    assert api.upload(b"x", headers={"Content-Type": "multipart/form-data"}).status == 400
+
+
+def test_what_is_no_json_is_refused_only_if_it_was_declared_so(api):
+    assert api.upload(b"a;b").refusal == (400, "unreadable_document")
+    assert api.upload(b"a;b", headers=BINARY).json["error"]["code"] == "source_not_array"
+    assert api.upload(b"[1e999]", headers=BINARY).refusal == api.upload(b"", headers=BINARY).refusal
+    assert Document.objects.count() == 1
+
+
+@pytest.mark.parametrize("query", ["dryrun=true", "dryRun=maybe", "wait=", "param.a=%00"])
+def test_a_mistyped_parameter_is_refused_rather_than_committed(api, query):
+    assert (api.upload([1], query).refusal, Run.objects.count()) == ((400, "invalid_request"), 0)
+
+
+def test_the_size_limit_holds_from_both_sides(api):
+    assert api.upload(b"[1]".ljust(MAX_UPLOAD_BYTES)).status == 200
+    assert api.upload(b"[1]".ljust(MAX_UPLOAD_BYTES + 1)).refusal == (413, "too_large")
+    assert multipart(api, file=SimpleUploadedFile("a", b"[1]".ljust(MAX_UPLOAD_BYTES))).status == 200
+    assert multipart(api, file=SimpleUploadedFile("a", b"[1]".ljust(MAX_UPLOAD_BYTES + 1))).status == 413
+
+
+def test_a_full_queue_refuses_uploads(api, monkeypatch):
+    monkeypatch.setattr(starting, "MAX_QUEUED_RUNS", 2)
+    assert [api.upload([1], "").status for _ in range(2)] == [202, 202]
+    starting.cache.clear()
+    answer = api.upload([1], "")
+    assert (answer.status, answer.headers["Retry-After"]) == (429, "30")
+
+
+def test_a_run_that_outlasts_the_wait_is_answered_with_202_and_goes_on(api, monkeypatch):
+    monkeypatch.setattr(upload_api, "WAIT_SECONDS", 0.1)
+    with ThreadPoolExecutor(1) as pool, write_transaction():
+        lock_stores([Store.objects.get().pk])
+        answer = pool.submit(api.upload, [1]).result()
+        pool.submit(lambda: connection.close())
+    assert (answer.status, answer.json["status"]) == (202, "running")
+    assert eventually(lambda: api.get(f"runs/{answer.json['id']}")["committed"]) == 1
+
+
+def test_an_idempotency_key_counts_per_user_and_pipeline_and_not_for_dry_runs(api):
+    key = {"Idempotency-Key": "invoice 1"}
+    api.publish(define(loop(), write(), slug="other"))
+    api.upload([1], "dryRun=true", headers=key)
+    first = api.upload([1], headers=key)
+    assert api.upload([1], headers=key).json == first.json
+    assert api.upload([2], headers=key).refusal == (409, "idempotency_key_reused")
+    assert api.upload([1], "param.a=b", headers=key).refusal == (409, "idempotency_key_reused")
+    api.upload([2], slug="other", headers=key)
+    Api.in_role("uploader").upload([3], headers=key)
+    assert values() == [1, 2, 3]
+
+
+def test_simultaneous_repeats_all_get_the_one_finished_run(api):
+    def upload(_):
+        answer = api.upload([1], headers={"Idempotency-Key": "same"})
+        connection.close()
+        return answer.status, answer.json["id"]
+
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(upload, range(6))) == {(200, str(Run.objects.get().id))}
+    assert (values(), Document.objects.count()) == ([1], 1)
+
+
+def test_a_real_server_reads_chunks_and_refuses_what_is_cut_short_or_announced_too_large(processes):
+    _, api = processes.serve("--workers", 0)
+
+    def status(header, body):
+        head = f"POST /api/v1/pipelines/test/documents?wait=true HTTP/1.1\r\nHost: localhost\r\n{header}\r\n"
+        with socket.create_connection(("127.0.0.1", urlsplit(api.url).port)) as line, line.makefile("rb") as answer:
+            line.sendall(f"{head}Authorization: Bearer {api.key}\r\n\r\n".encode() + body)
+            line.shutdown(socket.SHUT_WR)
+            return int(answer.readline().split()[1])
+
+    assert status("Transfer-Encoding: chunked", b"2\r\n[1\r\n3\r\n,2]\r\n0\r\n\r\n") == 200
+    assert status("Transfer-Encoding: chunked", b"3\r\n[3]\r\n") == 400
+    assert status("Content-Length: 9", b"[4]") == 400
+    assert status("Content-Length: 99999999", b"") == 413
+    assert api.upload(b" " * (MAX_UPLOAD_BYTES + 1)).status == 413
+    assert values() == [1, 2]
