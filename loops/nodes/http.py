@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from loops.engine import clock
 from loops.engine.checkpoint import Superseded
-from loops.engine.faults import fault_point
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome
 from loops.models import Event, Run
@@ -15,6 +14,7 @@ from loops.nodes.fields import Expression
 from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Caller, Request
+from stores.faults import fault_point
 from stores.values.arithmetic import NUMBER_TYPES, Number
 from stores.values.codec import BadJSON
 from stores.values.times import timestamp
