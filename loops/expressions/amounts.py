@@ -20,6 +20,8 @@ _SPELLINGS = str.maketrans(
     | dict.fromkeys("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "'")
     | dict.fromkeys("\N{LEFT-TO-RIGHT MARK}\N{RIGHT-TO-LEFT MARK}\N{ZERO WIDTH SPACE}", "")
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{FIGURE SPACE}", " ")
+    # The full-width digits and marks of East Asian keyboards.
+    | {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789.,-+()"}
 )
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,2})?")
 _PARTS = re.compile(

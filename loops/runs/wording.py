@@ -25,8 +25,11 @@ def duration(milliseconds: int | None) -> str:
 
 
 def line(place: dict[str, Any]) -> str:
-    """Such as "400", or "4 / 101" inside two containers; empty outside any."""
-    return " / ".join(str(index + 1) for index in place["itemPath"])
+    """Such as "400", or "4 / 101" inside two containers; empty outside any. A table's line also has its row."""
+    position = " / ".join(str(index + 1) for index in place["itemPath"])
+    if "row" not in place:
+        return position
+    return f"{position} (row {place['row']})" if position else f"row {place['row']}"
 
 
 def sentence(run: Run, described: dict[str, Any]) -> str:
@@ -57,6 +60,8 @@ def _state(run: Run, described: dict[str, Any]) -> str:
 
 def _subject(run: Run) -> str:
     error = run.error
+    if "row" in error:
+        return f"Row {error['row']} of the file"
     if not error["itemPath"]:
         return f"The step {error['node']}" if error["node"] else "The run"
     container = plan_of(run.version_id).nodes[error["node"]].top.name

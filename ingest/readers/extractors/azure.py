@@ -66,21 +66,18 @@ _SCALAR = (
 
 
 def read(responses: list[Object], original: Any) -> list[Page] | None:
-    if _is_fields(original):
-        return [
-            _page(original, "receipt" if original.keys() & _RECEIPT and not original.keys() & _INVOICE else "invoice")
-        ]
-    documents, models = [], []
+    if _is_fields_alone(original):
+        is_receipt = original.keys() & _RECEIPT and not original.keys() & _INVOICE
+        return [_page(original, "receipt" if is_receipt else "invoice")]
+    pages, models = [], []
     for response in responses:
         result = as_object(response.get("analyzeresult")) or response
         _refuse_failure(response, result)
-        models.append(text(result.get("modelid")))
-        documents += [result] if "fields" in result else as_objects(first(result, "documents", "documentresults"))
-    pages = [
-        _page(document["fields"], kind)
-        for document in documents
-        if (kind := _kind(text(first(document, *_MODEL)))) and _are_typed(document.get("fields"))
-    ]
+        models.append(model := text(result.get("modelid")))
+        for document in [result] if "fields" in result else as_objects(first(result, "documents", "documentresults")):
+            models.append(own_model := text(first(document, *_MODEL)) or model)
+            if (kind := _kind(own_model)) and any(map(_is_typed, _known(document.get("fields")))):
+                pages.append(_page(document["fields"], kind))
     if not pages and any(model.startswith("prebuilt") and _kind(model) for model in models):
         raise UnreadableDocument("Azure Document Intelligence found no invoice or receipt in the document.")
     return pages or None
@@ -100,18 +97,20 @@ def _kind(model: str) -> str | None:
     return name if name in ("invoice", "receipt") else None
 
 
-def _are_typed(fields: Any) -> bool:
-    return isinstance(fields, dict) and all(
-        each is None or first(as_object(each), *_TYPE) is not None for each in fields.values()
+def _known(fields: Any) -> list[Object]:
+    return [as_object(fields[name]) for name in FIELDS & fields.keys()] if isinstance(fields, dict) else []
+
+
+def _is_typed(field: Object) -> bool:
+    return not field.keys().isdisjoint(_TYPE)
+
+
+def _is_fields_alone(value: Any) -> bool:
+    """Anybody's JSON may have a Total, so it takes the service's form throughout."""
+    marks = {"confidence", "content", "valuearray", *_SCALAR} - {"value"}
+    return any(_is_typed(field) and field.keys() & marks for field in _known(value)) and all(
+        field is None or isinstance(field, dict) for field in value.values()
     )
-
-
-def _is_fields(value: Any) -> bool:
-    """A document's `fields` alone. Anybody's JSON may have a Total, so it takes the service's form throughout."""
-    if not isinstance(value, dict) or not _are_typed(value):
-        return False
-    known = [as_object(value[name]) for name in value.keys() & FIELDS]
-    return any(field.keys() & {"confidence", "content", "valuearray"} for field in known)
 
 
 def _page(fields: Object, kind: str) -> Page:

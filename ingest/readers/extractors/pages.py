@@ -88,8 +88,8 @@ def _all(parts: list[Fields], keys: Iterable[str]) -> Iterator[Stated]:
 def _read(fields: Fields, key: str, place: str, values: Values) -> Any:
     if not (best := fields.best(key)):
         return None
-    if key in _AMOUNTS or key == "number":
-        spell = _spelling if key == "number" else _digits
+    if len(fields[key]) > 1 and (key in _AMOUNTS or key == "number"):
+        spell = _spelling if key == "number" else values.meaning
         if others := [stated.words for stated in fields[key] if spell(stated) != spell(best)]:
             message = (
                 f"{place}: the extractor is most confident of {listed([best.words])}, but also found {listed(others)}."
@@ -120,10 +120,6 @@ def _currency(header: Fields, lines: list[Fields], taxes: list[Fields], notes: N
 
 def _spelling(stated: Stated) -> str:
     return re.sub(r"\W", "", _NUMBER_LABEL.sub("", stated.words.casefold()))
-
-
-def _digits(stated: Stated) -> str:
-    return re.sub(r"[^0-9]", "", re.sub(r"[.,]00?\b", "", stated.words)).lstrip("0")
 
 
 def _refuse_several_invoices(pages: list[Page]) -> None:

@@ -49,7 +49,7 @@ def read(responses: list[Object]) -> list[Page] | None:
     if not documents:
         raise UnreadableDocument("Textract found no invoice or receipt in the document.")
     indexes = {int(index) for document in documents if (index := number(document.get("expenseindex")))}
-    if indexes and max(indexes) > len(indexes):
+    if "jobstatus" in responses[0] and indexes and max(indexes) > len(indexes):
         raise incomplete("Textract", f"it lacks an ExpenseIndex below {max(indexes)}; {advice}")
     return [_page(document) for document in documents]
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ingest.readers.reading import Notes
-from loops.expressions.amounts import currency_codes, decimal_mark_of_locale, marks_shown, read_amount
+from loops.expressions.amounts import currency_codes, decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount
 from loops.expressions.dates import orders_shown, read_date, readings
 from loops.expressions.locales import Unreadable
 from stores.values.codec import as_text, shorten
@@ -19,6 +19,7 @@ _AROUND_QUANTITY = re.compile(
     r"^[xX@\N{MULTIPLICATION SIGN}] ?|(?<=[0-9]) ?(?![kK]$)(?:[^\W\d]+\.?|[@\N{MULTIPLICATION SIGN}])$"
 )
 _PERCENTAGE = re.compile(r"([0-9]+(?:[.,][0-9]+)?) ?%")
+_FIGURE = re.compile(r"[0-9](?:[0-9.,'\s]*[0-9])?")
 _CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
 # Some services pass their numbers through 32-bit floats.
 _FLOAT_NOISE = Decimal("2e-7")
@@ -69,25 +70,48 @@ class Values:
         bare = percentages[0] if len(percentages) == 1 else printed
         return self._number(Stated(printed), bare, field, mark="," if "," in bare else ".")
 
+    def meaning(self, stated: Stated) -> Decimal | str:
+        """Of an amount, to compare it with another."""
+        with suppress(Unreadable):
+            return (
+                stated.value
+                if isinstance(stated.value, Decimal)
+                else read_amount(_bare_amount(stated.words), self.mark)
+            )
+        return stated.words
+
     def _number(self, stated: Stated, bare: str, field: str, mark: str | None = None) -> Decimal | None:
         if isinstance(stated.value, Decimal):
-            return self._compared(stated.value, stated.text, bare, field)
+            return self._compared(stated.value, stated.text, field)
         try:
-            return read_amount(bare, mark or self.mark)
+            number = read_amount(bare, mark or self.mark)
         except Unreadable as error:
             return self._unreadable(stated, error, field)
+        if not (mark or self.mark) and is_ambiguous(bare):
+            self.notes.warn(
+                f"{field}: {bare!r} is read as a decimal; if its point parts thousands, set a locale.", field
+            )
+        return number
 
-    def _compared(self, value: Decimal, text: str, bare: str, field: str) -> Decimal:
-        printed = []
-        for mark in self.mark or ".,":
-            with suppress(Unreadable):
-                printed.append(read_amount(bare, mark))
+    def _compared(self, value: Decimal, text: str, field: str) -> Decimal:
+        """If the two agree, the printed digits are kept."""
+        printed = self._readings(_bare_amount(text))
+        if not printed and len(figures := _FIGURE.findall(text[:_MAX_LENGTH])) == 1:
+            # Among other words, such as "CR", the digits can be compared but not the sign.
+            printed = [number.copy_sign(value) for number in self._readings(figures[0])]
         for number in printed:
             if abs(number - value) <= abs(value) * _FLOAT_NOISE:
                 return number
         if printed:
             self._disagrees(as_text(value), text, field)
         return value
+
+    def _readings(self, text: str) -> list[Decimal]:
+        found = []
+        for mark in self.mark or ".,":
+            with suppress(Unreadable):
+                found.append(read_amount(text, mark))
+        return found
 
     def date(self, stated: Stated, field: str) -> str | None:
         if isinstance(stated.value, str) and (understood := readings(stated.value).get("")):
@@ -106,4 +130,5 @@ class Values:
         self.notes.warn(f"{field}: the extractor gives {value}, but its own text says {shorten(text)!r}.", field)
 
     def _unreadable(self, stated: Stated, error: Unreadable, field: str) -> Any:
-        self.notes.warn(f"{field} is null, as {shorten(stated.words)!r} cannot be read: {error}.", field)
+        quoted = repr(shorten(stated.words))
+        self.notes.warn(f"{field} is null: {error}{'' if quoted in str(error) else f' (in {quoted})'}.", field)

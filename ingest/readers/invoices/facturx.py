@@ -41,6 +41,8 @@ def read_pdf(content: bytes, notes: Notes) -> Reading:
             raise UnreadableDocument(f"The PDF's attachment {shorten(name)!r} cannot be read. {error}") from None
     if others and not invoices:
         raise UnreadableDocument(f"The PDF has no invoice XML: {listed(others)} is XML of another kind.")
+    if not invoices and b"%%EOF" not in content[-2048:]:
+        raise UnreadableDocument("The PDF is cut short.")
     if not invoices:
         raise UnreadableDocument(
             "The PDF has no embedded invoice XML: it is a scan or an ordinary PDF."

@@ -1,6 +1,7 @@
 """Gives the cells of a table the types that `columns` asks for."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -18,6 +19,8 @@ from stores.values.codec import as_text, describe
 # What a spreadsheet makes of a long article number.
 _ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
 _EXACT_DIGITS = 15
+# A date that has lost its format. Spreadsheets count from 1900 or from 1904, so it cannot be read.
+_DAY_COUNT = re.compile(r"[0-9]{5}")
 
 
 class Cells:
@@ -76,7 +79,8 @@ class Cells:
             is_long = type(cell) is int and len(text) > _EXACT_DIGITS and not text[_EXACT_DIGITS:].strip("0")
             if is_long or ("E+" in text and _ROUNDED_CODE.fullmatch(text)):
                 warn(row, f"{text!r} looks like a long code whose last digits a spreadsheet has rounded away")
-            return text
+            # macOS writes an accent as a character of its own, which would make another key of the same name.
+            return unicodedata.normalize("NFC", text)
 
         return convert
 
@@ -114,6 +118,10 @@ class Cells:
         own = frozenset[str]() if self.locale else orders_shown(self._texts(key))
 
         def convert(cell: Any, row: int) -> str:
+            if _DAY_COUNT.fullmatch(as_text(cell)):
+                raise Unreadable(
+                    f"{as_text(cell)!r} is not a date; if it is a day's number, format the column as dates"
+                )
             with suppress(Ambiguous):
                 return read_date(as_text(cell), self.locale, own)
             return read_date(as_text(cell), self.locale, own & self._orders_of_table)

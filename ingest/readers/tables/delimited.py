@@ -27,6 +27,7 @@ _USUAL_CODE_PAGES = ["cp1252", "mac-roman", "cp1251", "cp932"]
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 # How a code keeps its leading zeros on the way into Excel.
 _PROTECTED = re.compile(r'="([^"]*)"')
+_LONE_HEADER = re.compile(r"\w[-\w ./()%]*")
 
 csv.field_size_limit(MAX_VALUE_BYTES)
 
@@ -41,7 +42,7 @@ def decode(content: bytes, options: TableOptions, locale: str | None) -> Decoded
     code_pages = _CODE_PAGES.get(re.split("[-_]", locale or "")[0], _USUAL_CODE_PAGES)
     encoding = (
         options.encoding
-        or chardet.detect(content, max_bytes=len(content), include_encodings=_UNICODE + code_pages)["encoding"]
+        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_UNICODE + code_pages)["encoding"]
         or "utf-8"
     ).lower()
     try:
@@ -66,9 +67,10 @@ def read_delimited(decoded: Decoded, options: TableOptions, locale: str | None, 
     text = text.replace("\r\r\n", "\r\n")
     delimiter = delimiter or _choose_delimiter(text, options)
     header, body = split(_all_rows(text, delimiter), options, notes)
+    has_line_end = text.endswith(("\n", "\r"))
     if not (options.columns or options.delimiter or options.header_row):
-        _refuse_prose(header, body)
-    _check_widths(header, body, delimiter, text.endswith(("\n", "\r")), notes)
+        _refuse_prose(header, body, has_line_end)
+    _check_widths(header, body, delimiter, has_line_end, notes)
     return read_table("csv", header, body, options, locale, notes, delimiter=delimiter, encoding=decoded.encoding)
 
 
@@ -123,13 +125,16 @@ def _fitness(sample: str, delimiter: str, options: TableOptions) -> tuple[int, .
     return columns, is_plausible, max(fitting - 3 * widths.count(1), 1)
 
 
-def _refuse_prose(header: Row, body: list[Row]) -> None:
-    head = [header, *body[:HEAD_ROWS]]
+def _refuse_prose(header: Row, body: list[Row], has_line_end: bool) -> None:
+    """Any text splits into rows and cells. With no columns to look for, it has to look like a table."""
+    head, long = [header, *body[:HEAD_ROWS]], [cell for cell in header.cells if len(cell.split()) > 3]
     if len(header.cells) == 1:
-        is_table = bool(body) and all(len(row.cells[0].split()) <= 3 for row in head[:2])
+        is_table = bool(body and _LONE_HEADER.fullmatch(header.cells[0])) and not long
+    elif not body:
+        is_table = has_line_end and not long
     else:
         is_table = 2 * sum(len(row.cells) > 1 for row in head) > len(head) and header.filled > 1
-    if not is_table or any(len(cell.split()) > 3 and cell.endswith((".", "!")) for cell in header.cells):
+    if not is_table or any(cell.endswith((".", "!")) for cell in long):
         raise UnreadableDocument(f"The file is text, but no table: it has the line {listed([','.join(header.cells)])}.")
 
 

@@ -12,30 +12,28 @@ from loops.expressions.locales import Unreadable
 from stores.values.arithmetic import NUMBER_TYPES
 
 _LABEL = re.compile(
-    r"(?:(?:grand|sub|sous|net)[- ]?)?(?:totals?|totale|totaal|totalt|sum|summa|suma|somme|razem)"
-    r"(?: (?:ht|ttc|général))?"
-    r"|(?:gesamt|zwischen|end|netto)?summe|gesamt(?:betrag|ergebnis)?|insgesamt",
+    r"(?:(?:(?:grand|sub|sous|net)[- ]?)?(?:totals?|totale|totaal|totalt|sum|summa|suma|somme|razem)"
+    r"|(?:gesamt|zwischen|end|netto)?summe|gesamt(?:betrag|ergebnis)?|insgesamt)"
+    r"(?: (?:\w{1,3}|amount|netto|brutto|général|\(.*\)))?",
     re.IGNORECASE,
 )
 _CENT = Decimal("0.01")
 
 
 def line_rows(header: Row, body: list[Row], notes: Notes) -> list[Row]:
-    """A row is passed over as a total only if it says so and adds up: "Total" is also a supplier's name."""
+    """A row is passed over as a total only if it adds up: "Total" is also a supplier's name."""
     kept: list[Row] = []
     sums = _Sums(kept)
     for row in body:
         label = row.cells[0] or next((cell for cell in row.cells if cell != ""), "")
+        says_total = type(label) is str and _LABEL.fullmatch(label.rstrip(": "))
+        is_bare = row is body[-1] and len(kept) > 1 and row.cells[0] == "" and is_figure(label)
         if row.cells == header.cells and len(row.cells) > 1:
             notes.warn(f"Row {row.number} repeats the header, and was passed over.", row=row.number)
-        elif not (type(label) is str and _LABEL.fullmatch(label.rstrip(": "))):
-            kept.append(row)
-        elif sums.are_in(row):
-            notes.warn(
-                f"Row {row.number} ({listed([label])}) adds up the rows above, and was passed over.", row=row.number
-            )
+        elif (says_total or is_bare) and sums.are_in(row):
+            notes.warn(f"Row {row.number} is the total of the rows above, and was passed over.", row=row.number)
         else:
-            if kept and (row.filled < kept[-1].filled or row is body[-1]):
+            if says_total and kept and (row.filled < kept[-1].filled or row is body[-1]):
                 message = f"Row {row.number} says {listed([label])}, but is not the sum of the rows above. It was kept."
                 notes.warn(message, row=row.number)
             kept.append(row)
@@ -54,9 +52,9 @@ class _Sums:
         figures = [index for index, cell in enumerate(row.cells) if is_figure(cell)]
         # Beside its label it may have a currency, but it describes no article.
         words = [cell for cell in row.cells if cell != "" and not is_figure(cell)][1:]
-        if not self._rows or any(len(str(word)) > 3 for word in words):
+        if not self._rows or not figures or any(len(str(word)) > 3 for word in words):
             return False
-        if not any(self._is_sum(row.cells[index], index, mark) for index in figures for mark in ".,"):
+        if not all(any(self._is_sum(row.cells[index], index, mark) for mark in ".,") for index in figures):
             return False
         self._section = len(self._rows)
         return True
@@ -64,14 +62,15 @@ class _Sums:
     def _is_sum(self, cell: Any, index: int, mark: str) -> bool:
         running = self._running.setdefault((index, mark), [Decimal(0)])
         for row in self._rows[len(running) - 1 :]:
-            running.append(running[-1] + (_number(row.cells[index], mark) if index < len(row.cells) else 0))
+            running.append(running[-1] + ((index < len(row.cells) and _number(row.cells[index], mark)) or 0))
         stated = _number(cell, mark)
-        return bool(stated) and any(abs(running[-1] - running[start] - stated) <= _CENT for start in (0, self._section))
+        totals = (running[-1] - running[start] for start in (0, self._section))
+        return stated is not None and any(abs(total - stated) <= _CENT for total in totals)
 
 
-def _number(cell: Any, mark: str) -> Decimal:
+def _number(cell: Any, mark: str) -> Decimal | None:
     if type(cell) in NUMBER_TYPES:
         return Decimal(cell)
     with suppress(Unreadable):
-        return read_amount(cell, mark) if isinstance(cell, str) and cell else Decimal(0)
-    return Decimal(0)
+        return read_amount(cell, mark) if isinstance(cell, str) and cell else None
+    return None

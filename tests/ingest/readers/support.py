@@ -1,0 +1,45 @@
+"""Reads a file as Extract does, without a run."""
+
+from typing import Any, NamedTuple
+
+import pytest
+
+from ingest.models import Document
+from ingest.readers.reading import Notes, UnreadableDocument
+from ingest.readers.recognition import read_document
+from ingest.readers.tables.options import TableOptions
+from stores.values.codec import encode
+
+
+class Read(NamedTuple):
+    format: str
+    payload: Any
+    metadata: dict
+    warnings: list[str]
+
+    @property
+    def items(self):
+        return self.payload["lineItems"]
+
+    def column(self, key):
+        return [item[key] for item in self.items]
+
+
+def read(document, locale=None, **options):
+    """None for plain JSON. Text is saved as UTF-8, and any other value as JSON."""
+    content = (
+        document
+        if isinstance(document, bytes)
+        else document.encode()
+        if isinstance(document, str)
+        else encode(document)
+    )
+    notes = Notes()
+    reading = read_document(content, Document(content=content).json, TableOptions(**options), locale, notes)
+    return reading and Read(*reading, [note.message for note in notes.all()])
+
+
+def refusal(document, locale=None, **options):
+    with pytest.raises(UnreadableDocument) as raised:
+        read(document, locale, **options)
+    return str(raised.value)

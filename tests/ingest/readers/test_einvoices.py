@@ -1,0 +1,155 @@
+import io
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pypdf import PdfWriter
+from pypdf.generic import ArrayObject, NameObject
+
+from ingest.readers.invoices import facturx
+from tests.ingest.readers.invoices import CII, EXPECTED, UBL, pdf, zugferd_1
+from tests.ingest.readers.support import read, refusal
+
+BARE_UBL = UBL.partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "document"),
+    [
+        ("ubl", UBL),
+        ("ubl", f"\n  {UBL}"),
+        ("ubl", UBL.encode("utf-8-sig")),
+        ("ubl", UBL.encode("utf-16")),
+        ("ubl", UBL.replace("UTF-8", "UTF-16")),
+        ("ubl", UBL.replace("UTF-8", "ISO-8859-1").encode("latin-1")),
+        ("ubl", f"<StandardBusinessDocument><Header/>{BARE_UBL}</StandardBusinessDocument>"),
+        ("cii", CII),
+        ("cii", zugferd_1()),
+        ("facturx", pdf({"a.pdf": "x", "a.xml": "<cut", "factur-x.xml": f"\ufeff{CII}"})),
+        ("facturx", pdf({"ZUGFeRD-invoice.xml": zugferd_1()})),
+        ("facturx", pdf({"notes.xml": "<notes/>", "R-17.xml": UBL})),
+    ],
+    ids=lambda value: value if len(value) < 10 else "",
+)
+def test_each_syntax_gives_the_same_invoice(name, document):
+    reading = read(document)
+    assert (reading.format, reading.payload, reading.warnings) == (name, EXPECTED, [])
+    assert list(reading.payload) == list(EXPECTED)
+
+
+def test_the_locale_has_no_say_in_xml():
+    assert read(UBL, "de_DE").payload == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        UBL.replace(">380<", ">381<"),
+        CII.replace(">380<", ">261<"),
+        UBL.replace("Invoiced", "Credited").replace("Invoice", "CreditNote"),
+    ],
+    ids=["ubl-code", "cii-code", "ubl-root"],
+)
+def test_a_credit_note_keeps_its_amounts_and_gets_a_sign(document):
+    invoice = read(document).payload
+    assert (invoice["kind"], invoice["sign"], invoice["total"]) == ("creditNote", -1, EXPECTED["total"])
+    assert invoice["lineItems"] == EXPECTED["lineItems"]
+
+
+def test_what_the_file_does_not_say_is_null():
+    invoice = read(
+        '<Invoice xmlns="urn:oasis:names:specification:ubl:schema:xsd:Invoice-2"><InvoiceLine/></Invoice>'
+    ).payload
+    assert list(invoice) == list(EXPECTED)
+    assert (invoice["total"], invoice["seller"], invoice["taxes"]) == (None, {"name": None, "taxId": None}, [])
+    assert invoice["lineItems"] == [dict.fromkeys(EXPECTED["lineItems"][0])]
+
+
+@pytest.mark.parametrize("bad", ["NaN", "1,234", "1e999", "9" * 101])
+def test_an_unreadable_value_is_null_with_a_warning(bad):
+    reading = read(UBL.replace("171.20", bad))
+    assert reading.payload["total"] is None
+    assert [bad[:20] in warning and "TaxInclusiveAmount" in warning for warning in reading.warnings] == [True]
+
+
+def test_an_adjustment_is_never_the_sum_of_only_some_parts():
+    reading = read(UBL.replace("ChargeIndicator>1<", "ChargeIndicator>maybe<"))
+    assert reading.column("adjustment") == [None]
+    assert "'maybe'" in reading.warnings[0]
+
+
+def test_amounts_in_another_currency_give_a_warning():
+    assert "EUR, USD" in read(UBL.replace("<b:PriceAmount>", '<b:PriceAmount currencyID="USD">')).warnings[0]
+
+
+def test_a_large_embedded_attachment_is_no_obstacle():
+    assert read(UBL.replace("</Invoice>", f"<File>{'A' * 11_000_000}</File></Invoice>")).payload == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_no_entity_is_expanded(tmp_path, encoding):
+    (secret := tmp_path / "secret").write_text("hidden")
+    (declarations := tmp_path / "x.dtd").write_text('<!ENTITY x "hidden">')
+    for doctype in (
+        '[<!ENTITY x "hidden">]',
+        f'[<!ENTITY x SYSTEM "{secret.as_uri()}">]',
+        f'SYSTEM "{declarations.as_uri()}"',
+    ):
+        document = f"<!DOCTYPE Invoice {doctype}>{BARE_UBL.replace('PO-7', '&x;')}"
+        assert "entities" in refusal(document.encode(encoding))
+
+
+@pytest.mark.parametrize(
+    ("cause", "document"),
+    [
+        ("cut short", UBL[:900]),
+        ("<Order>", "<Order><ID>1</ID></Order>"),
+        ("no namespace", "<Invoice><ID>1</ID></Invoice>"),
+        ("HTML", "<!DOCTYPE html><html><br></html>"),
+        ("several invoices", f"<All>{BARE_UBL}{CII}</All>"),
+        ("several invoices", pdf({"a.xml": CII, "b.xml": CII.replace("R-17", "R-18")})),
+        ("a scan", pdf({})),
+        ("another kind", pdf({"order-x.xml": "<Order/>"})),
+        ("'factur-x.xml' cannot be read", pdf({"factur-x.xml": CII[:500]})),
+        ("encrypted", pdf({"factur-x.xml": CII}, password="secret")),
+        ("cut short", pdf({"factur-x.xml": CII})[:1000]),
+        ("image", b"\xff\xd8\xff\xe0 JFIF"),
+        ("gzip", b"\x1f\x8b\x08\0"),
+        ("binary", bytes(range(256))),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_a_bad_file_is_refused_with_its_cause(cause, document):
+    assert cause in refusal(document)
+
+
+def rewritten(change):
+    writer, saved = PdfWriter(clone_from=io.BytesIO(pdf({"factur-x.xml": CII}))), io.BytesIO()
+    change(writer, next(iter(writer.attachment_list)).pdf_object)
+    writer.write(saved)
+    return saved.getvalue()
+
+
+def test_an_attachment_is_found_among_the_associated_files_too():
+    def move(writer, file):
+        writer.root_object[NameObject("/AF")] = ArrayObject([file])
+        del writer.root_object["/Names"]
+
+    assert read(rewritten(move)).payload == EXPECTED
+
+
+def test_an_attachment_is_not_unpacked_past_the_limit(monkeypatch):
+    def inflate(writer, file):
+        file["/EF"]["/F"].set_data(zlib.compress(CII.encode() + b" " * 1_000_000))
+        file["/EF"]["/F"][NameObject("/Filter")] = NameObject("/FlateDecode")
+
+    document = rewritten(inflate)
+    assert read(document).payload == EXPECTED
+    monkeypatch.setattr(facturx, "MAX_UNPACKED_BYTES", 100_000)
+    assert "Unpacked" in refusal(document)
+
+
+@given(st.integers(1, len(CII) - 1))
+def test_xml_that_is_cut_anywhere_is_refused(length):
+    assert refusal(CII[:length])

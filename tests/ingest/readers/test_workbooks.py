@@ -1,0 +1,126 @@
+import io
+import re
+import zipfile
+from datetime import date, datetime
+from decimal import Decimal as D
+
+import openpyxl
+import pytest
+
+from ingest.readers.tables import workbook
+from tests.ingest.readers.support import read, refusal
+
+COLUMNS = {"sku": {}, "price": {"type": "number"}}
+HEADER = ["SKU", "Price"]
+
+
+def book(change=None, **sheets):
+    made, saved = openpyxl.Workbook(), io.BytesIO()
+    made.remove(made.active)
+    for name, rows in sheets.items():
+        sheet = made.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    if change:
+        change(made)
+    made.save(saved)
+    return saved.getvalue()
+
+
+def edited(content, pattern, replacement):
+    """With the sheet's XML as another program would have written it."""
+    saved = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            xml = old.read(name)
+            if "sheet1" in name:
+                xml, count = re.subn(pattern, replacement, xml, count=1)
+                assert count
+            new.writestr(name, xml)
+    return saved.getvalue()
+
+
+def test_cells_are_read_as_the_spreadsheet_shows_them():
+    def pad(made):
+        made["Data"]["B4"].number_format = "00000"
+
+    header = [None, "sku", "ean", "price", "day", "at", "sold", "note"]
+    row = [None, 7, 4006381333931, 1.5, date(2026, 3, 4), datetime(2026, 3, 4, 23, 30), True]
+    content = edited(book(pad, Data=[["Prices"], [], header, row]), rb"<v>1.5</v>", b"<v>0.30000000000000004</v>")
+    reading = read(content)
+    assert reading.items == [
+        {
+            "sku": "00007",
+            "ean": 4006381333931,
+            "price": D("0.3"),
+            "day": "2026-03-04",
+            "at": "2026-03-04T23:30:00",
+            "sold": True,
+            "note": None,
+        }
+    ]
+    assert (reading.format, reading.metadata) == ("xlsx", {"headerRow": 3, "sheet": "Data", "sourceRows": [[4, 4]]})
+    columns = {"sku": {"type": "number"}, "ean": {}, "price": {"type": "number"}, "at": {"type": "date"}}
+    assert read(content, "de_DE", columns=columns).items == [
+        {"sku": 7, "ean": "4006381333931", "price": D("0.3"), "at": "2026-03-04"}
+    ]
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("#DIV/0!", "#DIV/0!"), ("=1+1", "no result yet")])
+def test_a_formula_without_a_value_is_never_an_empty_cell(cell, cause):
+    content = book(Data=[HEADER, ["A", 1], ["B", cell]])
+    assert re.match(f"Row 3, column 'Price' .*{cause}", refusal(content, columns=COLUMNS))
+    reading = read(content)
+    assert reading.column("Price") == [1, None]
+    assert cause in reading.warnings[0]
+
+
+def test_a_formula_is_read_as_its_saved_result():
+    content = edited(book(Data=[HEADER, ["A", "=1+1"]]), rb"</f><v ?/>|</f><v></v>", b"</f><v>2</v>")
+    assert read(content, columns=COLUMNS).column("price") == [2]
+
+
+def test_rows_outside_the_stated_size_are_read():
+    content = edited(book(Data=[HEADER, ["A", 1], ["B", 2]]), rb'ref="A1:B3"', b'ref="A1"')
+    assert read(content).column("Price") == [1, 2]
+
+
+def test_the_first_visible_sheet_with_the_columns_is_read_and_its_rivals_are_named():
+    def hide(made):
+        made["Old"].sheet_state = "hidden"
+        made.active = 1
+
+    content = book(
+        hide,
+        Old=[HEADER, ["old", 1]],
+        Notes=[["Read me"]],
+        Empty=[],
+        May=[HEADER, ["may", 1]],
+        June=[HEADER, ["june", 1]],
+    )
+    reading = read(content, columns=COLUMNS)
+    assert reading.column("sku") == ["may"]
+    assert reading.warnings == ["Only the sheet 'May' was read, and not 'June'. `sheet` chooses one."]
+    assert read(content).column("SKU") == ["may"]
+    assert [read(content, sheet=sheet).column("SKU") for sheet in ("old", 4)] == [["old"], ["june"]]
+    assert "'May', 'June'" in refusal(content, sheet="July")
+
+
+def test_cells_merged_across_rows_give_a_warning():
+    content = book(lambda made: made["Data"].merge_cells("B2:B3"), Data=[HEADER, ["A", 1], ["B"]])
+    assert "B2:B3" in read(content).warnings[0]
+
+
+def test_a_bad_workbook_is_refused_with_its_cause(monkeypatch):
+    content, archive = book(Data=[HEADER, ["A", 1]]), io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("a.csv", "a,b")
+    assert "cut short" in refusal(content[:-200])
+    assert "'a.csv'" in refusal(archive.getvalue())
+    assert "entities" in refusal(edited(content, rb"<worksheet", b'<!DOCTYPE a [<!ENTITY x "y">]><worksheet'))
+    assert "Unpacked" in refusal(edited(content, rb'<row r="2"', b'<row r="2000000000"'))
+    assert "no visible sheet with data" in refusal(book(Data=[]))
+    assert "encrypted" in refusal(b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"))
+    assert "XLS" in refusal(b"\xd0\xcf\x11\xe0" + bytes(99))
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 100_000)
+    assert "Unpacked" in refusal(edited(content, rb"<sheetData>", b"<sheetData>" + b" " * 100_000))
