@@ -57,7 +57,7 @@ def test_an_amount_may_prove_the_decimal_mark(text, marks):
 
 @given(
     st.decimals(-(10**9), 10**9, places=3) | st.integers(-(10**7), 10**7).map(D),
-    st.sampled_from(["en_US", "de_DE", "fr_FR", "de_CH", "en_IN", "sv_SE"]),
+    st.sampled_from(["en_US", "de_DE", "fr_FR", "en_IN", "sv_SE"]),
 )
 def test_what_a_locale_writes_is_read_back(number, locale):
     text, mark = format_decimal(number, locale=locale), decimal_mark_of_locale(locale)

@@ -1,0 +1,74 @@
+# Imports a price list from CSV or XLSX, all or nothing, and names each bad row.
+slug: price-list
+name: Price list import
+stores: [price-list]
+commit: run
+# locale: de_DE   # Needed only where the file leaves open what 1,250 or 03/04/2026 means.
+nodes:
+  - {name: upload, type: upload}
+  - name: extract
+    type: extract
+    config:
+      columns:
+        sku: {from: [SKU, Article, Article number, Item, Item number, Product code, Part number, Artikelnummer, Art.-Nr.]}
+        price: {from: [Price, Unit price, Net price, Preis, Einzelpreis, Prix], type: number}
+        description: {from: [Description, Name, Bezeichnung, Désignation], required: false}
+        currency: {from: [Currency, Währung, Devise], required: false}
+        validFrom: {from: [Valid from, Gültig ab], type: date, required: false}
+  - name: check_list
+    type: validation
+    config:
+      rules:
+        - {check: "{{ extract.payload.lineItems | default([]) | length > 0 }}", message: The file has no prices}
+
+  - name: rows
+    type: loop
+    config: {source: "{{ extract.payload.lineItems }}", onError: report}
+  - name: row
+    type: transform
+    parent: rows
+    config:
+      value:
+        sku: "{{ rows.payload.item.sku | default('') | trim | upper }}"
+        price: "{{ rows.payload.item.price | default(none) }}"
+        description: "{{ rows.payload.item.description | default(none) }}"
+        currency: "{{ rows.payload.item.currency | default(none) }}"
+        validFrom: "{{ rows.payload.item.validFrom | default(none) }}"
+        run: "{{ run.id }}"
+  - name: check_row
+    type: validation
+    parent: rows
+    config:
+      rules:
+        - {check: "{{ row.payload.sku != '' }}", field: sku, message: The row has no SKU}
+        - {check: "{{ row.payload.price is number and row.payload.price >= 0 }}", field: price, message: The row needs a price of 0 or more}
+  # includePending also finds an earlier row of this file.
+  - name: earlier
+    type: store
+    parent: rows
+    config: {mode: get, store: price-list, key: "{{ row.payload.sku }}", includePending: true}
+  - name: compare
+    type: validation
+    parent: rows
+    config:
+      rules:
+        - check: "{{ earlier.payload.value.run | default(none) != run.id }}"
+          field: sku
+          message: "{{ row.payload.sku }} is in the list twice"
+        - if: "{{ earlier.payload.value.price | default(none) is number }}"
+          check: "{{ row.payload.price is near(earlier.payload.value.price, '50%') }}"
+          severity: warning
+          field: price
+          message: "{{ row.payload.sku }} goes from {{ earlier.payload.value.price }} to {{ row.payload.price }}"
+  - name: save
+    type: store
+    parent: rows
+    config: {mode: set, store: price-list, key: "{{ row.payload.sku }}", value: "{{ row.payload }}"}
+edges:
+  - {from: upload, to: extract}
+  - {from: extract, to: check_list}
+  - {from: check_list, to: rows}
+  - {from: row, to: check_row}
+  - {from: check_row, to: earlier}
+  - {from: earlier, to: compare}
+  - {from: compare, to: save}

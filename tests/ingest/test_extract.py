@@ -1,0 +1,102 @@
+from decimal import Decimal as D
+
+import pytest
+
+from ingest.readers.extractors import recognition
+from loops.runs.wording import line, sentence
+from stores.values.codec import decode
+from tests.ingest.readers.invoices import EXPECTED, UBL
+from tests.ingest.readers.test_extractors import TEXTRACT
+from tests.support.pipelines import define, failure, faults, loop, node, require, row, run, step
+
+pytestmark = pytest.mark.usefixtures("database")
+
+COLUMNS = {"sku": {}, "price": {"type": "number", "onInvalid": "warn"}}
+PRICES = b"Prices\n\nsku,price\nA,3\n\nB,-1\nC,2\n"
+POSITIVE = require("{{ loop.payload.item.price > 0 }}", message="Too low")
+
+
+def extract(*after, locale=None, **config):
+    return define(
+        node("extract", "extract", config), *after, result="extract", **({"locale": locale} if locale else {})
+    )
+
+
+def test_plain_json_is_recorded_as_a_reference_and_no_reader_looks_at_it(monkeypatch):
+    monkeypatch.setattr(recognition, "as_objects", None)
+    described = run(extract(columns=COLUMNS), {"lineItems": [{"Total": D("1.10")}]})
+    assert described["result"] == {"lineItems": [{"Total": D("1.10")}]}
+    assert decode(row(described).steps.get(node="extract").record) == {
+        "compact": "document",
+        "metadata": {"format": "json"},
+    }
+
+
+def test_an_invoice_is_the_payload_and_its_format_the_metadata():
+    described = run(extract(), UBL.encode())
+    assert (described["result"], step(described, "extract")["metadata"]) == (EXPECTED, {"format": "ubl"})
+
+
+def test_a_table_follows_the_pipelines_locale():
+    assert run(extract(columns=COLUMNS, locale="de_DE"), b"sku;price\nA;1.250\n")["result"] == {
+        "lineItems": [{"sku": "A", "price": 1250}]
+    }
+
+
+def test_an_unreadable_file_fails_the_step_with_the_cause_and_what_is_accepted():
+    described = run(extract(), b"<Order/>")
+    assert failure(described) == ("unreadable_document", "extract", None)
+    assert "<Order>" in described["error"]["message"] and "Extract accepts" in described["error"]["message"]
+
+
+def test_the_schema_checks_what_was_read_and_the_warnings_are_kept():
+    schema = {"properties": {"lineItems": {"items": {"properties": {"price": {"type": "number"}}}}}}
+    described = run(extract(columns=COLUMNS, schema=schema), b"sku,price\n\nA,call\n")
+    assert failure(described) == ("validation_failed", "extract", None)
+    assert [(each["severity"], each["field"], each.get("row")) for each in described["findings"]] == [
+        ("warning", "price", 3),
+        ("error", "lineItems.0.price", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "index"), [("extract.payload.lineItems", 1), ("extract.payload.lineItems | sort(attribute='price')", 0)]
+)
+def test_a_finding_in_a_loop_names_the_row_of_the_file(source, index):
+    described = run(extract(loop("{{ %s }}" % source), POSITIVE, columns=COLUMNS), PRICES)  # noqa: UP031
+    assert [(each["itemIndex"], each["row"]) for each in (described["error"], *described["findings"])] == [
+        (index, 6)
+    ] * 2
+    assert line(described["error"]) == f"{index + 1} (row 6)"
+    assert sentence(row(described), described).startswith("Row 6 of the file failed: Too low.")
+
+
+def test_an_item_that_is_not_from_the_file_has_no_row():
+    assert "row" not in run(extract(loop([{"price": -1}]), POSITIVE, columns=COLUMNS), PRICES)["error"]
+
+
+def retry(api, described, **corrections):
+    return api.post(f"runs/{described['id']}/retry?wait=true", {"corrections": corrections}).json
+
+
+def test_the_row_is_still_known_after_a_retry_but_not_for_corrected_lines(api):
+    described = run(extract(loop("{{ extract.payload.lineItems }}"), POSITIVE, columns=COLUMNS), PRICES)
+    assert retry(api, described)["error"]["row"] == 6
+    error = retry(api, described, extract={"lineItems": [{"price": 0}]})["error"]
+    assert (error["itemIndex"], error.get("row")) == (0, None)
+
+
+def test_a_corrected_upload_is_read_instead_of_the_document(api):
+    assert retry(api, run(extract(), b"<Order/>"), upload={"a": 1})["result"] == {"a": 1}
+    assert retry(api, run(extract(), b"<Order/>"), upload=TEXTRACT)["result"]["total"] == 1284
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"columns": {}}, {"columns": {"a": {"type": "money"}}}, {"columns": {"a": {"form": ["b"]}}}, {"headerRow": 0},
+        {"delimiter": ";;"}, {"delimiter": '"'}, {"encoding": "klingon"}, {"encoding": "zip"}, {"encoding": "unicode_escape"},
+    ],
+)  # fmt: skip
+def test_a_bad_config_is_found_at_publishing(config):
+    assert faults(extract(**config)) == [("invalid_config", "extract")]
