@@ -24,6 +24,11 @@ _SPELLINGS = str.maketrans(
     | {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789.,-+()"}
 )
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,2})?")
+# Most other amounts in a large table, which are worth a short cut.
+_WITH_CENTS = re.compile(
+    r"[$€£]?(?P<whole>[0-9]{1,30}|[1-9][0-9]{0,2}(?P<group>[.,])[0-9]{3}(?:(?P=group)[0-9]{3}){0,8})"
+    r"(?!(?P=group))(?P<mark>[.,])(?P<cents>[0-9]{1,2})(?:\s?[$€£])?"
+)
 _PARTS = re.compile(
     r"(?P<before>(?:[^\W\d]+\.|[^0-9.,])*+)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]+)?"
@@ -44,6 +49,8 @@ def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
     """`decimal_mark` settles `1,234` and `1.234`, and nothing else. Without it the second is a decimal."""
     if _PLAIN.fullmatch(text):
         return Decimal(text)
+    if usual := _WITH_CENTS.fullmatch(text):
+        return Decimal(f"{usual['whole'].replace('.', '').replace(',', '')}.{usual['cents']}")
     sign, digits, exponent = _split(text)
     if _EITHER_WAY.fullmatch(digits) and not exponent:
         if decimal_mark is None and "," in digits:
@@ -64,7 +71,7 @@ def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
 
 def is_ambiguous(text: str) -> bool:
     """Whether its value depends on the decimal mark, as that of `1,234` and `1.234` does."""
-    if not _EITHER_WAY.search(text):
+    if _PLAIN.fullmatch(text) or _WITH_CENTS.fullmatch(text):
         return False
     with suppress(Unreadable):
         _, digits, exponent = _split(text)
@@ -78,6 +85,8 @@ def marks_shown(texts: Iterable[str]) -> set[str]:
     for text in texts:
         if _PLAIN.fullmatch(text):
             marks.update("." if "." in text else "")
+        elif usual := _WITH_CENTS.fullmatch(text):
+            marks.add(usual["mark"])
         elif not is_ambiguous(text):
             with suppress(Unreadable):
                 read_amount(text)

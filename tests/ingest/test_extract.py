@@ -95,7 +95,8 @@ def test_a_corrected_upload_is_read_instead_of_the_document(api):
     "config",
     [
         {"columns": {}}, {"columns": {"a": {"type": "money"}}}, {"columns": {"a": {"form": ["b"]}}}, {"headerRow": 0},
-        {"delimiter": ";;"}, {"delimiter": '"'}, {"encoding": "klingon"}, {"encoding": "zip"}, {"encoding": "unicode_escape"},
+        {"delimiter": ";;"}, {"delimiter": '"'}, {"encoding": "klingon"}, {"encoding": "zip"},
+        {"encoding": "unicode_escape"},
     ],
 )  # fmt: skip
 def test_a_bad_config_is_found_at_publishing(config):

@@ -140,9 +140,9 @@ def _refuse_prose(header: Row, body: list[Row], has_line_end: bool) -> None:
 
 def _check_widths(header: Row, body: list[Row], delimiter: str, has_line_end: bool, notes: Notes) -> None:
     """A separator too many or too few moves every cell after it into the wrong column."""
-    width = len(header.cells)
+    width, named = len(header.cells), header.extent
     usual = min(multimode(len(row.cells) for row in body) or [width], key=lambda each: abs(each - width))
-    short = [row for row in body if len(row.cells) < header.extent]
+    short = [row for row in body if len(row.cells) < named]
     for row in body:
         if len(row.cells) > width and row.extent > width:
             raise UnreadableDocument(
@@ -159,7 +159,5 @@ def _check_widths(header: Row, body: list[Row], delimiter: str, has_line_end: bo
             f"The file seems cut short: row {short[0].number} ends after {len(short[0].cells)} of {width} cells."
         )
     for row in short:
-        message = (
-            f"Row {row.number} has only {len(row.cells)} of {header.extent} cells; the last ones are taken as empty."
-        )
+        message = f"Row {row.number} has only {len(row.cells)} of {named} cells; the last ones are taken as empty."
         notes.warn(message, row=row.number)

@@ -69,7 +69,8 @@ def entity(name, text, normalised=None, on_page=0, **more):
 
 TEXTRACT = textract(
     page(
-        found("INVOICE_RECEIPT_ID", "R-17"), found("INVOICE_RECEIPT_DATE", "04.03.2026"), found("DUE_DATE", "30.04.2026"),
+        found("INVOICE_RECEIPT_ID", "R-17"), found("INVOICE_RECEIPT_DATE", "04.03.2026"),
+        found("DUE_DATE", "30.04.2026"),
         found("PO_NUMBER", "PO-7"), found("VENDOR_NAME", "Mill"), found("TAX_PAYER_ID", "12/345", 99),
         found("VENDOR_VAT_NUMBER", "DE1"), found("RECEIVER_NAME", "Bakery"), found("SUBTOTAL", "1.200"),
         found("TAX", "84,00"), found("TOTAL", "1.284,00 €", currency="EUR"),
@@ -79,7 +80,8 @@ TEXTRACT = textract(
 )  # fmt: skip
 FIELDS = {
     "InvoiceId": rest("string", "R-17"), "InvoiceDate": rest("date", "2026-03-04", "04.03.2026"),
-    "DueDate": rest("date", "2026-04-30"), "PurchaseOrder": rest("string", "PO-7"), "VendorName": rest("string", "Mill"),
+    "DueDate": rest("date", "2026-04-30"), "PurchaseOrder": rest("string", "PO-7"),
+    "VendorName": rest("string", "Mill"),
     "VendorTaxId": rest("string", "DE1"), "CustomerName": rest("string", "Bakery"), "SubTotal": money("1200", "1.200"),
     "TotalTax": money("84", "84,00"), "InvoiceTotal": money("1284", "1.284,00 €"),
     "PaymentDetails": rows({"SWIFT": rest("string", "X")}, {"IBAN": rest("string", "DE02")}),
@@ -93,7 +95,8 @@ FIELDS = {
 PYTHON_FIELDS = {name: as_sdk(field, "value_type", "value", "value") for name, field in FIELDS.items()}
 JS_FIELDS = {name: as_sdk(field, "kind", "values", "properties") for name, field in FIELDS.items()}
 DOCUMENT_AI = {"entities": [
-    entity("invoice_id", "R-17"), entity("invoice_date", "04.03.2026", {"dateValue": {"year": 2026, "month": 3, "day": 4}}),
+    entity("invoice_id", "R-17"),
+    entity("invoice_date", "04.03.2026", {"dateValue": {"year": 2026, "month": 3, "day": 4}}),
     entity("due_date", "30 April 2026"), entity("purchase_order", "PO-7"), entity("currency", "€", {"text": "EUR"}),
     entity("supplier_name", "Mill", {"text": "Mill Holding"}), entity("supplier_tax_id", "DE1"),
     entity("receiver_name", "Bakery"), entity("net_amount", "1.200"), entity("total_tax_amount", "84,00"),
