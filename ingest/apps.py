@@ -10,7 +10,10 @@ class IngestConfig(AppConfig):
         from ingest.access.roles import create_roles
         from ingest.nodes.extract import Extract
         from ingest.nodes.upload import Upload
+        from ingest.samples import DocumentSamples
+        from loops.editor.samples import register_samples
         from loops.nodes.registry import register
 
         register(Upload, Extract)
+        register_samples(DocumentSamples())
         post_migrate.connect(create_roles, sender=self)

@@ -1,16 +1,26 @@
+from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
-from django.urls import reverse
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
+from loops.admin.editor import editor_view
+from loops.admin.versions import publish_view, versions_view
 from loops.definitions import text
 from loops.definitions.publishing import check, publish
+from loops.definitions.starters import starter, starters
+from loops.editor import drafts
 from loops.models import Pipeline
+from stores.models import MAX_SLUG_LENGTH
 from stores.refusals import Refusal, sentence
 
 _BLANK = """\
@@ -21,6 +31,25 @@ nodes:
 edges:
   - {from: upload, to: extract}
 """
+
+
+Page = Callable[[HttpRequest, Pipeline, dict[str, Any]], HttpResponse]
+_PAGES: dict[str, Page] = {"editor": editor_view, "publish": publish_view, "versions": versions_view}
+
+
+class StartForm(forms.Form):
+    slug = forms.SlugField(max_length=MAX_SLUG_LENGTH, help_text="Part of its upload address, such as invoices.")
+    name = forms.CharField(max_length=200, required=False, help_text="Optional.")
+    start = forms.ChoiceField(
+        choices=lambda: [("", "Only the upload node."), *((each.name, each.description) for each in starters())],
+        required=False,
+        widget=forms.RadioSelect,
+        initial="",
+    )
+
+    def clean_start(self) -> Any:
+        name = self.cleaned_data["start"]
+        return text.load(starter(name).text.encode()) if name else drafts.BLANK
 
 
 class PipelineForm(forms.ModelForm):
@@ -40,6 +69,8 @@ class PipelineForm(forms.ModelForm):
         super().__init__(*args, **options)
         if current := self.instance.current:
             self.initial = {"definition": text.dump_yaml(current.definition()), "based_on": current.number}
+        elif self.instance.pk:
+            self.initial = {"definition": text.dump_yaml(drafts.draft_of(self.instance).definition)}
 
     def clean_definition(self) -> Any:
         try:
@@ -65,7 +96,9 @@ class PipelineForm(forms.ModelForm):
 @admin.register(Pipeline)
 class PipelineAdmin(admin.ModelAdmin):
     form = PipelineForm
-    list_display = ("slug", "name", "version", "published", "links")
+    list_display = ("open", "name", "version", "published", "links")
+    list_display_links = None
+    actions = None
     search_fields = ("slug",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pipeline]:
@@ -75,12 +108,47 @@ class PipelineAdmin(admin.ModelAdmin):
         if obj is None:
             return ("definition",)
         editable = ("definition", "based_on") if self.has_change_permission(request, obj) else ("source",)
-        return ("version", "links", "warnings", *editable)
+        return ("version", "warnings", *editable)
 
-    readonly_fields = ("version", "links", "warnings", "source")
+    readonly_fields = ("version", "warnings", "source")
+
+    def get_urls(self) -> list[URLPattern]:
+        guard = self.admin_site.admin_view
+        pages = [
+            path(f"<int:object_id>/{name}/", guard(partial(self.page_view, page)), name=f"loops_pipeline_{name}")
+            for name, page in _PAGES.items()
+        ]
+        return [path("start/", guard(self.start_view), name="loops_pipeline_start"), *pages, *super().get_urls()]
+
+    def page_view(self, page: Page, request: HttpRequest, object_id: int) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        pipeline = get_object_or_404(self.get_queryset(request), pk=object_id)
+        context = {"original": pipeline, "can_change": self.has_change_permission(request, pipeline)}
+        return page(request, pipeline, self._context(request, title=str(pipeline), **context))
+
+    def _context(self, request: HttpRequest, **more: Any) -> dict[str, Any]:
+        return {**self.admin_site.each_context(request), "opts": self.opts, **more}
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        return super().add_view(request, form_url, {"start_form": StartForm()})
+
+    def start_view(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        form = StartForm(request.POST or None)
+        if form.is_valid():
+            try:
+                pipeline = drafts.begin(**form.cleaned_data, user=cast(User, request.user))
+                return redirect("admin:loops_pipeline_editor", pipeline.pk)
+            except Refusal as refusal:
+                form.add_error("slug", refusal.faults[0]["detail"])
+        context = self._context(request, title="Add pipeline", start_form=form)
+        return TemplateResponse(request, "admin/loops/pipeline/start.html", context)
 
     def has_delete_permission(self, request: HttpRequest, obj: Pipeline | None = None) -> bool:
-        return False
+        """Runs refer to published versions for ever."""
+        return obj is not None and obj.current_id is None and super().has_delete_permission(request, obj)
 
     def save_model(self, request: HttpRequest, obj: Pipeline, form: forms.ModelForm, change: bool) -> None:
         version = publish(form.cleaned_data["definition"], cast(User, request.user)).version
@@ -91,8 +159,13 @@ class PipelineAdmin(admin.ModelAdmin):
     def name(self, pipeline: Pipeline) -> str | None:
         return pipeline.current.options.get("name") if pipeline.current else None
 
-    def version(self, pipeline: Pipeline) -> int | None:
-        return pipeline.current.number if pipeline.current else None
+    @admin.display(description="Pipeline", ordering="slug")
+    def open(self, pipeline: Pipeline) -> str:
+        url = reverse("admin:loops_pipeline_editor", args=[pipeline.pk])
+        return format_html('<a href="{}"><strong>{}</strong></a>', url, pipeline)
+
+    def version(self, pipeline: Pipeline) -> int | str:
+        return pipeline.current.number if pipeline.current else "Not published"
 
     def published(self, pipeline: Pipeline) -> Any:
         return pipeline.current and pipeline.current.published_at
@@ -103,11 +176,13 @@ class PipelineAdmin(admin.ModelAdmin):
     @admin.display(description="Definition")
     def source(self, pipeline: Pipeline) -> str:
         return format_html(
-            '<pre class="value">{}</pre>', pipeline.current and text.dump_yaml(pipeline.current.definition())
+            '<pre class="value">{}</pre>', text.dump_yaml((pipeline.current and pipeline.current.definition()) or "")
         )
 
     @admin.display(description="Go to")
-    def links(self, pipeline: Pipeline) -> str:
+    def links(self, pipeline: Pipeline) -> str | None:
+        if pipeline.current is None:
+            return None
         return format_html(
             '<a href="{0}?pipeline__id__exact={2}">Runs</a> · <a href="{1}?pipeline={2}">Upload</a>',
             reverse("admin:loops_run_changelist"),

@@ -18,6 +18,9 @@ KEYWORDS = frozenset(
 # No definition holds a NUL, so nothing is a comment and `{#` stays text.
 _JINJA = Environment(comment_start_string="\0#", comment_end_string="#\0", keep_trailing_newline=True)
 
+# Every piece of a text as it is written, unchecked.
+raw_tokens = _JINJA.lex
+
 
 def has_expression(text: str) -> bool:
     return "{{" in text or "{%" in text

@@ -1,3 +1,4 @@
+from loops.models.drafts import Draft
 from loops.models.outputs import Delivery, DeliveryAttempt, Download
 from loops.models.pipelines import Edge, Node, Pipeline, Version
 from loops.models.reviews import Review
@@ -7,6 +8,7 @@ __all__ = [
     "Delivery",
     "DeliveryAttempt",
     "Download",
+    "Draft",
     "Edge",
     "Event",
     "Lease",

@@ -1,0 +1,40 @@
+"""Gives the editor documents to try a draft on."""
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ingest.models import Document
+from ingest.uploads import MAX_UPLOAD_BYTES, new_document
+from loops.editor.samples import Sample
+from loops.models import Pipeline
+from stores.refusals import Refusal
+
+_OFFERED = 10
+
+
+class DocumentSamples:
+    def keep(self, file: UploadedFile) -> Sample:
+        document = new_document(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "")
+        document.save(force_insert=True)
+        return Sample(document.id, str(document))
+
+    def find(self, document_id: str, user: User) -> Sample:
+        try:
+            document = _readable(user).get(pk=document_id)
+        except (Document.DoesNotExist, ValidationError):
+            raise Refusal("not_found", "There is no such document, or you may not read it.") from None
+        return Sample(document.id, str(document))
+
+    def recent(self, pipeline: Pipeline, user: User) -> list[Sample]:
+        own = pipeline.runs.order_by("-created_at").values("document")[:_OFFERED]
+        newest = _readable(user).order_by("-created_at")
+        documents = dict.fromkeys([*newest.filter(pk__in=own), *newest[:_OFFERED]])
+        return [Sample(each.id, f"{each} ({timezone.localtime(each.created_at):%d %b, %H:%M})") for each in documents]
+
+
+def _readable(user: User) -> QuerySet[Document]:
+    documents = Document.objects.only("filename", "created_at")
+    return documents if user.has_perm("ingest.view_document") else documents.none()

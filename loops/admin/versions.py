@@ -1,0 +1,88 @@
+"""The pages on which a draft is published, and versions are compared and restored."""
+
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+
+from loops.definitions.publishing import check
+from loops.drawing import Mark, draw
+from loops.editor import drafts
+from loops.editor.actions import whole_number
+from loops.editor.changes import changes, differs
+from loops.editor.screen import plainly
+from loops.models import Pipeline, Version
+from stores.refusals import Refusal
+
+_VERSIONS_A_PAGE = 50
+
+
+def _comparison(before: Version | None, after: dict[str, Any]) -> dict[str, Any]:
+    found = changes(before.definition() if before else {}, after)
+    marks = {change.node: Mark(change.kind, change.kind) for change in found if change.node}
+    return {"before": before, "changes": found, "drawing": draw(after, marks)}
+
+
+def publish_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
+    if request.method == "POST":
+        return _publish(request, pipeline, context)
+    draft = drafts.draft_of(pipeline)
+    report = check(draft.definition)
+    context |= _comparison(pipeline.current, draft.definition) | {
+        "title": f"Publish {pipeline}",
+        "draft": draft,
+        "faults": [(fault.get("node"), plainly(fault)) for fault in report.faults],
+        "warnings": [(warning.get("node"), plainly(warning)) for warning in report.warnings],
+    }
+    return TemplateResponse(request, "admin/loops/pipeline/publish.html", context)
+
+
+def _publish(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
+    if not context["can_change"]:
+        raise PermissionDenied
+    user = cast(User, request.user)
+    try:
+        with drafts.changing(pipeline, whole_number(request.POST.get("revision")), user) as draft:
+            version, is_new = drafts.publish_draft(draft, whole_number(request.POST.get("replaces")) or 0, user)
+    except Refusal as refusal:
+        messages.error(request, f"Nothing was published. {refusal.faults[0]['detail']}")
+        return redirect("admin:loops_pipeline_publish", pipeline.pk)
+    news = "is published. New runs use it." if is_new else "stays current: the draft does the same."
+    messages.success(request, f"Version {version.number} {news}")
+    return redirect("admin:loops_pipeline_editor", pipeline.pk)
+
+
+def versions_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
+    if request.method == "POST":
+        return _restore(request, pipeline, context)
+    versions, draft = pipeline.versions.select_related("published_by").order_by("-number"), drafts.draft_of(pipeline)
+    context |= {
+        "title": f"Versions of {pipeline}",
+        "versions": Paginator(versions, _VERSIONS_A_PAGE).get_page(request.GET.get("page")),
+        "draft": draft,
+    }
+    if current := pipeline.current:
+        after = get_object_or_404(versions, number=whole_number(request.GET.get("to")) or current.number)
+        before = versions.filter(number=whole_number(request.GET.get("from")) or after.number - 1).first()
+        context |= _comparison(before, after.definition())
+        context |= {"after": after, "has_changes": differs(current.definition(), draft.definition)}
+    return TemplateResponse(request, "admin/loops/pipeline/versions.html", context)
+
+
+def _restore(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
+    if not context["can_change"]:
+        raise PermissionDenied
+    version = pipeline.versions.filter(number=whole_number(request.POST.get("restore")) or 0).first()
+    try:
+        with drafts.changing(pipeline, whole_number(request.POST.get("revision")), cast(User, request.user)) as draft:
+            drafts.restore(draft, version)
+    except Refusal as refusal:
+        messages.error(request, refusal.faults[0]["detail"])
+        return redirect("admin:loops_pipeline_versions", pipeline.pk)
+    messages.success(request, f"The draft is now as {version} was. Publish it to use it, or undo this in the editor.")
+    return redirect("admin:loops_pipeline_publish", pipeline.pk)

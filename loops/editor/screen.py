@@ -1,0 +1,188 @@
+"""Everything that the editor's page shows of a draft."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from inspect import getdoc
+from typing import Any
+
+from loops.definitions.compiling import compile_definition
+from loops.definitions.graph import GraphNode
+from loops.definitions.publishing import check
+from loops.definitions.report import Report
+from loops.definitions.structure import type_of
+from loops.drawing import Drawing, Mark, draw
+from loops.drawing.icons import icon
+from loops.drawing.picture import edge_text
+from loops.editor import hints
+from loops.editor.actions import Reply
+from loops.editor.changes import differs
+from loops.editor.controls import KINDS, Control
+from loops.editor.edits import EDGE_KINDS, kind_of
+from loops.editor.forms import form_for
+from loops.editor.trial import TRIAL_SECONDS, Trial, containers_of
+from loops.engine.outcome import SKIPPED, Outcome
+from loops.models import Draft
+from loops.nodes.base import NodeType
+from loops.nodes.registry import NODE_TYPES
+from loops.runs.wording import entries, line
+from stores.refusals import Fault
+
+
+def about(kind: type[NodeType]) -> str:
+    return (getdoc(kind) or "").partition("\n\n")[0]
+
+
+def plainly(fault: Fault) -> str:
+    """Without the words that only a definition's text has."""
+    if fault["code"] == "empty_loop":
+        return f"{fault['detail'].partition(':')[0]}: drag one into it."
+    return fault["detail"].removeprefix("config: ").removeprefix("config.")
+
+
+@dataclass
+class Screen:
+    draft: Draft
+    reply: Reply
+    trial: Trial | None = None
+
+    kinds = KINDS
+    edge_kinds = EDGE_KINDS
+
+    def __post_init__(self) -> None:
+        self.definition = self.draft.definition
+        self.plan = compile_definition(self.definition, Report())
+        self.report = check(self.definition)
+        self.node = self.plan.nodes.get(self.reply.node or "")
+        index = self.reply.edge
+        self.edge_index = index if not self.node and index in range(len(self.definition["edges"])) else None
+        self.edge = None if self.edge_index is None else self.definition["edges"][self.edge_index]
+        # The node whose scope the form's expressions have.
+        self.subject: GraphNode | None = self.plan.nodes[self.edge["from"]] if self.edge else self.node
+        self.form = form_for(self.definition, self.node.name if self.node else None, self.edge_index)
+        self.remarks = self._place_remarks()
+        if self.trial and self.subject:
+            hints.show_results(self.subject, self.plan, self.form, self.trial, bool(self.edge))
+
+    def _place_remarks(self) -> list[dict[str, Any]]:
+        """Puts each fault beside its control, and returns those that have none. The pipeline's form lists all."""
+        left, controls = [], list(self.form.walk())[1:]
+        for severity, remarks in (("fault", self.report.faults), ("warning", self.report.warnings)):
+            for remark in remarks:
+                is_own = remark.get("node") == (self.subject.name if self.subject else None)
+                if control := _control_of(remark, controls) if is_own else None:
+                    rest = remark["detail"].removeprefix(control.place)
+                    control.faults.append(rest[2:] if rest.startswith(":") else f"This{rest}")
+                elif is_own or not self.subject:
+                    left.append({"severity": severity, "node": remark.get("node"), "text": plainly(remark)})
+        return left
+
+    @cached_property
+    def is_changed(self) -> bool:
+        current = self.draft.pipeline.current
+        return current is None or differs(current.definition(), self.definition)
+
+    @property
+    def is_behind(self) -> bool:
+        return self.draft.based_on_id != self.draft.pipeline.current_id and self.is_changed
+
+    @property
+    def panel_id(self) -> str:
+        """It outlasts a renaming, so that the page keeps the panel and what is being typed in it."""
+        return f"node-{list(self.plan.nodes).index(self.node.name)}" if self.node else f"edge-{self.edge_index}"
+
+    @cached_property
+    def drawing(self) -> Drawing:
+        marks = {}
+        if self.trial:
+            marks = {
+                name: Mark(self.trial.outcomes.get(name, Outcome(status=SKIPPED)).status) for name in self.plan.nodes
+            }
+        for status, remarks in (("warning", self.report.warnings), ("fault", self.report.faults)):
+            by_node = defaultdict(list)
+            for remark in remarks:
+                by_node[remark.get("node", "")].append(plainly(remark))
+            for name, texts in by_node.items():
+                shown = marks[name].status if status == "warning" and name in marks else status
+                marks[name] = Mark(shown, f"{len(texts)} {status}{'s' * (len(texts) > 1)}", title="\n".join(texts))
+        return draw(self.definition, marks)
+
+    @property
+    def palette(self) -> list[dict[str, Any]]:
+        groups = defaultdict(list)
+        for name, kind in sorted(NODE_TYPES.items()):
+            group = "Containers" if kind.is_container else "Anywhere" if kind.in_loop else "Outside a Loop"
+            if not kind.starts_pipeline:
+                groups[group].append({"type": name, "about": about(kind), "icon": icon(name)})
+        return [{"title": title, "types": groups[title]} for title in ("Containers", "Anywhere", "Outside a Loop")]
+
+    @property
+    def next_spot(self) -> dict[str, Any]:
+        """Where a node goes that is chosen from the palette without dragging."""
+        if self.edge:
+            return {"into": str(self.edge_index), "words": f"between {self.edge['from']} and {self.edge['to']}"}
+        node = self.node or next(n for n in reversed(self.plan.graph.nodes) if not n.only_after_failure)
+        if type_of(node).is_container and not node.body.nodes:
+            return {"parent": node.name, "words": f"inside {node.name}"}
+        return {"after": node.name, "words": f"after {node.name}"}
+
+    @property
+    def node_facts(self) -> dict[str, Any]:
+        assert self.node
+        node, edges = self.node, enumerate(self.definition["edges"])
+        others = [other for other in self.plan.nodes.values() if other is not node]
+        return {
+            "about": about(type_of(node)),
+            "icon": icon(node.type),
+            "containers": [other.name for other in others if type_of(other).is_container],
+            "siblings": [other.name for other in others if other.parent is node.parent],
+            "edges": [(i, edge, edge_text(edge)) for i, edge in edges if node.name in (edge["from"], edge["to"])],
+        }
+
+    @property
+    def edge_kind(self) -> str:
+        return kind_of(self.edge or {})
+
+    @property
+    def suggestions(self) -> dict[str, Any]:
+        subject = self.subject
+        return hints.suggestions(subject, self.plan, self.form, self.trial, bool(self.edge)) if subject else {}
+
+    @property
+    def outcome(self) -> Outcome | None:
+        if not (self.trial and self.node) or self.node.name in self.trial.unfinished:
+            return None
+        return self.trial.outcomes.get(self.node.name, Outcome(status=SKIPPED))
+
+    @property
+    def verdict(self) -> dict[str, str]:
+        assert self.trial
+        trial, stored = self.trial, f"It would store {entries(len(self.trial.writes))}."
+        if trial.ran_out_of_time:
+            return {
+                "status": "waiting",
+                "text": f"The trial stopped after {TRIAL_SECONDS} seconds. Try a smaller file.",
+            }
+        if error := trial.error:
+            where = f"Line {line(dict(error))}" if error["itemPath"] else f"The step {error['node']}"
+            text = f"{where} failed: {error['message'].removesuffix('.')}. {'' if trial.unfinished else stored}"
+            return {"status": "failed", "text": text.strip()}
+        if trial.unfinished:
+            return {"status": "waiting", "text": f"Tried up to the faults in {', '.join(sorted(trial.unfinished))}."}
+        return {"status": "completed", "text": f"Completed. {stored}"}
+
+    @property
+    def steppers(self) -> list[dict[str, Any]]:
+        """One for each container that ran. Passes count from 1 for people."""
+        assert self.trial
+        found = []
+        for name in sorted(self.trial.passes, key=lambda name: len(containers_of(self.plan.nodes[name]))):
+            passes, at = self.trial.passes[name], self.trial.shown.get(name, 0)
+            failures = sorted(passes.failed - {at}, key=lambda index: (index < at, index))
+            next_failure = failures[0] + 1 if failures else None
+            found.append({"name": name, "number": at + 1, "count": passes.count, "next_failure": next_failure})
+        return found
+
+
+def _control_of(fault: Fault, controls: list[Control]) -> Control | None:
+    return next((c for c in reversed(controls) if fault["detail"].startswith((f"{c.place}:", f"{c.place} "))), None)

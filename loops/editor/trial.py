@@ -1,0 +1,151 @@
+"""A dry run of a draft, on the real engine. It happens in a transaction that is rolled back, and so leaves nothing."""
+
+import time
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from loops.definitions.compiling import compile_definition
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.report import Report
+from loops.editor.drafts import Definition
+from loops.editor.edits import drop_nodes, with_body
+from loops.engine.frame import Frame
+from loops.engine.journal import Journal
+from loops.engine.outcome import FAILED, Error, Finding, Interruption, Outcome
+from loops.engine.runner import top_frame
+from loops.engine.walker import Log
+from loops.expressions.compiler import Scope
+from loops.models import Pipeline, Run
+from stores.models import Store
+from stores.refusals import Refusal
+from stores.values.codec import decode
+
+TRIAL_SECONDS = 10
+
+
+class _OutOfTime(Interruption):
+    pass
+
+
+@dataclass
+class Passes:
+    """A container's passes, within the shown pass of the containers around it."""
+
+    count: int = 0
+    failed: set[int] = field(default_factory=set)
+
+
+@dataclass
+class Trial:
+    # Of each container, the pass whose steps are kept. The first, unless it is named.
+    shown: dict[str, int]
+    # Nodes with faults. The trial goes as far as them.
+    unfinished: set[str] = field(default_factory=set)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    # What each node could read as it started, and what each body (None: the top level) could as it ended.
+    scopes: dict[str, Scope] = field(default_factory=dict)
+    final_scopes: dict[str | None, Scope] = field(default_factory=dict)
+    passes: dict[str, Passes] = field(default_factory=lambda: defaultdict(Passes))
+    error: Error | None = None
+    findings: list[Finding] = field(default_factory=list)
+    writes: list[dict[str, Any]] = field(default_factory=list)
+    ran_out_of_time: bool = False
+
+
+class _Watcher:
+    """Stands between the walker and any walk's own log."""
+
+    def __init__(self, trial: Trial, deadline: float, log: Log) -> None:
+        self.trial, self.deadline, self.log = trial, deadline, log
+
+    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
+        if time.monotonic() > self.deadline:
+            raise _OutOfTime
+        if self._is_shown(node, frame.path):
+            self.trial.scopes[node.name] = dict(frame.scope)
+            self.trial.final_scopes[node.parent.name if node.parent else None] = frame.scope
+        return self.log.perform(node, frame)
+
+    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        self.log.note(node, outcome, frame)
+        if self._is_shown(node, frame.path):
+            self.trial.outcomes[node.name] = outcome
+        if node.parent and self._is_shown(node.parent, frame.path[:-1]):
+            passes = self.trial.passes[node.parent.name]
+            passes.count = max(passes.count, frame.path[-1] + 1)
+            if outcome.status == FAILED and not node.recovers:
+                passes.failed.add(frame.path[-1])
+
+    def _is_shown(self, node: GraphNode, path: tuple[int, ...]) -> bool:
+        return path == tuple(self.trial.shown.get(name, 0) for name in containers_of(node))
+
+
+def containers_of(node: GraphNode) -> list[str]:
+    """Outermost first."""
+    return [outer.name for outer in node.with_containers()][:0:-1]
+
+
+def try_draft(pipeline: Pipeline, definition: Definition, document: UUID, shown: dict[str, int]) -> Trial:
+    """Without `shown`, the passes shown are those that failed the run."""
+    plan, unfinished = _runnable_part(definition)
+    trial = _run(pipeline, plan, document, Trial(shown, unfinished))
+    if not shown and trial.error and any(trial.error["itemPath"]):
+        containers = containers_of(plan.nodes[trial.error["node"] or ""])
+        shown = dict(zip(containers, trial.error["itemPath"], strict=False))
+    else:
+        # An edit may have left a container with fewer passes.
+        shown = {
+            name: min(at, trial.passes[name].count - 1) if name in trial.passes else 0 for name, at in shown.items()
+        }
+    return trial if shown == trial.shown else _run(pipeline, plan, document, Trial(shown, unfinished))
+
+
+def _runnable_part(definition: Definition) -> tuple[Plan, set[str]]:
+    """A node with faults gives way to an idle one, which still shows what it could read. What follows it goes."""
+    part, unfinished = deepcopy(definition), set[str]()
+    part.pop("result", None)
+    while True:
+        report = Report()
+        plan = compile_definition(part, report)
+        if not report.faults:
+            return plan, unfinished
+        faulty = {fault["node"] for fault in report.faults if fault.get("node") in plan.nodes}
+        if not faulty:
+            raise Refusal.of(report.faults)
+        following = {node.name for node in plan.nodes.values() if node.ancestors & faulty} | (faulty & unfinished)
+        bodies = {member for name in faulty | following for member in with_body(part, name) - {name}}
+        drop_nodes(part, following | bodies)
+        for node in part["nodes"]:
+            if node["name"] in faulty:
+                node.update(type="transform", config={"value": None})
+        unfinished |= faulty
+
+
+def _run(pipeline: Pipeline, plan: Plan, document: UUID, trial: Trial) -> Trial:
+    # A Store that publishing would create is read as an empty one.
+    plan.store_ids = {slug: -number for number, slug in enumerate(plan.stores_named(), 1)}
+    plan.store_ids.update(Store.objects.filter(slug__in=plan.store_ids).values_list("slug", "id"))
+    plan.watch = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
+    with transaction.atomic():
+        # It has no version. The database would check that at the commit, which never comes.
+        run = Run(pipeline=pipeline, version_id=0, document=document, dry_run=True, status=Run.Status.RUNNING)
+        run.attempt, run.started_at = 1, timezone.now()
+        run.save(force_insert=True)
+        try:
+            frame = Journal(run, plan, [], {}).drive(plan.graph, partial(top_frame, run, plan), lambda *ending: None)
+        except _OutOfTime:
+            trial.ran_out_of_time = True
+        else:
+            trial.error = frame.failure
+            for step in run.steps.filter(path="").order_by("id"):
+                trial.findings += step.findings
+                trial.writes += decode(step.record).get("writes", ())
+        transaction.set_rollback(True)
+    return trial

@@ -1,0 +1,27 @@
+from django.conf import settings
+from django.db import models
+
+from loops.models.pipelines import Pipeline, Version
+from stores.values.fields import ExactJSONField
+
+
+class Draft(models.Model):
+    """What the editor works on. Unlike a version it may have faults, and no run uses it."""
+
+    pipeline = models.OneToOneField(Pipeline, models.CASCADE, primary_key=True)
+    definition = ExactJSONField()
+    # The version that was current when the changes began. Empty until the first is published.
+    based_on = models.ForeignKey(Version, models.CASCADE, "+", null=True, db_index=False)
+    # It grows with every change, and a change must name the one that it was made to.
+    revision = models.PositiveIntegerField(default=0)
+    # The definitions that undo and redo lead to, the nearest last.
+    earlier = ExactJSONField(default=list)
+    later = ExactJSONField(default=list)
+    changed_at = models.DateTimeField(auto_now=True)
+    changed_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, "+", null=True, db_index=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"the draft of {self.pipeline}"

@@ -1,0 +1,82 @@
+// Selecting, zooming, and going from node to node by keyboard.
+
+import { ask, editor, select } from "./server.js";
+
+export const canvas = document.getElementById("canvas");
+const DIRECTIONS = { ArrowDown: [0, 1], ArrowUp: [0, -1], ArrowRight: [1, 0], ArrowLeft: [-1, 0] };
+let zoom = 1;
+let revealed = "";
+
+export const selection = () => ({ node: editor.dataset.node, edge: editor.dataset.edge });
+export const nameOf = (element) => element.closest(".graph-box").dataset.node;
+const selectedNode = () => canvas.querySelector("[aria-pressed=true]");
+
+export function focusCanvas() {
+  (selectedNode() ?? canvas.querySelector(".graph-node")).focus();
+}
+
+canvas.addEventListener("click", ({ target }) => {
+  const edge = target.closest(".graph [data-edge]");
+  if (edge) select({ edge: edge.dataset.edge });
+  else select(target.closest(".graph-box") ? { node: nameOf(target) } : {});
+});
+
+canvas.addEventListener("keydown", (event) => {
+  const { key } = event;
+  const node = event.target.closest(".graph-node");
+  if (node && key in DIRECTIONS) {
+    const next = neighbour(node, DIRECTIONS[key]) ?? node;
+    next.focus();
+    select({ node: nameOf(next) });
+  } else if (node && ["Enter", " "].includes(key)) {
+    select({ node: nameOf(node) }, key === "Enter" ? "node-name" : "");
+  } else if (["Delete", "Backspace"].includes(key) && "editable" in editor.dataset) {
+    const change = node ? { node: nameOf(node) } : selection();
+    if (change.node || change.edge) ask({ change: { action: "remove", ...change } });
+  } else return;
+  event.preventDefault();
+});
+
+function neighbour(node, [right, down]) {
+  const centre = (element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return { x: x + width / 2, y: y + height / 2 };
+  };
+  const from = centre(node);
+  const candidates = [...canvas.querySelectorAll(".graph-node")].map((other) => {
+    const [x, y] = [centre(other).x - from.x, centre(other).y - from.y];
+    return { other, ahead: x * right + y * down, aside: Math.abs(x * down + y * right) };
+  });
+  const distance = ({ ahead, aside }) => ahead + aside * (down ? 0.3 : 3);
+  return candidates.filter(({ ahead }) => ahead > 4).sort((a, b) => distance(a) - distance(b))[0]?.other;
+}
+
+function zoomTo(factor) {
+  zoom = Math.min(Math.max(factor, 0.2), 1.5);
+  document.body.style.setProperty("--zoom", zoom);
+}
+
+function fitting() {
+  const { width, height } = canvas.querySelector(".graph").style;
+  return [(canvas.clientWidth - 50) / parseInt(width), (canvas.clientHeight - 60) / (parseInt(height) + 32)];
+}
+
+document.getElementById("zoom").addEventListener("click", ({ target }) => {
+  zoomTo({ in: zoom * 1.2, out: zoom / 1.2, fit: Math.min(1, ...fitting()) }[target.dataset.zoom] ?? zoom);
+});
+
+canvas.addEventListener("wheel", (event) => {
+  if (!event.ctrlKey) return;
+  event.preventDefault();
+  zoomTo(zoom * (event.deltaY < 0 ? 1.1 : 1 / 1.1));
+});
+
+function revealSelection() {
+  if (editor.dataset.node !== revealed) selectedNode()?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  revealed = editor.dataset.node;
+}
+
+editor.addEventListener("shown", revealSelection);
+zoomTo(Math.max(0.7, Math.min(1, fitting()[0])));
+canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
+revealSelection();

@@ -1,0 +1,102 @@
+// The editor's page holds no rules. It tells the server what the user did, and shows the answer.
+
+import { focusCanvas, selection } from "./canvas.js";
+import "./dragging.js";
+import { afterSaving, ask, editor, isBusy, select } from "./server.js";
+import "./suggestions.js";
+
+const search = document.getElementById("palette-search");
+const fieldsOf = (query) => Object.fromEntries(new URLSearchParams(query));
+const isTyping = (element) => element.matches("textarea, input:not([type=file])");
+
+function perform(control, more = {}) {
+  const change = { ...(control.closest("[data-on-selected]") && selection()), ...fieldsOf(control.dataset.do), ...more };
+  ask({ change, look: change.action === "try" ? { passes: "" } : {} });
+}
+
+function save(control) {
+  control.isUnsent = false;
+  perform(control, control.type === "file" ? { file: control.files[0] } : { text: control.value });
+}
+
+function showPass(control, number) {
+  const others = editor.dataset.passes;
+  ask({ look: { passes: `${others}${control.closest("[data-container]").dataset.container}:${Math.max(number - 1, 0)}` } });
+}
+
+editor.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  const link = event.target.closest("a[href]");
+  if (button?.dataset.do) perform(button);
+  else if (button?.dataset.pass) showPass(button, button.dataset.pass);
+  else if (button && "select" in button.dataset) select(fieldsOf(button.dataset.select), "settings");
+  else if (link && isBusy()) {
+    event.preventDefault();
+    afterSaving(() => location.assign(link.href));
+  }
+});
+
+editor.addEventListener("input", ({ target }) => {
+  if (isTyping(target)) target.isUnsent = true;
+  if (target === search) filterPalette();
+});
+
+editor.addEventListener("change", ({ target }) => {
+  if ("pass" in target.dataset) {
+    target.isUnsent = false;
+    showPass(target, target.value);
+  } else if (target.dataset.do && !isTyping(target)) save(target);
+});
+
+editor.addEventListener("focusout", ({ target }) => target.isUnsent && target.dataset.do && save(target));
+
+editor.addEventListener("submit", (event) => {
+  event.preventDefault();
+  perform(event.target, Object.fromEntries(new FormData(event.target)));
+});
+
+addEventListener("beforeunload", (event) => {
+  if (isBusy() || (document.activeElement.isUnsent && document.activeElement.dataset.do)) event.preventDefault();
+});
+
+document.addEventListener("keydown", (event) => {
+  const { target, key } = event;
+  if (event.defaultPrevented || event.isComposing) return;
+  if (key === "Escape") focusCanvas();
+  else if (target === search && ["Enter", "ArrowDown"].includes(key)) takeFirstMatch(key);
+  else if (key === "Enter" && !event.shiftKey && isTyping(target) && target.dataset.do) target.isUnsent && save(target);
+  else if (isTyping(target) || !search) return;
+  else if (key === "/") search.select();
+  else if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key.toLowerCase())) {
+    ask({ change: { action: key === "y" || event.shiftKey ? "redo" : "undo" } });
+  } else return;
+  event.preventDefault();
+});
+
+const paletteButtons = () => [...editor.querySelectorAll("#palette [data-type]")];
+
+function filterPalette() {
+  const words = search.value.trim().toLowerCase();
+  const buttons = paletteButtons();
+  const named = buttons.filter((button) => button.dataset.type.includes(words));
+  for (const button of buttons) {
+    button.hidden = named.length ? !named.includes(button) : !button.title.toLowerCase().includes(words);
+  }
+}
+
+function takeFirstMatch(key) {
+  const first = paletteButtons().find((button) => !button.hidden);
+  if (key === "ArrowDown") return first?.focus();
+  first?.click();
+  if (first) search.value = "";
+}
+
+editor.addEventListener("shown", ({ detail: { focus } }) => {
+  if (search) filterPalette();
+  if (focus === "canvas") return focusCanvas();
+  const area = document.getElementById(focus);
+  const controls = "input, textarea, select";
+  const control = area?.matches(controls) ? area : area?.querySelector(controls);
+  control?.focus();
+  if (control?.matches("input")) control.select();
+});

@@ -1,0 +1,243 @@
+from django.conf import settings
+from django.contrib.auth.models import User
+from playwright.sync_api import expect
+
+from loops.definitions import text
+from loops.definitions.publishing import publish
+from loops.editor import drafts
+from loops.editor.actions import Reply, act
+from loops.models import Pipeline, Run, Version
+from stores.models import Store
+from tests.support.pipelines import run, stored
+
+EXAMPLES = settings.BASE_DIR / "examples"
+expect.set_options(timeout=6_000)
+
+
+def settled(page):
+    expect(page.locator("#editor:not([aria-busy])")).to_be_visible()
+
+
+def box(page, name):
+    return page.locator(f'.graph-box[data-node="{name}"]')
+
+
+def node(page, name):
+    return page.get_by_role("button", name=f"Node {name}", exact=True)
+
+
+def drag(page, source, target, **where):
+    settled(page)
+    source.drag_to(target, steps=4, **where)
+    settled(page)
+
+
+def from_palette(page, kind, target, **where):
+    drag(page, page.get_by_role("button", name=f"Add {kind}"), target, **where)
+
+
+def enter(control, words):
+    control.fill(words)
+    control.blur()
+
+
+def start_blank(page, slug):
+    page.goto("/admin/loops/pipeline/add/")
+    page.get_by_label("Slug").fill(slug)
+    page.get_by_label("Slug").press("Enter")
+    page.wait_for_url("**/editor/")
+
+
+def open_invoices(page):
+    pipeline = publish(text.load((EXAMPLES / "invoices.yaml").read_bytes())).version.pipeline
+    page.goto(f"/admin/loops/pipeline/{pipeline.pk}/editor/")
+    return pipeline
+
+
+def published(slug):
+    return Pipeline.objects.get(slug=slug).current.definition()
+
+
+def test_an_admin_builds_the_invoice_pipeline_by_dragging_tries_it_and_publishes(page):
+    start_blank(page, "invoices")
+    panel, corner = page.get_by_label("Side panel"), {"target_position": {"x": 40, "y": 200}}
+    page.get_by_label("File to try").set_input_files(EXAMPLES / "invoice-bad-line.json")
+    from_palette(page, "extract", node(page, "upload"))
+    from_palette(page, "loop", page.locator("#canvas"), **corner)
+    expect(box(page, "loop")).to_have_attribute("data-status", "fault")
+    drag(page, box(page, "extract").locator(".port"), node(page, "loop"))
+
+    panel.get_by_label("Source").press_sequentially("{{ lineI")
+    expect(page.get_by_role("listbox").get_by_role("option").first).to_have_text("extract.payload.lineItemslist of 4")
+    page.get_by_role("listbox").get_by_role("option").first.click()
+    expect(panel.get_by_label("Source")).to_have_value("{{ extract.payload.lineItems }}")
+
+    from_palette(page, "http", page.get_by_text("Drop nodes here"))
+    expect(page.get_by_role("alert")).to_contain_text("A node of type http cannot be inside a Loop")
+    expect(box(page, "http")).to_have_count(0)
+
+    from_palette(page, "transform", page.get_by_text("Drop nodes here"))
+    panel.get_by_label("Kind of Value", exact=True).select_option("Fields")
+    fields = {
+        "sku": "{{ loop.payload.item.sku | trim | upper }}",
+        "total": "{{ (loop.payload.item.quantity * loop.payload.item.unitPrice) | round(2) }}",
+    }
+    for index, (name, expression) in enumerate(fields.items()):
+        panel.get_by_role("button", name="Add to Value").click()
+        panel.get_by_label("Field name").nth(index).fill(name)
+        enter(panel.locator(".row textarea").nth(index), expression)
+    expect(panel.locator("output")).to_have_text(['"PAP-A4"', "42.00"])
+
+    # Dropped outside, then dragged in and connected.
+    from_palette(page, "validation", page.locator("#canvas"), **corner)
+    drag(page, box(page, "transform").locator(".port"), node(page, "validation"))
+    expect(page.get_by_role("alert")).to_contain_text("crosses the loop boundary")
+    drag(page, node(page, "validation"), node(page, "loop"))
+    drag(page, box(page, "transform").locator(".port"), node(page, "validation"))
+    panel.get_by_label("Node name").fill("check")
+    panel.get_by_role("button", name="Add to Rules").click()
+    enter(panel.get_by_label("Check", exact=True), "transform.payload.total == loop.payload.item.amount")
+    enter(panel.get_by_label("Message"), "Expected {{ transform.payload.total }}")
+
+    from_palette(page, "store", node(page, "check"))
+    enter(panel.get_by_label("New Store"), "prices")
+    enter(panel.get_by_label("Key", exact=True), "{{ transform.payload.sku }}")
+    enter(panel.get_by_label("Value", exact=True), "{{ transform.payload }}")
+    node(page, "transform").click()
+    expect(panel.get_by_label("Node name")).to_have_value("transform")
+    enter(panel.get_by_label("Node name"), "line")
+    expect(node(page, "line")).to_be_visible()
+
+    expect(page.locator("#verdict")).to_contain_text("Line 3 failed: Expected 12.30. It would store 0 entries.")
+    page.get_by_role("button", name="Next failure").click()
+    expect(box(page, "check")).to_have_attribute("data-status", "failed")
+    expect(box(page, "store")).to_have_attribute("data-status", "skipped")
+    page.get_by_role("button", name="Previous pass").click()
+    expect(panel.locator("#output")).to_contain_text('"total": 117.80')
+    page.get_by_label("File to try").set_input_files(EXAMPLES / "invoice.json")
+    page.get_by_text("4 would-be writes").click()
+    expect(page.get_by_role("row", name="ENV-C5")).to_contain_text('"total": 12.30')
+    assert (Version.objects.count(), Run.objects.count(), Store.objects.count()) == (0, 0, 0)
+
+    page.get_by_role("link", name="Publish").click()
+    page.get_by_role("button", name="Publish version 1").click()
+    expect(page.locator(".editor-state")).to_have_text("Version 1")
+    assert run(published("invoices"), (EXAMPLES / "invoice.json").read_bytes())["committed"] == 4
+    assert [key for key, _ in stored("prices")] == ["PAP-A4", "TON-K2", "ENV-C5", "CAB-N6"]
+
+
+def test_a_pipeline_is_built_and_published_by_keyboard_alone(page):
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+            settled(page)
+
+    def tab_to(control, key="Tab"):
+        for _ in range(80):
+            if control.evaluate("element => element === document.activeElement"):
+                return
+            page.keyboard.press(key)
+        raise AssertionError(f"{control} cannot be reached by keyboard")
+
+    def add(kind):
+        press("Escape", "/", *kind, "Enter")
+
+    def write(label, words):
+        tab_to(page.get_by_label(label, exact=True))
+        page.keyboard.type(words)
+
+    start_blank(page, "keys")
+    add("loop")
+    write("Source", "{{ upload.pay")
+    press("Enter", "Enter")
+    add("http")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be inside a Loop")
+    press("Escape", "ArrowUp")
+    add("transform")
+    page.keyboard.type("line")
+    write("Value", "{{ loop.payload.item }}")
+    write("Move into", "loop")
+    press("Tab", "Enter")
+    add("variable")
+    press("Escape", "Delete")
+    expect(box(page, "variable")).to_have_count(0)
+    press("Control+z")
+    expect(box(page, "variable")).to_have_count(1)
+    press("Control+Shift+z")
+
+    add("transform")
+    write("Value", "done")
+    press("Escape")
+    tab_to(node(page, "upload"), "Shift+Tab")
+    press("Enter")
+    write("Connect to", "transform")
+    press("Tab", "Enter")
+    tab_to(page.get_by_role("button", name="Edge from upload to transform"), "Shift+Tab")
+    press("Enter", "ArrowDown")
+    write("Condition", "upload.success")
+    press("Enter")
+    expect(page.locator(".graph-label")).to_have_text("if upload.success")
+
+    tab_to(page.get_by_role("link", name="Publish"), "Shift+Tab")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/publish/")
+    tab_to(page.get_by_role("button", name="Publish version 1"))
+    page.keyboard.press("Enter")
+    expect(page.locator(".editor-state")).to_have_text("Version 1")
+    assert published("keys") == {
+        "slug": "keys",
+        "nodes": [
+            {"name": "upload", "type": "upload"},
+            {"name": "loop", "type": "loop", "config": {"source": "{{ upload.payload }}"}},
+            {"name": "line", "type": "transform", "parent": "loop", "config": {"value": "{{ loop.payload.item }}"}},
+            {"name": "transform", "type": "transform", "config": {"value": "done"}},
+        ],
+        "edges": [
+            {"from": "upload", "to": "loop"},
+            {"from": "loop", "to": "transform"},
+            {"from": "upload", "to": "transform", "if": "{{ upload.success }}"},
+        ],
+    }
+
+
+def test_a_node_is_dragged_out_of_its_loop_and_back_into_an_edge(page):
+    pipeline = open_invoices(page)
+    drag(page, node(page, "check"), page.locator("#canvas"), target_position={"x": 40, "y": 200})
+    expect(box(page, "check")).to_have_attribute("data-status", "fault")
+    expect(page.get_by_label("Side panel")).to_contain_text("line is inside loop and cannot be read from outside")
+    # Just above the last node runs the edge that has closed the gap.
+    drag(page, node(page, "check"), node(page, "save"), target_position={"x": 97, "y": -12}, force=True)
+    expect(box(page, "check")).to_have_attribute("data-status", "")
+    edges = {(edge["from"], edge["to"]) for edge in drafts.draft_of(pipeline).definition["edges"]}
+    assert edges == {("upload", "extract"), ("extract", "loop"), ("line", "check"), ("check", "save")}
+
+
+def test_changes_typed_faster_than_the_server_answers_are_all_kept(page):
+    pipeline = open_invoices(page)
+    node(page, "save").click()
+    settled(page)
+    held = []
+    page.route("**/editor/?*", lambda route: held.append(route), times=1)
+    page.get_by_label("Node name").fill("keep")
+    page.get_by_label("Key", exact=True).fill("007")
+    page.get_by_label("Value", exact=True).fill("half a wo")
+    while not held:
+        page.evaluate("new Promise(requestAnimationFrame)")
+    held[0].continue_()
+    expect(node(page, "keep")).to_be_visible()
+    page.keyboard.type("rd")
+    page.get_by_role("link", name="Publish").click()
+    expect(page.get_by_role("button", name="Publish version 2")).to_be_visible()
+    saved = drafts.draft_of(pipeline).definition["nodes"][-1]
+    assert (saved["name"], saved["config"]["key"], saved["config"]["value"]) == ("keep", "007", "half a word")
+
+
+def test_an_admin_is_told_when_another_has_changed_the_draft(page):
+    pipeline = open_invoices(page)
+    node(page, "save").click()
+    settled(page)
+    with drafts.changing(pipeline, 1, User.objects.create_user("other")) as draft:
+        act(draft, {"action": "enter", "node": "save", "path": "key", "entry": "text", "text": "theirs"}, Reply())
+    enter(page.get_by_label("Key", exact=True), "mine")
+    expect(page.get_by_role("alert")).to_contain_text("other has changed this draft meanwhile")
+    expect(page.get_by_label("Key", exact=True)).to_have_value("theirs")

@@ -1,0 +1,125 @@
+from copy import deepcopy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loops.definitions.compiling import compile_definition
+from loops.definitions.report import Report
+from loops.drawing import draw
+from loops.editor import drafts
+from loops.editor.actions import Reply, act
+from loops.models import Draft
+from loops.nodes.registry import NODE_TYPES
+from stores.refusals import Refusal
+from tests.support.admin import invoice_pipeline
+from tests.support.pipelines import compute, define, link
+
+
+@pytest.mark.parametrize(
+    ("action", "fields", "reason"),
+    [
+        ("add", {"type": "http", "parent": "loop"}, "cannot be inside a Loop"),
+        ("add", {"type": "loop", "after": "line"}, "cannot be inside a Loop"),
+        ("add", {"type": "delay", "into": "2"}, "cannot be inside a Loop"),
+        ("add", {"type": "upload"}, "only one upload"),
+        ("add", {"type": "transform", "parent": "extract"}, "is no container"),
+        ("add", {"type": "nonsense"}, "no node type"),
+        ("move", {"node": "extract", "parent": "loop"}, "cannot be inside a Loop"),
+        ("move", {"node": "loop", "after": "save"}, "inside itself"),
+        ("connect", {"node": "extract", "target": "line"}, "crosses the loop boundary"),
+        ("connect", {"node": "save", "target": "loop"}, "crosses the loop boundary"),
+        ("connect", {"node": "save", "target": "line"}, "cycle"),
+        ("connect", {"node": "line", "target": "check"}, "already"),
+        ("when", {"edge": "2", "text": "failure"}, "a failing item fails its Loop"),
+        ("rename", {"node": "line", "text": "check"}, "more than one node"),
+        ("rename", {"node": "line", "text": "loop"}, "more than one node"),
+        ("rename", {"node": "line", "text": "vars"}, "reserved"),
+        ("rename", {"node": "loop", "text": ""}, "no identifier"),
+        ("remove", {"node": "upload"}, "starts with a node of type upload"),
+        ("remove", {"edge": "9"}, "no such edge"),
+        ("enter", {"path": "slug", "entry": "text", "text": "other"}, "no longer there"),
+        ("enter", {"node": "save", "path": "key", "entry": "text", "text": "a\0"}, "NUL"),
+    ],
+)
+def test_an_edit_that_breaks_a_rule_is_refused_with_the_reason(edit, action, fields, reason):
+    assert reason in edit().refusal(action, **fields)
+
+
+def test_other_faults_are_marked_on_their_nodes_and_beside_their_settings(edit):
+    editor = edit()
+    editor.enter("check", "rules.1.check", "{{ 1 + }}")
+    assert {box.name: box.mark.status for box in editor.screen.drawing.boxes if box.mark.status} == {"check": "fault"}
+    [(path, [fault])] = [(control.path, control.faults) for control in editor.screen.form.walk() if control.faults]
+    assert (path, fault[:12]) == ("rules.1.check", "Syntax error")
+
+
+def test_a_node_put_into_an_edge_keeps_the_edges_condition_before_it(edit):
+    editor = edit(define(compute("a", 1), edges=[link("upload", "a", {"if": "{{ upload.success }}"})]))
+    editor.do("add", type="variable", into="0")
+    assert editor.definition["edges"] == [
+        link("variable", "a"),
+        link("upload", "variable", {"if": "{{ upload.success }}"}),
+    ]
+
+
+def test_deleting_a_node_closes_the_gap_but_never_drops_a_condition(edit):
+    edges = [link("upload", "a"), link("a", "b"), link("a", "c", {"if": "{{ a.success }}"})]
+    editor = edit(define(compute("a", 1), compute("b", 1), compute("c", 1), edges=edges, result="a"))
+    editor.do("remove", node="a")
+    assert editor.edges == {("upload", "b")}
+    assert [(fault["code"], fault["node"]) for fault in editor.screen.report.faults] == [("unreachable_node", "c")]
+
+
+def test_a_container_is_deleted_with_its_body(edit):
+    editor = edit()
+    editor.do("remove", node="loop")
+    assert [node["name"] for node in editor.definition["nodes"]] == ["upload", "extract"]
+    assert editor.edges == {("upload", "extract")}
+
+
+def test_a_node_dropped_where_it_is_keeps_its_edges(edit):
+    editor = edit()
+    editor.do("move", node="check", parent="loop")
+    editor.do("move", node="check", into="2")
+    assert editor.definition == invoice_pipeline()
+
+
+def test_an_emptied_condition_is_a_fault_and_not_an_edge_that_always_fires(edit):
+    editor = edit(define(compute("a", 1), edges=[link("upload", "a", {"if": "{{ upload.success }}"})]))
+    editor.do("enter", edge="0", path="if", entry="text", text="")
+    assert editor.screen.report.faults
+    assert editor.look(edge=0).form.children[0].faults
+
+
+NAMES = st.sampled_from(["upload", "extract", "loop", "line", "check", "save", "transform", "loop2", "catch", ""])
+REQUESTS = st.fixed_dictionaries(
+    {
+        "action": st.sampled_from(["add", "add", "move", "move", "connect", "remove", "rename", "when"]),
+        "type": st.sampled_from(sorted(NODE_TYPES)),
+        "node": NAMES,
+        "target": NAMES,
+        "text": NAMES | st.sampled_from(["if", "failure", "recover", "otherwise"]),
+        "edge": st.sampled_from("0123"),
+    },
+    optional={"into": st.sampled_from("0123"), "after": NAMES, "parent": NAMES},
+)
+
+
+@given(st.lists(REQUESTS, min_size=5, max_size=25))
+def test_whatever_is_asked_the_draft_can_be_drawn_keeps_the_rules_and_can_be_undone(requests):
+    draft = Draft(definition=invoice_pipeline())
+    for request in requests:
+        before = deepcopy(draft.definition)
+        try:
+            act(draft, request, Reply())
+        except Refusal:
+            assert draft.definition == before
+        drawing, report = draw(draft.definition), Report()
+        assert (len(drawing.boxes), len(drawing.arrows)) == tuple(len(draft.definition[k]) for k in ("nodes", "edges"))
+        compile_definition(draft.definition, report)
+        broken = {"node_not_allowed", "edge_crosses_boundary", "edge_not_allowed", "cycle", "invalid_name"}
+        assert broken.isdisjoint(fault["code"] for fault in report.faults)
+    for _ in requests:
+        drafts.undo(draft)
+    assert draft.definition == invoice_pipeline()

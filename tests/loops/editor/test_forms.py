@@ -1,0 +1,167 @@
+from html.parser import HTMLParser
+from urllib.parse import parse_qsl
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loops.definitions import text
+from loops.definitions.starters import starters
+from loops.editor.controls import node_form
+from loops.editor.entering import enter_text
+from loops.models import Draft
+from loops.nodes.registry import NODE_TYPES
+from stores.values.codec import decode, encode
+from tests.support.pipelines import compute, define, node, write
+
+AWKWARD = decode(
+    r"""{"z": "007", "10": 19.90, "2": "19.90", "id": 12345678901234567890123, "e": 1E+3, "on": true, "no": "true",
+    "none": null, "blank": "", "lines": "\na\r\nb ", "": [], "a.b": {}, "<b>": ["</textarea>", [0.10, {"k": "{{ 1 }}"}]]}"""
+)
+
+
+class SentControls(HTMLParser):
+    """What a browser would send for each control of the side panel, if the user left it as it is."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.requests, self.open = [], None
+        self.feed(html.replace("\r\n", "\n"))
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        asked = dict(parse_qsl(given.get("data-do", "")))
+        if tag == "option" and self.open and ("selected" in given or "text" not in self.open):
+            self.open["text"] = given["value"]
+        elif tag != "button" and asked.get("entry") in ("text", "kind", "key"):
+            self.requests.append(asked | ({"text": given["value"]} if tag == "input" else {}))
+            self.open = None if tag == "input" else self.requests[-1]
+
+    def handle_data(self, data):
+        if self.open and self.lasttag == "textarea":
+            self.open["text"] = data.removeprefix("\n")
+
+    def handle_endtag(self, tag):
+        if tag in ("textarea", "select"):
+            self.open = None
+
+
+def save_untouched(editor, name):
+    editor.look(node=name)
+    requests = SentControls(editor.html).requests
+    for request in requests:
+        editor.do(node=name, **request)
+    return len(requests)
+
+
+def filled(kind):
+    """A config with every setting of the type, found by using its form."""
+    drafted = {"type": kind}
+    for _ in range(3):
+        for control in list(node_form(drafted).walk())[:0:-1]:
+            if control.text or control.children:
+                continue
+            scalar = decode("19.90") if control.widget == "number" else next(iter(control.options), "007")
+            inner = {} if hasattr(control.member, "model_fields") else "007"
+            rows = {"list": [inner], "fields": {"z": inner, "10": inner}}
+            control.put(rows.get(control.widget, decode("19.90") if control.is_free else scalar))
+    return drafted.get("config", {})
+
+
+@pytest.mark.parametrize("kind", sorted(NODE_TYPES))
+def test_the_form_of_every_type_opens_and_saves_without_changing_the_config(edit, kind):
+    editor, config = edit(define()), filled(kind)
+    name = "upload" if kind == "upload" else "subject"
+    definition = define(*([] if kind == "upload" else [node(name, kind, config)]), edges=[])
+    Draft.objects.create(pipeline_id=editor.pk, definition=definition, based_on=editor.screen.draft.based_on)
+    assert save_untouched(editor, name) >= len(config)
+    assert encode(editor.definition) == encode(definition)
+    shown = {control.key for control in editor.screen.form.children}
+    hidden = {
+        f.alias
+        for f in NODE_TYPES[kind].model_fields.values()
+        if f.deprecated or "x-mode" in (f.json_schema_extra or ())
+    }
+    assert shown | hidden == {field.alias for field in NODE_TYPES[kind].model_fields.values()}
+
+
+def test_awkward_values_keep_their_digits_types_and_order_when_a_neighbour_changes(edit):
+    editor = edit(define(compute("a", AWKWARD)))
+    assert save_untouched(editor, "a") > 30
+    editor.enter("a", "value.0", "008")
+    assert encode(editor.config("a")["value"]) == encode(AWKWARD | {"z": "008"})
+
+
+@pytest.mark.parametrize("starter", starters(), ids=lambda starter: starter.name)
+def test_saving_every_control_of_a_starter_changes_nothing(starter):
+    definition = text.load(starter.text.encode())
+    for each in definition["nodes"]:
+        for control in list(node_form(each).walk())[1:]:
+            enter_text(control, control.text)
+    assert encode(definition) == encode(text.load(starter.text.encode()))
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\r\0"), min_size=1)
+    | st.from_regex(r"\A[0-9.]+\Z")
+)
+def test_what_is_typed_into_text_is_kept_as_that_text(typed):
+    drafted = compute("a", "text")
+    enter_text(node_form(drafted).children[0], typed)
+    assert drafted["config"] == {"value": typed}
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("007", '"007"'),
+        ("19.90", "19.90"),
+        ("1e5", '"1e5"'),
+        ("true", "true"),
+        ('{"b": 1.0, "a": []}', '{"b":1.0,"a":[]}'),
+    ],
+)
+def test_a_value_without_a_kind_takes_that_of_what_is_typed(typed, meant):
+    drafted = {"type": "transform"}
+    enter_text(node_form(drafted).children[0], typed)
+    assert encode(drafted["config"]["value"]).decode() == meant
+
+
+def test_a_value_is_built_from_rows_without_writing_json(edit):
+    editor = edit(define(compute("a", "")))
+    editor.enter("a", "value", "fields", "kind")
+    for index, name in enumerate(["price", "tags", "gone"]):
+        editor.enter("a", "value", entry="add")
+        editor.enter("a", f"value.{index}", name, "key")
+    editor.enter("a", "value.0", "number", "kind")
+    editor.enter("a", "value.0", " 19.90 ")
+    editor.enter("a", "value.1", "4711")
+    editor.enter("a", "value.1", "text", "kind")
+    editor.enter("a", "value.1", "list", "kind")
+    editor.enter("a", "value.2", entry="remove")
+    editor.enter("a", "value.1", entry="raise")
+    assert encode(editor.config("a")) == b'{"value":{"tags":["4711"],"price":19.90}}'
+    assert "is no number" in editor.refusal("enter", node="a", path="value.1", entry="text", text="19,90")
+    assert "already" in editor.refusal("enter", node="a", path="value.1", entry="key", text="tags")
+
+
+def test_another_mode_shows_its_own_settings_and_drops_the_others(edit):
+    editor = edit(define(write(value=1, inside=None, ifExists="skip")))
+    editor.enter("write", "mode", "get")
+    assert editor.config("write") == {"mode": "get", "store": "main", "key": "k"}
+    assert "operation" in [control.key for control in editor.screen.form.children]
+    assert editor.screen.report.faults == []
+
+
+def test_a_new_store_is_listed_for_publishing_and_joins_the_menu(edit):
+    editor = edit()
+    editor.enter("save", "store", "costs", "store")
+    assert (editor.definition["stores"], editor.config("save")["store"]) == (["prices", "costs"], "costs")
+    assert editor.screen.form.children[1].options == ["costs", "prices"]
+
+
+def test_a_long_table_is_one_control_that_still_keeps_its_digits(edit):
+    table = decode("{" + ",".join(f'"{number}": {number}.50' for number in range(1000, 0, -1)) + "}")
+    editor = edit(define(compute("a", table)))
+    assert save_untouched(editor, "a") == 2
+    assert encode(editor.config("a")["value"]) == encode(table)
