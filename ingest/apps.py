@@ -9,11 +9,13 @@ class IngestConfig(AppConfig):
     def ready(self) -> None:
         from ingest.access.roles import create_roles
         from ingest.nodes.extract import Extract
+        from ingest.nodes.forward import Forward
+        from ingest.nodes.split import Split
         from ingest.nodes.upload import Upload
         from ingest.samples import DocumentSamples
         from loops.editor.samples import register_samples
         from loops.nodes.registry import register
 
-        register(Upload, Extract)
         register_samples(DocumentSamples())
+        register(Upload, Extract, Split, Forward)
         post_migrate.connect(create_roles, sender=self)

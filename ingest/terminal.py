@@ -1,21 +1,26 @@
 """A run as `lineloop run` prints it."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from django.utils import timezone
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from loops.models import Run
+from loops.models import Delivery, Run
+from loops.runs.reading import describe_run
+from loops.runs.serverless import offspring
 from loops.runs.wording import line, sentence
 from stores.refusals import Refusal
 from stores.values.codec import encode, shorten
 
 _STYLES = {"completed": "green", "failed": "red", "error": "red", "warning": "yellow", "skipped": "dim"}
 _MAX_ROWS = 50
+_NOTICEABLE = timedelta(seconds=3)
 
 
 def _plain(text: object, style: str = "") -> Text:
@@ -44,6 +49,28 @@ def print_run(console: Console, file: Path, run: Run, described: dict[str, Any],
     _print_table(console, ("Would store in", "Key", "Value"), writes)
     if described["result"] is not None and not brief:
         console.print(_plain(f"Result: {shorten(encode(described['result']).decode(), 400)}"))
+
+
+def print_pause(console: Console, file: Path, until: datetime) -> None:
+    if until - timezone.now() > _NOTICEABLE:
+        notice = f"Waiting until {timezone.localtime(until):%Y-%m-%d %H:%M:%S %Z}. Ctrl-C cancels the run."
+        console.print(_plain(f"{file}: {notice}"), soft_wrap=True)
+
+
+def print_loose_ends(console: Console, file: Path, run: Run) -> None:
+    """What the run has set going that did not end well, or has not ended."""
+    started = offspring(run)
+    notices = [
+        f"The forwarded run {each.id} of {each.pipeline}: {sentence(each, describe_run(each))}"
+        for each in started
+        if each.forwarded_by_id and each.status != Run.Status.COMPLETED
+    ]
+    undelivered = Delivery.objects.filter(run__in=[run, *started]).exclude(status=Delivery.Status.DELIVERED)
+    for each in undelivered.defer("message").order_by("created_at"):
+        outlook = "A running server will try again" if each.next_attempt_at else "It can be resent in the admin"
+        notices.append(f"The {each.kind} {each.node} is not delivered: {each.last_error} {outlook}.")
+    for notice in notices:
+        console.print(_plain(f"{file}: {notice}", "yellow"), soft_wrap=True)
 
 
 def _print_table(console: Console, headers: Iterable[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -1,6 +1,7 @@
 """Every job of this app, imported so that it is registered."""
 
 from loops.engine import queue, runner  # noqa: F401
+from loops.outbound import delivering  # noqa: F401
 from stores.retention import prune_all
 
 queue.job("prune_stores", queue="upkeep", cron="* * * * *")(prune_all)

@@ -8,12 +8,13 @@ from django.core.cache import cache
 from django.db import connection, transaction
 from hypothesis import HealthCheck, settings
 
+from ingest.site.outbound import mail_settings
 from loops.engine.keeper import keeper
 from loops.management.base import migrate_if_needed
 from stores.sql import query
 from tests.support.api import Api
 from tests.support.processes import Processes
-from tests.support.receivers import Receiver
+from tests.support.receivers import Mailbox, Receiver
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -68,6 +69,16 @@ def receiver(settings):
     """An HTTP server that this process may call. Other processes need LINELOOP_ALLOW_NETWORKS."""
     settings.LINELOOP_ALLOW_NETWORKS = [ip_network("127.0.0.1/32")]
     with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def mailbox(settings):
+    """An SMTP server that this process sends to. Other processes need EMAIL_URL."""
+    with Mailbox() as server:
+        settings.EMAIL_URL = server.url
+        for name, value in mail_settings(server.url).items():
+            setattr(settings, name, value)
         yield server
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,7 +16,7 @@ def find_home() -> Path:
     return Path(os.environ.get("LINELOOP_HOME") or default).expanduser().resolve()
 
 
-def generated_secret(home: Path, name: str) -> str:
+def generated_secret(home: Path, name: str, make: Callable[[], str] = lambda: secrets.token_urlsafe(48)) -> str:
     """Made on first use, by whichever process comes first."""
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -23,7 +24,7 @@ def generated_secret(home: Path, name: str) -> str:
             fcntl.flock(file, fcntl.LOCK_EX)
             secret = file.read().strip()
             if not secret:
-                file.write(secret := secrets.token_urlsafe(48))
+                file.write(secret := make())
             return secret
     except OSError as error:
         raise ImproperlyConfigured(

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from ingest.site.database import database_settings
 from ingest.site.home import find_home, generated_secret
-from ingest.site.outbound import allowed_networks
+from ingest.site.outbound import allowed_networks, mail_settings, webhook_secret
 from stores.values.limits import MEGABYTE
 
 env = environ.Env()
@@ -29,6 +29,11 @@ SECRET_KEY = env.str("LINELOOP_SIGNING_KEY", "") or generated_secret(LINELOOP_HO
 ALLOWED_HOSTS = env.list("LINELOOP_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 
 LINELOOP_ALLOW_NETWORKS = allowed_networks(env.str("LINELOOP_ALLOW_NETWORKS", ""))
+LINELOOP_WEBHOOK_SECRET = webhook_secret(env.str("LINELOOP_WEBHOOK_SECRET", ""), LINELOOP_HOME)
+EMAIL_URL = env.str("EMAIL_URL", "")
+vars().update(mail_settings(EMAIL_URL))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str("LINELOOP_EMAIL_FROM", "Lineloop <lineloop@localhost>")
 
 DATABASES = {"default": database_settings(env.str("DATABASE_URL", ""))}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

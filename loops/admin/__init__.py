@@ -1,1 +1,1 @@
-from loops.admin import pipelines, reviews, runs  # noqa: F401
+from loops.admin import deliveries, pipelines, reviews, runs  # noqa: F401

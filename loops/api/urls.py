@@ -1,6 +1,6 @@
 from django.urls import path
 
-from loops.api import pipelines, reviews, runs
+from loops.api import outputs, pipelines, reviews, runs
 
 urlpatterns = [
     path("pipelines", pipelines.PipelineList.as_view()),
@@ -17,4 +17,8 @@ urlpatterns = [
     path("reviews/<uuid:id>", reviews.ReviewDetail.as_view()),
     path("reviews/<uuid:id>/approve", reviews.Approve.as_view()),
     path("reviews/<uuid:id>/reject", reviews.Reject.as_view()),
+    path("deliveries", outputs.DeliveryList.as_view()),
+    path("deliveries/<uuid:id>", outputs.DeliveryDetail.as_view()),
+    path("deliveries/<uuid:id>/resend", outputs.Resend.as_view()),
+    path("downloads/<uuid:id>", outputs.DownloadContent.as_view(), name="download"),
 ]

@@ -68,7 +68,9 @@ class GraphNode:
         return any("vars" in node.reads or node.action.sets_variables for node in self.with_body())
 
     def reads_any(self, names: set[str]) -> bool:
-        return any(not names.isdisjoint(node.reads) for node in self.with_body())
+        """In its config or on its outgoing edges, and so for its body."""
+        on_edges = (name for node in self.with_body() for edge, _ in node.branches for name, _ in edge.references)
+        return any(not names.isdisjoint(node.reads) for node in self.with_body()) or not names.isdisjoint(on_edges)
 
 
 @dataclass(slots=True, eq=False)

@@ -34,6 +34,8 @@ def check(definition: Any) -> Report:
         for slug in sorted(node.action.stores_named().difference(known)) if node.action else ():
             detail = f"The Store {slug} neither exists nor is listed under `stores`{suggestion(slug, known)}"
             report.fault("unknown_store", detail, node.name)
+        if node.action:
+            node.action.inspect_installation(node, plan, report)
     return report
 
 

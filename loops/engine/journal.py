@@ -109,11 +109,15 @@ class Journal:
         if entry is None:
             waited = self._waiting.get(node.name)
             entry = Entry(node, outcome, self._started_at, timezone.now(), frame.failure is not None)
-            entry.step_id = waited.step_id if waited else None
+            if waited:
+                entry.step_id = waited.step_id
+                outcome.acted |= waited.outcome.acted
             self._known[node.name] = entry
         self._walked.append(entry)
         if outcome.status == SKIPPED:
             self._passed_over.add(node.name)
+            if any(member.action.sets_variables for member in node.with_body()):
+                self._passed_over.add("vars")
         if entry.is_saved:
             return
         self.stores.held.writes += outcome.writes

@@ -19,13 +19,17 @@ from procrastinate.contrib.django.models import ProcrastinateJob
 from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
 
+from stores.sql import query
+from stores.values.codec import decode
+
 logger = logging.getLogger(__name__)
 
 Work = TypeVar("Work", bound=Callable[..., Any])
 
 # Each queue has threads of its own in every worker, so that no kind of job holds up another.
-THREADS = {"runs": 4, "upkeep": 1}
+THREADS = {"runs": 4, "deliveries": 4, "upkeep": 1}
 _RETRY_SECONDS = 2
+_PUT_OFF_SECONDS = 30
 
 
 class Job(NamedTuple):
@@ -51,6 +55,39 @@ def defer(name: str, *, at: datetime | None = None, priority: int = 0, lock: str
     """Joins the caller's transaction. Jobs with the same `lock` run one at a time."""
     options: dict[str, Any] = {"queue": JOBS[name].queue, "schedule_at": at, "priority": priority, "lock": lock}
     deferring_app.configure_task(name, **options).defer(**ids)
+
+
+class QueuedJob(NamedTuple):
+    id: int
+    name: str
+    ids: dict[str, Any]
+    # When it is due, if not yet.
+    later: datetime | None
+
+
+def jobs_of(run_ids: list[str]) -> list[QueuedJob]:
+    """The jobs with one of these as their `run_id`, also those that a worker has begun."""
+    rows = query(
+        """
+        SELECT id, task_name, args::text, CASE WHEN scheduled_at > now() THEN scheduled_at END FROM procrastinate_jobs
+        WHERE status IN ('todo', 'doing') AND args->>'run_id' = ANY(%s) ORDER BY id
+        """,
+        [run_ids],
+    )
+    return [QueuedJob(id, name, decode(ids), later) for id, name, ids, later in rows]
+
+
+def do_here(job: QueuedJob) -> bool:
+    """False if a worker has it. It is put off and only then deleted, so that it outlives this process."""
+    put_off = """
+        UPDATE procrastinate_jobs SET scheduled_at = now() + make_interval(secs => %s)
+        WHERE id = %s AND status = 'todo' AND (scheduled_at IS NULL OR scheduled_at <= now()) RETURNING id
+    """
+    if not query(put_off, [_PUT_OFF_SECONDS, job.id]):
+        return False
+    JOBS[job.name].work(**job.ids)
+    query("DELETE FROM procrastinate_jobs WHERE id = %s AND status = 'todo'", [job.id])
+    return True
 
 
 def redeliver_stalled(silent_seconds: float) -> None:

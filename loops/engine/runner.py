@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import close_old_connections
@@ -18,7 +19,7 @@ from loops.engine.checkpoint import Superseded
 from loops.engine.frame import Findings, Frame
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper
-from loops.engine.outcome import Outcome
+from loops.engine.outcome import WAITING, Outcome
 from loops.models import Event, Run, Step
 from stores.faults import fault_point
 from stores.values.times import timestamp
@@ -45,9 +46,17 @@ def advance(run_id: str) -> bool:
 
 @queue.job(transitions.WAKE_JOB)
 def wake(run_id: str) -> None:
+    if _waits_for_children(UUID(run_id)):
+        return
     # An owner may have looked just before there was something to see, and be about to wait again.
     if not advance(run_id) and (run := Run.objects.filter(pk=run_id).exclude(status__in=Run.FINISHED).first()):
         transitions.wake(run.id, timezone.now() + timedelta(seconds=1))
+
+
+def _waits_for_children(run_id: UUID) -> bool:
+    """Each child that ends wakes its parent. Only the last is worth a walk, which reads the whole document."""
+    since = Step.objects.filter(run=run_id, path="", status=WAITING, replaced_by=None).values("started_at")[:1]
+    return Run.objects.filter(parent=run_id, created_at__gte=since).exclude(status__in=Run.FINISHED).exists()
 
 
 def execute(run: Run) -> bool:

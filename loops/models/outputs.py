@@ -11,7 +11,7 @@ from stores.values.fields import CompressedField, ExactJSONField
 
 
 class Delivery(models.Model):
-    """A callback or an email in the outbox. See loops.outbound.outbox."""
+    """A callback or an email in the outbox. See loops.outbound.delivering."""
 
     class Status(models.TextChoices):
         PENDING = "pending"

@@ -65,6 +65,9 @@ class NodeType(Settings):
     def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
         """Reports the faults and warnings that depend on the rest of the pipeline."""
 
+    def inspect_installation(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
+        """Like `inspect`, for what depends on the database. It is called only at publishing."""
+
     def store_read(self) -> str | None:
         return None
 

@@ -1,10 +1,17 @@
 """The node types by name. Other apps register theirs when they are ready."""
 
 from loops.nodes.base import NodeType
+from loops.nodes.callback import Callback
 from loops.nodes.catch import Catch
+from loops.nodes.classify import Classify
 from loops.nodes.delay import Delay
+from loops.nodes.download import DownloadNode
+from loops.nodes.email import Email
+from loops.nodes.filter import Filter
 from loops.nodes.http import Http
 from loops.nodes.loop import Loop
+from loops.nodes.merge import Merge
+from loops.nodes.reconcile import Reconcile
 from loops.nodes.review import ReviewNode
 from loops.nodes.store import StoreNode
 from loops.nodes.transform import Transform
@@ -19,4 +26,4 @@ def register(*types: type[NodeType]) -> None:
 
 
 register(Loop, Transform, Validation, StoreNode, Variable)
-register(ReviewNode, Http, Delay, Catch)
+register(Filter, Classify, Merge, Reconcile, ReviewNode, Http, Callback, Email, DownloadNode, Delay, Catch)

@@ -29,7 +29,7 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
         following = _following(set(corrections), plan)
         for name in corrections:
             _check_correction(name, steps, plan)
-        _refuse_second_effects(following, steps)
+        _refuse_second_effects(following, run)
 
         earlier = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
         in_force = {name: c for name, c in (earlier.corrections if earlier else {}).items() if name not in following}
@@ -55,7 +55,7 @@ def correctable(run: Run) -> list[str]:
         if failed and (node.name in failed.ancestors or (node is failed and not node.action.is_pure)):
             with suppress(Refusal):
                 _check_correction(node.name, steps, plan)
-                _refuse_second_effects(_following({node.name}, plan), steps)
+                _refuse_second_effects(_following({node.name}, plan), run)
                 names.append(node.name)
     return names
 
@@ -85,8 +85,10 @@ def _following(corrected: set[str], plan: Plan) -> set[str]:
     return following
 
 
-def _refuse_second_effects(following: set[str], steps: dict[str, Step]) -> None:
-    if acted := [name for name, step in steps.items() if name in following and step.acted and not step.after_failure]:
+def _refuse_second_effects(following: set[str], run: Run) -> None:
+    """Earlier attempts count too: a call that went out then is not undone by one that could not connect since."""
+    steps = run.steps.filter(path="", node__in=following, acted=True, after_failure=False).order_by("id")
+    if acted := list(dict.fromkeys(steps.values_list("node", flat=True))):
         raise Conflict(
             "already_acted",
             f"With this correction {', '.join(acted)} would run again after it has written, called or sent."

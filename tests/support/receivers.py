@@ -1,9 +1,13 @@
 """Other systems, as servers on loopback."""
 
+import email.policy
+import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
+
+from aiosmtpd.controller import Controller
 
 from stores.values.codec import decode, encode
 
@@ -51,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Receiver(ThreadingHTTPServer):
-    """Gives its `replies` in turn, and the last one from then on. A function is given the request and the socket."""
+    """Gives its `replies` in turn, and the last one from then on. A function gets the request and the socket."""
 
     request_queue_size = 64
 
@@ -64,11 +68,11 @@ class Receiver(ThreadingHTTPServer):
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
-    def reply(self, request, socket):
+    def reply(self, request, connection):
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
-        return reply(request, socket) if callable(reply) else reply
+        return reply(request, connection) if callable(reply) else reply
 
-    def hold(self, request, socket):
+    def hold(self, request, connection):
         """A reply that waits until the test releases it."""
         self.released.wait()
         return Reply()
@@ -77,3 +81,36 @@ class Receiver(ThreadingHTTPServer):
         self.released.set()
         self.shutdown()
         self.server_close()
+
+
+class Mailbox(Controller):
+    """Keeps `messages` and their `envelopes`. It answers a recipient in `refusals` with that reply."""
+
+    def __init__(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        super().__init__(
+            self, "127.0.0.1", self.listener.getsockname()[1], server_hostname="mail.test", ready_timeout=60
+        )
+        self.url = f"smtp://127.0.0.1:{self.port}"
+        self.messages, self.envelopes, self.refusals = [], [], {}
+
+    def _create_server(self):
+        # Its own way needs a port that is known beforehand, and so might be taken.
+        return self.loop.create_server(self._factory_invoker, sock=self.listener)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address not in self.refusals:
+            envelope.rcpt_tos.append(address)
+        return self.refusals.get(address, "250 OK")
+
+    async def handle_DATA(self, server, session, envelope):
+        self.envelopes.append(envelope.rcpt_tos)
+        self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()

@@ -1,6 +1,7 @@
 import mimetypes
 from collections import Counter
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.db import connection
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ingest.terminal import print_refusal, print_run
+from ingest.terminal import print_loose_ends, print_pause, print_refusal, print_run
 from ingest.uploads import accept, new_document
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
@@ -20,7 +21,7 @@ from loops.models import Pipeline, Run
 from loops.runs import wording
 from loops.runs.cancelling import cancel
 from loops.runs.reading import describe_run
-from loops.runs.starting import see_through
+from loops.runs.serverless import offspring, see_all_through
 from stores.models import is_slug
 from stores.refusals import Conflict, Refusal, sentence
 from stores.values.codec import encode
@@ -41,6 +42,7 @@ class Command(DatabaseCommand):
         files = [file for path in options["files"] for file in _files_at(path)]
         pipeline, outcomes = self._pipeline(options["pipeline"]), Counter[str]()
         self.console = Console(file=self.stdout._out, markup=False, highlight=False, emoji=False)
+        self.notices = Console(file=self.stderr._out, markup=False, highlight=False, emoji=False)
         # A bar that shares the screen with results is drawn by their console, which keeps it below them.
         screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
         is_hidden = len(files) == 1 or not screen.is_terminal or (options["json"] and self.console.is_terminal)
@@ -75,12 +77,13 @@ class Command(DatabaseCommand):
                 print_refusal(self.console, file, refusal)
             return _REFUSED
         try:
-            run = see_through(run)
+            run = see_all_through(run, cache(partial(print_pause, self.notices, file)))
         except KeyboardInterrupt:
             # Or a server would take the run up later, and store what its user thinks was stopped.
             connection.close()
-            with suppress(Conflict):
-                cancel(run, None)
+            for each in (run, *offspring(run)):
+                with suppress(Conflict):
+                    cancel(each, None)
             run.refresh_from_db()
             self.stderr.write(f"Interrupted at {file}. {wording.sentence(run, describe_run(run))}")
             raise
@@ -89,6 +92,7 @@ class Command(DatabaseCommand):
             self._print_json(described, file)
         else:
             print_run(self.console, file, run, described, brief)
+        print_loose_ends(self.notices, file, run)
         return described["status"]
 
     def _print_json(self, described: dict[str, Any], file: Path) -> None:

@@ -14,7 +14,8 @@ def command(*arguments):
 
 
 @pytest.mark.parametrize("each", starters(), ids=lambda each: each.name)
-def test_a_starter_is_described_and_can_be_published_without_warnings(database, each):
+def test_a_starter_is_described_and_can_be_published_without_warnings(database, settings, each):
+    settings.EMAIL_URL = "dummymail://"
     definition = text.load(each.text.encode())
     report = check(definition)
     assert (report.faults, report.warnings) == ([], [])

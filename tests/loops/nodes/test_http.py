@@ -283,3 +283,11 @@ def test_a_dry_run_skips_the_call_and_what_reads_it(receiver):
     done = run(define(*nodes), dry_run=True)
     assert statuses(done) == {"upload": "completed", "ask": "skipped", "rate": "skipped", "other": "completed"}
     assert receiver.requests == []
+
+
+def test_a_call_of_an_earlier_attempt_still_forbids_a_correction(api, receiver, settings):
+    receiver.replies = [Reply(500)]
+    path = f"runs/{ask(receiver.url)['id']}/retry?wait=true"
+    settings.LINELOOP_ALLOW_NETWORKS = []
+    assert api.post(path).json["error"]["code"] == "address_not_allowed"
+    assert api.post(path, {"corrections": {"upload": 1}}).refusal == (409, "already_acted")

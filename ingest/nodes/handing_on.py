@@ -1,0 +1,81 @@
+"""What `split` and `forward` share: they make documents, and start runs of another pipeline."""
+
+import hashlib
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import Field
+
+from ingest.models import Document
+from ingest.uploads import MAX_UPLOAD_BYTES, document_of
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.publishing import current_version
+from loops.definitions.report import Report
+from loops.engine.frame import Frame
+from loops.engine.outcome import StepFailure
+from loops.expressions.values import is_constant
+from loops.models import Run
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Text
+from stores.models import is_slug
+from stores.refusals import Refusal
+from stores.values.codec import encode, shorten
+from stores.values.limits import MEGABYTE, find_excess
+
+MAX_DEPTH = 10
+
+
+class PipelineSlug(Text):
+    def prepare(self, source: Any) -> Any:
+        if is_constant(super().prepare(source)) and not is_slug(source):
+            raise ValueError(f"{shorten(source)!r} is no slug of a pipeline")
+        return source
+
+
+class HandsOn(NodeType):
+    skipped_in_dry_run = True
+
+    pipeline: PipelineSlug = Field(description="The slug of the pipeline to run, in its current version.")
+
+    def inspect_installation(self, node: GraphNode, plan: Plan, report: Report) -> None:
+        """No fault, or two pipelines that name each other could never be published."""
+        slug = self.pipeline.source
+        if is_constant(slug) and slug != plan.slug:
+            try:
+                current_version(slug)
+            except Refusal as refusal:
+                report.warn("unknown_pipeline", refusal.faults[0]["detail"], node.name)
+
+    def target(self, frame: Frame) -> dict[str, int]:
+        """The columns that tie a new run to its pipeline."""
+        if frame.run.depth >= MAX_DEPTH:
+            message = f"A chain of forwards and splits can be {MAX_DEPTH} deep. Do the pipelines form a circle?"
+            raise StepFailure("chain_too_deep", message)
+        try:
+            version = current_version(shorten(self.pipeline.render(frame.scope), 200))
+        except Refusal as refusal:
+            raise StepFailure("unknown_pipeline", refusal.faults[0]["detail"]) from None
+        return {"pipeline_id": version.pipeline_id, "version_id": version.pk}
+
+
+def as_content(value: Any, label: str) -> str:
+    """A value as the JSON of a document, within the limits of an upload."""
+    content = encode(value)
+    if len(content) > MAX_UPLOAD_BYTES:
+        raise StepFailure("unreadable_document", f"{label} is larger than {MAX_UPLOAD_BYTES // MEGABYTE} MB.")
+    if excess := find_excess(content):
+        raise StepFailure("unreadable_document", f"{label} {excess.cause}.")
+    return content.decode()
+
+
+def derived_document(run: Run, text: str, suffix: str) -> Document:
+    """Not yet saved. It has the parameters of the run's own document, and a name that points to it."""
+    origin, content = document_of(run), text.encode()
+    return Document(
+        content=content,
+        filename=f"{PurePath(origin.filename).stem or 'document'}-{suffix}.json",
+        media_type="application/json",
+        size=len(content),
+        sha256=hashlib.sha256(content).hexdigest(),
+        params=origin.params,
+    )

@@ -1,0 +1,111 @@
+import uuid
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from ingest.models import Document
+from ingest.nodes.handing_on import HandsOn, as_content, derived_document
+from loops.engine import transitions
+from loops.engine.frame import Frame
+from loops.engine.outcome import WAITING, Outcome, StepFailure
+from loops.expressions.sizes import measure
+from loops.models import Run
+from loops.nodes.fields import Source
+from loops.nodes.items import ItemValue, comparable, for_each
+from loops.runs.reading import describe_runs
+from loops.runs.retrying import retry
+from stores.values.codec import shorten
+
+MAX_PARTS = 10_000
+
+
+class Split(HandsOn):
+    """Runs each part of a list through another pipeline, and waits for all of them."""
+
+    type_name = "split"
+    is_barrier = True
+    in_repeat = False
+    loop_advice = "Put it at the top level, and put the Loop into the pipeline that gets the parts."
+
+    source: Source = Field(None, validate_default=True, description="An array.")
+    size: Annotated[int, Field(ge=1)] | None = Field(None, description="How many items a part has at most.")
+    group_by: ItemValue | None = Field(None, description="Items with the same value form a part. It reads `item`.")
+
+    @model_validator(mode="after")
+    def _divides_one_way(self) -> Self:
+        if (self.size is None) == (self.group_by is None):
+            raise ValueError("Give it either `size` or `groupBy`")
+        return self
+
+    def run(self, frame: Frame) -> Outcome:
+        parts = self._parts(frame)
+        if len(parts) > MAX_PARTS:
+            message = f"The source has {len(parts):,} parts, which exceeds the maximum of {MAX_PARTS:,}."
+            raise StepFailure("too_many_items", f"{message} Make them larger, or use a Repeat.")
+        target, contents = self.target(frame), {}
+        if not parts:
+            return Outcome({"runs": []}, {"runCount": 0})
+        for index, (key, items) in enumerate(parts):
+            content = as_content({"index": index, "key": key, "items": items}, f"Part {index + 1}")
+            # A retry arrives at the same ids, so it starts no second run for a part that has stored.
+            contents[str(uuid.uuid5(frame.run.id, f"{frame.node.name} {target['pipeline_id']} {content}"))] = content
+        return _waiting(list(contents), effect={"target": target, "contents": contents})
+
+    def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
+        items = self.source.array(frame.scope)
+        if self.size:
+            return [(None, items[start : start + self.size]) for start in range(0, len(items), self.size)]
+        assert self.group_by
+        groups: dict[Any, tuple[Any, list[Any]]] = {}
+        for key, item in zip(for_each(items, frame.scope, self.group_by.evaluate, "source"), items, strict=True):
+            groups.setdefault(comparable(key), (key, []))[1].append(item)
+        return list(groups.values())
+
+    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+        earlier = list(run.children.select_for_update(no_key=True).filter(pk__in=effect["contents"]).order_by("id"))
+        started = {str(child.id) for child in earlier}
+        documents = {
+            id: derived_document(run, content, f"part-{index + 1}")
+            for index, (id, content) in enumerate(effect["contents"].items())
+            if id not in started
+        }
+        Document.objects.bulk_create(documents.values(), batch_size=500)
+        shared = {"parent_id": run.id, "user_id": run.user_id, "depth": run.depth + 1, **effect["target"]}
+        children = [Run(id=id, document=document.id, **shared) for id, document in documents.items()]
+        for child in Run.objects.bulk_create(children, batch_size=500):
+            transitions.enqueue(child)
+        for child in earlier:
+            if child.status == Run.Status.FAILED and not child.reverted_at:
+                retry(child, None)
+        if earlier:
+            # They may all have ended already, and then none would wake it.
+            transitions.wake(run.id)
+
+    def resume(self, frame: Frame, state: Any) -> Outcome:
+        children = Run.objects.filter(parent=frame.run.id, pk__in=state)
+        # One reading of their rows decides: somebody may retry a child at any moment.
+        by_id = {str(child.id): child for child in children}
+        if not all(child.is_finished for child in by_id.values()):
+            return _waiting(state)
+        ordered = [by_id[id] for id in state]
+        runs = [{key: each[key] for key in ("id", "status", "result")} for each in describe_runs(ordered)]
+        report: dict[str, Any] = {"payload": {"runs": runs}, "metadata": {"runCount": len(runs)}, "acted": True}
+        bad = [
+            index for index, child in enumerate(ordered) if child.status != Run.Status.COMPLETED or child.reverted_at
+        ]
+        if bad:
+            message = f"{len(bad):,} of {len(runs):,} parts did not complete. {_fate(bad[0], ordered[bad[0]])}"
+            return frame.failed("child_failed", message, **report)
+        measure(runs)
+        return Outcome(**report)
+
+
+def _waiting(ids: list[str], effect: Any = None) -> Outcome:
+    return Outcome(None, {"runCount": len(ids)}, WAITING, effect=effect, acted=True, state=ids)
+
+
+def _fate(index: int, child: Run) -> str:
+    part = f"Part {index + 1} (run {child.id})"
+    if child.reverted_at or not child.error:
+        return f"{part} was {'reverted' if child.reverted_at else child.status}."
+    return f"{part} failed: {shorten(child.error['message'], 500)}"

@@ -1,0 +1,79 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.html import format_html
+
+from loops.admin.runs.filters import runs_of
+from loops.models import Delivery
+from loops.outbound.delivering import resend
+from stores.admin.pages import RecordAdmin, minute, require
+from stores.values.codec import pretty, shorten
+
+_RESEND = "loops.resend_delivery"
+_BODY_SHOWN = 20_000
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(RecordAdmin):
+    list_display = ("recipient", "outcome", "attempts", "cause", "made")
+    list_filter = ("status", "kind", "created_at")
+    search_fields = ("target",)
+    search_help_text = "By a part of the URL or the email address."
+    ordering = ("-created_at",)
+    actions = ("resend_selected",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
+        return Delivery.objects.filter(run__in=runs_of(request)).defer("message")
+
+    def has_resend_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm(_RESEND)
+
+    @admin.display(description="To", ordering="target")
+    def recipient(self, delivery: Delivery) -> str:
+        return shorten(delivery.target, 70)
+
+    @admin.display(description="Status", ordering="status")
+    def outcome(self, delivery: Delivery) -> str:
+        return format_html('<span class="status {0}">{0}</span>', delivery.status)
+
+    @admin.display(description="Last error")
+    def cause(self, delivery: Delivery) -> str:
+        return shorten(delivery.last_error, 120)
+
+    @admin.display(description="Made", ordering="created_at")
+    def made(self, delivery: Delivery) -> str:
+        return minute(delivery.created_at)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("<uuid:object_id>/resend/", self.resend_view, "resend"), *super().get_urls()]
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        delivery = self.visible(request, object_id)
+        body = delivery.message["body"]
+        return self.page(
+            request,
+            "delivery",
+            title=f"{delivery.kind.capitalize()} to {shorten(delivery.target, 70)}",
+            delivery=delivery,
+            body=shorten(body if isinstance(body, str) else pretty(body), _BODY_SHOWN),
+            may_resend=self.has_resend_permission(request),
+        )
+
+    def resend_view(self, request: HttpRequest, object_id: Any) -> HttpResponse:
+        require(request, _RESEND)
+        delivery = self.visible(request, object_id)
+        if request.method == "POST":
+            self.resend_selected(request, Delivery.objects.filter(pk=delivery.pk))
+        return redirect("admin:loops_delivery_change", delivery.pk)
+
+    @admin.action(description="Resend selected deliveries", permissions=["resend"])
+    def resend_selected(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
+        count = 0
+        for delivery in deliveries.defer("message"):
+            self.log_change(request, resend(delivery), "Resent.")
+            count += 1
+        self.message_user(request, f"{count:,} {'delivery is' if count == 1 else 'deliveries are'} being sent again.")

@@ -1,0 +1,26 @@
+from pydantic import Field
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Condition, Settings, Text
+
+
+class Class(Settings):
+    label: Text = Field(description="The name of the class.")
+    applies: Condition = Field(alias="if", description="True for a document of this class.")
+
+
+class Classify(NodeType):
+    """Gives the label of the first class that matches, for edges to route by."""
+
+    type_name = "classify"
+    is_pure = True
+    is_correctable = True
+    loop_advice = "Put it before the Loop. To tell items apart, use `if` edges in the body."
+
+    classes: list[Class] = Field(min_length=1, description="Tried in order. If none matches, the label is `other`.")
+
+    def run(self, frame: Frame) -> Outcome:
+        labels = (each.label.render(frame.scope) for each in self.classes if each.applies.holds(frame.scope))
+        return Outcome({"label": next(labels, "other")})

@@ -1,0 +1,26 @@
+from itertools import compress
+
+from pydantic import Field
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import Outcome
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Source
+from loops.nodes.items import ItemCondition, for_each
+
+
+class Filter(NodeType):
+    """Keeps the items of a list that meet a condition."""
+
+    type_name = "filter"
+    is_pure = True
+    is_correctable = True
+    loop_advice = "Put it before the Loop and loop over its payload.items, or pass items over with an `if` edge."
+
+    source: Source = Field(None, validate_default=True, description="An array.")
+    keeps: ItemCondition = Field(alias="if", description="True for an item that stays. It reads `item`.")
+
+    def run(self, frame: Frame) -> Outcome:
+        items = self.source.array(frame.scope)
+        kept = list(compress(items, for_each(items, frame.scope, self.keeps.holds, "source")))
+        return Outcome({"items": kept}, {"itemCount": len(kept), "omittedCount": len(items) - len(kept)})

@@ -1,0 +1,43 @@
+"""For nodes that go through a list themselves, and show each element to their expressions as `item`."""
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from loops.expressions.compiler import Scope
+from loops.expressions.errors import ExpressionError
+from loops.expressions.operators import identity
+from loops.nodes.fields import Condition, Expression
+
+Result = TypeVar("Result")
+
+
+class ItemCondition(Condition):
+    extra_names = frozenset({"item"})
+
+
+class ItemValue(Expression):
+    extra_names = frozenset({"item"})
+
+
+def for_each(items: Iterable[Any], scope: Scope, work: Callable[[Scope], Result], label: str) -> list[Result]:
+    """An error names the item. `label` is what to call the list."""
+    results, scope = [], dict(scope)
+    for index, scope["item"] in enumerate(items):
+        try:
+            results.append(work(scope))
+        except ExpressionError as error:
+            raise ExpressionError(f"At {label}[{index}]: {error}") from None
+    return results
+
+
+def comparable(key: Any) -> Any:
+    """What equal keys share. A number is taken as its text: a CSV file has "7" where JSON has 7, or 7.0."""
+    if type(key) is list:
+        return tuple(map(comparable, key))
+    if type(key) is int:
+        return str(key)
+    if type(key) is Decimal:
+        text = f"{key:f}" if key else "0"
+        return text.rstrip("0").removesuffix(".") if "." in text else text
+    return key if type(key) is str else (None, identity(key))

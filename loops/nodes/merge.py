@@ -1,0 +1,30 @@
+from loops.engine.frame import Frame
+from loops.engine.outcome import SKIPPED, Outcome, StepFailure
+from loops.expressions.sizes import measure
+from loops.nodes.base import NodeType
+from stores.values.codec import kind_of
+
+
+class Merge(NodeType):
+    """Joins the payloads of the predecessors that ran, in the order of their edges."""
+
+    type_name = "merge"
+    is_correctable = True
+    reads_predecessors = True
+    loop_advice = "Put it after the Loop. In a body, join branches with a transform that uses `default`."
+
+    def run(self, frame: Frame) -> Outcome:
+        ran = [name for name in frame.node.predecessors if name in frame.scope]
+        if frame.run.dry_run and frame.node.predecessors and not ran:
+            return Outcome(status=SKIPPED)
+        named = {name: payload for name in ran if (payload := frame.scope[name]["payload"]) is not None}
+        payloads, metadata = list(named.values()), {"merged": list(named)}
+        if len(payloads) < 2:
+            return Outcome(payloads[0] if payloads else None, metadata)
+        measure(payloads)
+        if all(type(payload) is dict for payload in payloads):
+            return Outcome({key: value for payload in payloads for key, value in payload.items()}, metadata)
+        if all(type(payload) is list for payload in payloads):
+            return Outcome([item for payload in payloads for item in payload], metadata)
+        kinds = ", ".join(f"{name} gave {kind_of(payload)}" for name, payload in named.items())
+        raise StepFailure("merge_failed", f"Only objects merge with objects, and arrays with arrays, but {kinds}.")

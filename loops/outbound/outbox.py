@@ -1,0 +1,37 @@
+"""The outbox. A delivery is written in its step's transaction, so it exists exactly if the step has committed."""
+
+import uuid
+from datetime import datetime
+from typing import Any
+
+from loops.engine import clock, queue
+from loops.engine.outcome import Outcome
+from loops.models import Delivery, Run
+from loops.nodes.base import NodeType
+
+DELIVER_JOB = "deliver"
+
+
+class Sender(NodeType):
+    """A node type whose steps make deliveries."""
+
+    skipped_in_dry_run = True
+
+    def send(self, delivery: Delivery) -> None:
+        """One attempt, in a worker and outside any transaction. Raises CallFailed."""
+        raise NotImplementedError
+
+    def posted(self, target: str, message: dict[str, Any]) -> Outcome:
+        id = str(uuid.uuid4())
+        return Outcome({"deliveryId": id}, effect={"id": id, "target": target, "message": message})
+
+    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+        delivery = Delivery(run_id=run.id, node=node, kind=self.type_name, **effect)
+        schedule(delivery, clock.now())
+        delivery.save(force_insert=True)
+
+
+def schedule(delivery: Delivery, at: datetime) -> None:
+    """The caller saves the delivery, in the same transaction."""
+    delivery.status, delivery.next_attempt_at = Delivery.Status.PENDING, at
+    queue.defer(DELIVER_JOB, at=at, run_id=str(delivery.run_id), delivery_id=str(delivery.id))

@@ -1,0 +1,171 @@
+# Has a person review an invoice that looks odd, stores it, calls your system back, and emails you if it fails.
+#
+# Fill in `notify` to turn the callback and the email on.
+slug: review-and-notify
+name: Review and notify
+stores: [approved-invoices, approved-lines]
+commit: run
+result: save_invoice
+nodes:
+  - {name: upload, type: upload}
+  - name: notify
+    type: transform
+    config:
+      value:
+        callbackUrl: null   # where each stored invoice is posted
+        failureEmail: null  # who hears of a failure
+  - name: extract
+    type: extract
+    config:
+      schema: {type: object, required: [lineItems]}
+
+  # First look: whatever is odd is a warning, and any warning, Extract's too, brings in a person.
+  - name: screen
+    type: validation
+    config:
+      rules:
+        - check: "{{ extract.payload.number | default('') | string | trim != '' }}"
+          field: number
+          severity: warning
+          message: The invoice has no number
+        - check: "{{ extract.payload.seller.taxId | default(extract.payload.seller.name | default('')) | trim != '' }}"
+          field: seller
+          severity: warning
+          message: The invoice names no seller
+        - check: "{{ extract.payload.total | default(none) is number }}"
+          field: total
+          severity: warning
+          message: The invoice has no total
+        - check: >-
+            {{ extract.payload.total is near(extract.payload.netTotal + extract.payload.taxTotal, 0.01) }}
+          if: >-
+            {{ extract.payload.total | default(none) is number and extract.payload.netTotal | default(none) is number
+            and extract.payload.taxTotal | default(none) is number }}
+          field: total
+          severity: warning
+          message: "Net and tax add up to {{ extract.payload.netTotal + extract.payload.taxTotal }}"
+  - name: screen_lines
+    type: loop
+    config: {source: "{{ extract.payload.lineItems }}"}
+  - name: screened
+    type: transform
+    parent: screen_lines
+    config:
+      value:
+        amount: "{{ screen_lines.payload.item.amount | default(none) }}"
+        computed: >-
+          {{ screen_lines.payload.item.quantity * screen_lines.payload.item.unitPrice
+          / (screen_lines.payload.item.baseQuantity | default(1) or 1) + screen_lines.payload.item.adjustment | default(0)
+          if screen_lines.payload.item.quantity | default(none) is number
+          and screen_lines.payload.item.unitPrice | default(none) is number else none }}
+  - name: screen_line
+    type: validation
+    parent: screen_lines
+    config:
+      rules:
+        - check: "{{ screened.payload.amount is number }}"
+          field: amount
+          severity: warning
+          message: The line has no amount
+        - check: "{{ screened.payload.amount is near(screened.payload.computed, 0.01) }}"
+          if: "{{ screened.payload.amount is number and screened.payload.computed is number }}"
+          field: amount
+          severity: warning
+          message: "Quantity and price give {{ screened.payload.computed | round(2) }}"
+
+  - name: review
+    type: review
+    config:
+      value: "{{ extract.payload }}"
+      if: "{{ run.findings | length > 0 }}"
+      instructions: Compare the marked values with the document. Correct them, or reject the invoice.
+
+  # From here on only the review's payload is read, and it is checked again: people mistype, too.
+  - name: invoice
+    type: transform
+    config:
+      value:
+        seller: "{{ review.payload.seller.taxId | default(review.payload.seller.name | default('')) | upper | replace(' ', '') }}"
+        number: "{{ review.payload.number | default('') | string | trim | upper }}"
+        kind: "{{ review.payload.kind | default('invoice') }}"
+        currency: "{{ review.payload.currency | default(none) }}"
+        netTotal: "{{ review.payload.netTotal | default(none) }}"
+        taxTotal: "{{ review.payload.taxTotal | default(none) }}"
+        total: "{{ review.payload.total | default(none) }}"
+        approvedBy: "{{ review.metadata.decidedBy }}"
+  - name: check
+    type: validation
+    config:
+      rules:
+        - {check: "{{ invoice.payload.number != '' }}", field: number, message: The invoice has no number}
+        - {check: "{{ invoice.payload.seller != '' }}", field: seller, message: The invoice names no seller}
+        - {check: "{{ invoice.payload.total is number }}", field: total, message: The total is no number}
+        - check: "{{ invoice.payload.total is near(invoice.payload.netTotal + invoice.payload.taxTotal, 0.01) }}"
+          if: "{{ invoice.payload.total is number and invoice.payload.netTotal is not none and invoice.payload.taxTotal is not none }}"
+          field: total
+          message: "Net and tax add up to {{ invoice.payload.netTotal + invoice.payload.taxTotal }}"
+  - name: save_invoice
+    type: store
+    config:
+      mode: set
+      store: approved-invoices
+      key: "{{ invoice.payload.seller }} / {{ invoice.payload.kind }} / {{ invoice.payload.number }}"
+      value: "{{ invoice.payload }}"
+      ifExists: fail
+  - name: lines
+    type: loop
+    config: {source: "{{ review.payload.lineItems }}", onError: report}
+  - name: line
+    type: transform
+    parent: lines
+    config:
+      value:
+        amount: "{{ lines.payload.item.amount | default(none) }}"
+        computed: >-
+          {{ lines.payload.item.quantity * lines.payload.item.unitPrice
+          / (lines.payload.item.baseQuantity | default(1) or 1) + lines.payload.item.adjustment | default(0)
+          if lines.payload.item.quantity | default(none) is not none
+          and lines.payload.item.unitPrice | default(none) is not none else none }}
+  - name: check_line
+    type: validation
+    parent: lines
+    config:
+      rules:
+        - {check: "{{ line.payload.amount is number }}", field: amount, message: The amount is no number}
+        - check: "{{ line.payload.amount is near(line.payload.computed, 0.01) }}"
+          if: "{{ line.payload.amount is number and line.payload.computed is number }}"
+          field: amount
+          message: "Quantity and price give {{ line.payload.computed | round(2) }}"
+  - name: save_line
+    type: store
+    parent: lines
+    config:
+      mode: set
+      store: approved-lines
+      key: "{{ save_invoice.payload.key }}"
+      value: "{{ lines.payload.item }}"
+
+  - name: call_back
+    type: callback
+    config:
+      url: "{{ notify.payload.callbackUrl }}"
+      body: {run: "{{ run.id }}", invoice: "{{ invoice.payload }}", lineItems: "{{ lines.payload.results }}"}
+  - {name: failure, type: catch}
+  - name: tell
+    type: email
+    config: {to: "{{ notify.payload.failureEmail }}"}
+edges:
+  - {from: upload, to: notify}
+  - {from: notify, to: extract}
+  - {from: extract, to: screen}
+  - {from: screen, to: screen_lines}
+  - {from: screened, to: screen_line}
+  - {from: screen_lines, to: review}
+  - {from: review, to: invoice}
+  - {from: invoice, to: check}
+  - {from: check, to: save_invoice}
+  - {from: save_invoice, to: lines}
+  - {from: line, to: check_line}
+  - {from: check_line, to: save_line}
+  - {from: lines, to: call_back, if: "{{ notify.payload.callbackUrl is not none }}"}
+  - {from: failure, to: tell, if: "{{ notify.payload.failureEmail is not none }}"}

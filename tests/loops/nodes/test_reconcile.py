@@ -1,0 +1,129 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loops.nodes.reconcile import Comparison
+from tests.support.pipelines import define, failure, faults, node, run, step
+
+pytestmark = pytest.mark.usefixtures("database")
+
+
+def matching(**config):
+    usual = {"left": "{{ upload.payload[0] }}", "right": "{{ upload.payload[1] }}", "key": "{{ item.k }}"}
+    return define(node("match", "reconcile", usual | {"compare": [{"field": "n"}]} | config))
+
+
+def match(left, right, **config):
+    done = run(matching(**config), [left, right])
+    return done, step(done, "match")["payload"]
+
+
+def rows(*pairs):
+    return [{"k": key, "n": number} for key, number in pairs]
+
+
+@pytest.mark.parametrize(
+    ("rule", "left", "right", "agrees"),
+    [
+        ({}, Decimal("1.50"), Decimal("1.5"), True),
+        ({}, "10", 10, False),
+        ({}, True, 1, False),
+        ({}, None, None, True),
+        ({"tolerance": Decimal("0.01")}, Decimal("0.99"), 1, True),
+        ({"tolerance": Decimal("0.01")}, Decimal("1.011"), 1, False),
+        ({"tolerance": "2%"}, 102, 100, True),
+        ({"tolerance": "2%"}, 100, 98, False),
+        ({"tolerance": "2%"}, -102, -100, True),
+        ({"tolerance": 5}, None, 1, False),
+        ({"tolerance": 5}, 1, None, False),
+        ({"atMost": True}, 1, 100, True),
+        ({"atMost": True}, 101, 100, False),
+        ({"atMost": True, "tolerance": "1%"}, 101, 100, True),
+    ],
+)
+def test_a_pair_agrees_within_its_rule(rule, left, right, agrees):
+    done, payload = match(rows(("a", left)), rows(("a", right)), compare=[{"field": "n", **rule}])
+    assert (payload["matched"], done["status"]) == (agrees, "completed" if agrees else "failed")
+
+
+def test_equal_keys_pair_in_order_and_a_line_billed_twice_is_left_over():
+    done, payload = match(rows(("a", 1), ("a", 2), ("a", 2)), rows(("a", 1), ("b", 1), ("a", 3)))
+    assert payload == {
+        "matched": False,
+        "mismatches": [{"key": "a", "field": "n", "left": 2, "right": 3}],
+        "onlyLeft": rows(("a", 2)),
+        "onlyRight": rows(("b", 1)),
+    }
+    assert failure(done) == ("reconcile_failed", "match", None)
+    assert [finding["field"] for finding in done["findings"]] == ["n", None]
+
+
+def test_items_that_are_only_on_the_right_are_no_fault():
+    done, payload = match([], rows(("a", 1)))
+    assert (done["status"], payload["matched"], done["findings"]) == ("completed", True, [])
+
+
+def test_sum_adds_up_both_sides_exactly():
+    left, right = (
+        rows(("a", Decimal("0.1")), ("a", Decimal("0.2"))),
+        rows(("a", Decimal("0.15")), ("a", Decimal("0.15"))),
+    )
+    assert match(left, right, sum=["n"])[1]["matched"]
+    assert match(left, right[:1], sum=["n"])[1]["mismatches"][0]["left"] == Decimal("0.3")
+
+
+def test_a_second_line_of_a_sum_cannot_hide_its_price():
+    left, right = [{"k": "a", "n": 1, "price": 5}, {"k": "a", "n": 1, "price": 9}], [{"k": "a", "n": 2, "price": 5}]
+    _, payload = match(left, right, sum=["n"], compare=[{"field": "n"}, {"field": "price"}])
+    assert payload["mismatches"] == [{"key": "a", "field": "price", "left": 9, "right": 5}]
+
+
+def test_a_number_pairs_with_its_text_but_leading_zeros_count():
+    _, payload = match(rows((10, 1), (Decimal("20.0"), 1), (7, 1)), rows(("10", 1), (20, 1), ("007", 1)))
+    assert (payload["onlyLeft"], payload["onlyRight"]) == (rows((7, 1)), rows(("007", 1)))
+
+
+@pytest.mark.parametrize("key", ["{{ item.k }}", "{{ item.k }}-{{ item.n }}", ["{{ item.k }}", "{{ item.n }}"]])
+def test_an_item_without_a_key_pairs_with_nothing(key):
+    _, payload = match(rows((None, 1), ("a", 1)), rows((None, 1), ("a", 1)), key=key)
+    assert payload["onlyLeft"] == payload["onlyRight"] == rows((None, 1))
+
+
+@pytest.mark.parametrize(
+    ("config", "item", "cause"),
+    [
+        ({}, {"k": "a"}, "left[0].n is missing"),
+        ({}, {"n": 1}, "At left[0]: item.k is missing"),
+        ({"sum": ["n"]}, {"k": "a", "n": None}, "sum of left[0].n needs a number"),
+        ({"compare": [{"field": "n", "tolerance": 1}]}, {"k": "a", "n": "1"}, "left[0].n needs a number"),
+    ],
+)
+def test_data_that_cannot_be_compared_is_an_error_even_at_severity_warning(config, item, cause):
+    done, _ = match([item], rows(("a", 1)), severity="warning", **config)
+    assert failure(done)[0] == "expression_error"
+    assert cause in done["error"]["message"]
+
+
+def test_the_findings_are_capped_and_the_payload_is_not():
+    done, payload = match(rows(*((key, 1) for key in range(1_200))), [], severity="warning")
+    assert (done["status"], len(payload["onlyLeft"]), len(done["findings"])) == ("completed", 1_200, 1_001)
+
+
+@pytest.mark.parametrize("tolerance", [-1, "2", "some", True])
+def test_a_tolerance_is_checked_at_publishing(tolerance):
+    assert faults(matching(compare=[{"field": "n", "tolerance": tolerance}])) == [("invalid_config", "match")]
+
+
+NUMBERS = st.lists(st.integers(-30, 30), min_size=1, max_size=5, unique=True)
+
+
+@given(NUMBERS, NUMBERS, st.integers(0, 99), st.booleans())
+def test_looking_at_the_neighbours_is_as_good_as_trying_every_pair(lefts, rights, percent, at_most):
+    def agrees(left, right):
+        return (at_most and left <= right) or abs(left - right) * 100 <= abs(right) * percent
+
+    comparison = Comparison(field="n", tolerance=f"{percent}%", atMost=at_most)
+    expected = [left for left in lefts if not any(agrees(left, right) for right in rights)]
+    assert [left for left, _ in comparison.differences(lefts, rights)] == expected
