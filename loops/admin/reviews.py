@@ -1,6 +1,7 @@
 from typing import Any, cast
 
 from django.contrib import admin, messages
+from django.contrib.admin.views.main import ChangeList
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -10,7 +11,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from loops.admin.documents import filename_of
+from loops.admin.documents import add_filenames
 from loops.admin.sheets.differences import first_differences
 from loops.admin.sheets.forms import SheetForm
 from loops.admin.sheets.marks import marks_in
@@ -59,7 +60,12 @@ class ReviewAdmin(RecordAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Review]:
         reviews = super().get_queryset(request).select_related("run__pipeline", "decided_by")
-        return reviews.defer("original_value", "edited_value").annotate(filename=filename_of("run__document"))
+        return reviews.defer("original_value", "edited_value")
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changelist = super().get_changelist_instance(request)
+        add_filenames([review.run for review in changelist.result_list])
+        return changelist
 
     @admin.display(description="Document")
     def name(self, review: Any) -> str:
@@ -86,6 +92,7 @@ class ReviewAdmin(RecordAdmin):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
         review = self.visible(request, object_id)
+        add_filenames([review.run])
         may_decide = review.status == Review.Status.PENDING and request.user.has_perm(_DECIDE)
         marks = marks_in(review.value, review.run, review.findings)
         locale, editable = plan_of(review.run.version_id).locale, may_decide and review.editable
@@ -154,7 +161,7 @@ def _url(request: HttpRequest, review_id: Any) -> str:
 
 
 def _title(review: Any) -> str:
-    return review.filename or f"run {review.run}"
+    return review.run.filename or f"run {review.run}"
 
 
 def _tone(review: Review) -> tuple[str, str]:

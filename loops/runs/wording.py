@@ -45,7 +45,8 @@ def sentence(run: Run, described: dict[str, Any]) -> str:
         return f"{_subject(run)} failed: {run.error['message'].removesuffix('.')}. {stored}"
     warnings = sum(finding["severity"] == "warning" for finding in described["findings"])
     with_warnings = f" with {warnings:,} warning{pluralize(warnings)}" if warnings else ""
-    return f"{_state(run, described)}{with_warnings}. {stored}"
+    comma = "," if with_warnings and not run.is_finished else ""
+    return f"{_state(run, described)}{comma}{with_warnings}. {stored}"
 
 
 def _state(run: Run, described: dict[str, Any]) -> str:

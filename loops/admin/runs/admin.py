@@ -3,15 +3,16 @@ from typing import Any, cast
 from uuid import UUID
 
 from django.contrib import admin, messages
+from django.contrib.admin.views.main import ChangeList
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
 
-from loops.admin.documents import documents_named, filename_of
+from loops.admin.documents import add_filenames, documents_named
 from loops.admin.runs.actions import ACTIONS, MAX_SELECTED, RunAction
 from loops.admin.runs.correcting import correction_form
 from loops.admin.runs.filters import FailureFilter, runs_of
@@ -32,7 +33,6 @@ from stores.values.codec import shorten
 class RunAdmin(RecordAdmin):
     list_display = ("name", "outcome", "cause", "uploaded")
     list_filter = ("status", "pipeline", FailureFilter, "created_at", "dry_run")
-    list_select_related = ("pipeline", "user")
     search_fields = ("id",)
     search_help_text = "By a part of the file's name, or the start of the run's id."
     ordering = ("-created_at",)
@@ -43,7 +43,14 @@ class RunAdmin(RecordAdmin):
         return super().has_view_permission(request, obj) or request.user.has_perm("loops.view_own_run")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
-        return runs_of(request).select_related("pipeline", "user").annotate(filename=filename_of("document"))
+        return runs_of(request)
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changelist = super().get_changelist_instance(request)
+        runs = list(changelist.result_list)
+        prefetch_related_objects(runs, "pipeline", "user")
+        add_filenames(runs)
+        return changelist
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Run], search_term: str) -> tuple[Any, bool]:
         if not (text := search_term.strip()):
@@ -99,6 +106,7 @@ class RunAdmin(RecordAdmin):
         panel = panel_of(run, described, request.GET)
         if request.headers.get("HX-Target") == "panel":
             return self.page(request, "panel", run=run, panel=panel)
+        add_filenames([run])
         return self.page(request, "run", panel=panel, **run_page(request, run, described))
 
     def document_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
@@ -151,6 +159,8 @@ class RunAdmin(RecordAdmin):
             return None
         form = action.form(request.POST if "confirmed" in request.POST else None)
         if not form.is_valid():
+            prefetch_related_objects(runs, "pipeline")
+            add_filenames(runs)
             title = f"{action.name.capitalize()} {f'run {runs[0]}' if len(runs) == 1 else f'{len(runs)} runs'}?"
             return self.page(request, "confirm", title=title, action=action, runs=runs, form=form)
         done = 0

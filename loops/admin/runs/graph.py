@@ -20,7 +20,8 @@ def drawing_of(run: Run, described: dict[str, Any]) -> Drawing:
     for step in described["steps"]:
         node = nodes[step["node"]]
         status = "running" if node.name == running else step["status"]
-        marks[node.name] = Mark(status, duration(step["durationMs"]), f"?node={node.name}")
+        note = "" if status in ("running", "waiting") else duration(step["durationMs"])
+        marks[node.name] = Mark(status, note, f"?node={node.name}")
         if node.action.is_container:
             marks |= _body_marks(run, node, status)
     return draw_version(run.version_id, marks)
