@@ -48,7 +48,7 @@ _LINE = {
 }
 _TAX = {"Rate": "rate", "NetAmount": "base", "Amount": "amount"}
 
-KEYS = ("analyzeResult", "lastUpdatedDateTime", "documentResults", "modelId", "docType", "documentType", "formType")
+KEYS = ("analyzeResult", "lastUpdatedDateTime", "documentResults", "documents", "modelId", "fields")
 FIELDS = frozenset(["Items", *_INVOICE, *_RECEIPT])
 
 _MODEL = ("doctype", "documenttype", "formtype")
@@ -67,8 +67,7 @@ _SCALAR = (
 
 def read(responses: list[Object], original: Any) -> list[Page] | None:
     if _is_fields_alone(original):
-        is_receipt = original.keys() & _RECEIPT and not original.keys() & _INVOICE
-        return [_page(original, "receipt" if is_receipt else "invoice")]
+        return [_page(original, _kind_of_fields(original))]
     pages, models = [], []
     for response in responses:
         result = as_object(response.get("analyzeresult")) or response
@@ -76,8 +75,11 @@ def read(responses: list[Object], original: Any) -> list[Page] | None:
         models.append(model := text(result.get("modelid")))
         for document in [result] if "fields" in result else as_objects(first(result, "documents", "documentresults")):
             models.append(own_model := text(first(document, *_MODEL)) or model)
-            if (kind := _kind(own_model)) and any(map(_is_typed, _known(document.get("fields")))):
-                pages.append(_page(document["fields"], kind))
+            fields: Any = document.get("fields")
+            if (kind := _kind(own_model)) and any(map(_is_typed, _known(fields))):
+                pages.append(_page(fields, kind))
+            elif not own_model and _is_fields_alone(fields):
+                pages.append(_page(fields, _kind_of_fields(fields)))
     if not pages and any(model.startswith("prebuilt") and _kind(model) for model in models):
         raise UnreadableDocument("Azure Document Intelligence found no invoice or receipt in the document.")
     return pages or None
@@ -95,6 +97,10 @@ def _kind(model: str) -> str | None:
     """Such as prebuilt:invoice, or receipt.hotel. Other models' results are plain JSON."""
     name = model.removeprefix("prebuilt").lstrip(":-").partition(".")[0]
     return name if name in ("invoice", "receipt") else None
+
+
+def _kind_of_fields(fields: Object) -> str:
+    return "receipt" if fields.keys() & _RECEIPT and not fields.keys() & _INVOICE else "invoice"
 
 
 def _known(fields: Any) -> list[Object]:

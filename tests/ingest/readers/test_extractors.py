@@ -112,6 +112,7 @@ RESPONSES = {
     "azure rest": azure(FIELDS),
     "azure result": azure(FIELDS)["analyzeResult"],
     "azure fields": FIELDS,
+    "azure documents": {"documents": [{"fields": FIELDS}]},
     "azure v2": {"analyzeResult": {"documentResults": [{"docType": "prebuilt:invoice", "fields": FIELDS}]}},
     "azure python": {"model_id": "prebuilt-invoice", "documents": [{"doc_type": "invoice", "fields": PYTHON_FIELDS}]},
     "azure python forms": [{"form_type": "prebuilt:invoice", "fields": PYTHON_FIELDS | {"AmountDue": None}}],
