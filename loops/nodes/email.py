@@ -110,7 +110,9 @@ class Email(Sender):
 def _usual(part: str, frame: Frame) -> str:
     findings = list(frame.scope["run"]["findings"])
     about = {"run": frame.scope["run"], "error": frame.failure, "findings": findings[:_FINDINGS_SHOWN]}
-    return render_to_string(f"emails/run_{part}.txt", about | {"more": len(findings[_FINDINGS_SHOWN:])})
+    rendered = render_to_string(f"emails/run_{part}.txt", about | {"more": len(findings[_FINDINGS_SHOWN:])})
+    # That also makes plain text of Django's SafeString, which is no JSON value.
+    return rendered.strip()
 
 
 def _attachment(name: str, frame: Frame) -> str:

@@ -45,21 +45,27 @@ def send_mail(delivery: Delivery) -> None:
 
 def _compose(delivery: Delivery) -> EmailMessage:
     content, domain = delivery.message, parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
-    # Mail programs decode whatever looks like an encoded word, so text that does is encoded in its turn.
-    subject = Header(content["subject"], "utf-8").encode(linesep="") if "=?" in content["subject"] else None
     headers = {
         # The same on every attempt, so that a copy can be recognised.
         "Message-ID": f"<{delivery.id}@{domain.encode('idna').decode()}>",
         "Date": format_datetime(delivery.created_at),
         "Auto-Submitted": "auto-generated",
     }
-    message = EmailMessage(subject or content["subject"], content["body"], to=content["to"], headers=headers)
+    message = EmailMessage(_subject(content["subject"]), content["body"], to=content["to"], headers=headers)
     for id in content["attach"]:
         file = Download.objects.get(pk=id)
         # A part of type text would have its line ends rewritten, also those inside a cell.
         is_text = file.media_type.startswith("text/")
         message.attach(file.filename, bytes(file.content), "application/octet-stream" if is_text else file.media_type)
     return message
+
+
+def _subject(text: str) -> str:
+    """Mail programs decode whatever looks like an encoded word, so text that does is encoded in its turn."""
+    if text.isascii() and "=?" not in text:
+        return text
+    # With its name, the first word fits the first line. Otherwise the subject would gain a leading space.
+    return Header(text, "utf-8", header_name="Subject").encode(linesep="")
 
 
 def _hand_over(message: EmailMessage, backend: Any) -> dict[str, Any]:

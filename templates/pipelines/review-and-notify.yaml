@@ -72,6 +72,21 @@ nodes:
           field: amount
           severity: warning
           message: "Quantity and price give {{ screened.payload.computed | round(2) }}"
+  - name: first_sums
+    type: transform
+    config:
+      value:
+        stated: "{{ extract.payload.lineItemsTotal | default(none) }}"
+        added: "{{ screen_lines.payload.outputs | selectattr('screened.amount', 'number') | sum('screened.amount') }}"
+  - name: screen_sums
+    type: validation
+    config:
+      rules:
+        - check: "{{ first_sums.payload.added == first_sums.payload.stated }}"
+          if: "{{ screen_lines.metadata.itemCount > 0 and first_sums.payload.stated is not none }}"
+          field: lineItemsTotal
+          severity: warning
+          message: "The lines add up to {{ first_sums.payload.added }}"
 
   - name: review
     type: review
@@ -80,7 +95,8 @@ nodes:
       if: "{{ run.findings | length > 0 }}"
       instructions: Compare the marked values with the document. Correct them, or reject the invoice.
 
-  # From here on only the review's payload is read, and it is checked again: people mistype, too.
+  # Only the review's payload is stored, and it is checked again: people mistype, too.
+  # Figures that the reviewer was warned of, and approved as they were, need not add up.
   - name: invoice
     type: transform
     config:
@@ -101,7 +117,10 @@ nodes:
         - {check: "{{ invoice.payload.seller != '' }}", field: seller, message: The invoice names no seller}
         - {check: "{{ invoice.payload.total is number }}", field: total, message: The total is no number}
         - check: "{{ invoice.payload.total is near(invoice.payload.netTotal + invoice.payload.taxTotal, 0.01) }}"
-          if: "{{ invoice.payload.total is number and invoice.payload.netTotal is not none and invoice.payload.taxTotal is not none }}"
+          if: >-
+            {{ invoice.payload.total is number and invoice.payload.netTotal is not none and invoice.payload.taxTotal is not none
+            and [invoice.payload.total, invoice.payload.netTotal, invoice.payload.taxTotal]
+            != [extract.payload.total | default(none), extract.payload.netTotal | default(none), extract.payload.taxTotal | default(none)] }}
           field: total
           message: "Net and tax add up to {{ invoice.payload.netTotal + invoice.payload.taxTotal }}"
   - name: save_invoice
@@ -120,6 +139,7 @@ nodes:
     parent: lines
     config:
       value:
+        isEdited: "{{ review.metadata.edited and lines.payload.item not in extract.payload.lineItems }}"
         amount: "{{ lines.payload.item.amount | default(none) }}"
         computed: >-
           {{ lines.payload.item.quantity * lines.payload.item.unitPrice
@@ -131,9 +151,12 @@ nodes:
     parent: lines
     config:
       rules:
-        - {check: "{{ line.payload.amount is number }}", field: amount, message: The amount is no number}
+        - check: "{{ line.payload.amount is number }}"
+          if: "{{ line.payload.isEdited or line.payload.amount is not none }}"
+          field: amount
+          message: The amount is no number
         - check: "{{ line.payload.amount is near(line.payload.computed, 0.01) }}"
-          if: "{{ line.payload.amount is number and line.payload.computed is number }}"
+          if: "{{ line.payload.isEdited and line.payload.amount is number and line.payload.computed is number }}"
           field: amount
           message: "Quantity and price give {{ line.payload.computed | round(2) }}"
   - name: save_line
@@ -144,6 +167,20 @@ nodes:
       store: approved-lines
       key: "{{ save_invoice.payload.key }}"
       value: "{{ lines.payload.item }}"
+  - name: sums
+    type: transform
+    config:
+      value:
+        stated: "{{ review.payload.lineItemsTotal | default(none) }}"
+        added: "{{ lines.payload.outputs | selectattr('line.amount', 'number') | sum('line.amount') }}"
+  - name: check_sums
+    type: validation
+    config:
+      rules:
+        - check: "{{ sums.payload.added == sums.payload.stated }}"
+          if: "{{ sums.payload.stated is not none and sums.payload != first_sums.payload }}"
+          field: lineItemsTotal
+          message: "The lines add up to {{ sums.payload.added }}"
 
   - name: call_back
     type: callback
@@ -160,12 +197,16 @@ edges:
   - {from: extract, to: screen}
   - {from: screen, to: screen_lines}
   - {from: screened, to: screen_line}
-  - {from: screen_lines, to: review}
+  - {from: screen_lines, to: first_sums}
+  - {from: first_sums, to: screen_sums}
+  - {from: screen_sums, to: review}
   - {from: review, to: invoice}
   - {from: invoice, to: check}
   - {from: check, to: save_invoice}
   - {from: save_invoice, to: lines}
   - {from: line, to: check_line}
   - {from: check_line, to: save_line}
-  - {from: lines, to: call_back, if: "{{ notify.payload.callbackUrl is not none }}"}
+  - {from: lines, to: sums}
+  - {from: sums, to: check_sums}
+  - {from: check_sums, to: call_back, if: "{{ notify.payload.callbackUrl is not none }}"}
   - {from: failure, to: tell, if: "{{ notify.payload.failureEmail is not none }}"}

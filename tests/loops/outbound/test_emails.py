@@ -39,6 +39,7 @@ def test_an_email_arrives_with_its_attachment_byte_for_byte(mailbox, commit):
     [
         ("Hello\r\nBcc: other@books.test", "Hello Bcc: other@books.test"),
         ("=?utf-8?q?Paid?= " + "x" * 150, "=?utf-8?q?Paid?= " + "x" * 150),
+        ("Prüfung " * 20, ("Prüfung " * 20).strip()),
         ("x" * 500, "x" * 199 + "…"),
     ],
 )
@@ -77,6 +78,14 @@ def test_by_default_it_tells_of_the_failure(mailbox):
     assert message["Subject"] == "test: a run has failed"
     assert "- Error, line 2, amount: Not <positive>" in message.get_content()
     assert failed["id"] in message.get_content()
+
+
+def test_by_default_it_names_a_tables_row_as_the_file_numbers_it(mailbox):
+    check = require("{{ loop.payload.item.sku != 'B' }}", message="Unknown")
+    nodes = [node("extract", "extract"), loop("{{ extract.payload.lineItems }}"), check, node("oops", "catch"), mail()]
+    edges = [link("upload", "extract"), link("extract", "loop"), link("oops", "mail")]
+    send(*nodes, document=b"sku,price\nA,1\n\nB,2\n", edges=edges)
+    assert mailbox.messages[0].get_content().startswith("A run of test has failed at require, row 4:")
 
 
 def test_without_a_mail_server_publishing_warns_and_the_delivery_says_so(request):

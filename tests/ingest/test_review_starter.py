@@ -1,0 +1,108 @@
+from decimal import Decimal as D
+
+import pytest
+
+from loops.definitions import text
+from loops.definitions.starters import starter
+from loops.models import Delivery, Review
+from loops.runs.reviewing import approve, reject
+from tests.ingest.readers.invoices import EXPECTED, UBL
+from tests.ingest.test_starter_pipelines import findings, invoice, item, through
+from tests.support.pipelines import failure, reread, run, stored, values, work_off
+
+pytestmark = pytest.mark.usefixtures("database")
+
+GOOD = invoice("1", item(2), item(4))
+# The extractor has read 6.00 for 5.00.
+MISREAD = GOOD | {"lineItems": [item(2, amount=D("6.00")), item(4)]}
+
+
+@pytest.fixture
+def upload(receiver, mailbox):
+    """Through the starter, filled in as its first lines say."""
+    filled = (
+        starter("review-and-notify")
+        .text.replace("callbackUrl: null", f"callbackUrl: {receiver.url}")
+        .replace("failureEmail: null", "failureEmail: books@example.com")
+    )
+
+    def upload(document):
+        started = run(text.load(filled.encode()), document)
+        work_off()
+        return started
+
+    return upload
+
+
+def decided(waiting, verdict, *arguments):
+    assert (waiting["status"], stored("approved-invoices"), Delivery.objects.count()) == ("waiting", [], 0)
+    verdict(Review.objects.get(), None, *arguments)
+    work_off()
+    return reread(waiting)
+
+
+def test_a_clean_invoice_passes_untouched_and_is_called_back(upload, receiver, mailbox):
+    done = upload(UBL.encode())
+    assert (done["status"], done["findings"], Review.objects.count(), mailbox.messages) == ("completed", [], 0, [])
+    [request] = receiver.requests
+    assert values("approved-lines") == request.json["lineItems"] == EXPECTED["lineItems"]
+    assert values("approved-invoices") == [request.json["invoice"]]
+
+
+def test_as_shipped_it_stores_and_sends_nothing():
+    assert through("review-and-notify", GOOD)["status"] == "completed"
+    assert failure(through("review-and-notify", GOOD))[0] == "key_exists"
+    assert (len(stored("approved-lines")), Delivery.objects.count()) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("document", "fields"),
+    [
+        (MISREAD, ["amount", "lineItemsTotal"]),
+        (GOOD | {"lineItems": [item(2)]}, ["lineItemsTotal"]),
+        (GOOD | {"lineItems": [item(2, amount="5.OO"), item(4)]}, ["amount", "lineItemsTotal"]),
+        (GOOD | {"total": 16}, ["total"]),
+        ({"lineItems": []}, ["number", "seller", "total"]),
+    ],
+)
+def test_whatever_is_odd_is_put_before_a_person_whose_correction_is_stored(upload, receiver, document, fields):
+    waiting = upload(document)
+    assert [finding["field"] for finding in Review.objects.get().findings] == fields
+    assert decided(waiting, approve, GOOD)["status"] == "completed"
+    assert values("approved-lines") == receiver.requests[0].json["lineItems"] == GOOD["lineItems"]
+
+
+@pytest.mark.parametrize("edit", [{}, {"number": "2"}])
+def test_odd_figures_can_be_approved_as_the_document_states_them(upload, edit):
+    odd = MISREAD | {"total": 99, "lineItems": [*MISREAD["lineItems"], {"description": "Thanks"}]}
+    assert decided(upload(odd), approve, odd | edit)["status"] == "completed"
+    assert values("approved-lines") == odd["lineItems"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "found"),
+    [
+        ({"lineItems": [item(2, amount=50), item(4)]}, (0, "amount")),
+        ({"lineItems": [item(2, amount="5,00"), item(4)]}, (0, "amount")),
+        ({"lineItems": [item(2, amount=None), item(4)]}, (0, "amount")),
+        ({"lineItems": [item(2)]}, (None, "lineItemsTotal")),
+        ({"lineItems": []}, (None, "lineItemsTotal")),
+        ({"total": 150}, (None, "total")),
+        ({"number": " "}, (None, "number")),
+    ],
+)
+def test_a_bad_edit_stores_nothing_and_is_emailed(upload, receiver, mailbox, edit, found):
+    failed = decided(upload(MISREAD), approve, GOOD | edit)
+    assert (failure(failed)[0], findings(failed)[-1]) == ("validation_failed", ("error", *found))
+    assert stored("approved-invoices") + stored("approved-lines") + receiver.requests == []
+    assert failed["error"]["message"] in mailbox.messages[0].get_content()
+
+
+def test_a_rejection_is_emailed_with_its_note(upload, mailbox):
+    assert failure(decided(upload(MISREAD), reject, "Not ours"))[0] == "review_rejected"
+    assert "Not ours" in mailbox.messages[0].get_content()
+
+
+def test_an_unreadable_file_is_emailed(upload, mailbox):
+    assert failure(upload(b"%PDF-1.7 cut short"))[0] == "unreadable_document"
+    assert [message["Subject"] for message in mailbox.messages] == ["review-and-notify: a run has failed"]
