@@ -16,7 +16,8 @@ from tests.support.pipelines import compute, define, node, write
 
 AWKWARD = decode(
     r"""{"z": "007", "10": 19.90, "2": "19.90", "id": 12345678901234567890123, "e": 1E+3, "on": true, "no": "true",
-    "none": null, "blank": "", "lines": "\na\r\nb ", "": [], "a.b": {}, "<b>": ["</textarea>", [0.10, {"k": "{{ 1 }}"}]]}"""
+    "none": null, "blank": "", "lines": "\na\r\nb ", "": [], "a.b": {},
+    "<b>": ["</textarea>", [0.10, {"k": "{{ 1 }}"}]]}"""
 )
 
 
