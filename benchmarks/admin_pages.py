@@ -93,7 +93,7 @@ def main():
         "Documents, by name": (admin, "/admin/ingest/document/?q=ice-777"),
         "Documents, of an uploader": (uploader, "/admin/ingest/document/"),
         "Review queue": (admin, "/admin/loops/review/"),
-        #        "Deliveries": (admin, "/admin/loops/delivery/"),
+        "Deliveries": (admin, "/admin/loops/delivery/"),
         "Pipelines": (admin, "/admin/loops/pipeline/"),
         "Stores": (admin, "/admin/stores/store/"),
         "Entries": (admin, entries),

@@ -35,7 +35,9 @@ class PipelineSlug(Text):
 class HandsOn(NodeType):
     skipped_in_dry_run = True
 
-    pipeline: PipelineSlug = Field(description="The slug of the pipeline to run, in its current version.")
+    pipeline: PipelineSlug = Field(
+        description="The slug of the pipeline to run, in its current version.", json_schema_extra={"x-pipeline": True}
+    )
 
     def inspect_installation(self, node: GraphNode, plan: Plan, report: Report) -> None:
         """No fault, or two pipelines that name each other could never be published."""

@@ -20,6 +20,7 @@ from loops.definitions.publishing import check, publish
 from loops.definitions.starters import starter, starters
 from loops.editor import drafts
 from loops.models import Pipeline
+from stores.admin.pages import PagesAdmin, minute
 from stores.models import MAX_SLUG_LENGTH
 from stores.refusals import Refusal, sentence
 
@@ -94,7 +95,7 @@ class PipelineForm(forms.ModelForm):
 
 
 @admin.register(Pipeline)
-class PipelineAdmin(admin.ModelAdmin):
+class PipelineAdmin(PagesAdmin):
     form = PipelineForm
     list_display = ("open", "name", "version", "published", "links")
     list_display_links = None
@@ -168,7 +169,7 @@ class PipelineAdmin(admin.ModelAdmin):
         return pipeline.current.number if pipeline.current else "Not published"
 
     def published(self, pipeline: Pipeline) -> Any:
-        return pipeline.current and pipeline.current.published_at
+        return pipeline.current and minute(pipeline.current.published_at)
 
     def warnings(self, pipeline: Pipeline) -> str:
         return "\n".join(map(sentence, pipeline.current.warnings if pipeline.current else ())) or "None"

@@ -86,9 +86,10 @@ class ReviewAdmin(RecordAdmin):
 
     @admin.display(description="Asked", ordering="created_at")
     def since(self, review: Review) -> str:
-        return (
-            f"{timesince(review.created_at, depth=1)} ago" if review.decided_at is None else minute(review.created_at)
-        )
+        if review.decided_at:
+            return minute(review.created_at)
+        age = timesince(review.created_at, depth=1)
+        return "Just now" if age.startswith("0") else f"{age} ago"
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
         review = self.visible(request, object_id)

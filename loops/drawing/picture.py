@@ -6,13 +6,12 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from loops.drawing.captions import edge_caption, edge_text, node_caption
 from loops.drawing.icons import icon
 from loops.drawing.layers import Cell, Route, arrange
 from loops.models import Version
 from loops.nodes.base import NodeType
 from loops.nodes.registry import NODE_TYPES
-from stores.models import is_slug
-from stores.values.codec import as_text, shorten
 
 NODE_WIDTH, NODE_HEIGHT = 196, 46
 _PADDING = 16
@@ -54,10 +53,12 @@ class Arrow:
     when: str
     text: str
     route: Route
+    # The run did not come this way.
+    is_idle: bool = False
 
     @property
     def label(self) -> str:
-        return shorten(self.text, _LABEL_LENGTH)
+        return edge_caption(self.text, _LABEL_LENGTH)
 
     @property
     def path(self) -> str:
@@ -86,7 +87,12 @@ class Drawing:
     arrows: list[Arrow] = field(default_factory=list)
 
     def marked(self, marks: Mapping[str, Mark]) -> "Drawing":
-        return replace(self, boxes=[replace(box, mark=marks.get(box.name, Mark())) for box in self.boxes])
+        idle = {name for name, mark in marks.items() if mark.status == "skipped"}
+        return replace(
+            self,
+            boxes=[replace(box, mark=marks.get(box.name, Mark())) for box in self.boxes],
+            arrows=[replace(arrow, is_idle=not idle.isdisjoint((arrow.source, arrow.target))) for arrow in self.arrows],
+        )
 
     def move(self, right: int, down: int) -> None:
         passing = [cell for arrow in self.arrows for cell in arrow.route.cells[1:-1]]
@@ -105,16 +111,6 @@ def draw_version(version_id: int, marks: Mapping[str, Mark] | None = None) -> Dr
 @lru_cache(maxsize=64)
 def _plain_version(version_id: int) -> Drawing:
     return draw(Version.objects.select_related("pipeline").get(pk=version_id).definition())
-
-
-def edge_text(edge: dict[str, Any]) -> str:
-    """When it fires, in a few words. Empty for a plain edge."""
-    if edge.get("if") is not None:
-        condition = " ".join(as_text(edge["if"]).split())
-        return f"if {condition.removeprefix('{{').removesuffix('}}').strip()}"
-    if edge.get("when") == "failure":
-        return "on failure, recover" if edge.get("recover") else "on failure"
-    return "" if edge.get("when") in (None, "success") else str(edge["when"])
 
 
 def _draw_level(definition: dict[str, Any], parent: str | None) -> Drawing:
@@ -143,13 +139,12 @@ def _box(node: dict[str, Any], body: Drawing) -> Box:
     if is_container:
         cell.width = max(body.width, NODE_WIDTH) + 2 * _PADDING
         cell.height += max(body.height, NODE_HEIGHT) + _PADDING * 3 // 2
-    words = [value for value in (node.get("config") or {}).values() if isinstance(value, str) and is_slug(value)]
-    summary = " · ".join([node["type"], *words[:2]])
+    summary = node_caption(node)
     return Box(node["name"], node["type"], summary, node.get("parent") or "", is_container, not body.boxes, cell)
 
 
 def _arrow(index: int, edge: dict[str, Any], boxes: dict[str, Box]) -> Arrow:
     text = edge_text(edge)
-    label = Cell(min(len(text), _LABEL_LENGTH) * _LETTER_WIDTH + 16, _LABEL_HEIGHT) if text else Cell()
+    label = Cell(len(edge_caption(text, _LABEL_LENGTH)) * _LETTER_WIDTH + 16, _LABEL_HEIGHT) if text else Cell()
     route = Route(boxes[edge["from"]].cell, boxes[edge["to"]].cell, label)
     return Arrow(index, edge["from"], edge["to"], edge.get("when") or "success", text, route)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from loops.drawing.picture import edge_text
+from loops.drawing.captions import edge_text
 from stores.values.codec import encode
 
 ADDED, CHANGED, REMOVED = "added", "changed", "removed"

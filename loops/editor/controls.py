@@ -209,8 +209,9 @@ def _add_settings(control: Control, model: type[BaseModel]) -> None:
             info.description or "",
             _hints(info),
         )
-        child.label = info.title or re.sub("(?=[A-Z])", " ", key).capitalize()
-        child.is_required = info.is_required()
+        child.label = info.title or re.sub("(?=[A-Z])", " ", key).capitalize().replace("Url", "URL")
+        # A default that is validated is there to give a missing value its own fault.
+        child.is_required = info.is_required() or bool(info.validate_default and info.default is None)
         child.default = info.default if type(info.default) in (str, int, bool, Decimal) else None
         control.children.append(shape(child, info.annotation))
 

@@ -49,6 +49,12 @@ def enter_text(control: Control, text: str) -> None:
         _drop_other_modes(control.parent)
 
 
+def enter_other(control: Control, text: str) -> None:
+    """Beside a menu: what it does not offer."""
+    if text.strip():
+        enter_text(control, text.strip())
+
+
 def _as_typed(text: str) -> str:
     """A browser has one kind of line ending."""
     return re.sub(r"\r\n?", "\n", text)
@@ -157,6 +163,7 @@ def raise_row(row: Control, text: str = "") -> None:
 
 ENTRIES: dict[str, Callable[[Control, str], None]] = {
     "text": enter_text,
+    "other": enter_other,
     "kind": choose_kind,
     "add": add_row,
     "key": name_row,

@@ -13,7 +13,7 @@ from stores.models import Store
 _PIPELINE_SETTINGS = {
     "name": "What people call it.",
     "locale": "Such as de_DE. It settles numbers and dates that can be read in two ways.",
-    "commit": "step stores as each node completes; run stores everything at the end, or nothing.",
+    "commit": "`step` stores as each node completes; `run` stores everything at the end, or nothing.",
     "result": "The node whose payload is the run's result.",
     "stores": "These are created on publishing, if they are missing.",
 }

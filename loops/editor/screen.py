@@ -12,8 +12,8 @@ from loops.definitions.publishing import check
 from loops.definitions.report import Report
 from loops.definitions.structure import type_of
 from loops.drawing import Drawing, Mark, draw
+from loops.drawing.captions import edge_text
 from loops.drawing.icons import icon
-from loops.drawing.picture import edge_text
 from loops.editor import hints
 from loops.editor.actions import Reply
 from loops.editor.changes import differs
@@ -157,7 +157,8 @@ class Screen:
     @property
     def verdict(self) -> dict[str, str]:
         assert self.trial
-        trial, stored = self.trial, f"It would store {entries(len(self.trial.writes))}."
+        trial = self.trial
+        stored = f"It would store {entries(len(trial.writes)) if trial.writes else 'nothing'}."
         if trial.ran_out_of_time:
             return {
                 "status": "waiting",
@@ -165,6 +166,9 @@ class Screen:
             }
         if error := trial.error:
             where = f"Line {line(dict(error))}" if error["itemPath"] else f"The step {error['node']}"
+            if len(error["itemPath"]) == 1 and "row" not in error:
+                total = trial.passes[self.plan.nodes[error["node"] or ""].top.name].total
+                where += f" of {total:,}" if total else ""
             text = f"{where} failed: {error['message'].removesuffix('.')}. {'' if trial.unfinished else stored}"
             return {"status": "failed", "text": text.strip()}
         if trial.unfinished:
@@ -180,7 +184,10 @@ class Screen:
             passes, at = self.trial.passes[name], self.trial.shown.get(name, 0)
             failures = sorted(passes.failed - {at}, key=lambda index: (index < at, index))
             next_failure = failures[0] + 1 if failures else None
-            found.append({"name": name, "number": at + 1, "count": passes.count, "next_failure": next_failure})
+            left = (passes.total or passes.count) - passes.count
+            found.append(
+                {"name": name, "number": at + 1, "count": passes.count, "left": left, "next_failure": next_failure}
+            )
         return found
 
 

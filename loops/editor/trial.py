@@ -38,7 +38,9 @@ class _OutOfTime(Interruption):
 class Passes:
     """A container's passes, within the shown pass of the containers around it."""
 
+    # Those that ran, and those that there would be if none failed.
     count: int = 0
+    total: int | None = None
     failed: set[int] = field(default_factory=set)
 
 
@@ -80,6 +82,7 @@ class _Watcher:
         if node.parent and self._is_shown(node.parent, frame.path[:-1]):
             passes = self.trial.passes[node.parent.name]
             passes.count = max(passes.count, frame.path[-1] + 1)
+            passes.total = frame.scope[node.parent.name]["metadata"].get("itemCount")
             if outcome.status == FAILED and not node.recovers:
                 passes.failed.add(frame.path[-1])
 

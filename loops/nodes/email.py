@@ -80,7 +80,11 @@ class Email(Sender):
     to: Recipients = Field(description="An address, several separated by commas, or an array of them.")
     subject: Text | None = Field(None, description="By default the pipeline, and whether its run has failed.")
     body: Text | None = Field(None, description="Plain text. By default the run's error, its findings and its link.")
-    attach: list[str] = Field([], description="The names of download nodes, whose files are attached.")
+    attach: list[str] = Field(
+        [],
+        description="The names of download nodes, whose files are attached.",
+        json_schema_extra={"x-node": "download"},
+    )
 
     def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
         if not settings.EMAIL_URL:

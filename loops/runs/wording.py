@@ -21,7 +21,7 @@ def duration(milliseconds: int | None) -> str:
     for unit, size in (("days", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1_000)):
         if milliseconds >= 2 * size:
             return f"{milliseconds // size} {unit}"
-    return f"{milliseconds:,} ms"
+    return f"{milliseconds:,} ms" if milliseconds else "<1 ms"
 
 
 def line(place: dict[str, Any]) -> str:

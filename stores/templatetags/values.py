@@ -1,9 +1,12 @@
-"""Exact JSON in pages. Django escapes what these return."""
+"""Exact JSON in pages. Django escapes the text that these return."""
 
+import re
 from typing import Any
 
 import msgspec
 from django import template
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
 
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, encode, pretty, shorten
@@ -31,3 +34,9 @@ def plain(value: Any) -> str:
 def kind(value: Any) -> str:
     """The class that styles a value."""
     return "number" if type(value) in NUMBER_TYPES else "text" if isinstance(value, str) else "literal"
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """A description, in which backticks enclose code."""
+    return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))

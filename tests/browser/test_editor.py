@@ -8,10 +8,9 @@ from loops.editor import drafts
 from loops.editor.actions import Reply, act
 from loops.models import Pipeline, Run, Version
 from stores.models import Store
-from tests.support.pipelines import run, stored
+from tests.support.pipelines import stored
 
 EXAMPLES = settings.BASE_DIR / "examples"
-expect.set_options(timeout=6_000)
 
 
 def settled(page):
@@ -58,7 +57,7 @@ def published(slug):
     return Pipeline.objects.get(slug=slug).current.definition()
 
 
-def test_an_admin_builds_the_invoice_pipeline_by_dragging_tries_it_and_publishes(page):
+def test_an_admin_builds_the_invoice_pipeline_by_dragging_publishes_it_and_corrects_a_bad_invoice(page):
     start_blank(page, "invoices")
     panel, corner = page.get_by_label("Side panel"), {"target_position": {"x": 40, "y": 200}}
     page.get_by_label("File to try").set_input_files(EXAMPLES / "invoice-bad-line.json")
@@ -108,12 +107,13 @@ def test_an_admin_builds_the_invoice_pipeline_by_dragging_tries_it_and_publishes
     enter(panel.get_by_label("Node name"), "line")
     expect(node(page, "line")).to_be_visible()
 
-    expect(page.locator("#verdict")).to_contain_text("Line 3 failed: Expected 12.30. It would store 0 entries.")
+    expect(page.locator("#verdict")).to_contain_text("Line 3 of 4 failed: Expected 12.30. It would store nothing.")
+    expect(page.get_by_label("Pass number")).to_have_value("3")
+    page.get_by_role("button", name="Previous pass").click()
+    expect(panel.locator("#output")).to_contain_text('"total": 117.80')
     page.get_by_role("button", name="Next failure").click()
     expect(box(page, "check")).to_have_attribute("data-status", "failed")
     expect(box(page, "store")).to_have_attribute("data-status", "skipped")
-    page.get_by_role("button", name="Previous pass").click()
-    expect(panel.locator("#output")).to_contain_text('"total": 117.80')
     page.get_by_label("File to try").set_input_files(EXAMPLES / "invoice.json")
     page.get_by_text("4 would-be writes").click()
     expect(page.get_by_role("row", name="ENV-C5")).to_contain_text('"total": 12.30')
@@ -122,7 +122,23 @@ def test_an_admin_builds_the_invoice_pipeline_by_dragging_tries_it_and_publishes
     page.get_by_role("link", name="Publish").click()
     page.get_by_role("button", name="Publish version 1").click()
     expect(page.locator(".editor-state")).to_have_text("Version 1")
-    assert run(published("invoices"), (EXAMPLES / "invoice.json").read_bytes())["committed"] == 4
+
+    page.get_by_role("link", name="Upload", exact=True).click()
+    page.get_by_label("Files").set_input_files(EXAMPLES / "invoice-bad-line.json")
+    page.get_by_role("button", name="Upload").click()
+    expect(page.locator(".verdict")).to_have_text("Line 3 of 4 failed: Expected 12.30. Nothing was stored.")
+    page.get_by_role("link", name="Previous").click()
+    expect(page.locator("#item")).to_contain_text("Toner, black")
+    page.get_by_role("link", name="Next failure").click()
+    expect(page.locator("#item")).to_contain_text("13.20")
+    assert stored("prices") == []
+
+    page.get_by_role("link", name="Correct and retry").click()
+    page.get_by_label("lineItems / 3 / amount").fill("12.30")
+    page.get_by_role("button", name="Retry with these values").click()
+    expect(page.locator(".verdict")).to_have_text("Completed. 4 entries were stored.")
+    page.get_by_role("link", name="prices", exact=True).click()
+    expect(page.get_by_role("row", name="ENV-C5")).to_contain_text("12.30")
     assert [key for key, _ in stored("prices")] == ["PAP-A4", "TON-K2", "ENV-C5", "CAB-N6"]
 
 

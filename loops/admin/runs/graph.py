@@ -45,6 +45,8 @@ def _body_marks(run: Run, container: GraphNode, status: str) -> dict[str, Mark]:
             if lines := {line for each in node.with_body() for line in failures.get(each.name, ())}:
                 note = f"{len(lines):,} lines" if len(lines) > 1 else f"line {min(lines) + 1}"
                 marks[node.name] = Mark("failed", note, f"?node={node.name}&line={min(lines) + 1}")
+            elif outer.name in ran and status == "failed" and container.type == "loop" and node.action.store_written():
+                marks[node.name] = Mark("skipped", "not stored", f"?node={node.name}")
             else:
                 # Passes within a pass are not looked into, so their nodes stay plain.
                 state = rest if outer.name not in ran else "completed" if node is outer else ""

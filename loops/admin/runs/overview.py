@@ -29,6 +29,9 @@ def state_of(run: Run, described: dict[str, Any]) -> str:
 
 def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[str, Any]:
     offered = [name for name, action in ACTIONS.items() if action.is_open_to(request, run)]
+    children = runs_of(request).filter(parent=run).select_related("pipeline").order_by("created_at")[:_MAX_ROWS]
+    if "revert" in offered and not (run.committed or children):
+        offered.remove("revert")
     findings = sorted(described["findings"], key=lambda finding: finding["severity"])[:_MAX_ROWS]
     return {
         "title": run.filename or f"Run {run}",
@@ -45,7 +48,7 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "result": plan_of(run.version_id).result,
         "writes": described.get("writes", [])[:_MAX_ROWS],
         "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),
-        "children": runs_of(request).filter(parent=run).select_related("pipeline").order_by("created_at")[:_MAX_ROWS],
+        "children": children,
         "reviews": _reviews(run) if request.user.has_perm("loops.view_review") else (),
         "deliveries": run.deliveries.defer("message").order_by("created_at")[:_MAX_ROWS],
         "downloads": run.downloads.defer("content").order_by("created_at")[:_MAX_ROWS],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from django.template.defaultfilters import pluralize
@@ -92,7 +93,11 @@ def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
     path = sheet.path_of(line)
     places = dict.fromkeys([path, *(cell.path for cell in cells)])
     notes = [("error", sheet.faults[cell.id]) for cell in cells if cell.id in sheet.faults]
-    notes += [(each["severity"], each["message"]) for place in places for each in sheet.marks.get(place, ())]
+    findings = sorted((each for place in places for each in sheet.marks.get(place, ())), key=itemgetter("severity"))
+    # Two nodes may have said the same, one as a warning.
+    for finding in findings:
+        if all(message != finding["message"] for _, message in notes):
+            notes.append((finding["severity"], finding["message"]))
     html = mark_safe("".join(_cell(sheet, cell, editable) for cell in cells))
     name = str(line.at + 1) if line.table else label(path)
     return Row(line.id, name, html, notes, line.id in sheet.changes.removed, line.is_new)

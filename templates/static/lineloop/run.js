@@ -1,19 +1,12 @@
 // Keeps the run's picture in step with the panel beside it.
 
+import { fitGraph } from "./graph.js";
+
 let scrolled = null;
 
 function showSelected() {
   const name = document.querySelector("#panel").dataset.node;
   for (const box of document.querySelectorAll(".graph-box")) box.classList.toggle("selected", box.dataset.node === name);
-}
-
-function fitGraph() {
-  const canvas = document.querySelector(".run-canvas");
-  const graph = canvas.querySelector(".graph");
-  graph.style.zoom = Math.max(0.7, Math.min(1, (canvas.clientWidth - 32) / parseInt(graph.style.width)));
-  if (scrolled) return canvas.scrollTo(scrolled);
-  const [box, frame] = [canvas.querySelector(".selected .graph-node"), canvas].map((each) => each.getBoundingClientRect());
-  canvas.scrollBy(box.x + box.width / 2 - frame.x - frame.width / 2, box.y - frame.y - frame.height / 2);
 }
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
@@ -22,13 +15,13 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
     detail.shouldSwap = false;
     location.reload();
   }
-  const canvas = document.querySelector(".run-canvas");
+  const canvas = document.querySelector(".graph-view");
   scrolled = { left: canvas.scrollLeft, top: canvas.scrollTop };
 });
 
 document.addEventListener("htmx:afterSettle", ({ target }) => {
   showSelected();
-  if (target.id === "run") fitGraph();
+  if (target.id === "run") fitGraph(scrolled);
   if (target.id !== "panel") return;
   if (target.getBoundingClientRect().top < 0) target.scrollIntoView();
   showFirstFailure();

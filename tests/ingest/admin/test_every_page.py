@@ -12,7 +12,7 @@ from pypdf import PdfWriter
 
 from ingest.access.roles import ROLES
 from ingest.models import ApiKey, Document
-from loops.models import Download, Event, Review, Run
+from loops.models import Delivery, Download, Event, Pipeline, Review, Run
 from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
 from stores.models import Entry, Store
@@ -50,6 +50,8 @@ def add_records():
     fill((MARKUP, {MARKUP: 1}), (MARKUP, {MARKUP: 2}))
     download = Download.objects.create(run=done, node="save", filename=MARKUP, content=b"a")
     entry, store = Entry.objects.filter(run=done.pk).first(), "/admin/stores/store"
+    pipeline = f"/admin/loops/pipeline/{done.pipeline_id}"
+    Delivery.objects.create(run=done, node="save", kind="callback", message={}, status="failed", last_error=MARKUP)
     Api.in_role("viewer", pipelines=[MARKUP])
     return {
         "home": ("/admin/", ALL),
@@ -69,6 +71,13 @@ def add_records():
         "queue": ("/admin/loops/review/?status=all", READERS),
         "review": (f"/admin/loops/review/{review.pk}/change/", READERS),
         "decided review": (f"/admin/loops/review/{decided.pk}/change/", READERS),
+        "deliveries": ("/admin/loops/delivery/", READERS),
+        "pipelines": ("/admin/loops/pipeline/", READERS),
+        "new pipeline": ("/admin/loops/pipeline/start/", {"admin"}),
+        "editor": (f"{pipeline}/editor/?node=check", READERS),
+        "definition": (f"{pipeline}/change/", READERS),
+        "publish": (f"{pipeline}/publish/", READERS),
+        "versions": (f"{pipeline}/versions/", READERS),
         "documents": ("/admin/ingest/document/", ALL),
         "document": (f"/admin/ingest/document/{done.document}/change/", READERS),
         "preview": (f"/admin/ingest/document/{done.document}/preview/", READERS),
@@ -98,7 +107,7 @@ def pages(database):
 
 
 def test_no_page_of_these_models_is_left_out_here(pages):
-    models = (Run, Review, Document, Store, ApiKey)
+    models = (Pipeline, Run, Review, Document, Store, ApiKey)
     names = {url.name for model in models for url in admin.site.get_model_admin(model).urls if url.name}
     stock = {name for name in names if name.endswith(("_add", "_delete", "_history"))}
     assert names - stock <= {resolve(url.partition("?")[0]).url_name for url, _ in pages.values()}
@@ -174,18 +183,23 @@ def test_nobodys_text_becomes_markup(pages):
     assert [name for name in html if "<x-evil" in html[name]] == []
     # The text did reach the pages.
     without = {"upload", "stores", "store", "new store", "import", "new key", "to the document", "to the line"}
+    without |= {"pipelines", "new pipeline", "publish"}
     assert {name for name in html if "&lt;x-evil" not in html[name]} == without
 
 
 QUERIES = {
-    "home": 8,
-    "runs": 7,
-    "run": 17,
-    "all lines": 17,
-    "completed run": 14,
-    "correct": 11,
-    "queue": 7,
-    "review": 8,
+    "home": 9,
+    "runs": 9,
+    "run": 20,
+    "all lines": 20,
+    "completed run": 15,
+    "correct": 13,
+    "queue": 8,
+    "review": 9,
+    "deliveries": 7,
+    "pipelines": 6,
+    "editor": 13,
+    "versions": 17,
     "documents": 6,
     "document": 7,
     "stores": 6,

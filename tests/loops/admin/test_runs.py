@@ -4,7 +4,7 @@ from loops.models import Run
 from loops.runs.retrying import retry
 from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, run_url, send_sheet, staff, uploaded
-from tests.support.pipelines import compute, define, loop, node, require, stored, submit, work_off
+from tests.support.pipelines import compute, define, loop, node, require, stored, submit, work_off, write
 
 
 @pytest.fixture
@@ -109,6 +109,18 @@ def test_the_graph_is_coloured_by_what_each_node_did(admin):
     marks = {box.name: box.mark.status for box in admin.get(run_url(run)).context["drawing"].boxes}
     completed = dict.fromkeys(("upload", "extract", "line"), "completed")
     assert marks == completed | {"loop": "failed", "check": "failed", "save": "skipped"}
+
+
+def test_a_write_that_a_failed_loop_dropped_is_not_shown_as_done_nor_offered_for_reverting(admin):
+    page = admin.get(run_url(uploaded(invoice_pipeline(), invoice(bad=(3,))))).context
+    assert (page["drawing"].boxes[-1].mark.note, page["offered"]) == ("not stored", ["retry"])
+
+
+def test_a_run_that_can_no_longer_be_corrected_says_what_to_do_instead(admin):
+    definition = define(write(value=1, inside=None), loop(), require(False))
+    page = admin.get(run_url(uploaded(definition, [1])))
+    assert page.context["offered"] == ["retry", "revert"]
+    assert "Revert the run, and upload a corrected document" in page.text
 
 
 def test_an_open_page_is_drawn_again_only_when_its_run_has_moved(admin):

@@ -1,12 +1,13 @@
 from itertools import combinations
 
+import pytest
 from django.template.loader import render_to_string
 from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.definitions.publishing import publish
 from loops.drawing import Mark, draw, draw_version
-from tests.support.pipelines import compute, define, link, loop, write
+from tests.support.pipelines import compute, define, link, loop, node, require, write
 
 
 @st.composite
@@ -64,3 +65,23 @@ def test_a_version_is_drawn_with_its_marks_and_its_conditions_as_text(database):
     assert "12 ms" in page
     assert "if upload.payload == &#x27;&lt;b&gt;&#x27;" in page
     assert draw_version(version.pk).boxes[1].mark == Mark()
+
+
+@pytest.mark.parametrize(
+    ("drawn", "caption"),
+    [
+        (loop("{{ extract.payload.lineItems }}", "lines", onError="report"), "loop · lineItems"),
+        (loop("{{ upload.payload }}", "lines"), "loop · upload"),
+        (write(name="store", store="prices"), "set · prices"),
+        (require(True), "validation · 1 rule"),
+        (node("erp", "http", url="https://me:password@erp.example/{{ run.id }}"), "http · erp.example"),
+        (node("merge", "merge"), "merge"),
+    ],
+)
+def test_a_node_says_what_tells_it_from_others_of_its_type(drawn, caption):
+    assert draw({"nodes": [drawn | {"parent": None}]}).boxes[0].summary == caption
+
+
+def test_a_long_condition_keeps_its_end():
+    edge = link("upload", "a", {"if": "{{ classify.payload.label == 'large' }}"})
+    assert draw(define(compute("a", 1), edges=[edge])).arrows[0].label == "if …label == 'large'"

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from loops.definitions import text
 from loops.definitions.starters import starters
+from loops.drawing.icons import icon
 from loops.editor.controls import node_form
 from loops.editor.entering import enter_text
 from loops.models import Draft
@@ -166,3 +167,26 @@ def test_a_long_table_is_one_control_that_still_keeps_its_digits(edit):
     editor = edit(define(compute("a", table)))
     assert save_untouched(editor, "a") == 2
     assert encode(editor.config("a")["value"]) == encode(table)
+
+
+def test_another_pipeline_is_chosen_from_a_menu_or_by_an_expression(edit):
+    edit(define(slug="archive"))
+    editor = edit(define(node("on", "forward", pipeline="archive")))
+    assert editor.look(node="on").form.children[0].options == ["archive", "test"]
+    for typed in ("{{ upload.payload.kind }}", " "):
+        editor.enter("on", "pipeline", typed, "other")
+        assert editor.config("on") == {"pipeline": "{{ upload.payload.kind }}"}
+
+
+def test_an_attachment_is_chosen_among_the_downloads_and_follows_a_renaming(edit):
+    editor = edit(define(node("file", "download", value=1), node("mail", "email", to="a@example.com")))
+    editor.enter("mail", "attach", entry="add")
+    assert editor.screen.form.children[-1].children[0].options == ["file"]
+    editor.enter("mail", "attach.0", "file")
+    editor.do("rename", node="file", text="report")
+    assert (editor.config("mail")["attach"], editor.screen.report.faults) == (["report"], [])
+
+
+def test_every_type_has_an_icon_of_its_own_and_a_description():
+    assert len({icon(name) for name in (*NODE_TYPES, "unknown")}) == len(NODE_TYPES) + 1
+    assert all(kind.__doc__ for kind in NODE_TYPES.values())

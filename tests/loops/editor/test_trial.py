@@ -54,7 +54,7 @@ def test_a_trial_agrees_with_a_dry_run_of_the_published_pipeline(edit, commit, i
 def test_a_trial_opens_at_the_failed_pass_and_steps_through_the_others(edit):
     editor = edit(invoice_pipeline(onError="report"))
     try_on(editor, invoice(500, bad=[400, 450]))
-    assert editor.screen.steppers == [{"name": "loop", "number": 400, "count": 500, "next_failure": 450}]
+    assert editor.screen.steppers == [{"name": "loop", "number": 400, "count": 500, "left": 0, "next_failure": 450}]
     failed = editor.look(node="check")
     assert (statuses(failed)["check"], statuses(failed)["save"]) == ("failed", "skipped")
     assert results(failed)["rules.1.check"] == "false"

@@ -1,0 +1,48 @@
+"""The few words that a node or an edge has room for."""
+
+import re
+from typing import Any
+
+from django.template.defaultfilters import pluralize
+
+from stores.models import is_slug
+from stores.values.codec import as_text
+
+_PATH = re.compile(r"\s*\{\{\s*(?:\w+\.)*?(\w+\.payload|\w+)\s*\}\}\s*")
+_HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#{]+)")
+_COUNTED = {"rules": "rule,rules", "classes": "class,classes", "columns": "column,columns"}
+
+
+def node_caption(node: dict[str, Any]) -> str:
+    """Its type, unless its name says that, and what tells it from others of the type."""
+    details = [detail for key, value in (node.get("config") or {}).items() if (detail := _detail(key, value))][:2]
+    return " · ".join(details if details and node["name"] == node["type"] else [node["type"], *details])
+
+
+def _detail(key: str, value: Any) -> str:
+    if key in _COUNTED and isinstance(value, list | dict):
+        return f"{len(value)} {pluralize(len(value), _COUNTED[key])}"
+    if key in ("times", "seconds") and type(value) is int:
+        return f"{value:,} {key}"
+    if not isinstance(value, str) or key == "onError":
+        return ""
+    if found := _PATH.fullmatch(value) if key == "source" else _HOST.match(value) if key == "url" else None:
+        return found[1].removesuffix(".payload")
+    return value if is_slug(value) else ""
+
+
+def edge_text(edge: dict[str, Any]) -> str:
+    """When it fires, in a few words. Empty for a plain edge."""
+    if edge.get("if") is not None:
+        condition = " ".join(as_text(edge["if"]).split())
+        return f"if {condition.removeprefix('{{').removesuffix('}}').strip()}"
+    if edge.get("when") == "failure":
+        return "on failure, recover" if edge.get("recover") else "on failure"
+    return "" if edge.get("when") in (None, "success") else str(edge["when"])
+
+
+def edge_caption(text: str, length: int) -> str:
+    """A long condition loses the starts of its paths first, since its end says most."""
+    if len(text) > length:
+        text = re.sub(r"\b\w+\.payload\.(?:item\.)?", "…", text)
+    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -1,0 +1,3 @@
+import { fitGraph } from "./graph.js";
+
+fitGraph();
