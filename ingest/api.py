@@ -1,33 +1,61 @@
 from uuid import UUID
 
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.utils.http import parse_header_parameters
+from pydantic import Field
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ingest.models import Document
-from ingest.uploads import accept, new_document, wait_for
-from loops.api.base import READ_RUNS, WAIT_SECONDS, PipelineEndpoint, answer_with
-from stores.api.base import Query
+from ingest.uploads import MAX_IDEMPOTENCY_KEY_LENGTH, accept, new_document, wait_for
+from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
+from stores.api.documenting import Parameter, documented
 from stores.api.files import attachment
 from stores.refusals import Refusal
+from stores.values.codec import decode
 
 _PARAM = "param."
+_FILE = {"type": "string", "format": "binary"}
+_BODIES = {
+    "application/json": {"description": "Any JSON."},
+    "application/octet-stream": _FILE,
+    "multipart/form-data": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]},
+}
+_IDEMPOTENCY_KEY = Parameter(
+    "Idempotency-Key",
+    "header",
+    "An upload that repeats it is answered with the first run. It counts per user and pipeline.",
+    {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY_LENGTH},
+)
+_REFUSALS = {
+    409: "The pipeline is paused, or the Idempotency-Key was used for other content or for a run that is deleted.",
+    429: "Too many runs are queued. Try again after `Retry-After` seconds.",
+}
 
 
-class UploadQuery(Query):
-    wait: bool = False
-    dry_run: bool = False
+class UploadQuery(WaitQuery):
+    dry_run: bool = Field(False, description="List the writes, and store and send nothing. It implies `wait`.")
     filename: str = ""
 
 
 class Uploads(PipelineEndpoint):
     needs = {"POST": ("loops.upload_to_pipeline",)}
 
+    @documented(
+        "uploadDocument",
+        "Upload a document, which starts a run",
+        RUN_ANSWERS | _REFUSALS,
+        query=UploadQuery,
+        body=_BODIES,
+        example=lambda: decode((settings.BASE_DIR / "examples" / "invoice.json").read_bytes()),
+        parameters=[_IDEMPOTENCY_KEY],
+    )
     def post(self, request: Request, slug: str) -> Response:
+        """The file is the body, or the multipart part `file`. `?param.NAME=` becomes `upload.metadata.params.NAME`."""
         query = self.query(UploadQuery, leave=_PARAM)
         pipeline = get_object_or_404(self.pipelines(), slug=slug)
         given = request.query_params.items()
@@ -57,6 +85,7 @@ class Uploads(PipelineEndpoint):
 class DocumentContent(PipelineEndpoint):
     needs = {"GET": READ_RUNS}
 
+    @documented("getDocumentContent", "Fetch the uploaded bytes", {200: bytes})
     def get(self, request: Request, id: UUID) -> HttpResponse:
         if not self.runs().filter(document=id).exists():
             raise NotFound

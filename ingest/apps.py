@@ -7,6 +7,7 @@ class IngestConfig(AppConfig):
     verbose_name = "Documents and keys"
 
     def ready(self) -> None:
+        from ingest import retention  # noqa: F401 (it registers its job)
         from ingest.access.roles import create_roles
         from ingest.nodes.extract import Extract
         from ingest.nodes.forward import Forward

@@ -20,7 +20,9 @@ Usage: lineloop COMMAND [options]
 """
 
 
-def use_settings() -> None:
+def use_settings(as_service: bool) -> None:
+    if as_service:
+        os.environ.setdefault("LINELOOP_LOG_LEVEL", "info")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "ingest.site.settings")
 
 
@@ -29,7 +31,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments in ([], ["-h"], ["--help"]):
         print(USAGE, end="")
         return
-    use_settings()
+    use_settings(as_service=arguments[0] == "worker")
     try:
         # Django would hide a fault in the settings behind "Unknown command".
         settings.INSTALLED_APPS  # noqa: B018

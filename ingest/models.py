@@ -1,3 +1,4 @@
+import hashlib
 import uuid
 from functools import cached_property
 from typing import Any
@@ -46,6 +47,40 @@ class Document(models.Model):
             "sha256": self.sha256,
             "params": self.params,
         }
+
+
+class SpentKey(models.Model):
+    """The Idempotency-Key of a run that retention has deleted. A late repeat must still not store a second time."""
+
+    digest = models.TextField(primary_key=True)
+    run = models.UUIDField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"the key of {self.run}"
+
+    @staticmethod
+    def digest_of(pipeline_id: int, user_id: int | None, key: str) -> str:
+        return hashlib.sha256(f"{pipeline_id} {user_id} {key}".encode()).hexdigest()
+
+
+class Tally(models.Model):
+    """What deleted runs have added to a counter of /metrics. See ingest.monitoring.tallies."""
+
+    pk = models.CompositePrimaryKey("pipeline_id", "outcome", "bucket")
+    pipeline = models.ForeignKey("loops.Pipeline", models.CASCADE, "+", db_index=False)
+    outcome = models.TextField()
+    bucket = models.SmallIntegerField()
+    count = models.BigIntegerField()
+    duration = models.DurationField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.count} {self.outcome}"
 
 
 class ApiKey(models.Model):

@@ -1,18 +1,22 @@
 """Takes a file in and starts its run."""
 
 import hashlib
+import logging
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError
 
-from ingest.models import Document
+from ingest.models import Document, SpentKey
 from loops.models import Pipeline, Run
 from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
 from stores.locks import write_transaction
 from stores.refusals import Conflict, Refusal, TooLarge
+from stores.sql import query
 from stores.values.codec import BadJSON, JSONPastLimits, shorten
 from stores.values.limits import MEGABYTE
+
+logger = logging.getLogger(__name__)
 
 MAX_UPLOAD_BYTES = 25 * MEGABYTE
 MAX_IDEMPOTENCY_KEY_LENGTH = 255
@@ -75,8 +79,10 @@ def accept(
         detail = f"An Idempotency-Key can have up to {MAX_IDEMPOTENCY_KEY_LENGTH} printable characters."
         raise Refusal("invalid_request", detail)
     identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": idempotency_key}
-    if idempotency_key and (earlier := Run.objects.filter(**identity).first()):
+    if idempotency_key and (earlier := _earlier_run(pipeline.pk, user.pk if user else None, idempotency_key, dry_run)):
         return _repeated(earlier, document)
+    if not dry_run:
+        pipeline.refuse_if_paused()
     refuse_if_queue_is_full()
     run = Run(**identity, version_id=pipeline.current_id, document=document.id)
     run.cache["document"] = document
@@ -89,7 +95,27 @@ def accept(
             raise
         # Its twin arrived at the same moment, and the constraint made this one wait for it.
         return _repeated(Run.objects.get(**identity), document)
+    logger.info("Run %s of %s is accepted", run.id, pipeline.slug)
     return Accepted(run, is_new=True)
+
+
+def _earlier_run(pipeline_id: int, user_id: int | None, key: str, dry_run: bool) -> Run | None:
+    """One statement, because retention replaces a run by its spent key at any moment."""
+    found = query(
+        f"""
+        SELECT id FROM loops_run WHERE pipeline_id = %(pipeline)s AND user_id {"= %(user)s" if user_id else "IS NULL"}
+        AND idempotency_key = %(key)s AND idempotency_key <> '' AND dry_run = %(dry)s
+        UNION ALL SELECT run FROM ingest_spentkey WHERE digest = %(digest)s AND NOT %(dry)s
+        """,
+        {"pipeline": pipeline_id, "user": user_id, "key": key, "dry": dry_run}
+        | {"digest": SpentKey.digest_of(pipeline_id, user_id, key)},
+    )
+    if not found:
+        return None
+    if run := Run.objects.filter(pk=found[0][0]).first():
+        return run
+    detail = f"This Idempotency-Key was used for run {found[0][0]}, which retention has deleted. Its entries stay."
+    raise Conflict("idempotency_key_expired", detail)
 
 
 def _repeated(earlier: Run, document: Document) -> Accepted:

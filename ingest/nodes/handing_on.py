@@ -18,7 +18,7 @@ from loops.models import Run
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Text
 from stores.models import is_slug
-from stores.refusals import Refusal
+from stores.refusals import Conflict, Refusal
 from stores.values.codec import encode, shorten
 from stores.values.limits import MEGABYTE, find_excess
 
@@ -55,8 +55,10 @@ class HandsOn(NodeType):
             raise StepFailure("chain_too_deep", message)
         try:
             version = current_version(shorten(self.pipeline.render(frame.scope), 200))
+            version.pipeline.refuse_if_paused()
         except Refusal as refusal:
-            raise StepFailure("unknown_pipeline", refusal.faults[0]["detail"]) from None
+            code = "pipeline_paused" if isinstance(refusal, Conflict) else "unknown_pipeline"
+            raise StepFailure(code, refusal.faults[0]["detail"]) from None
         return {"pipeline_id": version.pipeline_id, "version_id": version.pk}
 
 

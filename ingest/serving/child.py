@@ -9,8 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from ingest import cli
+from ingest.monitoring.logs import JSONFormatter
 from ingest.serving.supervisor import GRACE_SECONDS
 
 _THREADS = 8
@@ -27,6 +29,13 @@ def _discard_unread_body(worker: Any, request: Any, environ: Any, response: Any)
             pass
 
 
+class JSONLogger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        for handler in self.error_log.handlers:
+            handler.setFormatter(JSONFormatter())
+
+
 class Web(BaseApplication):  # type: ignore[misc]
     def __init__(self, socket: str, count: str) -> None:
         self.options = {
@@ -36,6 +45,7 @@ class Web(BaseApplication):  # type: ignore[misc]
             "threads": _THREADS,
             "graceful_timeout": GRACE_SECONDS,
             "loglevel": "warning",
+            "logger_class": JSONLogger,
             "post_request": _discard_unread_body,
             "control_socket_disable": True,
         }

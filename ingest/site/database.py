@@ -5,6 +5,8 @@ from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 _DJANGO_KEYS = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
+# A server that vanishes without closing its connections is noticed in half a minute, not in hours.
+_KEEPALIVE = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
 
 
 def database_settings(url: str) -> dict[str, Any]:
@@ -19,5 +21,5 @@ def database_settings(url: str) -> dict[str, Any]:
         **{setting: given.pop(key, "") for key, setting in _DJANGO_KEYS.items()},
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"application_name": "lineloop", "connect_timeout": 5, **given},
+        "OPTIONS": {"application_name": "lineloop", "connect_timeout": 5, **_KEEPALIVE, **given},
     }

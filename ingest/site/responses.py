@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
@@ -61,6 +61,8 @@ def handle_exception(error: Exception, context: Any) -> Response:
         return Response({"errors": error.faults}, error.status, headers=error.headers)
     if isinstance(error, Http404):
         return _single(404, str(error).replace("matches the given query", "has this name or id"))
+    if isinstance(error, ObjectDoesNotExist):
+        return _single(404, "It was deleted while this request was answered.")
     if isinstance(error, APIException):
         return _single(error.status_code, str(error.detail))
     logger.error("A request crashed", exc_info=error)

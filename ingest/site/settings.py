@@ -2,10 +2,13 @@
 
 from datetime import timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from ingest.monitoring.logs import logging_settings
+from ingest.site.address import address_settings
 from ingest.site.database import database_settings
 from ingest.site.home import find_home, generated_secret
 from ingest.site.outbound import allowed_networks, mail_settings, webhook_secret
@@ -27,6 +30,7 @@ DEBUG = False
 # Not LINELOOP_SECRET_...: pipelines can read those.
 SECRET_KEY = env.str("LINELOOP_SIGNING_KEY", "") or generated_secret(LINELOOP_HOME, "secret-key")
 ALLOWED_HOSTS = env.list("LINELOOP_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+vars().update(address_settings(LINELOOP_URL, ALLOWED_HOSTS))
 
 LINELOOP_ALLOW_NETWORKS = allowed_networks(env.str("LINELOOP_ALLOW_NETWORKS", ""))
 LINELOOP_WEBHOOK_SECRET = webhook_secret(env.str("LINELOOP_WEBHOOK_SECRET", ""), LINELOOP_HOME)
@@ -52,6 +56,8 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -102,7 +108,11 @@ STATICFILES_DIRS = [BASE_DIR / "templates" / "static"]
 WHITENOISE_USE_FINDERS = True
 
 USE_I18N = False
-TIME_ZONE = env.str("LINELOOP_TIME_ZONE", "UTC")
+TIME_ZONE = env.str("LINELOOP_TIME_ZONE", "") or "UTC"
+try:
+    ZoneInfo(TIME_ZONE)
+except (KeyError, ValueError, OSError):
+    raise ImproperlyConfigured("LINELOOP_TIME_ZONE is the name of a time zone, such as Europe/Berlin.") from None
 
 # The upload limit, and room for multipart's headers.
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 25 * MEGABYTE + 16 * 1024
@@ -115,14 +125,19 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": [],
     "DEFAULT_METADATA_CLASS": None,
     "EXCEPTION_HANDLER": "ingest.site.responses.handle_exception",
+    "DEFAULT_SCHEMA_CLASS": "ingest.openapi.operations.Operations",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Lineloop",
+    "DESCRIPTION": "Numbers are exact decimals: read them as such, not as floats. Answers may gain keys.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "COMPONENT_SPLIT_PATCH": False,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "POSTPROCESSING_HOOKS": ["ingest.openapi.definitions.add_definition"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # A refused request is the client's news, not the operator's.
-    "loggers": {"django.request": {"level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},
-}
+LOGGING = logging_settings(env.str("LINELOOP_LOG_LEVEL", "") or "warning")

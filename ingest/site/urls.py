@@ -2,6 +2,8 @@ from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
+from ingest.monitoring.metrics import Metrics
+from ingest.openapi import views as openapi
 from ingest.site.health import healthz
 from ingest.site.responses import no_such_route
 
@@ -9,11 +11,17 @@ admin.site.site_header = admin.site.site_title = "Lineloop"
 admin.site.index_title = "Home"
 admin.site.site_url = None
 
+handler400 = "ingest.site.failures.bad_request"
+handler500 = "ingest.site.failures.server_error"
+
 urlpatterns = [
     path("api/v1/", include("ingest.api")),
     path("api/v1/", include("loops.api.urls")),
     path("api/v1/", include("stores.api.urls")),
     re_path("^api/v1/", no_such_route),
+    path("api/schema", openapi.schema, name="schema"),
+    path("api/docs", openapi.docs),
+    path("metrics", Metrics.as_view()),
     path("healthz", healthz),
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(pattern_name="admin:index")),

@@ -6,7 +6,7 @@ from ingest.cli import use_settings
 
 
 def _build() -> WSGIApplication:
-    use_settings()
+    use_settings(as_service=True)
     django_application = get_wsgi_application()
 
     from ingest.site.bodies import with_chunked_bodies

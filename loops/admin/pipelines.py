@@ -14,6 +14,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
 from loops.admin.editor import editor_view
+from loops.admin.pipeline_settings import settings_view
 from loops.admin.versions import publish_view, versions_view
 from loops.definitions import text
 from loops.definitions.publishing import check, publish
@@ -35,7 +36,12 @@ edges:
 
 
 Page = Callable[[HttpRequest, Pipeline, dict[str, Any]], HttpResponse]
-_PAGES: dict[str, Page] = {"editor": editor_view, "publish": publish_view, "versions": versions_view}
+_PAGES: dict[str, Page] = {
+    "editor": editor_view,
+    "publish": publish_view,
+    "versions": versions_view,
+    "settings": settings_view,
+}
 
 
 class StartForm(forms.Form):
@@ -97,7 +103,7 @@ class PipelineForm(forms.ModelForm):
 @admin.register(Pipeline)
 class PipelineAdmin(PagesAdmin):
     form = PipelineForm
-    list_display = ("open", "name", "version", "published", "links")
+    list_display = ("open", "name", "version", "published", "state", "links")
     list_display_links = None
     actions = None
     search_fields = ("slug",)
@@ -170,6 +176,9 @@ class PipelineAdmin(PagesAdmin):
 
     def published(self, pipeline: Pipeline) -> Any:
         return pipeline.current and minute(pipeline.current.published_at)
+
+    def state(self, pipeline: Pipeline) -> str | None:
+        return "Paused" if pipeline.paused else "Active" if pipeline.current else None
 
     def warnings(self, pipeline: Pipeline) -> str:
         return "\n".join(map(sentence, pipeline.current.warnings if pipeline.current else ())) or "None"

@@ -4,14 +4,21 @@ from typing import cast
 from django.contrib.auth.models import User
 from django.db import DatabaseError, InterfaceError
 from django.db.models import QuerySet
+from pydantic import Field
 from rest_framework.response import Response
 
+from loops.api import shapes
 from loops.models import Pipeline, Run, Step
 from loops.runs.reading import current_steps, describe_run
-from stores.api.base import Endpoint
+from stores.api.base import Endpoint, Query
 
 READ_RUNS = ("loops.view_run", "loops.view_own_run")
 WAIT_SECONDS = 30
+RUN_ANSWERS: dict[int, object] = dict.fromkeys((200, 202, 422), shapes.Run)
+
+
+class WaitQuery(Query):
+    wait: bool = Field(False, description=f"Answer when the run ends or waits, or after {WAIT_SECONDS} seconds.")
 
 
 class PipelineEndpoint(Endpoint):

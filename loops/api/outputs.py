@@ -6,10 +6,12 @@ from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from loops.api import shapes
 from loops.api.base import READ_RUNS, PipelineEndpoint
 from loops.models import Delivery, Download
 from loops.outbound.delivering import describe_attempt, describe_delivery, resend
 from stores.api.base import PageQuery
+from stores.api.documenting import documented, page_of
 from stores.api.files import attachment
 
 
@@ -26,6 +28,7 @@ class DeliveryEndpoint(PipelineEndpoint):
 
 
 class DeliveryList(DeliveryEndpoint):
+    @documented("listDeliveries", "List callbacks and emails", {200: page_of(shapes.Delivery)}, query=DeliveryQuery)
     def get(self, request: Request) -> Response:
         query = self.query(DeliveryQuery)
         deliveries = self.deliveries().filter(**query.model_dump(include={"run", "status"}, exclude_none=True))
@@ -33,12 +36,14 @@ class DeliveryList(DeliveryEndpoint):
 
 
 class DeliveryDetail(DeliveryEndpoint):
+    @documented("getDelivery", "Read a delivery and its attempts", {200: shapes.Delivery})
     def get(self, request: Request, id: UUID) -> Response:
         delivery = get_object_or_404(self.deliveries(), pk=id)
         return Response(describe_delivery(delivery) | {"log": list(map(describe_attempt, delivery.log.all()))})
 
 
 class Resend(DeliveryEndpoint):
+    @documented("resendDelivery", "Send a delivery again", {200: shapes.Delivery})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(describe_delivery(resend(get_object_or_404(self.deliveries(), pk=id))))
 
@@ -46,6 +51,7 @@ class Resend(DeliveryEndpoint):
 class DownloadContent(PipelineEndpoint):
     needs = {"GET": READ_RUNS}
 
+    @documented("getDownload", "Fetch the file of a download node", {200: bytes})
     def get(self, request: Request, id: UUID) -> HttpResponse:
         file = get_object_or_404(Download, pk=id, run__in=self.runs())
         response = attachment(file.content, file.filename)

@@ -1,16 +1,32 @@
-from typing import Any
+from typing import Annotated, Any
 
+from django.conf import settings
 from django.shortcuts import get_object_or_404
+from pydantic import Field
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from loops.api import shapes
 from loops.api.base import PipelineEndpoint
 from loops.definitions import text
 from loops.definitions.publishing import publish
-from loops.models import Version
-from stores.api.base import PageQuery
+from loops.models import Pipeline, Version
+from stores.api.base import Body, PageQuery
+from stores.api.documenting import documented, page_of
+from stores.models import MAX_DAYS
 from stores.refusals import Refusal
+
+
+class SettingsBody(Body):
+    paused: bool = Field(False, description="Refuse uploads, and forwards and splits to this pipeline.")
+    retention_days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = Field(
+        None, description="Delete runs and their documents this long after they finish. Null keeps all."
+    )
+
+
+def describe_settings(pipeline: Pipeline) -> dict[str, Any]:
+    return {"paused": pipeline.paused, "retentionDays": pipeline.retention_days}
 
 
 def describe_version(version: Version) -> dict[str, Any]:
@@ -20,6 +36,7 @@ def describe_version(version: Version) -> dict[str, Any]:
 class PipelineList(PipelineEndpoint):
     needs = {"GET": ("loops.view_pipeline",)}
 
+    @documented("listPipelines", "List the pipelines", {200: page_of(shapes.Pipeline)}, query=PageQuery)
     def get(self, request: Request) -> Response:
         pipelines = self.pipelines().select_related("current__pipeline")
         return self.page(
@@ -30,11 +47,19 @@ class PipelineList(PipelineEndpoint):
 class PipelineDetail(PipelineEndpoint):
     needs = {"GET": ("loops.view_pipeline",), "PUT": ("loops.change_pipeline",)}
 
+    @documented("getPipeline", "Read the current definition", {200: shapes.Pipeline})
     def get(self, request: Request, slug: str) -> Response:
         pipeline = get_object_or_404(self.pipelines(), slug=slug)
         assert pipeline.current
         return Response(describe_version(pipeline.current))
 
+    @documented(
+        "publishPipeline",
+        "Publish a definition, as JSON or YAML",
+        {200: shapes.Pipeline, 201: shapes.Pipeline},
+        body={"application/json": {"$ref": "#/components/schemas/Definition"}},
+        example=lambda: text.load((settings.BASE_DIR / "examples" / "invoices.yaml").read_bytes()),
+    )
     def put(self, request: Request, slug: str) -> Response:
         if self.key_limit is not None and slug not in self.key_limit:
             raise PermissionDenied("This key reaches only its own pipelines.")
@@ -43,3 +68,24 @@ class PipelineDetail(PipelineEndpoint):
             raise Refusal("invalid_config", "The definition's slug differs from the one in the URL.")
         version, is_new = publish(definition, self.user)
         return Response(describe_version(version), 201 if is_new and version.number == 1 else 200)
+
+
+class PipelineSettings(PipelineEndpoint):
+    needs = {"GET": ("loops.view_pipeline",), "PATCH": ("loops.change_pipeline",)}
+
+    @documented("getPipelineSettings", "Read the pause and the retention", {200: shapes.PipelineSettings})
+    def get(self, request: Request, slug: str) -> Response:
+        return Response(describe_settings(get_object_or_404(self.pipelines(), slug=slug)))
+
+    @documented(
+        "changePipelineSettings",
+        "Pause or resume a pipeline, or set its retention",
+        {200: shapes.PipelineSettings},
+        body=SettingsBody,
+        example={"paused": False, "retentionDays": 90},
+    )
+    def patch(self, request: Request, slug: str) -> Response:
+        """Keys that are left out stay as they are. These settings belong to no version."""
+        pipeline = get_object_or_404(self.pipelines(), slug=slug)
+        pipeline.change_settings(self.body(SettingsBody).model_dump(exclude_unset=True))
+        return Response(describe_settings(pipeline))

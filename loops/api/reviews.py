@@ -6,11 +6,15 @@ from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from loops.api import shapes
 from loops.api.base import PipelineEndpoint
 from loops.api.runs import NoteBody
 from loops.models import Review
 from loops.runs.reviewing import UNCHANGED, approve, describe_review, reject
 from stores.api.base import PageQuery
+from stores.api.documenting import documented, page_of
+
+_DECISION = {200: shapes.Review, 409: "It is decided already."}
 
 
 class ReviewQuery(PageQuery):
@@ -33,6 +37,7 @@ class ReviewEndpoint(PipelineEndpoint):
 
 
 class ReviewList(ReviewEndpoint):
+    @documented("listReviews", "List reviews, oldest first", {200: page_of(shapes.Review)}, query=ReviewQuery)
     def get(self, request: Request) -> Response:
         query = self.query(ReviewQuery)
         reviews = self.reviews().filter(**query.model_dump(include={"run", "status"}, exclude_none=True))
@@ -40,11 +45,13 @@ class ReviewList(ReviewEndpoint):
 
 
 class ReviewDetail(ReviewEndpoint):
+    @documented("getReview", "Read a review", {200: shapes.Review})
     def get(self, request: Request, id: UUID) -> Response:
         return Response(describe_review(self.review(id)))
 
 
 class Approve(ReviewEndpoint):
+    @documented("approveReview", "Approve, perhaps with another value", _DECISION, body=ApproveBody, example={})
     def post(self, request: Request, id: UUID) -> Response:
         review, body = self.review(id), self.body(ApproveBody)
         value = body.value if "value" in body.model_fields_set else UNCHANGED
@@ -52,5 +59,6 @@ class Approve(ReviewEndpoint):
 
 
 class Reject(ReviewEndpoint):
+    @documented("rejectReview", "Reject a review", _DECISION, body=NoteBody, example={"note": "Not ordered"})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(describe_review(reject(self.review(id), self.user, self.body(NoteBody).note)))

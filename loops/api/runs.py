@@ -6,23 +6,21 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from loops.api.base import READ_RUNS, WAIT_SECONDS, PipelineEndpoint, answer_with
+from loops.api import shapes
+from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
 from loops.models import Run
 from loops.runs import reading
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
 from loops.runs.starting import finish
-from stores.api.base import Body, PageQuery, Query
+from stores.api.base import Body, PageQuery
+from stores.api.documenting import documented, page_of
 
 
 class RunQuery(PageQuery):
     pipeline: str | None = None
     status: Run.Status | None = None
-
-
-class WaitQuery(Query):
-    wait: bool = False
 
 
 class RetryBody(Body):
@@ -41,6 +39,7 @@ class RunEndpoint(PipelineEndpoint):
 
 
 class RunList(RunEndpoint):
+    @documented("listRuns", "List runs, newest first", {200: page_of(shapes.Run)}, query=RunQuery)
     def get(self, request: Request) -> Response:
         query, runs = self.query(RunQuery), self.runs()
         if query.pipeline:
@@ -51,11 +50,13 @@ class RunList(RunEndpoint):
 
 
 class RunDetail(RunEndpoint):
+    @documented("getRun", "Read a run", {200: shapes.Run})
     def get(self, request: Request, id: UUID) -> Response:
         return Response(reading.describe_run(self.run(id)))
 
 
 class StepDetail(RunEndpoint):
+    @documented("getStep", "Read the output of a top-level node", {200: shapes.Step})
     def get(self, request: Request, id: UUID, node: str) -> Response:
         if step := reading.describe_step(self.run(id), node):
             return Response(step)
@@ -63,6 +64,7 @@ class StepDetail(RunEndpoint):
 
 
 class PassDetail(RunEndpoint):
+    @documented("getPass", "Read one pass of a container", {200: shapes.Pass})
     def get(self, request: Request, id: UUID, node: str, index: int) -> Response:
         if found := reading.describe_pass(self.run(id), node, index):
             return Response(found)
@@ -70,6 +72,7 @@ class PassDetail(RunEndpoint):
 
 
 class History(RunEndpoint):
+    @documented("listHistory", "List what was done to a run", {200: page_of(shapes.Event)})
     def get(self, request: Request, id: UUID) -> Response:
         return Response({"results": reading.describe_history(self.run(id)), "next": None})
 
@@ -77,6 +80,14 @@ class History(RunEndpoint):
 class Retry(RunEndpoint):
     needs = {"POST": ("loops.retry_run",)}
 
+    @documented(
+        "retryRun",
+        "Resume a failed run, perhaps with corrected payloads",
+        RUN_ANSWERS | {409: "It has not failed, or a correction would repeat a write or a call."},
+        query=WaitQuery,
+        body=RetryBody,
+        example={"corrections": {"extract": {"number": "007", "lineItems": []}}},
+    )
     def post(self, request: Request, id: UUID) -> Response:
         run = self.run(id)
         waits = self.query(WaitQuery).wait or run.dry_run
@@ -87,6 +98,7 @@ class Retry(RunEndpoint):
 class Cancel(RunEndpoint):
     needs = {"POST": ("loops.cancel_run",)}
 
+    @documented("cancelRun", "Stop a run", {200: shapes.Run, 409: "It is finished already."})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(reading.describe_run(cancel(self.run(id), self.user)))
 
@@ -94,5 +106,12 @@ class Cancel(RunEndpoint):
 class Revert(RunEndpoint):
     needs = {"POST": ("loops.revert_run",)}
 
+    @documented(
+        "revertRun",
+        "Withdraw the entries of a run and its children",
+        {200: shapes.Run, 409: "It is unfinished, or reverted already."},
+        body=NoteBody,
+        example={"note": "Wrong supplier"},
+    )
     def post(self, request: Request, id: UUID) -> Response:
         return Response(reading.describe_run(revert(self.run(id), self.user, self.body(NoteBody).note)))

@@ -5,6 +5,7 @@ from loops.api import outputs, pipelines, reviews, runs
 urlpatterns = [
     path("pipelines", pipelines.PipelineList.as_view()),
     path("pipelines/<str:slug>", pipelines.PipelineDetail.as_view()),
+    path("pipelines/<str:slug>/settings", pipelines.PipelineSettings.as_view()),
     path("runs", runs.RunList.as_view()),
     path("runs/<uuid:id>", runs.RunDetail.as_view()),
     path("runs/<uuid:id>/steps/<str:node>", runs.StepDetail.as_view()),

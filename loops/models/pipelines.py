@@ -1,9 +1,11 @@
 from typing import Any
 
 from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from stores.models import MAX_SLUG_LENGTH
+from stores.models import MAX_DAYS, MAX_SLUG_LENGTH
+from stores.refusals import Conflict
 from stores.values.fields import ExactJSONField
 
 
@@ -11,6 +13,19 @@ class Pipeline(models.Model):
     slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
     # The version that new runs take. Empty only until the first is published.
     current = models.ForeignKey("Version", models.PROTECT, "+", null=True, editable=False)
+    paused = models.BooleanField(
+        db_default=False,
+        default=False,
+        help_text="Uploads are refused, and forwards and splits to it fail. Dry runs and runs under way go on.",
+    )
+    retention_days = models.PositiveIntegerField(
+        "retention in days",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_DAYS)],
+        help_text="Runs and their documents are deleted for good this long after they finish, also those that exist"
+        " already. Store entries stay. Leave empty to keep all.",
+    )
 
     class Meta:
         ordering = ["slug"]
@@ -18,6 +33,15 @@ class Pipeline(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    def change_settings(self, changes: dict[str, Any]) -> None:
+        """Writes nothing else, so it undoes nobody's publishing."""
+        Pipeline.objects.filter(pk=self.pk).update(**changes)
+        self.refresh_from_db()
+
+    def refuse_if_paused(self) -> None:
+        if self.paused:
+            raise Conflict("pipeline_paused", f"The pipeline {self.slug} is paused, and takes no documents for now.")
 
 
 class Version(models.Model):

@@ -28,7 +28,7 @@ class Query(BaseModel):
 
 class PageQuery(Query):
     page_size: Annotated[int, Field(ge=1, le=1_000)] = 100
-    cursor: str | None = None
+    cursor: str | None = Field(None, description="Part of a page's `next`.")
 
 
 class Endpoint(APIView):
@@ -75,7 +75,7 @@ class Endpoint(APIView):
         paginator.ordering, paginator.page_size = order, query.page_size
         try:
             found = paginator.paginate_queryset(rows, self.request) or []
-        except (ValueError, DataError, FieldValidationError):
+        except (NotFound, ValueError, DataError, FieldValidationError):
             raise Refusal("invalid_request", "The cursor is not one that this list gave out.") from None
         return Response({"results": describe(found), "next": paginator.get_next_link()})
 

@@ -6,11 +6,20 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from stores.api import shapes
 from stores.api.base import Body, Endpoint, PageQuery
-from stores.models import MAX_DAYS, MAX_SLUG_LENGTH, Entry, Store, is_slug
+from stores.api.documenting import documented, page_of
+from stores.models import MAX_DAYS, MAX_KEY_LENGTH, MAX_SLUG_LENGTH, Entry, Store, is_slug
 from stores.refusals import Refusal
 from stores.values.times import timestamp
 from stores.writes import import_entries
+
+_NEW_ENTRY = {
+    "type": "object",
+    "properties": {"key": {"type": ["string", "number"], "minLength": 1, "maxLength": MAX_KEY_LENGTH}, "value": {}},
+    "required": ["key", "value"],
+    "additionalProperties": False,
+}
 
 
 class StoreBody(Body):
@@ -24,7 +33,7 @@ class StoreBody(Body):
 class EntryQuery(PageQuery):
     key: str | None = None
     run: UUID | None = None
-    reverted: bool = False
+    reverted: bool = Field(False, description="List the reverted entries instead.")
 
 
 def describe_store(store: Store) -> dict[str, Any]:
@@ -49,6 +58,7 @@ def describe_entry(entry: Entry) -> dict[str, Any]:
 class StoreList(Endpoint):
     needs = {"GET": ("stores.view_store",)}
 
+    @documented("listStores", "List the Stores", {200: page_of(shapes.Store)}, query=PageQuery)
     def get(self, request: Request) -> Response:
         return self.page(
             Store.objects.all(), "slug", self.query(PageQuery), lambda rows: list(map(describe_store, rows))
@@ -58,9 +68,17 @@ class StoreList(Endpoint):
 class StoreDetail(Endpoint):
     needs = {"GET": ("stores.view_store",), "PUT": ("stores.change_store",)}
 
+    @documented("getStore", "Read a Store", {200: shapes.Store})
     def get(self, request: Request, slug: str) -> Response:
         return Response(describe_store(get_object_or_404(Store, slug=slug)))
 
+    @documented(
+        "putStore",
+        "Create a Store, or replace its limits",
+        {200: shapes.Store, 201: shapes.Store},
+        body=StoreBody,
+        example={"maxEntriesPerKey": 100},
+    )
     def put(self, request: Request, slug: str) -> Response:
         body = self.body(StoreBody)
         if not is_slug(slug):
@@ -74,10 +92,18 @@ class StoreDetail(Endpoint):
 class Entries(Endpoint):
     needs = {"GET": ("stores.view_entry",), "POST": ("stores.add_entry",)}
 
+    @documented("listEntries", "List entries in commit order", {200: page_of(shapes.Entry)}, query=EntryQuery)
     def get(self, request: Request, slug: str) -> Response:
         query = self.query(EntryQuery)
         entries = get_object_or_404(Store, slug=slug).select_entries(query.key, query.run, query.reverted)
         return self.page(entries, "position", query, lambda rows: list(map(describe_entry, rows)))
 
+    @documented(
+        "addEntries",
+        "Add entries, all or none",
+        {201: shapes.Imported},
+        body={"application/json": {"type": "array", "items": _NEW_ENTRY}},
+        example=[{"key": "ENV-C5", "value": {"quantity": 3}}],
+    )
     def post(self, request: Request, slug: str) -> Response:
         return Response({"committed": import_entries(get_object_or_404(Store, slug=slug), self.json())}, 201)

@@ -10,7 +10,7 @@ from tests.support.pipelines import define, require, run
         ("POST", "nothing", (404, "not_found")),
         ("GET", "runs/not-an-id", (404, "not_found")),
         ("GET", "pipelines/a%00b", (404, "not_found")),
-        ("GET", "runs?cursor=garbage", (404, "not_found")),
+        ("GET", "runs?cursor=garbage", (400, "invalid_request")),
         ("GET", "runs?cursor=cD1ub3QtYS10aW1l", (400, "invalid_request")),
         ("GET", "runs?pageSize=1001", (400, "invalid_request")),
         ("GET", "runs?status=done", (400, "invalid_request")),

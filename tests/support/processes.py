@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from ingest.postgres.sharing import join
 from tests.support.api import Api
 
 LINELOOP = [sys.executable, str(settings.BASE_DIR / "manage.py")]
+EXCLUDE_NEWER = tomllib.loads((settings.BASE_DIR / "pyproject.toml").read_text())["tool"]["uv"]["exclude-newer"]
 
 
 def eventually(condition, seconds=60):

@@ -1,0 +1,152 @@
+"""The answers of this app's routes, for the OpenAPI schema. A test holds the answers to them."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from stores.api.documenting import Shape
+from stores.api.shapes import Fault
+
+RunStatus = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
+StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]
+
+
+class Pipeline(Shape):
+    """The definition, which PUT takes back as it is."""
+
+    slug: str = Field(examples=["invoices"])
+    name: str | None = Field(None, examples=["Supplier invoices"])
+    stores: list[str] | None = Field(None, examples=[["prices"]])
+    locale: str | None = Field(None, examples=["de_DE"])
+    commit: Literal["step", "run"] | None = None
+    result: str | None = Field(None, examples=["extract"])
+    nodes: list[dict[str, Any]] = Field(
+        examples=[[{"name": "upload", "type": "upload"}, {"name": "extract", "type": "extract"}]]
+    )
+    edges: list[dict[str, Any]] = Field(examples=[[{"from": "upload", "to": "extract"}]])
+    version: int = Field(examples=[1])
+    warnings: list[Fault] = Field(examples=[[]])
+
+
+class PipelineSettings(Shape):
+    paused: bool = Field(examples=[False])
+    retention_days: int | None = Field(examples=[90])
+
+
+class Place(Shape):
+    node: str | None = Field(examples=["check"])
+    item_index: int | None = Field(description="In the innermost container, from 0.", examples=[2])
+    item_path: list[int] = Field(description="One index for each container.", examples=[[2]])
+    row: int | None = Field(None, description="In the uploaded file, where that is a table.", examples=[4])
+
+
+class Error(Place):
+    code: str = Field(examples=["validation_failed"])
+    message: str = Field(examples=["Expected 12.30"])
+
+
+class Finding(Place):
+    severity: Literal["error", "warning"]
+    field: str | None = Field(examples=["amount"])
+    message: str = Field(examples=["Expected 12.30"])
+
+
+class _Step(Shape):
+    node: str = Field(examples=["extract"])
+    type: str = Field(examples=["extract"])
+    status: StepStatus = Field(examples=["completed"])
+    committed: int = 0
+    duration_ms: int | None = Field(None, examples=[3])
+
+
+class StepSummary(_Step):
+    """A top-level node's part in a run."""
+
+
+class Step(_Step):
+    payload: Any = Field(examples=[{"number": "007", "lineItems": []}])
+    metadata: dict[str, Any] = Field(examples=[{"format": "json"}])
+    error: Error | None = Field(examples=[None])
+    findings: list[Finding] = Field([], description="Only in a run's history.", examples=[[]])
+
+
+class Pass(Shape):
+    index: int
+    item: Any = Field(examples=[{"sku": "ENV-C5", "quantity": 3}])
+    status: StepStatus = Field(examples=["completed"])
+    steps: list[Step] = Field(description="Every node of the body, in order.")
+
+
+class Write(Shape):
+    store: str = Field(examples=["prices"])
+    key: str = Field(examples=["ENV-C5"])
+    value: Any = Field(examples=[{"sku": "ENV-C5", "quantity": 3}])
+
+
+class Run(Shape):
+    id: UUID
+    pipeline: str = Field(examples=["invoices"])
+    version: int = Field(examples=[1])
+    document: UUID
+    dry_run: bool = Field(examples=[False])
+    status: RunStatus = Field(examples=["completed"])
+    committed: int = Field(description="How many Store entries it wrote.", examples=[4])
+    result: Any = Field(description="The payload of the pipeline's `result` node.", examples=[None])
+    error: Error | None = Field(examples=[None])
+    findings: list[Finding] = Field(examples=[[]])
+    steps: list[StepSummary]
+    parent: UUID | None = Field(description="The run whose `split` started it.", examples=[None])
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    reverted_at: datetime | None = Field(examples=[None])
+    writes: list[Write] = Field([], description="Only of a dry run: what it would commit.")
+
+
+class Event(Shape):
+    kind: Literal["retried", "cancelled", "reverted", "recovered"]
+    user: str | None = Field(examples=["accounts"])
+    note: str = Field(examples=[""])
+    created_at: datetime
+    error: Error | None = Field(description="Of a retry: the error that it answered.")
+    corrected: list[str] = Field(examples=[["extract"]])
+    steps: list[Step] = Field(description="Of a retry: the steps that it replaced.")
+
+
+class Review(Shape):
+    id: UUID
+    run: UUID
+    node: str = Field(examples=["review"])
+    status: Literal["pending", "approved", "rejected", "cancelled"] = Field(examples=["approved"])
+    value: Any = Field(examples=[{"number": "007", "lineItems": []}])
+    findings: list[Finding]
+    instructions: str | None = Field(examples=["Compare with the original."])
+    editable: bool
+    edited: bool
+    note: str | None = Field(examples=[None])
+    decided_by: str | None = Field(examples=["accounts"])
+    created_at: datetime
+    decided_at: datetime | None
+
+
+class Attempt(Shape):
+    started_at: datetime
+    finished_at: datetime
+    error: str | None = Field(examples=[None])
+
+
+class Delivery(Shape):
+    id: UUID
+    run: UUID
+    node: str = Field(examples=["notify"])
+    type: str = Field(examples=["callback"])
+    target: str = Field(examples=["https://erp.example.com/hooks/invoices"])
+    status: Literal["pending", "delivered", "failed"] = Field(examples=["delivered"])
+    attempts: int = Field(examples=[1])
+    last_error: str | None = Field(examples=[None])
+    created_at: datetime
+    next_attempt_at: datetime | None = Field(examples=[None])
+    delivered_at: datetime | None
+    log: list[Attempt] = Field([], description="Only where a single delivery is read.")
