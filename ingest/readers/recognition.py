@@ -20,7 +20,7 @@ _PDF = re.compile(rb"%PDF-[0-9]")
 _OFFICE_97 = b"\xd0\xcf\x11\xe0"
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]|\0{4}")
 _MARKUP = re.compile(r"\s*<[?!A-Za-z_]")
-_JSON = re.compile(r'\s*(?:(?://|```).*\s+)?(?:\{|\[\s*(?:[\[{"\]0-9-]|$))')
+_JSON = re.compile(r'\s*(?:(?P<opening>//|```).*\s+)?(?:\{|\[\s*(?:[\[{"\]0-9-]|$))')
 
 
 def read_document(
@@ -64,8 +64,11 @@ def _read_text(content: bytes, not_json: BadJSON, options: TableOptions, locale:
         raise UnreadableDocument("The file is binary, and of no known format.")
     if decoded.is_doubtful:
         notes.warn(f"The text was read as {decoded.encoding}. If letters look wrong, set `encoding`.")
-    if not _JSON.match(decoded.text):
+    if not (start := _JSON.match(decoded.text)):
         return read_delimited(decoded, options, locale, notes)
+    if start["opening"]:
+        cause = "a comment" if start["opening"] == "//" else "a Markdown fence"
+        raise UnreadableDocument(f"The JSON starts with {cause} ({start['opening']}), which JSON does not allow.")
     has_lines = re.search(r"[\r\n]", decoded.text.strip())
     if has_lines and (reading := read_json_lines(decoded.text, options, locale, notes)):
         return reading

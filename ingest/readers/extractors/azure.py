@@ -63,6 +63,7 @@ _SCALAR = (
     "valuestring",
     "value",
 )
+_TYPED_VALUES = frozenset(["valuearray", *_SCALAR]) - {"value"}
 
 
 def read(responses: list[Object], original: Any) -> list[Page] | None:
@@ -108,12 +109,13 @@ def _known(fields: Any) -> list[Object]:
 
 
 def _is_typed(field: Object) -> bool:
-    return not field.keys().isdisjoint(_TYPE)
+    """By a key for its type or, where a response was trimmed, by the name of its value."""
+    return not field.keys().isdisjoint(_TYPE) or not field.keys().isdisjoint(_TYPED_VALUES)
 
 
 def _is_fields_alone(value: Any) -> bool:
     """Anybody's JSON may have a Total, so it takes the service's form throughout."""
-    marks = {"confidence", "content", "valuearray", *_SCALAR} - {"value"}
+    marks = {"confidence", "content", *_TYPED_VALUES}
     return any(_is_typed(field) and field.keys() & marks for field in _known(value)) and all(
         field is None or isinstance(field, dict) for field in value.values()
     )

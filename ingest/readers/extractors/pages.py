@@ -59,6 +59,7 @@ def assemble(pages: list[Page], locale: str | None, notes: Notes) -> dict[str, A
         header["netTotal"] = header["netTotal"] or header["lineItemsTotal"]
     lines, taxes = [line for page in pages for line in page.lines], [tax for page in pages for tax in page.taxes]
     values = Values(locale, _all([header, *lines, *taxes], _AMOUNTS), _all([header], _DATES), notes)
+    _warn_of_equal_taxes(header, values)
     return invoice(
         next((page.kind for page in pages if page.kind != "invoice"), "invoice"),
         **{key: _read(header, key, key, values) for key in _HEADER},
@@ -96,6 +97,17 @@ def _read(fields: Fields, key: str, place: str, values: Values) -> Any:
             )
             values.notes.warn(message, place)
     return _READ_AS.get(key, Values.text)(values, best, place)
+
+
+def _warn_of_equal_taxes(header: Fields, values: Values) -> None:
+    """Two equal taxes, as India levies them, look like one that is printed twice. Only the total tells."""
+    taxes = [values.meaning(stated) for stated in header["taxTotal"]]
+    net, total = (best and values.meaning(best) for best in map(header.best, ("netTotal", "total")))
+    if len(taxes) > 1 and len(set(taxes)) == 1 and isinstance(tax := taxes[0], Decimal):
+        is_once = isinstance(net, Decimal) and isinstance(total, Decimal) and net + tax == total
+        if tax and not is_once:
+            message = f"taxTotal: the extractor found {tax:f} {len(taxes)} times, and it is counted once."
+            values.notes.warn(message, "taxTotal")
 
 
 def _line(line: Fields, place: str, values: Values) -> dict[str, Any]:

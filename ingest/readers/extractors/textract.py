@@ -18,6 +18,8 @@ _HEADER = {
     "RECEIVER_NAME": "buyer.name",
     "RECEIVER_VAT_NUMBER": "buyer.vatId",
     **dict.fromkeys(["RECEIVER_GST_NUMBER", "RECEIVER_ABN_NUMBER", "RECEIVER_PAN_NUMBER"], "buyer.taxId"),
+    "NAME VENDOR": "seller.otherName",
+    **dict.fromkeys(["NAME RECEIVER", "NAME RECEIVER_BILL_TO", "NAME RECEIVER_SOLD_TO"], "buyer.otherName"),
     "SUBTOTAL": "lineItemsTotal",
     **dict.fromkeys(["DISCOUNT", "SHIPPING_HANDLING_CHARGE", "SERVICE_CHARGE"], "adjustment"),
     "TAX": "taxTotal",
@@ -90,7 +92,14 @@ def _line(fields: list[tuple[str, Stated]]) -> Fields:
 
 
 def _fields(fields: object) -> list[tuple[str, Stated]]:
-    return [(text(as_object(field.get("type")).get("text")), _stated(field)) for field in as_objects(fields)]
+    return [(_name(field), _stated(field)) for field in as_objects(fields)]
+
+
+def _name(field: Object) -> str:
+    """Whose NAME it is stands in its group."""
+    name, groups = text(as_object(field.get("type")).get("text")), as_objects(field.get("groupproperties"))
+    roles = groups[0].get("types") if groups and name == "NAME" else None
+    return f"{name} {text(roles[0])}" if isinstance(roles, list) and roles else name
 
 
 def _stated(field: Object) -> Stated:

@@ -10,7 +10,7 @@ from typing import Any
 from ingest.readers.reading import Notes, UnreadableDocument, listed
 from ingest.readers.tables.grid import BrokenCell
 from ingest.readers.tables.options import Columns
-from loops.expressions.amounts import decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount
+from loops.expressions.amounts import currency_codes, decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount
 from loops.expressions.dates import orders_shown, read_date
 from loops.expressions.locales import Ambiguous, Unreadable
 from stores.values.arithmetic import NUMBER_TYPES
@@ -21,6 +21,15 @@ _ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
 _EXACT_DIGITS = 15
 # A date that has lost its format. Spreadsheets count from 1900 or from 1904, so it cannot be read.
 _DAY_COUNT = re.compile(r"[0-9]{5}")
+_CURRENCY = re.compile(r"[$€£¥]|[A-Z]{3}")
+_CODES = {"€": "EUR", "£": "GBP", "¥": "JPY"}
+
+
+def _currencies(text: str) -> list[str]:
+    found = {_CODES.get(each, each) for each in _CURRENCY.findall(text)}
+    codes = found & currency_codes()
+    # The sign may stand for whichever dollar is named.
+    return sorted(codes | (set() if any(code.endswith("D") for code in codes) else found & {"$"}))
 
 
 class Cells:
@@ -90,6 +99,8 @@ class Cells:
 
     def _number(self, key: str, place: str) -> Callable[[Any, int], Any]:
         warn, texts = self._once(key, place), self._texts(key)
+        if len(currencies := _currencies("\n".join(texts))) > 1:
+            self.notes.warn(f"Column {place} mixes currencies ({listed(currencies)}). Nothing was converted.", key)
         ambiguous = set(filter(is_ambiguous, texts))
         shown = (marks_shown(texts) or self._marks_of_table) if ambiguous else set()
         mark = decimal_mark_of_locale(self.locale) if self.locale else min(shown) if len(shown) == 1 else None

@@ -30,6 +30,7 @@ def _guess_header(head: list[Row]) -> int:
     several = [row for row in head if row.filled > 1] or head
     extent, filled = max(multimode(row.extent for row in several)), max(multimode(row.filled for row in several))
     wide = [index for index, row in enumerate(head) if row.extent >= extent and row.filled * 2 > filled]
+    wide = [index for index in wide if not _is_labelled_value(head[index])] or wide
     found = wide[0] if wide else head.index(several[0])
     # A title with a comma in it is as wide as a table of two columns.
     for index in wide[1:4]:
@@ -43,6 +44,11 @@ def _guess_header(head: list[Row]) -> int:
     above = [index for index in above if not as_text(head[index].cells[0]).endswith(":")]
     narrow = [index for index in above if _adjoin(head, index + 1) or head[index].filled > 2]
     return narrow[-1] if narrow else found
+
+
+def _is_labelled_value(row: Row) -> bool:
+    """Such as "Supplier:" and its name, which are as wide as a table of two columns."""
+    return [as_text(cell).endswith(":") for cell in row.cells if cell != ""] == [True, False]
 
 
 def _adjoin(head: list[Row], index: int) -> bool:
@@ -75,9 +81,8 @@ def place_columns(names: list[str], columns: Columns, where: str, notes: Notes) 
     places = {} if missing else {key: _place(names, key, column, notes) for key, column in columns.items()}
     if all(index is None for index in places.values()):
         wanted = " and ".join(" or ".join(map(repr, [key, *columns[key].headers])) for key in missing or columns)
-        raise UnreadableDocument(
-            f"The column {wanted} is missing. The headers {where} are {listed(filter(None, names))}."
-        )
+        lack = f"columns {wanted} are" if len(missing or columns) > 1 else f"column {wanted} is"
+        raise UnreadableDocument(f"The {lack} missing. The headers {where} are {listed(filter(None, names))}.")
     return places
 
 

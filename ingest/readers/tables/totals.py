@@ -1,4 +1,4 @@
-"""Rows below the header that are no line items: totals, and the header again."""
+"""Rows below the header that are no line items: totals, rules, footnotes, and the header again."""
 
 import re
 from contextlib import suppress
@@ -17,11 +17,18 @@ _LABEL = re.compile(
     r"(?: (?:\w{1,3}|amount|netto|brutto|général|\(.*\)))?",
     re.IGNORECASE,
 )
+# Database consoles and Markdown draw one under the header.
+_RULE = re.compile(r":?[-=]{3,}:?")
+_MARKED_AS_NOTE = re.compile(r"```$|[#*]+ |\([0-9]+ rows?\b")
 _CENT = Decimal("0.01")
 
 
 def line_rows(header: Row, body: list[Row], notes: Notes) -> list[Row]:
     """A row is passed over as a total only if it adds up: "Total" is also a supplier's name."""
+    if body and all(cell == "" or _RULE.fullmatch(str(cell)) for cell in body[0].cells):
+        body = body[1:]
+    body = _without_footnotes(header, body, notes)
+    _warn_of_other_tables(header, body, notes)
     kept: list[Row] = []
     sums = _Sums(kept)
     for row in body:
@@ -38,6 +45,32 @@ def line_rows(header: Row, body: list[Row], notes: Notes) -> list[Row]:
                 notes.warn(message, row=row.number)
             kept.append(row)
     return kept
+
+
+def _without_footnotes(header: Row, body: list[Row], notes: Notes) -> list[Row]:
+    """A line item may have one cell too, so it takes a sentence below an empty row, or the mark of a note."""
+    start = len(body)
+    for index in range(len(body) - 1, 0, -1):
+        row = body[index]
+        text = next(cell for cell in row.cells if cell != "")
+        if header.filled < 2 or row.filled > 1 or type(text) is not str or is_figure(text):
+            break
+        is_apart = row.number > body[index - 1].number + 1
+        if _MARKED_AS_NOTE.match(text) or (is_apart and len(text.split()) > 2):
+            start = index
+    for row in body[start:]:
+        quoted = listed(filter(None, row.cells))
+        notes.warn(f"Row {row.number} is a note below the table, and was passed over: {quoted}.", row=row.number)
+    return body[:start]
+
+
+def _warn_of_other_tables(header: Row, body: list[Row], notes: Notes) -> None:
+    for above, row, below in zip(body, body[1:], body[2:], strict=False):
+        if row.number > above.number + 1 and below.number == row.number + 1 and row.cells != header.cells:
+            figures = [index for index, cell in enumerate(below.cells[: len(row.cells)]) if is_figure(cell)]
+            if figures and not row.has_figures and all(row.cells[index] != "" for index in figures):
+                message = f"Row {row.number} looks like the header of another table. `headerRow` chooses one."
+                notes.warn(message, row=row.number)
 
 
 class _Sums:

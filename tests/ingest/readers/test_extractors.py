@@ -1,4 +1,5 @@
 import copy
+import re
 from contextlib import suppress
 from decimal import Decimal as D
 
@@ -112,6 +113,8 @@ RESPONSES = {
     "azure rest": azure(FIELDS),
     "azure result": azure(FIELDS)["analyzeResult"],
     "azure fields": FIELDS,
+    "azure without types": re.sub(rb'"type":"\w+",', b"", encode(azure(FIELDS))),
+    "azure fields without types": re.sub(rb'"type":"\w+",', b"", encode(FIELDS)),
     "azure documents": {"documents": [{"fields": FIELDS}]},
     "azure v2": {"analyzeResult": {"documentResults": [{"docType": "prebuilt:invoice", "fields": FIELDS}]}},
     "azure python": {"model_id": "prebuilt-invoice", "documents": [{"doc_type": "invoice", "fields": PYTHON_FIELDS}]},
@@ -208,6 +211,19 @@ def test_of_several_totals_the_most_confident_counts_and_the_others_are_named():
     reading = read(textract(page(found("TOTAL", "$6.05", 50), found("TOTAL", "60.5", 95), found("TOTAL", "$60.50", 9))))
     assert reading.payload["total"] == D("60.5")
     assert reading.warnings == ["total: the extractor is most confident of '60.5', but also found '$6.05'."]
+
+
+@pytest.mark.parametrize(("total", "warnings"), [("109.00", 0), ("118.00", 1)])
+def test_two_equal_taxes_give_a_warning_unless_one_makes_up_the_total(total, warnings):
+    reading = read(textract(page(found("SUBTOTAL", "100"), *[found("TAX", "9.00")] * 2, found("TOTAL", total))))
+    assert ["9.00 2 times" in warning for warning in reading.warnings] == [True] * warnings
+
+
+def test_textract_names_a_party_by_its_group():
+    roles = ["RECEIVER_SHIP_TO", "RECEIVER_BILL_TO", "VENDOR"]
+    names = [found("NAME", role.lower()) | {"GroupProperties": [{"Types": [role]}]} for role in roles]
+    invoice = read(textract(page(*names))).payload
+    assert (invoice["seller"]["name"], invoice["buyer"]["name"]) == ("vendor", "receiver_bill_to")
 
 
 def test_the_pages_of_one_invoice_are_one_invoice():

@@ -189,12 +189,46 @@ def test_punctuation_decides_between_headers_that_differ_in_nothing_else():
         ("sku,price\nA,1\nB,2\nTotal:,3\n", "Row 4 is the total"),
         ("sku;price\nA;1,50\nB;2\n;3,50\n", "Row 4 is the total"),
         ("sku,price\nA,1\nTotal,7\n", "not the sum"),
+        ("sku,price\nA,1\nB,2\n,\nAll prices exclude VAT,\n", "Row 5 is a note below the table"),
+        ("```csv\nsku,price\nA,1\nB,2\n```", "Row 5 is a note"),
+        ("sku,price\n---,-----\nA,1\nB,2\n(2 rows affected)\n", "Row 5 is a note"),
+        ("sku,price\nA,1 USD\nB,€2\n", "mixes currencies ('EUR', 'USD')"),
+        ("sku,price\nA,$1\nB,£2\n", "mixes currencies ('$', 'GBP')"),
     ],
 )
 def test_a_doubtful_row_gives_a_warning(document, warning):
     reading = read(document, columns=COLUMNS)
     assert len(reading.items) == 2
     assert [warning in each for each in reading.warnings] == [True], reading.warnings
+
+
+@pytest.mark.parametrize("rows", ["A,1\n\nB 2,", "A,1\nA large blue box,", "A,$1\nB,2 CAD", "A,€1\nB,2 EUR"])
+def test_a_last_row_with_one_cell_and_one_currency_in_two_spellings_are_ordinary(rows):
+    reading = read(f"sku,price\n{rows}\n", columns=COLUMNS)
+    assert (len(reading.items), reading.warnings) == (2, [])
+
+
+def test_a_total_above_a_footnote_is_passed_over_too():
+    reading = read("sku,price\nA,1\nB,2\n,3\n\nAll prices exclude VAT,\nThanks,\n")
+    assert (reading.column("sku"), len(reading.warnings)) == (["A", "B"], 3)
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_labelled_values_above_a_table_of_two_columns_are_titles(gap):
+    reading = read(f"Prices\nSupplier:,Mill\nDate:,2026-01-01\n{gap}sku,price\nA,1\n")
+    assert (reading.items, reading.warnings) == ([{"sku": "A", "price": "1"}], [])
+
+
+def test_the_header_of_a_second_table_gives_a_warning():
+    [warning] = read("Supplier,Mill\nDate,2026-01-01\n\nsku,price\nA,1\n").warnings
+    assert warning.startswith("Row 4 looks like the header of another table")
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"), [('```json\n{"a": 1}\n```', "Markdown fence"), ("// a\n[1]", "comment")]
+)
+def test_json_with_a_line_before_it_is_refused_with_the_cause(document, cause):
+    assert cause in refusal(document)
 
 
 def test_subtotals_are_passed_over_and_a_supplier_called_total_is_not():
