@@ -1,5 +1,5 @@
 import uuid
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -8,15 +8,31 @@ from ingest.nodes.handing_on import HandsOn, as_content, derived_document
 from loops.engine import transitions
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
+from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
+from loops.expressions.values import is_constant
 from loops.models import Run
-from loops.nodes.fields import Source
+from loops.nodes.fields import Expression, Source
 from loops.nodes.items import ItemValue, comparable, for_each
 from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
-from stores.values.codec import shorten
+from stores.values.arithmetic import NUMBER_TYPES
+from stores.values.codec import describe, shorten
 
 MAX_PARTS = 10_000
+
+
+def _whole(size: Any) -> int:
+    if type(size) not in NUMBER_TYPES or size < 1 or size != int(size):
+        raise ExpressionError(f"A part's size is a whole number from 1, but this is {describe(size)}")
+    return int(size)
+
+
+class Size(Expression):
+    def prepare(self, source: Any) -> Any:
+        if is_constant(source):
+            _whole(source)
+        return source.strip() if isinstance(source, str) else source
 
 
 class Split(HandsOn):
@@ -28,7 +44,7 @@ class Split(HandsOn):
     loop_advice = "Put it at the top level, and put the Loop into the pipeline that gets the parts."
 
     source: Source = Field(None, validate_default=True, description="An array.")
-    size: Annotated[int, Field(ge=1)] | None = Field(None, description="How many items a part has at most.")
+    size: Size | None = Field(None, description="How many items a part has at most.")
     group_by: ItemValue | None = Field(None, description="Items with the same value form a part. It reads `item`.")
 
     @model_validator(mode="after")
@@ -54,7 +70,8 @@ class Split(HandsOn):
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
         items = self.source.array(frame.scope)
         if self.size:
-            return [(None, items[start : start + self.size]) for start in range(0, len(items), self.size)]
+            size = _whole(self.size.evaluate(frame.scope))
+            return [(None, items[start : start + size]) for start in range(0, len(items), size)]
         assert self.group_by
         groups: dict[Any, tuple[Any, list[Any]]] = {}
         for key, item in zip(for_each(items, frame.scope, self.group_by.evaluate, "source"), items, strict=True):

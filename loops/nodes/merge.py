@@ -22,6 +22,9 @@ class Merge(NodeType):
         if len(payloads) < 2:
             return Outcome(payloads[0] if payloads else None, metadata)
         measure(payloads)
+        # That is how a filter hands on its array, and the last one's must not replace the others'.
+        if all(type(each) is dict and list(each) == ["items"] and type(each["items"]) is list for each in payloads):
+            return Outcome({"items": [item for payload in payloads for item in payload["items"]]}, metadata)
         if all(type(payload) is dict for payload in payloads):
             return Outcome({key: value for payload in payloads for key, value in payload.items()}, metadata)
         if all(type(payload) is list for payload in payloads):

@@ -3,9 +3,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from itertools import chain, islice
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import Field
 
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome
@@ -15,22 +15,31 @@ from loops.expressions.errors import ExpressionError, NullInKey
 from loops.expressions.operators import CALCULATIONS, identity, require_number
 from loops.expressions.predicates import near
 from loops.expressions.sizes import measure
+from loops.expressions.values import is_constant
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Key, Settings, Source
+from loops.nodes.fields import Expression, Key, Settings, Source
 from loops.nodes.items import comparable, for_each
 from loops.nodes.validation import Severity
-from stores.values.arithmetic import explain
+from stores.values.arithmetic import NUMBER_TYPES, explain
 from stores.values.codec import as_text, describe, shorten
+
+if TYPE_CHECKING:
+    from loops.definitions.graph import GraphNode, Plan
+    from loops.definitions.report import Report
 
 _MAX_FINDINGS = 1_000
 
 
-def _tolerance(tolerance: Any) -> Any:
-    near(0, 0, tolerance)
-    return tolerance
+class Tolerance(Expression):
+    def prepare(self, source: Any) -> Any:
+        if is_constant(source):
+            near(0, 0, source)
+        return source.strip() if isinstance(source, str) else source
 
-
-Tolerance = Annotated[Any, PlainValidator(_tolerance), WithJsonSchema({"type": ["number", "string"]})]
+    def value(self, scope: Scope) -> Any:
+        tolerance = self.evaluate(scope)
+        near(0, 0, tolerance)
+        return tolerance
 
 
 class ItemKey(Key):
@@ -60,7 +69,7 @@ class Row(NamedTuple):
 
 class Comparison(Settings):
     field: str = Field(min_length=1, description="A field of the items on both sides, such as price.net.")
-    tolerance: Tolerance = Field(None, description='How far left may be from right: a number, or "2%" of right.')
+    tolerance: Tolerance | None = Field(None, description='How far left may be from right: a number, or "2%" of it.')
     at_most: bool = Field(False, description="Left may be less than right by any amount.")
 
     def values(self, rows: list[Row]) -> list[Any]:
@@ -71,7 +80,7 @@ class Comparison(Settings):
                     row.field(self.field, "comparison")
         return values
 
-    def differences(self, lefts: list[Any], rights: list[Any]) -> Iterator[tuple[Any, Any]]:
+    def differences(self, lefts: list[Any], rights: list[Any], tolerance: Any) -> Iterator[tuple[Any, Any]]:
         """Each left value that agrees with no right one, and a right one to show beside it."""
         exact = set(map(identity, rights))
         is_numeric = self.at_most or self.tolerance is not None
@@ -81,9 +90,7 @@ class Comparison(Settings):
                 continue
             place = bisect(numbers, left) if left is not None else None
             neighbours = [] if place is None else numbers[max(place - 1, 0) : place + 1]
-            if not any(
-                (self.at_most and left <= right) or near(left, right, self.tolerance or 0) for right in neighbours
-            ):
+            if not any((self.at_most and left <= right) or near(left, right, tolerance) for right in neighbours):
                 yield left, (neighbours or rights)[0]
 
 
@@ -100,10 +107,17 @@ class Reconcile(NodeType):
     summed: list[str] = Field([], alias="sum", description="Fields to add up over the items with one key.")
     severity: Severity = Field("error", description="An error fails the step; a warning does not.")
 
+    def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
+        compared = {comparison.field for comparison in self.compare}
+        for field in (field for field in self.summed if field not in compared):
+            detail = f"{shorten(field)} is added up, but never compared. List it under `compare` too."
+            report.warn("sum_not_compared", detail, node.name)
+
     def run(self, frame: Frame) -> Outcome:
         pairs, only_left, only_right = self._pair(self._rows("left", frame), self._rows("right", frame))
+        tolerances = [each.tolerance.value(frame.scope) if each.tolerance else 0 for each in self.compare]
         try:
-            mismatches = [mismatch for lefts, rights in pairs for mismatch in self._compare(lefts, rights)]
+            mismatches = [mismatch for pair in pairs for mismatch in self._compare(*pair, tolerances)]
         except ArithmeticError as error:
             raise ExpressionError(explain(error)) from None
         count = len(mismatches) + len(only_left)
@@ -148,10 +162,10 @@ class Reconcile(NodeType):
                 groups[key, seen[key]].append(row)
         return groups
 
-    def _compare(self, lefts: list[Row], rights: list[Row]) -> Iterator[dict[str, Any]]:
-        for comparison in self.compare:
-            values = [self._values(comparison, rows) for rows in (lefts, rights)]
-            for left, right in comparison.differences(*values):
+    def _compare(self, lefts: list[Row], rights: list[Row], tolerances: list[Any]) -> Iterator[dict[str, Any]]:
+        for comparison, tolerance in zip(self.compare, tolerances, strict=True):
+            ours, theirs = (self._values(comparison, rows) for rows in (lefts, rights))
+            for left, right in comparison.differences(ours, theirs, tolerance):
                 yield {"key": lefts[0].key, "field": comparison.field, "left": left, "right": right}
 
     def _values(self, comparison: Comparison, rows: list[Row]) -> list[Any]:
@@ -162,7 +176,9 @@ class Reconcile(NodeType):
 
 
 def _differs(mismatch: dict[str, Any]) -> tuple[str, str]:
-    sides = f"{describe(mismatch['left'])} on the left, but {describe(mismatch['right'])} on the right"
+    left, right = mismatch["left"], mismatch["right"]
+    show = as_text if type(left) in NUMBER_TYPES and type(right) in NUMBER_TYPES else describe
+    sides = f"{show(left)} on the left, but {show(right)} on the right"
     return f"For the key {shorten(as_text(mismatch['key']))}, {mismatch['field']} is {sides}", mismatch["field"]
 
 

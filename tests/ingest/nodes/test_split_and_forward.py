@@ -53,6 +53,12 @@ def settle(child, definition, document):
     return reread(started)
 
 
+def test_a_size_can_be_an_expression():
+    definition = define(parts(size="{{ upload.payload[0] }}"), result="parts")
+    assert len(settle(ECHO, definition, [2, 0, 0])["result"]["runs"]) == 2
+    assert failure(settle(ECHO, definition, [Decimal("1.5")]))[0] == "expression_error"
+
+
 def test_each_part_gets_a_run_and_the_results_come_in_order():
     done = settle(ECHO, define(parts(), result="parts"), [1, Decimal("2.50"), 3])
     assert encode([child["result"] for child in done["result"]["runs"]]) == (

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loops.nodes.fields import Compilation
 from loops.nodes.reconcile import Comparison
-from tests.support.pipelines import define, failure, faults, node, run, step
+from tests.support.pipelines import define, failure, faults, node, run, step, warnings
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -116,6 +117,17 @@ def test_a_tolerance_is_checked_at_publishing(tolerance):
     assert faults(matching(compare=[{"field": "n", "tolerance": tolerance}])) == [("invalid_config", "match")]
 
 
+@pytest.mark.parametrize(("tolerance", "code"), [("2%", None), (1, "reconcile_failed"), (None, "expression_error")])
+def test_a_tolerance_can_be_an_expression(tolerance, code):
+    definition = matching(compare=[{"field": "n", "tolerance": "{{ upload.payload[2] }}"}])
+    error = run(definition, [rows(("a", 102)), rows(("a", 100)), tolerance])["error"]
+    assert (error and error["code"]) == code
+
+
+def test_a_field_that_is_added_up_and_never_compared_gives_a_warning():
+    assert (warnings(matching(sum=["n"])), warnings(matching(sum=["n", "m"]))) == ([], [("sum_not_compared", "match")])
+
+
 NUMBERS = st.lists(st.integers(-30, 30), min_size=1, max_size=5, unique=True)
 
 
@@ -124,6 +136,7 @@ def test_looking_at_the_neighbours_is_as_good_as_trying_every_pair(lefts, rights
     def agrees(left, right):
         return (at_most and left <= right) or abs(left - right) * 100 <= abs(right) * percent
 
-    comparison = Comparison(field="n", tolerance=f"{percent}%", atMost=at_most)
+    config = {"field": "n", "tolerance": f"{percent}%", "atMost": at_most}
+    comparison = Comparison.model_validate(config, context=Compilation(None))
     expected = [left for left in lefts if not any(agrees(left, right) for right in rights)]
-    assert [left for left, _ in comparison.differences(lefts, rights)] == expected
+    assert [left for left, _ in comparison.differences(lefts, rights, config["tolerance"])] == expected

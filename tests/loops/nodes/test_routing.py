@@ -56,6 +56,11 @@ def test_a_merge_follows_the_order_of_its_edges_and_not_of_the_nodes():
     assert merged([1], [2, [3]])["result"] == [1, 2, [3]]
 
 
+def test_a_merge_joins_the_items_of_filters_and_never_doubles_the_lines_of_two_copies():
+    assert merged({"items": [1]}, {"items": [2]})["result"] == {"items": [1, 2]}
+    assert merged({"lineItems": [1]}, {"lineItems": [2]})["result"] == {"lineItems": [2]}
+
+
 def test_a_merge_passes_over_branches_that_did_not_run_or_gave_null():
     assert merged("a", [2], condition=False)["result"] == "a"
     assert merged("{{ none }}", [2])["result"] == [2]
