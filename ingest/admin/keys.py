@@ -3,17 +3,17 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.html import format_html
 
 from ingest.access.keys import issue
 from ingest.models import ApiKey
+from stores.admin.pages import PagesAdmin, minute
 
 
 @admin.register(ApiKey)
-class ApiKeyAdmin(admin.ModelAdmin):
-    list_display = ("__str__", "user", "role", "reaches", "status", "created_at", "expires_at")
+class ApiKeyAdmin(PagesAdmin):
+    list_display = ("__str__", "user", "role", "reaches", "status", "made", "expires")
     search_fields = ("prefix", "user__username")
     actions = ("revoke",)
 
@@ -32,6 +32,14 @@ class ApiKeyAdmin(admin.ModelAdmin):
     def status(self, key: ApiKey) -> str:
         return format_html('<span class="status {0}">{0}</span>', key.state)
 
+    @admin.display(ordering="created_at")
+    def made(self, key: ApiKey) -> str:
+        return minute(key.created_at)
+
+    @admin.display(ordering="expires_at")
+    def expires(self, key: ApiKey) -> str:
+        return minute(key.expires_at) if key.expires_at else "Never"
+
     def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
         if change:
             obj.save(update_fields=form.changed_data)
@@ -40,10 +48,7 @@ class ApiKeyAdmin(admin.ModelAdmin):
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
         """On a page of its own: a message would put the secret into a cookie."""
-        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": f"The new key of {obj.user}"}
-        return TemplateResponse(
-            request, "admin/ingest/apikey/secret.html", context | {"secret": vars(request)["new_secret"]}
-        )
+        return self.page(request, "secret", title=f"The new key of {obj.user}", secret=vars(request)["new_secret"])
 
     @admin.action(description="Revoke selected keys", permissions=["change"])
     def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> None:

@@ -23,6 +23,8 @@ class Site(admin.AdminSite):
         apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
         if "axes" in apps:
             apps["axes"]["name"] = "Failed logins"
+        if "loops" in apps:
+            apps["loops"]["models"].sort(key=lambda model: model["object_name"] == "Delivery")
         return [apps.pop(label) for label in _APP_ORDER if label in apps] + list(apps.values())
 
 

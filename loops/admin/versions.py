@@ -25,7 +25,7 @@ _VERSIONS_A_PAGE = 50
 def _comparison(before: Version | None, after: dict[str, Any]) -> dict[str, Any]:
     found = changes(before.definition() if before else {}, after)
     marks = {change.node: Mark(change.kind, change.kind) for change in found if change.node}
-    return {"before": before, "changes": found, "drawing": draw(after, marks)}
+    return {"before": before, "changes": found, "drawing": draw(after, marks), "is_nav_sidebar_enabled": False}
 
 
 def publish_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:

@@ -30,7 +30,7 @@ def differs(before: dict[str, Any], after: dict[str, Any]) -> bool:
 def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
     found = []
     if settings := _differences(_options(before), _options(after)):
-        found.append(Change(CHANGED, "Pipeline settings", settings))
+        found.append(Change(CHANGED, "Pipeline options", settings))
     old, new = ({node["name"]: _node(node) for node in side.get("nodes", ())} for side in (before, after))
     for name in new | old:
         if differences := _differences(old.get(name, {}), new.get(name, {})):
@@ -68,6 +68,9 @@ def _leaves(place: str, value: Any) -> Iterator[tuple[str, str]]:
     elif value and isinstance(value, list):
         for index, member in enumerate(value):
             yield from _leaves(f"{place}[{index}]", member)
+    elif isinstance(value, str) and value.startswith("{{") and value.endswith("}}"):
+        # No JSON starts like this, so an expression can go without its quotes and escapes.
+        yield place, value
     else:
         yield place, encode(value).decode()
 

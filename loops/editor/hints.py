@@ -117,6 +117,9 @@ def _evaluate(control: Control, scope: Scope, plan: Plan) -> Result | None:
     if compiler.faults or any(name in control.expression.extra_names - scope.keys() for name, _ in compiler.references):
         return None
     try:
-        return Result(shorten(json_line(evaluate(scope)), 200))
+        value = evaluate(scope)
     except ExpressionError as error:
         return Result(str(error), is_error=True)
+    shown = json_line(value)
+    is_long_list = isinstance(value, list) and len(shown) > 80
+    return Result(f"list of {len(value):,}: {shorten(shown, 80)}" if is_long_list else shorten(shown, 200))

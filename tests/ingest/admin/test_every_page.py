@@ -51,7 +51,8 @@ def add_records():
     download = Download.objects.create(run=done, node="save", filename=MARKUP, content=b"a")
     entry, store = Entry.objects.filter(run=done.pk).first(), "/admin/stores/store"
     pipeline = f"/admin/loops/pipeline/{done.pipeline_id}"
-    Delivery.objects.create(run=done, node="save", kind="callback", message={}, status="failed", last_error=MARKUP)
+    sent = {"kind": "callback", "message": {"body": MARKUP}, "target": MARKUP, "last_error": MARKUP}
+    delivery = Delivery.objects.create(run=done, node="save", status="failed", **sent)
     Api.in_role("viewer", pipelines=[MARKUP])
     return {
         "home": ("/admin/", ALL),
@@ -72,12 +73,15 @@ def add_records():
         "review": (f"/admin/loops/review/{review.pk}/change/", READERS),
         "decided review": (f"/admin/loops/review/{decided.pk}/change/", READERS),
         "deliveries": ("/admin/loops/delivery/", READERS),
+        "delivery": (f"/admin/loops/delivery/{delivery.pk}/change/", READERS),
+        "resend": (f"/admin/loops/delivery/{delivery.pk}/resend/", {"admin"}),
         "pipelines": ("/admin/loops/pipeline/", READERS),
         "new pipeline": ("/admin/loops/pipeline/start/", {"admin"}),
         "editor": (f"{pipeline}/editor/?node=check", READERS),
         "definition": (f"{pipeline}/change/", READERS),
         "publish": (f"{pipeline}/publish/", READERS),
         "versions": (f"{pipeline}/versions/", READERS),
+        "settings": (f"{pipeline}/settings/", READERS),
         "documents": ("/admin/ingest/document/", ALL),
         "document": (f"/admin/ingest/document/{done.document}/change/", READERS),
         "preview": (f"/admin/ingest/document/{done.document}/preview/", READERS),
@@ -107,7 +111,7 @@ def pages(database):
 
 
 def test_no_page_of_these_models_is_left_out_here(pages):
-    models = (Pipeline, Run, Review, Document, Store, ApiKey)
+    models = (Pipeline, Run, Review, Delivery, Document, Store, ApiKey)
     names = {url.name for model in models for url in admin.site.get_model_admin(model).urls if url.name}
     stock = {name for name in names if name.endswith(("_add", "_delete", "_history"))}
     assert names - stock <= {resolve(url.partition("?")[0]).url_name for url, _ in pages.values()}
@@ -161,6 +165,13 @@ def test_a_role_that_may_not_act_is_refused_every_form(pages, role):
     for name in (
         "correct",
         "review",
+        "resend",
+        "editor",
+        "definition",
+        "publish",
+        "versions",
+        "settings",
+        "new pipeline",
         "import",
         "store",
         "new store",
@@ -171,6 +182,8 @@ def test_a_role_that_may_not_act_is_refused_every_form(pages, role):
         for decision in ("approve", "reject"):
             assert client.post(pages[name][0], {"decision": decision}).status_code == 403, name
     client.post(pages["keys"][0], {"action": "revoke", "_selected_action": ApiKey.objects.get().pk})
+    client.post(pages["deliveries"][0], {"action": "resend_selected", "_selected_action": Delivery.objects.get().pk})
+    assert Delivery.objects.get().status == "failed"
     assert ApiKey.objects.get().state == "active"
     assert Review.objects.filter(status="pending").count() == 1
 
@@ -183,7 +196,7 @@ def test_nobodys_text_becomes_markup(pages):
     assert [name for name in html if "<x-evil" in html[name]] == []
     # The text did reach the pages.
     without = {"upload", "stores", "store", "new store", "import", "new key", "to the document", "to the line"}
-    without |= {"pipelines", "new pipeline", "publish"}
+    without |= {"pipelines", "new pipeline", "publish", "settings", "resend"}
     assert {name for name in html if "&lt;x-evil" not in html[name]} == without
 
 
@@ -206,7 +219,7 @@ QUERIES = {
     "entries": 6,
     "search": 9,
     "history": 6,
-    "keys": 8,
+    "keys": 7,
 }
 
 

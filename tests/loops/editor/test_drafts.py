@@ -50,7 +50,7 @@ def test_publishing_shows_what_changed_and_makes_the_next_version(edit):
     editor = edit()
     editor.enter("save", "key", "007")
     [change] = editor.client.get(editor.url("publish")).context["changes"]
-    assert (change.subject, change.differences) == ("Node save", [("key", '"{{ line.payload.sku }}"', '"007"')])
+    assert (change.subject, change.differences) == ("Node save", [("key", "{{ line.payload.sku }}", '"007"')])
     assert "Version 2 is published" in publish_from(editor)
     assert (current().definition(), current().published_by) == (editor.definition, editor.client.user)
     assert not editor.look().is_changed

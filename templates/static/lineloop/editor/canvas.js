@@ -71,12 +71,12 @@ canvas.addEventListener("wheel", (event) => {
   zoomTo(zoom * (event.deltaY < 0 ? 1.1 : 1 / 1.1));
 });
 
-function revealSelection() {
-  if (editor.dataset.node !== revealed) selectedNode()?.scrollIntoView({ block: "nearest", inline: "nearest" });
+function revealSelection(block) {
+  if (editor.dataset.node !== revealed) selectedNode()?.scrollIntoView({ block, inline: "nearest" });
   revealed = editor.dataset.node;
 }
 
-editor.addEventListener("shown", revealSelection);
+editor.addEventListener("shown", () => revealSelection("nearest"));
 zoomTo(Math.max(0.7, Math.min(1, fitting()[0])));
 canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
-revealSelection();
+revealSelection("center");
