@@ -74,9 +74,12 @@ def _xml_attachments(content: bytes) -> list[tuple[str, bytes]]:
 
 
 def _attachments(pdf: pypdf.PdfReader) -> Iterator[tuple[str, EmbeddedFile]]:
-    """Some writers list a file only among the document's associated files."""
+    """Some writers list a file only among the document's associated files, or pin it to a page."""
     files = list(pdf.attachment_list)
     if not files:
         associated: Any = pdf.root_object["/AF"] if "/AF" in pdf.root_object else []  # noqa: SIM401
         files = [EmbeddedFile("", each.get_object()) for each in associated if isinstance(associated, list)]
+    if not files:
+        marks = (mark.get_object() for page in pdf.pages for mark in page.annotations or ())
+        files = [EmbeddedFile("", mark["/FS"]) for mark in marks if isinstance(mark, dict) and "/FS" in mark]
     return ((str(file.alternative_name or file.name), file) for file in files)

@@ -1,5 +1,6 @@
 """Parses XML without entities or network, and finds the invoice in it."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,7 @@ from ingest.readers.reading import Notes, Reading, UnreadableDocument, several_i
 from stores.values.codec import decode_text, shorten
 
 _ROOTS = (*ubl.ROOTS, *cii.ROOTS)
+_END_OF_INVOICE = re.compile(rb"</(?:\w+:)?(?:Invoice|CreditNote|CrossIndustryInvoice|CrossIndustryDocument)>")
 
 
 class NoInvoice(UnreadableDocument):
@@ -48,8 +50,11 @@ def _parse(content: bytes) -> Any:
         remove_pis=True,
     )
     try:
-        root = etree.fromstring(content.lstrip(), parser)
+        # A program that saves its whole buffer leaves NULs at the end.
+        root = etree.fromstring(content.lstrip().rstrip(b"\0"), parser)
     except etree.XMLSyntaxError as error:
+        if len(_END_OF_INVOICE.findall(content)) > 1:
+            raise several_invoices("in XML that is malformed as a whole") from None
         if b"<html" in content[:1024].lower():
             raise NoInvoice("The file is an HTML page.") from None
         raise UnreadableDocument(f"The XML is cut short or malformed: {shorten(error.msg, 200)}.") from None

@@ -26,6 +26,7 @@ from stores.values.limits import MAX_DIGITS
 _LAST_ROW = 1_048_576
 # A format that pads a number with zeros, as for postcodes and article numbers.
 _PADDED = re.compile(r"0[-0 ]*0")
+_PLACES = re.compile(r"0\.(0{1,30})(?![0E])")
 # The library gives no access to these two while it streams, and shows both as empty cells.
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+[0-9]+)"(?![^<>]*t="str")[^<>]*>\s*<f[^<>]*(?:/>|>[^<>]*</f>)\s*(?:<v ?/>|<v></v>)?\s*</c>'
@@ -147,7 +148,9 @@ def _number(value: float, layout: str) -> Any:
     if not number.is_finite() or abs(number.adjusted()) >= MAX_DIGITS:
         return BrokenCell(f"its number has more than {MAX_DIGITS} digits")
     if number != int(number):
-        return number
+        # The zeros that the format shows tell the position 1.10 from 1.1.
+        places = len(found[1]) if "%" not in layout and (found := _PLACES.search(layout)) else 0
+        return Decimal(f"{number:.{places}f}") if places > len(f"{number:f}".partition(".")[2]) else number
     layout = layout.replace("\\", "")
     digits = str(int(number)).zfill(layout.count("0"))
     if digits.startswith("0") and _PADDED.fullmatch(layout) and len(digits) == layout.count("0"):

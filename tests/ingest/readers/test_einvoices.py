@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pypdf import PdfWriter
-from pypdf.generic import ArrayObject, NameObject
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject
 
 from ingest.readers.invoices import facturx
 from tests.ingest.readers.invoices import CII, EXPECTED, UBL, pdf, zugferd_1
@@ -109,6 +109,7 @@ def test_no_entity_is_expanded(tmp_path, encoding):
         ("HTML", "<!DOCTYPE html><html><br></html>"),
         ("several invoices", f"<All>{BARE_UBL}{CII}</All>"),
         ("several invoices", pdf({"a.xml": CII, "b.xml": CII.replace("R-17", "R-18")})),
+        ("several invoices", UBL + UBL),
         ("a scan", pdf({})),
         ("another kind", pdf({"order-x.xml": "<Order/>"})),
         ("'factur-x.xml' cannot be read", pdf({"factur-x.xml": CII[:500]})),
@@ -137,6 +138,21 @@ def test_an_attachment_is_found_among_the_associated_files_too():
         del writer.root_object["/Names"]
 
     assert read(rewritten(move)).payload == EXPECTED
+
+
+def test_an_attachment_is_found_where_it_is_pinned_to_a_page():
+    def pin(writer, file):
+        mark = {"/Subtype": NameObject("/FileAttachment"), "/FS": file}
+        writer.pages[0][NameObject("/Annots")] = ArrayObject(
+            [DictionaryObject({NameObject(key): value for key, value in mark.items()})]
+        )
+        del writer.root_object["/Names"]
+
+    assert read(rewritten(pin)).payload == EXPECTED
+
+
+def test_nuls_after_the_xml_are_passed_over():
+    assert read(pdf({"factur-x.xml": CII + "\0" * 100})).payload == EXPECTED
 
 
 def test_an_attachment_is_not_unpacked_past_the_limit(monkeypatch):

@@ -66,6 +66,17 @@ def test_cells_are_read_as_the_spreadsheet_shows_them():
     ]
 
 
+@pytest.mark.parametrize(
+    ("layout", "value", "text"),
+    [("0.00", 1.1, "1.10"), ('#,##0.00 "€"', 1.125, "1.125"), ("0.00%", 0.5, "0.5"), ("0.00", 4711, "4711")],
+)
+def test_a_fraction_keeps_the_zeros_of_its_format_and_is_never_rounded_to_it(layout, value, text):
+    def show(made):
+        made["Data"]["A2"].number_format = layout
+
+    assert read(book(show, Data=[HEADER, [value, 1]]), columns=COLUMNS).column("sku") == [text]
+
+
 @pytest.mark.parametrize(("cell", "cause"), [("#DIV/0!", "#DIV/0!"), ("=1+1", "no result yet")])
 def test_a_formula_without_a_value_is_never_an_empty_cell(cell, cause):
     content = book(Data=[HEADER, ["A", 1], ["B", cell]])
