@@ -15,6 +15,8 @@ Usage: lineloop COMMAND [options]
   pipeline  Check, import and export pipelines
   apikey    Make an API key
   worker    Run one more worker
+  backup    Write the database to a file
+  restore   Fill an empty database from such a file
 
 `lineloop COMMAND --help` explains each. Django's commands, such as createsuperuser, work too: see `lineloop help`.
 """

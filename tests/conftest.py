@@ -1,6 +1,8 @@
 import os
 import shutil
+import tempfile
 from ipaddress import ip_network
+from pathlib import Path
 
 import pytest
 from django.apps import apps
@@ -62,6 +64,15 @@ def processes(database, tmp_path):
     """Starts real `lineloop` processes on the test database, and ends them afterwards."""
     with Processes(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def folder():
+    """Not pytest's own: root's PostgreSQL runs under an account that cannot enter that."""
+    made = Path(tempfile.mkdtemp(dir="/tmp"))
+    made.chmod(0o711)
+    yield made
+    shutil.rmtree(made)
 
 
 @pytest.fixture

@@ -88,5 +88,6 @@ def _response(status: int, answer: Any) -> tuple[Any, OpenApiResponse]:
     if isinstance(answer, str):
         return status, OpenApiResponse(Refusal, answer)
     if answer is bytes:
-        return (status, "*/*"), OpenApiResponse({"type": "string", "format": "binary"}, "The file, as an attachment.")
+        # Not of type string: a download may be JSON.
+        return (status, "*/*"), OpenApiResponse({"format": "binary"}, "The file, as an attachment.")
     return status, OpenApiResponse(answer, _SUCCESSES[status])

@@ -64,6 +64,9 @@ def supervise(children: Sequence[Child]) -> None:
     for child in children:
         if child.process:
             child.process.terminate()
+    # After SIGHUP there is no terminal to tell.
+    with suppress(OSError):
+        print(f"Stopping. Work that has begun gets {GRACE_SECONDS} seconds; a second Ctrl-C ends it.", flush=True)
     # `uv run` passes Ctrl-C on, so one press can arrive twice.
     time.sleep(0.2)
     signals.clear()

@@ -26,6 +26,7 @@ def migrate_if_needed() -> None:
 class DatabaseCommand(BaseCommand):
     """Sets the database up first, and reports a refusal without a traceback."""
 
+    migrates = True
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
         "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"
@@ -33,7 +34,8 @@ class DatabaseCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            migrate_if_needed()
+            if self.migrates:
+                migrate_if_needed()
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(str(refusal), returncode=BAD_CALL) from None

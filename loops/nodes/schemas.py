@@ -40,7 +40,8 @@ class JSONSchema:
         try:
             return cls(schema)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            raise ValueError(f"This is no usable JSON Schema: {str(error).splitlines()[0]}") from None
+            cause = str(error).splitlines()[0].replace(_SHOWN_AS, describe(getattr(error, "instance", None)))
+            raise ValueError(f"This is no usable JSON Schema: {cause}") from None
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:

@@ -1,24 +1,13 @@
 import os
 import shutil
 import stat
-import tempfile
 from pathlib import Path
 
-import pytest
 from django.conf import settings
 
 from tests.support.processes import eventually, process_table
 
 RUN = ("run", settings.BASE_DIR / "examples/invoices.yaml", settings.BASE_DIR / "examples/invoice.json")
-
-
-@pytest.fixture
-def folder():
-    """Not pytest's own: root's PostgreSQL runs under an account that cannot enter that."""
-    made = Path(tempfile.mkdtemp(dir="/tmp"))
-    made.chmod(0o711)
-    yield made
-    shutil.rmtree(made)
 
 
 def private(home, **more):

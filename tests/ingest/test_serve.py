@@ -2,8 +2,12 @@ import os
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
-from tests.support.pipelines import define, loop, values, write
+from loops.models import Run
+from tests.support.pipelines import define, loop, node, reread, values, write
 from tests.support.processes import eventually, family, process_table
 
 
@@ -43,3 +47,52 @@ def test_a_port_in_use_is_named(processes):
     _, api = processes.serve("--workers", 0)
     done = processes.call("serve", "--port", api.url.rpartition(":")[2])
     assert (done.returncode, "Cannot listen on 127.0.0.1" in done.stderr) == (1, True)
+
+
+def calling(receiver):
+    """A pipeline whose run stands still in its first step until the receiver is released."""
+    receiver.replies = [receiver.hold]
+    return define(node("call", "http", url=receiver.url, timeoutSeconds=120), loop(), write())
+
+
+def test_sigterm_lets_runs_finish_in_requests_and_in_workers(processes, receiver):
+    server, api = processes.serve(LINELOOP_ALLOW_NETWORKS="127.0.0.1/32")
+    api.publish(calling(receiver))
+    with ThreadPoolExecutor() as clients:
+        waiting = clients.submit(api.upload, [1])
+        api.upload([2], "")
+        eventually(lambda: len(receiver.requests) == 2)
+        server.terminate()
+        eventually(lambda: "Stopping" in processes.output(server))
+        receiver.released.set()
+        assert (waiting.result().status, server.wait(60)) == (200, 0)
+    assert (sorted(values()), len(receiver.requests)) == ([1, 2], 2)
+    assert set(Run.objects.values_list("status", "attempt")) == {("completed", 1)}
+
+
+def test_a_second_signal_stops_at_once_and_another_worker_takes_over(processes, receiver):
+    server, api = processes.serve(LINELOOP_ALLOW_NETWORKS="127.0.0.1/32")
+    api.publish(calling(receiver))
+    run = api.upload([1], "").json
+    eventually(lambda: receiver.requests)
+    eventually(lambda: server.terminate() or server.poll() is not None)
+    receiver.released.set()
+    processes.start("worker", LINELOOP_ALLOW_NETWORKS="127.0.0.1/32")
+    eventually(lambda: reread(run)["status"] == "completed")
+    assert values() == [1]
+    assert len({request.headers["Idempotency-Key"] for request in receiver.requests}) == 1 < len(receiver.requests)
+
+
+def test_slow_uploads_stall_no_others(processes):
+    _, api = processes.serve("--workers", 0)
+    api.publish(define(loop(), write()))
+    with ExitStack() as stack:
+        slow = [stack.enter_context(closing(HTTPConnection(api.url.removeprefix("http://")))) for _ in range(4)]
+        for line in slow:
+            headers = {"Authorization": f"Bearer {api.key}", "Content-Length": "3"}
+            line.request("POST", "/api/v1/pipelines/test/documents?wait=true", b"[1", headers)
+        assert (api.upload([2]).status, values()) == (200, [2])
+        for line in slow:
+            line.send(b"]")
+            assert line.getresponse().status == 200
+    assert values() == [2, 1, 1, 1, 1]

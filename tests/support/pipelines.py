@@ -103,7 +103,8 @@ def stored(store="main"):
     """A Store's keys and values, oldest first. It also checks the Store's counter."""
     found = Store.objects.get(slug=store)
     entries = [(entry.key, entry.value) for entry in found.select_entries().order_by("position")]
-    assert found.entry_count == len(entries)
+    # Another process may commit between these three queries.
+    assert found.entry_count <= len(entries) <= Store.objects.get(slug=store).entry_count
     return entries
 
 

@@ -53,7 +53,7 @@ def plain_environment():
 
 class Processes:
     def __init__(self, folder: Path):
-        self.folder, self.started = folder, {}
+        self.folder, self.started, self.command = folder, {}, LINELOOP
         socket = quote(str(join(settings.LINELOOP_HOME)), safe="")
         self.environment = plain_environment() | {
             "DATABASE_URL": f"postgresql://lineloop@{socket}/postgres",
@@ -70,7 +70,7 @@ class Processes:
             print(f"--- {process.args[2:]}\n{log.read_text()[-4000:]}")
 
     def call(self, *arguments, **environment):
-        command = [*LINELOOP, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         options = {"env": self.environment | environment, "cwd": self.folder, "timeout": 120}
         return subprocess.run(command, capture_output=True, text=True, **options)
 
@@ -78,7 +78,7 @@ class Processes:
         log = self.folder / f"process-{len(self.started)}.log"
         with log.open("wb") as file:
             options = {"env": self.environment | environment, "cwd": self.folder, "start_new_session": True}
-            process = subprocess.Popen([*LINELOOP, *map(str, arguments)], stdout=file, stderr=file, **options)
+            process = subprocess.Popen([*self.command, *map(str, arguments)], stdout=file, stderr=file, **options)
         self.started[process] = log
         return process
 

@@ -37,8 +37,9 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, web: int, workers: int, demo: bool, **options: Any) -> None:
         with _listen(host, port) as listener:
-            url = _publish_address(host, listener)
-            self.stdout.write(f"Lineloop is at {url}/admin/. Ctrl-C stops it.\n\n")
+            direct, url = _publish_address(host, listener), settings.LINELOOP_URL
+            listens = "" if direct == url else f", and listens at {direct}"
+            self.stdout.write(f"Lineloop is at {url}/admin/{listens}. Ctrl-C stops it.\n\n")
             if demo:
                 for line in set_up_demo(url):
                     self.stdout.write(line)
@@ -62,10 +63,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _publish_address(host: str, listener: socket.socket) -> str:
-    """Tells the children where they are reached, unless the operator has."""
+    """Tells the children where they are reached, unless the operator has. Returns the address without any proxy."""
     address, port = listener.getsockname()[:2]
     is_everywhere = ipaddress.ip_address(address).is_unspecified
     name = "127.0.0.1" if is_everywhere else f"[{host}]" if ":" in host else host
     os.environ.setdefault("LINELOOP_ALLOWED_HOSTS", "*" if is_everywhere else ",".join([*settings.ALLOWED_HOSTS, name]))
-    settings.LINELOOP_URL = os.environ.setdefault("LINELOOP_URL", f"http://{name}:{port}").rstrip("/")
-    return settings.LINELOOP_URL
+    direct = f"http://{name}:{port}"
+    settings.LINELOOP_URL = os.environ.setdefault("LINELOOP_URL", direct).rstrip("/")
+    return direct

@@ -41,7 +41,6 @@ def test_what_the_database_quotes_is_left_out(database, caplog):
 def test_a_server_logs_json_lines_without_keys_secrets_or_contents(processes, receiver):
     environment = {"LINELOOP_SECRET_TOKEN": "hunter2hunter2", "LINELOOP_ALLOW_NETWORKS": "127.0.0.1/32"}
     server, api = processes.serve(**environment)
-    banner = processes.output(server)
     receiver.replies = [Reply(500, PRIVATE.encode())]
     secret = {"token": "{{ secrets.TOKEN }}", "iban": "{{ upload.payload }}"}
     api.publish(define(node("call", "http", url=receiver.url, query=secret, headers=secret, retries=0)))
@@ -57,7 +56,7 @@ def test_a_server_logs_json_lines_without_keys_secrets_or_contents(processes, re
     server.terminate()
     server.wait(60)
 
-    logged = processes.output(server).removeprefix(banner)
-    lines = list(map(json.loads, logged.splitlines()))
+    logged, for_people = processes.output(server), ("Lineloop is at", "Nobody can log in", "Stopping")
+    lines = [json.loads(line) for line in logged.splitlines() if line and not line.startswith(for_people)]
     assert {each.get("run") for each in lines} >= set(runs)
     assert [each for each in (api.key, "hunter2", PRIVATE) if each in logged] == []
