@@ -102,4 +102,15 @@ class Exists(msgspec.Struct, frozen=True):
         return dict.fromkeys(keys, False) | dict(rows)
 
 
-Question = Newest | Statistics | Exists
+class Extent(msgspec.Struct, frozen=True):
+    """Asks about no key, but the whole Store. The answer changes with every write, revert and pruning."""
+
+    store_id: int
+    within_days: None = None
+
+    def ask(self, keys: list[str], now: datetime) -> dict[str, Any]:
+        counters = query("SELECT entry_count, last_position FROM stores_store WHERE id = %s", [self.store_id])
+        return dict.fromkeys(keys, counters)
+
+
+Question = Newest | Statistics | Exists | Extent

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
+from stores.questions import Exists, Extent, Newest, Question, Statistics, Tally, follow
 from stores.values.codec import decode
 from stores.writes import Write
 
@@ -69,6 +69,10 @@ class StoreView:
     def prefetch(self, question: Question, keys: Iterable[str]) -> None:
         if unknown := set(keys).difference(self._answers.get(question, ())):
             self._answers[question].update(question.ask(list(unknown), self._now))
+
+    def rely_on_all(self, store_id: int) -> None:
+        """For a reader of the whole Store."""
+        self.prefetch(Extent(store_id), [""])
 
     def _answer(self, question: Question, key: str) -> Any:
         if key not in self._answers.get(question, ()):

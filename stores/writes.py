@@ -8,6 +8,7 @@ from uuid import UUID
 
 import msgspec
 from django.db import connection
+from django.db.models import F, Sum
 
 from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
@@ -27,6 +28,8 @@ class Write(msgspec.Struct, gc=False):
     key: str
     value: Any
     item_index: int | None = None
+    # The node and path that it comes from, if those are not the committing step's.
+    step: tuple[str, str] | None = None
 
 
 class Origin(NamedTuple):
@@ -54,7 +57,7 @@ def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> None:
     by_store: dict[int, dict[Origin | None, list[Write]]] = defaultdict(lambda: defaultdict(list))
     for origin, writes in steps:
         for write in writes:
-            by_store[write.store_id][origin].append(write)
+            by_store[write.store_id][Origin(origin.run, *write.step) if origin and write.step else origin].append(write)
     for store_id, batches in by_store.items():
         _append(store_id, batches)
 
@@ -92,6 +95,16 @@ def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
         for row in rows:
             copy.write_row(row)
         fault_point("inside_copy")
+
+
+def steps_that_wrote(run: UUID) -> set[tuple[str, str]]:
+    """By node and path."""
+    return set(Batch.objects.filter(run=run).values_list("node", "path"))
+
+
+def count_written(run: UUID, nodes: Sequence[str]) -> int:
+    size = F("last_position") - F("first_position") + 1
+    return Batch.objects.filter(run=run, node__in=nodes).aggregate(count=Sum(size, default=0))["count"]
 
 
 def import_entries(store: Store, entries: Any) -> int:

@@ -2,6 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from django.shortcuts import get_object_or_404
+from pydantic import Field
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -21,6 +22,10 @@ from stores.api.documenting import documented, page_of
 class RunQuery(PageQuery):
     pipeline: str | None = None
     status: Run.Status | None = None
+
+
+class PassQuery(Query):
+    path: str = Field("", description="Of a container inside Repeats: the pass of each, such as 3.1.")
 
 
 class RetryBody(Body):
@@ -64,9 +69,9 @@ class StepDetail(RunEndpoint):
 
 
 class PassDetail(RunEndpoint):
-    @documented("getPass", "Read one pass of a container", {200: shapes.Pass})
+    @documented("getPass", "Read one pass of a container", {200: shapes.Pass}, query=PassQuery)
     def get(self, request: Request, id: UUID, node: str, index: int) -> Response:
-        if found := reading.describe_pass(self.run(id), node, index):
+        if found := reading.describe_pass(self.run(id), node, index, self.query(PassQuery).path):
             return Response(found)
         raise NotFound("No such item was run.")
 

@@ -77,6 +77,16 @@ class Pass(Shape):
     item: Any = Field(examples=[{"sku": "ENV-C5", "quantity": 3}])
     status: StepStatus = Field(examples=["completed"])
     steps: list[Step] = Field(description="Every node of the body, in order.")
+    kept: bool = Field(True, description="Of a Repeat: false if the pass's steps were not kept.")
+    attempts: int = Field(1, description="Of a Repeat.")
+    result: Any = Field(None, description="Of a Repeat: what `collect` gave.")
+    error: Error | None = Field(None, description="Of a Repeat.")
+
+
+class Progress(Shape):
+    node: str = Field(examples=["batches"])
+    done: int = Field(examples=[7])
+    total: int | None = Field(description="Null for a do-while.", examples=[24])
 
 
 class Write(Shape):
@@ -97,6 +107,7 @@ class Run(Shape):
     error: Error | None = Field(examples=[None])
     findings: list[Finding] = Field(examples=[[]])
     steps: list[StepSummary]
+    progress: Progress | None = Field(description="The passes of a Repeat that is under way.", examples=[None])
     parent: UUID | None = Field(description="The run whose `split` started it.", examples=[None])
     created_at: datetime
     started_at: datetime | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from loops.engine.walker import Log
@@ -42,6 +42,8 @@ class GraphNode:
     only_after_failure: bool = False
     # The names that its own config reads.
     reads: set[str] = field(default_factory=set)
+    # The variables that it reads, in its config or on its outgoing edges. None stands for all of them.
+    variables_read: set[Any] = field(default_factory=set)
     # The nodes whose payloads it uses, in its config or on its outgoing edges.
     payloads: set[str] = field(default_factory=set)
 

@@ -28,6 +28,8 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
     for name, key in sorted(expression.references, key=str):
         if key in (None, "payload"):
             node.payloads.add(name)
+        if name == "vars":
+            node.variables_read.add(key)
         if name not in visible:
             report.fault("unknown_reference", _why_not(name, visible, node, plan), node.name)
         elif name in plan.nodes and key not in (None, *_NODE_KEYS):

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
+from django.db.models import Model
+
 from loops.definitions.graph import GraphNode, Plan
 from loops.engine import records
 from loops.engine.leases import attempt_tag
-from loops.engine.outcome import WAITING, Interruption, Outcome
-from loops.models import Run, Step
+from loops.engine.outcome import FAILED, WAITING, Interruption, Outcome
+from loops.models import Pass, Run, Step
 from stores import writes
 from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
@@ -41,6 +43,14 @@ class Entry:
     # Its writes and its effect have been committed.
     is_released: bool = False
 
+    @property
+    def has_effects(self) -> bool:
+        return bool(self.outcome.writes) or self.outcome.effect is not None
+
+    @property
+    def ends_its_walk(self) -> bool:
+        return self.outcome.status == FAILED and not self.node.recovers
+
 
 class Committer:
     """Commits for one walk. As a context manager, it rolls back what a lost race has left open."""
@@ -61,7 +71,7 @@ class Committer:
     ) -> None:
         """Saves the `unsaved` steps and releases the effects of the `due` ones. `advance` runs in the transaction."""
         run, due_ids = self.run, set(map(id, due))
-        steps = [self._step(entry, id(entry) in due_ids) for entry in unsaved]
+        steps = [step_of(entry, run, self.path, self.plan if id(entry) in due_ids else None) for entry in unsaved]
         # A dry run lists its writes in its steps, and that is all.
         due = [] if run.dry_run else due
         if not self._holds_locks:
@@ -107,32 +117,49 @@ class Committer:
             Step.objects.filter(pk__in=held_until_now).update(acted=True)
         for entry, step in zip(unsaved, Step.objects.bulk_create(steps), strict=True):
             entry.step_id = step.pk
+        if rows := [row for entry in unsaved for row in entry.outcome.rows]:
+            save_rows(rows)
         for entry in due:
             if entry.outcome.effect is not None:
                 entry.node.action.carry_out(self.run, entry.node.name, self.path, entry.outcome.effect)
 
-    def _step(self, entry: Entry, is_due: bool) -> Step:
-        outcome, is_real = entry.outcome, is_due and not self.run.dry_run
-        sends = outcome.effect is not None and outcome.status != WAITING
-        return Step(
-            run_id=self.run.id,
-            node=entry.node.name,
-            path=self.path,
-            status=outcome.status,
-            error=outcome.error,
-            findings=list(outcome.findings),
-            record=records.pack(
-                outcome,
-                effect=None if is_due else outcome.effect,
-                writes=self._listed(outcome) if is_due and self.run.dry_run else None,
-            ),
-            committed=len(outcome.writes) if is_real else 0,
-            acted=outcome.acted or (is_real and (sends or bool(outcome.writes))),
-            after_failure=entry.after_failure,
-            started_at=entry.started_at,
-            finished_at=entry.finished_at,
-        )
 
-    def _listed(self, outcome: Outcome) -> list[dict[str, Any]]:
-        slugs = {store_id: slug for slug, store_id in self.plan.store_ids.items()}
-        return [{"store": slugs[write.store_id], "key": write.key, "value": write.value} for write in outcome.writes]
+def step_of(entry: Entry, run: Run, path: str, released_under: Plan | None = None) -> Step:
+    """`released_under` is the plan, if the step's effects commit with its row."""
+    outcome, is_real = entry.outcome, released_under is not None and not run.dry_run
+    # The effects of a failed step are those of a Repeat's failure branches.
+    acts = entry.has_effects and outcome.status not in (WAITING, FAILED)
+    return Step(
+        run_id=run.id,
+        node=entry.node.name,
+        path=path,
+        status=outcome.status,
+        error=outcome.error,
+        findings=list(outcome.findings),
+        record=records.pack(
+            outcome,
+            effect=None if released_under else outcome.effect,
+            writes=_listed(outcome, released_under) if released_under and run.dry_run else None,
+        ),
+        committed=outcome.committed + (len(outcome.writes) if is_real else 0),
+        acted=outcome.acted or (is_real and acts),
+        after_failure=entry.after_failure,
+        started_at=entry.started_at,
+        finished_at=entry.finished_at,
+    )
+
+
+def _listed(outcome: Outcome, plan: Plan) -> list[dict[str, Any]]:
+    slugs = {store_id: slug for slug, store_id in plan.store_ids.items()}
+    return [{"store": slugs[write.store_id], "key": write.key, "value": write.value} for write in outcome.writes]
+
+
+def save_rows(rows: Sequence[Model]) -> None:
+    Pass.objects.bulk_create([row for row in rows if isinstance(row, Pass)], 1_000)
+    Step.objects.bulk_create([row for row in rows if isinstance(row, Step)], 1_000)
+
+
+def stop_unless_owned(run: Run) -> None:
+    """For work that goes on without a commit: a run that was cancelled or taken over calls no more."""
+    if not Run.objects.filter(pk=run.pk, attempt=run.attempt, status=Run.Status.RUNNING).exists():
+        raise Superseded

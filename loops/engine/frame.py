@@ -1,9 +1,11 @@
 """What a node is given: the names that its expressions read, the Stores, and its place in the run."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from loops.engine.attempts import Attempts
 from loops.engine.origins import row_of
 from loops.engine.outcome import FAILED, Error, Finding, Outcome, Place
 from loops.expressions.compiler import Scope
@@ -40,6 +42,26 @@ class Frame:
     node: "GraphNode" = None  # type: ignore[assignment]
     # The first failure that no edge has recovered.
     failure: Error | None = None
+    # The rest is of a Repeat's pass.
+    attempts: Attempts | None = None
+    # It runs on a failure branch of a walk around it.
+    outer_failed: bool = False
+    # Its steps are not committed, but become part of the Repeat's.
+    in_memory: bool = False
+    shared_at_start: dict[str, Any] | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failure is not None or self.outer_failed
+
+    @property
+    def holds_writes(self) -> bool:
+        return self.plan.holds_writes and not self.has_failed
+
+    @property
+    def seconds_left(self) -> float:
+        """A failure branch is not cut short: it may be what reports the time-out."""
+        return self.attempts.seconds_left() if self.attempts and not self.failure else math.inf
 
     @property
     def item_index(self) -> int | None:
@@ -58,6 +80,10 @@ class Frame:
     def failed(self, code: str, message: str, **outcome: Any) -> Outcome:
         return Outcome(status=FAILED, error={"code": code, "message": message, **self._place()}, **outcome)
 
+    def timed_out(self, **outcome: Any) -> Outcome:
+        assert self.attempts
+        return self.failed("timeout", self.attempts.timeout_message(), **outcome | {"is_transient": True})
+
     def inner_scope(self) -> tuple[Scope, list[Finding]]:
         """A scope for a container's passes, and the list in which their findings gather."""
         findings = Findings(self.scope["run"]["findings"])
@@ -67,3 +93,19 @@ class Frame:
 def entry(payload: Any, metadata: dict[str, Any] | None, error: Error | None = None) -> dict[str, Any]:
     """A node as expressions read it."""
     return {"payload": payload, "metadata": metadata or {}, "success": error is None, "error": error}
+
+
+def path_text(path: tuple[int, ...]) -> str:
+    return ".".join(map(str, path))
+
+
+def parse_path(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split("."))) if text else ()
+
+
+def reported(error: Error, findings: list[Finding]) -> list[Finding]:
+    """What a failed pass's findings lack, so that every bad item is among them, whatever it failed of."""
+    if any(finding["severity"] == "error" for finding in findings):
+        return []
+    place: Any = {key: value for key, value in error.items() if key not in ("code", "message")}
+    return [{"severity": "error", **place, "field": None, "message": error["message"]}]  # type: ignore[typeddict-item]

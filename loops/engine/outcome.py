@@ -1,14 +1,19 @@
 """What a node hands back."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NotRequired, TypedDict
 
 import msgspec
+from django.db.models import Model
 
 from stores.writes import Write
 
 COMPLETED, FAILED, WAITING, SKIPPED = "completed", "failed", "waiting", "skipped"
+# A step that commits as it goes is recorded as begun, and then resumed at once.
+RUNNING = "running"
+# Of a step that has not been reached yet.
+PENDING = "pending"
 
 
 class Place(TypedDict):
@@ -45,11 +50,18 @@ class Outcome(msgspec.Struct):
     acted: bool = False
     # It failed of a passing fault, and has no retries of its own: a Repeat may try it again.
     is_transient: bool = False
+    # The seconds that the other system has asked it to wait before that.
+    retry_after: float = 0
     # JSON that is recorded instead of the payload, and from which the node's `restore` makes it again.
     compact: Any = None
     # Of a waiting step: JSON for the node's `resume`, and when to call that at the latest.
     state: Any = None
     wake_at: datetime | None = None
+    # In a dry run: the names that it leaves without a true value.
+    passed_over: Collection[str] = ()
+    # Of a Repeat: the entries that its passes have committed themselves, and the rows to save with its step.
+    committed: int = 0
+    rows: Sequence[Model] = ()
 
 
 class StepFailure(Exception):

@@ -24,8 +24,9 @@ def unpack(step: Step, node: GraphNode, run: Run) -> Outcome:
         step.error,
         step.findings,
         record.get("variables"),
-        # An effect stays in the record for as long as `commit: run` holds it.
-        effect=None if step.acted else record.get("effect"),
+        # Only an effect that `commit: run` holds is in the record.
+        effect=record.get("effect"),
+        committed=step.committed,
         acted=step.acted,
         state=record.get("state"),
     )

@@ -2,7 +2,7 @@ from loops.models.drafts import Draft
 from loops.models.outputs import Delivery, DeliveryAttempt, Download
 from loops.models.pipelines import Edge, Node, Pipeline, Version
 from loops.models.reviews import Review
-from loops.models.runs import Event, Lease, Run, Step
+from loops.models.runs import Event, Lease, Pass, Run, Step
 
 __all__ = [
     "Delivery",
@@ -13,6 +13,7 @@ __all__ = [
     "Event",
     "Lease",
     "Node",
+    "Pass",
     "Pipeline",
     "Review",
     "Run",

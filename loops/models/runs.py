@@ -44,6 +44,8 @@ class Run(models.Model):
     deaths = models.PositiveSmallIntegerField(default=0)
     committed = models.BigIntegerField(default=0)
     error = ExactJSONField(null=True)
+    # How far its latest top-level Repeat has come: {node, done, total}.
+    progress = ExactJSONField(null=True)
 
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
@@ -134,10 +136,10 @@ class Event(models.Model):
 class Step(models.Model):
     """What one node did in one run. A node that was skipped has no row."""
 
-    run = models.ForeignKey(Run, models.CASCADE, "steps")
+    run = models.ForeignKey(Run, models.CASCADE, "steps", db_index=False)
     node = models.TextField()
     # The pass of each enclosing Repeat, such as "3.1"; empty at the top level.
-    path = models.TextField(blank=True)
+    path = models.TextField(blank=True, db_collation="C")
     status = models.TextField()
     error = ExactJSONField(null=True)
     findings = ExactJSONField(default=list)
@@ -154,7 +156,37 @@ class Step(models.Model):
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index(fields=["replaced_by"], condition=Q(replaced_by__isnull=False), name="step_replaced")]
+        indexes = [
+            models.Index(fields=["run", "path"], name="step_by_path"),
+            models.Index(fields=["replaced_by"], condition=Q(replaced_by__isnull=False), name="step_replaced"),
+        ]
 
     def __str__(self) -> str:
         return self.node
+
+
+class Pass(models.Model):
+    """A Repeat's pass that has ended or waits. It is saved with the pass's last commit."""
+
+    run = models.ForeignKey(Run, models.CASCADE, "passes", db_index=False)
+    # Those of the Repeat's step.
+    node = models.TextField()
+    path = models.TextField(blank=True, db_collation="C")
+    index = models.IntegerField()
+    status = models.TextField()
+    acted = models.BooleanField(default=False)
+    # See loops.nodes.repeat.summary.
+    summary = ExactJSONField()
+    # JSON, for a pass that is kept in full.
+    item = CompressedField(null=True)
+
+    class Meta:
+        verbose_name_plural = "passes"
+        default_permissions = ()
+        constraints = [
+            # Backs up the fence: a pass that ends twice is refused by the database.
+            models.UniqueConstraint(fields=["run", "node", "path", "index"], name="a_pass_ends_once"),
+        ]
+
+    def __str__(self) -> str:
+        return f"pass {self.index} of {self.node}"

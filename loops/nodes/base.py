@@ -8,7 +8,7 @@ from stores.questions import Question
 if TYPE_CHECKING:
     from loops.definitions.graph import GraphNode, Plan
     from loops.definitions.report import Report
-    from loops.models import Run
+    from loops.models import Event, Run, Step
 
 
 class NodeType(Settings):
@@ -62,6 +62,13 @@ class NodeType(Settings):
     def on_cancel(cls, run: "Run") -> None:
         """Closes whatever the run's nodes of this type wait for, inside the cancelling transaction."""
 
+    def has_acted(self, run: "Run", node: "GraphNode") -> bool:
+        """Whether it has written, called or sent in a way that its own step may not show."""
+        return False
+
+    def on_retry(self, run: "Run", node: "GraphNode", step: "Step", retry: "Event") -> None:
+        """Called for a step that is to run again, inside the retry's transaction."""
+
     def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
         """Reports the faults and warnings that depend on the rest of the pipeline."""
 
@@ -90,6 +97,6 @@ class NodeType(Settings):
         """Of a container: why this node cannot stand in its body."""
         raise NotImplementedError
 
-    def read_pass(self, run: "Run", node: "GraphNode", compact: Any, index: int) -> dict[str, Any] | None:
+    def read_pass(self, run: "Run", node: "GraphNode", path: str, compact: Any, index: int) -> dict[str, Any] | None:
         """Of a container: one pass for the item pager, or None if it never ran."""
         return None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetPydanticSchema, ValidationInfo
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
@@ -12,6 +12,7 @@ from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError, NullInKey
 from loops.expressions.values import ValueCompiler, is_constant
 from stores.models import MAX_SLUG_LENGTH, is_slug
+from stores.values.arithmetic import NUMBER_TYPES, Number
 from stores.values.codec import as_text, describe, shorten
 from stores.writes import InvalidKey, to_key
 
@@ -29,6 +30,18 @@ def _slug(text: str) -> str:
 
 
 Slug = Annotated[str, AfterValidator(_slug)]
+
+
+def number_up_to(maximum: int, allows_zero: bool = False) -> GetPydanticSchema:
+    """Annotates a whole or decimal number."""
+
+    def check(value: Any) -> Number:
+        if type(value) not in NUMBER_TYPES or not 0 <= value <= maximum or not (value or allows_zero):
+            raise ValueError(f"It must be a number {'from' if allows_zero else 'above'} 0, up to {maximum}")
+        return value
+
+    described = {"type": "number", "minimum" if allows_zero else "exclusiveMinimum": 0, "maximum": maximum}
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check), lambda *_: {**described})
 
 
 @dataclass
@@ -122,11 +135,11 @@ class Source(Expression):
     def array(self, scope: Scope) -> list[Any]:
         value = self.evaluate(scope)
         if type(value) is not list:
-            shown = shorten(as_text(self.source), 200)
-            raise StepFailure(
-                "source_not_array", f"The source {shown} resolved to a non-array value: {describe(value)}."
-            )
+            raise StepFailure("source_not_array", self.not_an_array(describe(value)))
         return value
+
+    def not_an_array(self, described: str) -> str:
+        return f"The source {shorten(as_text(self.source), 200)} resolved to a non-array value: {described}."
 
 
 class Key(Expression):

@@ -3,19 +3,20 @@ import uuid
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import BeforeValidator, Field
 
 from loops.engine import clock
-from loops.engine.checkpoint import Superseded
+from loops.engine.checkpoint import stop_unless_owned
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome
-from loops.models import Event, Run
-from loops.nodes.fields import Expression
+from loops.engine.turns import aside
+from loops.models import Event
+from loops.nodes.fields import Expression, number_up_to
 from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Caller, Request
 from stores.faults import fault_point
-from stores.values.arithmetic import NUMBER_TYPES, Number
+from stores.values.arithmetic import Number
 from stores.values.codec import BadJSON
 from stores.values.times import timestamp
 
@@ -25,17 +26,6 @@ FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_SLEEP_SECONDS = 4
 
 
-def _timeout(seconds: Any) -> Number:
-    if type(seconds) not in NUMBER_TYPES or not 0 < seconds <= MAX_TIMEOUT_SECONDS:
-        raise ValueError(f"It must be a number above 0, up to {MAX_TIMEOUT_SECONDS}")
-    return seconds
-
-
-Timeout = Annotated[
-    Number,
-    PlainValidator(_timeout),
-    WithJsonSchema({"type": "number", "exclusiveMinimum": 0, "maximum": MAX_TIMEOUT_SECONDS}),
-]
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"],
     BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
@@ -52,7 +42,9 @@ class Http(Caller):
 
     method: Method | None = Field(None, description="GET by default, or POST if there is a body.")
     body: Expression | None = Field(None, description="Sent as JSON, unless a Content-Type header says otherwise.")
-    timeout_seconds: Timeout = Field(30, description="For one attempt, from connecting to the last byte.")
+    timeout_seconds: Annotated[Number, number_up_to(MAX_TIMEOUT_SECONDS)] = Field(
+        30, description="For one attempt, from connecting to the last byte."
+    )
     retries: int = Field(0, ge=0, le=10, description="More attempts after a time-out, a lost connection, 429 or 5xx.")
 
     def run(self, frame: Frame) -> Outcome:
@@ -66,22 +58,31 @@ class Http(Caller):
     def _call(self, frame: Frame, attempts: int, acted: bool) -> Outcome:
         request = self._request(frame)
         while True:
+            if frame.seconds_left <= 0:
+                return frame.timed_out(acted=acted)
             attempts += 1
-            payload, failure = self._attempt(request)
+            with aside(frame.run):
+                payload, failure = self._attempt(request, min(self.timeout_seconds, frame.seconds_left))
             fault_point("after_call")
             acted = acted or not failure or failure.was_sent
             report: dict[str, Any] = {"payload": payload, "metadata": {"attempts": attempts}, "acted": acted}
             if not failure:
                 return Outcome(**report)
+            if frame.seconds_left <= 0:
+                return frame.timed_out(**report)
             if not failure.is_transient or attempts > self.retries:
+                report["retry_after"] = failure.retry_after
                 is_transient = failure.is_transient and not self.retries
                 return frame.failed(failure.code, str(failure), is_transient=is_transient, **report)
             pause = max(FIRST_PAUSE_SECONDS * 2 ** (attempts - 1), failure.retry_after)
             if pause > _LONGEST_SLEEP_SECONDS:
                 until = timestamp(clock.now() + timedelta(seconds=pause))
                 return _waiting({"attempts": attempts, "acted": acted, "until": until})
-            time.sleep(pause)
-            _stop_unless_owned(frame.run)
+            if frame.attempts:
+                frame.attempts.set_aside(pause)
+            with aside(frame.run):
+                time.sleep(pause)
+            stop_unless_owned(frame.run)
 
     def _request(self, frame: Frame) -> Request:
         method = self.method or ("POST" if self.body else "GET")
@@ -91,9 +92,9 @@ class Http(Caller):
             request.set_body(self.body.evaluate(frame.scope))
         return request
 
-    def _attempt(self, request: Request) -> tuple[Any, CallFailed | None]:
+    def _attempt(self, request: Request, seconds: Number | float) -> tuple[Any, CallFailed | None]:
         try:
-            answer = send(request, self.timeout_seconds)
+            answer = send(request, seconds)
         except CallFailed as failure:
             return None, failure
         return _read(answer)
@@ -111,7 +112,7 @@ def _read(answer: Answer) -> tuple[Any, CallFailed | None]:
 
 def _idempotency_key(frame: Frame) -> str:
     name = ".".join([frame.node.name, *map(str, frame.path)])
-    if frame.failure:
+    if frame.has_failed:
         # Each failure is news of its own, and so is the success that an `always` edge reports after a retry.
         name += f" after failure {frame.run.events.filter(kind=Event.Kind.RETRIED).count()}"
     return str(uuid.uuid5(frame.run.id, name))
@@ -121,9 +122,3 @@ def _waiting(state: dict[str, Any]) -> Outcome:
     metadata = {"attempts": state["attempts"], "until": state["until"]}
     wake_at = datetime.fromisoformat(state["until"])
     return Outcome(None, metadata, WAITING, acted=state["acted"], state=state, wake_at=wake_at)
-
-
-def _stop_unless_owned(run: Run) -> None:
-    """A run that was cancelled during a pause calls no more."""
-    if not Run.objects.filter(pk=run.pk, attempt=run.attempt, status=Run.Status.RUNNING).exists():
-        raise Superseded

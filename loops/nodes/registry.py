@@ -12,6 +12,7 @@ from loops.nodes.http import Http
 from loops.nodes.loop import Loop
 from loops.nodes.merge import Merge
 from loops.nodes.reconcile import Reconcile
+from loops.nodes.repeat import Repeat
 from loops.nodes.review import ReviewNode
 from loops.nodes.store import StoreNode
 from loops.nodes.transform import Transform
@@ -25,5 +26,5 @@ def register(*types: type[NodeType]) -> None:
     NODE_TYPES.update((kind.type_name, kind) for kind in types)
 
 
-register(Loop, Transform, Validation, StoreNode, Variable)
+register(Loop, Repeat, Transform, Validation, StoreNode, Variable)
 register(Filter, Classify, Merge, Reconcile, ReviewNode, Http, Callback, Email, DownloadNode, Delay, Catch)

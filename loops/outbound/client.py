@@ -81,7 +81,7 @@ def _trusted_authorities() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def send(request: Request, seconds: Number, enough_bytes: int | None = None) -> Answer:
+def send(request: Request, seconds: Number | float, enough_bytes: int | None = None) -> Answer:
     """Raises CallFailed if no answer comes. With `enough_bytes`, the rest of the answer is not waited for."""
     network = GuardedNetwork(float(seconds))
     try:

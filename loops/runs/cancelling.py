@@ -2,7 +2,7 @@ from django.contrib.auth.models import User
 
 from loops.definitions.publishing import plan_of
 from loops.engine import recovery, transitions
-from loops.engine.outcome import WAITING
+from loops.engine.outcome import RUNNING, WAITING
 from loops.models import Event, Run
 from loops.runs.locking import lock_with_descendants, locked
 from stores.refusals import Conflict
@@ -24,7 +24,7 @@ def cancel(run: Run, user: User | None) -> Run:
 
 def _cancel_one(run: Run, user: User | None) -> None:
     transitions.leave(run, Run.Status.CANCELLED)
-    run.steps.filter(status=WAITING, replaced_by=None).update(status=Run.Status.CANCELLED)
+    run.steps.filter(status__in=(WAITING, RUNNING), replaced_by=None).update(status=Run.Status.CANCELLED)
     for kind in {type(node.action) for node in plan_of(run.version_id).nodes.values()}:
         kind.on_cancel(run)
     Event.objects.create(run=run, kind=Event.Kind.CANCELLED, user=user)

@@ -27,7 +27,7 @@ class Passes:
 
     def get(self, index: int) -> dict[str, Any] | None:
         """As `describe_pass` gives it."""
-        return self.node.action.read_pass(self.run, self.node, self._compact, index)
+        return self.node.action.read_pass(self.run, self.node, "", self._compact, index)
 
     def item(self, index: int) -> Any:
         """MISSING if it was not kept. A Loop keeps the items that it never reached, too."""

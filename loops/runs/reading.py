@@ -7,12 +7,10 @@ from typing import Any
 from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.publishing import plan_of
 from loops.engine import records
-from loops.engine.outcome import COMPLETED, SKIPPED, Outcome
+from loops.engine.outcome import COMPLETED, PENDING, RUNNING, SKIPPED, WAITING, Outcome
 from loops.models import Run, Step
 from stores.values.codec import decode
 from stores.values.times import timestamp
-
-PENDING = "pending"
 
 
 def current_steps(runs: Sequence[Run]) -> dict[Any, dict[str, Step]]:
@@ -46,6 +44,7 @@ def describe_run(run: Run, steps: dict[str, Step] | None = None) -> dict[str, An
         "error": run.error,
         "findings": [finding for step in ordered for finding in step.findings],
         "steps": [_summary(node, statuses[node.name], steps.get(node.name)) for node in plan.graph.nodes],
+        "progress": _progress(run, statuses),
         "parent": run.parent_id and str(run.parent_id),
         "createdAt": timestamp(run.created_at),
         "startedAt": timestamp(run.started_at),
@@ -64,6 +63,13 @@ def _statuses(run: Run, plan: Plan, steps: dict[str, Step]) -> dict[str, str]:
         statuses[node.name] = step.status if step else SKIPPED if is_passed else PENDING
         is_passed = is_passed or step is not None
     return statuses
+
+
+def _progress(run: Run, statuses: dict[str, str]) -> dict[str, Any] | None:
+    is_under_way = (
+        run.progress and not run.is_finished and statuses[run.progress["node"]] in (PENDING, RUNNING, WAITING)
+    )
+    return run.progress if is_under_way else None
 
 
 def _summary(node: GraphNode, status: str, step: Step | None) -> dict[str, Any]:
@@ -98,14 +104,14 @@ def _detail(run: Run, node: GraphNode, status: str, step: Step | None) -> dict[s
     return _summary(node, status, step) | content
 
 
-def describe_pass(run: Run, name: str, index: int) -> dict[str, Any] | None:
-    """None if that pass never ran."""
+def describe_pass(run: Run, name: str, index: int, path: str = "") -> dict[str, Any] | None:
+    """None if that pass never ran. `path` has the pass of each Repeat around the container, such as "3.1"."""
     node = plan_of(run.version_id).nodes.get(name)
-    if node is None or node.parent:
+    step = run.steps.filter(node=name, path=path, replaced_by=None).first()
+    if node is None or step is None:
         return None
-    step = run.steps.filter(node=name, path="", replaced_by=None).first()
-    compact = step and decode(step.record).get("compact")
-    return node.action.read_pass(run, node, compact, index)
+    compact = decode(step.record).get("compact")
+    return node.action.read_pass(run, node, path, compact, index)
 
 
 def describe_history(run: Run) -> list[dict[str, Any]]:

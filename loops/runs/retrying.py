@@ -38,6 +38,8 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
         event = Event.objects.create(run=run, kind=Event.Kind.RETRIED, user=user, error=run.error, corrections=in_force)
         again = _unfinished(run, steps, plan) | following | set(corrections)
         Step.objects.filter(pk__in=[steps[name].pk for name in again & steps.keys()]).update(replaced_by=event)
+        for name in again & steps.keys():
+            plan.nodes[name].action.on_retry(run, plan.nodes[name], steps[name], event)
 
         run.deaths = 0
         transitions.leave(run, Run.Status.QUEUED)
@@ -87,8 +89,10 @@ def _following(corrected: set[str], plan: Plan) -> set[str]:
 
 def _refuse_second_effects(following: set[str], run: Run) -> None:
     """Earlier attempts count too: a call that went out then is not undone by one that could not connect since."""
-    steps = run.steps.filter(path="", node__in=following, acted=True, after_failure=False).order_by("id")
-    if acted := list(dict.fromkeys(steps.values_list("node", flat=True))):
+    nodes = plan_of(run.version_id).nodes
+    steps = run.steps.filter(path="", node__in=following, after_failure=False).order_by("id")
+    names = (n for n, did in steps.values_list("node", "acted") if did or nodes[n].action.has_acted(run, nodes[n]))
+    if acted := list(dict.fromkeys(names)):
         raise Conflict(
             "already_acted",
             f"With this correction {', '.join(acted)} would run again after it has written, called or sent."

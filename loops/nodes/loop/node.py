@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from loops.definitions.graph import GraphNode
-from loops.engine.frame import Frame, entry
-from loops.engine.outcome import FAILED, Error, Finding, Outcome, StepFailure
+from loops.engine.frame import Frame, entry, reported
+from loops.engine.outcome import FAILED, Error, Outcome, StepFailure
 from loops.engine.walker import walk
 from loops.expressions.compiler import Scope
 from loops.nodes.base import NodeType
@@ -71,7 +71,7 @@ class Loop(NodeType):
             fault_point("after_item")
             if inner.failure:
                 error = error or inner.failure
-                findings += _unless_reported(inner, findings[found:])
+                findings += reported(inner.failure, findings[found:])
                 if self.on_error == "stop":
                     break
                 # The items after a bad one are checked as if it were not there.
@@ -90,7 +90,7 @@ class Loop(NodeType):
     def restore(self, run: "Run", compact: Any) -> Any:
         return record.payload(compact)
 
-    def read_pass(self, run: "Run", node: GraphNode, compact: Any, index: int) -> dict[str, Any] | None:
+    def read_pass(self, run: "Run", node: GraphNode, path: str, compact: Any, index: int) -> dict[str, Any] | None:
         return compact and record.read_pass(compact, node.body, index)
 
 
@@ -102,11 +102,3 @@ def _frames(outer: Frame, scope: Scope, items: list[Any]) -> Iterator[Frame]:
         yield Frame(
             outer.run, outer.plan, outer.stores, {**scope, name: entry(payload, metadata)}, (*outer.path, index)
         )
-
-
-def _unless_reported(frame: Frame, findings: list[Finding]) -> list[Finding]:
-    """Every bad item is among the findings, whatever it failed of."""
-    assert frame.failure
-    if any(finding["severity"] == "error" for finding in findings):
-        return []
-    return [frame.finding("error", frame.failure["message"])]

@@ -1,0 +1,34 @@
+"""Runs a walk's nodes, under the rules that hold for a node of any type."""
+
+from loops.definitions.graph import GraphNode
+from loops.engine.frame import Frame
+from loops.engine.outcome import COMPLETED, SKIPPED, Outcome
+from loops.engine.walker import attempt
+
+MAX_HELD_WRITES = 100_000
+TOO_MANY_WRITES = "too_many_writes"
+
+
+class Evaluator:
+    def __init__(self) -> None:
+        # The names that have no true value, because a dry run did not call out.
+        self.passed_over: set[str] = set()
+
+    def run(self, node: GraphNode, frame: Frame) -> Outcome:
+        if frame.run.dry_run and (node.action.skipped_in_dry_run or node.reads_any(self.passed_over)):
+            sets_variables = any(member.action.sets_variables for member in node.with_body())
+            return Outcome(status=SKIPPED, passed_over={node.name, "vars"} if sets_variables else {node.name})
+        outcome = attempt(frame, node.action.run)
+        # A step that has acted is not thrown away for being late.
+        if frame.seconds_left <= 0 and outcome.status == COMPLETED and not outcome.acted:
+            return frame.timed_out()
+        if frame.holds_writes and len(frame.stores.held.writes) + len(outcome.writes) > MAX_HELD_WRITES:
+            return frame.failed(
+                TOO_MANY_WRITES,
+                f"With `commit: run` a run can hold {MAX_HELD_WRITES:,} writes, and this one has more."
+                " Use `commit: step`, or upload the list in parts.",
+            )
+        return outcome
+
+    def note(self, outcome: Outcome) -> None:
+        self.passed_over.update(outcome.passed_over)

@@ -1,0 +1,90 @@
+"""What a Repeat can be asked to do."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from loops.engine.attempts import Attempts
+from loops.expressions.compiler import Scope
+from loops.expressions.errors import ExpressionError
+from loops.expressions.operators import require_number
+from loops.expressions.values import is_constant
+from loops.nodes.base import NodeType
+from loops.nodes.fields import Condition, Expression, Slug, Source, number_up_to
+from loops.nodes.loop.node import MAX_ITEMS
+from stores.values.arithmetic import Number
+from stores.values.codec import describe
+
+MAX_PASSES = 50_000
+MAX_PAGE_SIZE = 10_000
+_DAY = 24 * 3600
+
+
+def _whole(value: Any) -> int:
+    if require_number(value, "`times`") < 0 or value != int(value):
+        raise ExpressionError(f"`times` must be a whole number from 0, but is {describe(value)}")
+    return int(value)
+
+
+class Count(Expression):
+    def prepare(self, source: Any) -> Any:
+        if is_constant(source):
+            _whole(source)
+        return source.strip() if isinstance(source, str) else source
+
+    def count(self, scope: Scope) -> int:
+        return _whole(self.evaluate(scope))
+
+
+class PassCondition(Condition):
+    reads_pass = True
+
+
+class PassValue(Expression):
+    reads_pass = True
+
+
+class RepeatConfig(NodeType):
+    source: Source | None = Field(None, description="An array: one pass for each item, or each batch.")
+    batch_size: int | None = Field(None, ge=1, le=10**9, description="The item of a pass is then a batch of so many.")
+    times: Count | None = Field(None, description="Instead of a source: so many passes.")
+    store: Slug | None = Field(
+        None, description="Instead of a source: one pass for each page of entries.", json_schema_extra={"x-store": True}
+    )
+    page_size: int = Field(MAX_ITEMS, ge=1, le=MAX_PAGE_SIZE, description="The entries in a page of the Store.")
+    until: PassCondition | None = Field(None, description="Checked after each pass; true ends the Repeat.")
+    max_iterations: int = Field(1_000, ge=1, le=MAX_PASSES, description="The most passes.")
+    over_limit: Literal["fail", "truncate"] = Field("fail", description="What to do when there would be more.")
+    on_error: Literal["stop", "report", "continue"] = Field(
+        "stop", description="After a failed pass: fail at once, fail at the end, or only warn."
+    )
+    retries: int = Field(0, ge=0, le=10, description="More attempts at a pass after a time-out, 429 or 5xx.")
+    backoff: Literal["none", "linear", "exponential"] = Field("exponential", description="How the pauses grow.")
+    delay_seconds: Annotated[Number, number_up_to(_DAY, allows_zero=True)] | None = Field(
+        None, description="The first pause: by default 1, or 0 without backoff."
+    )
+    timeout_seconds: Annotated[Number, number_up_to(_DAY)] | None = Field(
+        None, description="For one attempt at a pass, waits aside."
+    )
+    concurrency: int = Field(1, ge=1, le=16, description="How many passes may call or wait at a time.")
+    collect: PassValue | None = Field(None, description="What to keep of each pass, as its result.")
+
+    @model_validator(mode="after")
+    def _has_one_mode(self) -> Self:
+        modes = [f"`{name}`" for name in ("source", "times", "store") if getattr(self, name) is not None]
+        if len(modes) > 1:
+            raise ValueError(f"It can go by only one of {' and '.join(modes)}")
+        if not modes and self.until is None:
+            raise ValueError("Give it `source`, `times`, `store` or `until`")
+        if self.batch_size and self.source is None:
+            raise ValueError("`batchSize` belongs to `source`")
+        if "page_size" in self.model_fields_set and self.store is None:
+            raise ValueError("`pageSize` belongs to `store`")
+        return self
+
+    def attempts_within(self, outer: Attempts | None) -> Attempts:
+        return Attempts(self.retries, self._pause, self.timeout_seconds, outer, self.on_error != "continue")
+
+    def _pause(self, retry: int) -> float:
+        first = (self.backoff != "none") if self.delay_seconds is None else self.delay_seconds
+        return float(first) * {"none": 1, "linear": retry, "exponential": 2 ** (retry - 1)}[self.backoff]

@@ -1,0 +1,87 @@
+"""What a Repeat's passes go through: items, batches, a count, or the pages of a Store."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from loops.engine.frame import Frame
+from loops.engine.outcome import StepFailure
+from loops.nodes.fields import Source
+from loops.nodes.repeat.config import MAX_PASSES, RepeatConfig
+from stores import paging
+from stores.values.arithmetic import NUMBER_TYPES
+from stores.values.codec import describe
+
+
+@dataclass
+class Items:
+    at: Callable[[int], Any]
+    # The passes to run at most, and those beyond maxIterations.
+    count: int
+    omitted: int = 0
+    # How many elements each pass takes.
+    stride: int = 1
+    # A do-while has no known count.
+    is_open: bool = False
+    are_pages: bool = False
+    # JSON from which `find_items` makes the same items again, whatever has changed since.
+    state: Any = None
+
+    @property
+    def total(self) -> int | None:
+        return None if self.is_open else self.count
+
+    def payload(self, index: int) -> dict[str, Any]:
+        place = {"index": index, "offset": index * self.stride}
+        return {"item": self.at(index), **place, "isFirst": index == 0, "isLast": index == self.count - 1}
+
+
+def find_items(config: RepeatConfig, frame: Frame, state: Any = None) -> Items:
+    if config.source:
+        items = _elements(_as_array(config.source, frame), config.batch_size)
+    elif config.store:
+        items = _pages(config, frame, frame.plan.store_ids[config.store], state)
+    elif config.times:
+        items = Items(int, config.times.count(frame.scope))
+    else:
+        return Items(int, config.max_iterations, is_open=True)
+    if items.count > config.max_iterations:
+        if config.over_limit == "fail":
+            raise StepFailure(
+                "too_many_items",
+                f"The Repeat would make {items.count} passes, which exceeds the maximum of {config.max_iterations}."
+                f" Raise maxIterations (up to {MAX_PASSES}), use larger batches or pages, or set overLimit: truncate.",
+            )
+        items.count, items.omitted = config.max_iterations, items.count - config.max_iterations
+    return items
+
+
+def _as_array(source: Source, frame: Frame) -> list[Any]:
+    value = source.evaluate(frame.scope)
+    if type(value) is dict or type(value) in NUMBER_TYPES:
+        return [value]
+    if type(value) is not list:
+        advice = " Use the split filter to make an array of text." if type(value) is str else ""
+        raise StepFailure("source_not_array", f"{source.not_an_array(describe(value))}{advice}")
+    return value
+
+
+def _elements(array: list[Any], size: int | None) -> Items:
+    if size is None:
+        return Items(array.__getitem__, len(array))
+    return Items(lambda index: array[index * size : (index + 1) * size], -(-len(array) // size), stride=size)
+
+
+def _pages(config: RepeatConfig, frame: Frame, store_id: int, state: Any) -> Items:
+    size = config.page_size
+    if state is None:
+        frame.stores.rely_on_all(store_id)
+        state = paging.lay_out(store_id, size, config.max_iterations)
+    stored, bounds = state
+    pretended = [{"key": w.key, "value": w.value} for w in frame.stores.pretended.writes if w.store_id == store_id]
+
+    def page(index: int) -> list[dict[str, Any]]:
+        entries = paging.read_page(store_id, *bounds[index : index + 2]) if index + 1 < len(bounds) else []
+        return entries + pretended[max(0, index * size - stored) : max(0, (index + 1) * size - stored)]
+
+    return Items(page, -(-(stored + len(pretended)) // size), stride=size, are_pages=True, state=state)

@@ -1,0 +1,104 @@
+from typing import TYPE_CHECKING, Any
+
+from loops.definitions.graph import GraphNode, Plan
+from loops.engine.frame import Frame, parse_path
+from loops.engine.outcome import RUNNING, WAITING, Outcome
+from loops.models import Event, Run, Step
+from loops.nodes.base import NodeType
+from loops.nodes.repeat import pager, reopening
+from loops.nodes.repeat.committing import CommittingPasses
+from loops.nodes.repeat.config import RepeatConfig
+from loops.nodes.repeat.holding import HoldingPasses
+from loops.nodes.repeat.items import find_items
+from loops.nodes.repeat.passes import Passes
+from loops.nodes.repeat.rows import Rows
+from loops.nodes.repeat.variables import chained_variables, setters
+from stores.writes import count_written
+
+if TYPE_CHECKING:
+    from loops.definitions.report import Report
+
+MAX_DEPTH = 3
+
+
+class Repeat(RepeatConfig):
+    """Runs its body again and again: for batches, pages, calls and polling. Each step commits by itself."""
+
+    type_name = "repeat"
+    is_container = True
+    body_handles_failures = True
+    loop_advice = "Turn it round: put the Loop inside the Repeat."
+
+    @classmethod
+    def refuse_inside(cls, node: GraphNode, kind: type[NodeType]) -> str | None:
+        if not kind.in_repeat:
+            return f"A node of type {node.type} cannot be inside a Repeat. Put it before or after the Repeat."
+        if kind is cls and len(list(node.with_containers())) > MAX_DEPTH:
+            return f"{node.name} cannot be inside a Repeat: Repeats nest {MAX_DEPTH} deep at most."
+        return None
+
+    def store_read(self) -> str | None:
+        return self.store
+
+    def inspect(self, node: GraphNode, plan: Plan, report: "Report") -> None:
+        if self.concurrency == 1:
+            return
+        if self.until:
+            detail = f"{node.name} runs one pass at a time, because `until` decides after each whether another runs."
+            report.warn("concurrency_ignored", detail, node.name)
+        upstream = [plan.nodes[name] for outer in node.with_containers() for name in outer.ancestors]
+        outer_variables = {name for _, action in setters(upstream) for name in (*action.assign, *action.append)}
+        for name, setter in chained_variables(node).items():
+            if name in outer_variables:
+                detail = (
+                    f"{node.name} runs one pass at a time, because {setter.name} changes the outer variable {name},"
+                    " and each pass needs the value that the one before left. Use `collect`, or only `append` to it."
+                )
+                report.warn("concurrency_ignored", detail, setter.name)
+
+    def run(self, frame: Frame) -> Outcome:
+        items = find_items(self, frame)
+        if frame.run.dry_run or frame.in_memory or (frame.holds_writes and not frame.node.is_barrier):
+            return HoldingPasses(Passes(self, frame, items)).run()
+        return Outcome(None, {"itemCount": items.total}, RUNNING, state=items.state)
+
+    def resume(self, frame: Frame, state: Any) -> Outcome:
+        outcome = CommittingPasses(Passes(self, frame, find_items(self, frame, state))).run()
+        if not frame.path:
+            outcome.committed = _committed(frame.run, frame.node)
+        return outcome
+
+    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+        for name, inner_path, inner_effect in effect:
+            _plan(run).nodes[name].action.carry_out(run, name, inner_path, inner_effect)
+
+    @classmethod
+    def on_cancel(cls, run: Run) -> None:
+        run.passes.filter(status=WAITING).update(status=Run.Status.CANCELLED)
+        for node in _plan(run).graph.nodes:
+            if isinstance(node.action, cls):
+                cancelled = run.steps.filter(node=node.name, status=Run.Status.CANCELLED)
+                cancelled.update(committed=_committed(run, node))
+
+    def restore(self, run: Run, compact: Any) -> Any:
+        return compact
+
+    def has_acted(self, run: Run, node: GraphNode) -> bool:
+        return reopening.has_acted(Rows(run, node, ()))
+
+    def on_retry(self, run: Run, node: GraphNode, step: Step, retry: Event) -> None:
+        reopening.reopen(run, node, step, retry)
+
+    def read_pass(self, run: Run, node: GraphNode, path: str, compact: Any, index: int) -> dict[str, Any] | None:
+        return pager.read_pass(Rows(run, node, parse_path(path)), compact, index)
+
+
+def _committed(run: Run, node: GraphNode) -> int:
+    return count_written(run.id, [member.name for member in node.with_body()])
+
+
+def _plan(run: Run) -> Plan:
+    # Publishing needs the node types, so it cannot be imported before them.
+    from loops.definitions.publishing import plan_of
+
+    return plan_of(run.version_id)

@@ -1,0 +1,148 @@
+"""One Repeat step while it runs: it makes each pass's frame, and adds the passes up in their order."""
+
+from typing import Any
+
+from loops.engine.attempts import Attempts
+from loops.engine.evaluator import TOO_MANY_WRITES
+from loops.engine.frame import Frame, entry, reported
+from loops.engine.outcome import FAILED, WAITING, Error, Finding, Outcome
+from loops.expressions.errors import ExpressionError
+from loops.expressions.sizes import measure
+from loops.nodes.fields import Expression
+from loops.nodes.repeat.config import RepeatConfig
+from loops.nodes.repeat.items import Items
+from loops.nodes.repeat.summary import Summary
+from loops.nodes.repeat.variables import SharedVariables
+from stores.values.codec import encode
+from stores.view import StoreView
+
+KEPT_PASSES, KEPT_FAILURES = 100, 1_000
+# Pages of a Store could bring millions.
+MAX_FINDINGS = 50_000
+
+
+class Passes:
+    def __init__(self, config: RepeatConfig, frame: Frame, items: Items) -> None:
+        self.config, self.frame, self.items = config, frame, items
+        self.variables = SharedVariables(frame.node, frame.scope["vars"])
+        self._scope, self._findings = frame.inner_scope()
+        self._listed: list[dict[str, Any]] = []
+        # Those that ended before an earlier one did.
+        self._ahead: dict[int, Summary] = {}
+        self._effects: list[Any] = []
+        self._passed_over: set[str] = set()
+        self._error: Error | None = None
+        self._failures = self._unlisted_findings = self._result_bytes = 0
+        self._acted = False
+        self.is_stopped = False
+        if items.omitted:
+            message = f"Only the first {items.count} of {items.count + items.omitted} passes ran (maxIterations)."
+            self._findings.append(frame.finding("warning", message))
+
+    @property
+    def done(self) -> int:
+        return len(self._listed) + len(self._ahead)
+
+    @property
+    def width(self) -> int:
+        """How many passes may have begun and not ended."""
+        return 1 if self.config.until or self.variables.need_order else self.config.concurrency
+
+    def new_frame(self, index: int, attempts: Attempts, stores: StoreView, in_memory: bool = False) -> Frame:
+        outer = self.frame
+        scope = self._scope | {"vars": self.variables.for_a_pass()}
+        scope[outer.node.name] = entry(self.items.payload(index), {"itemCount": self.items.total})
+        frame = Frame(outer.run, outer.plan, stores, scope, (*outer.path, index), outer.node.body.nodes[0])
+        frame.scope, _ = frame.inner_scope()
+        frame.attempts, frame.outer_failed, frame.in_memory = attempts, outer.has_failed, in_memory
+        frame.shared_at_start = scope["vars"]
+        return frame
+
+    def summarize(self, frame: Frame, passed_over: set[str]) -> Summary:
+        """Of a pass that has been walked to its end."""
+        assert frame.attempts
+        summary = Summary(frame.attempts.count)
+        if not frame.failure:
+            self._conclude(frame, summary, passed_over)
+        summary.error, summary.findings = frame.failure, frame.scope["run"]["findings"].own
+        if frame.failure:
+            summary.findings += reported(frame.failure, summary.findings)
+            # A limit of the run, or of a pass around this one, is not this Repeat's to pass over.
+            summary.is_fatal = frame.failure["code"] == TOO_MANY_WRITES or frame.attempts.outer_is_out_of_time
+        summary.assigned, summary.appended = self.variables.changes(frame.shared_at_start or {}, frame.scope["vars"])
+        if "vars" in passed_over:
+            self._passed_over.add("vars")
+        return summary
+
+    def _conclude(self, frame: Frame, summary: Summary, passed_over: set[str]) -> None:
+        collect, until = self.config.collect, self.config.until
+        try:
+            if collect and _reads(collect, passed_over):
+                self._passed_over.add(self.frame.node.name)
+            elif collect:
+                summary.result = collect.evaluate(frame.scope)
+            if until:
+                summary.breaks = self.items.is_open if _reads(until, passed_over) else until.holds(frame.scope)
+        except ExpressionError as error:
+            frame.node = self.frame.node
+            frame.failure, summary.result = frame.failed("expression_error", str(error)).error, None
+
+    def item_of(self, frame: Frame) -> bytes:
+        return encode(frame.scope[self.frame.node.name]["payload"]["item"])
+
+    def is_kept(self, index: int, summary: Summary) -> bool:
+        """Whether the item pager has it in full."""
+        return index < KEPT_PASSES or (summary.error is not None and self._failures < KEPT_FAILURES)
+
+    def add(self, index: int, summary: Summary) -> None:
+        self._acted |= summary.acted
+        self._failures += summary.error is not None
+        fails = summary.error is not None and (summary.is_fatal or self.config.on_error == "stop")
+        self.is_stopped |= fails or summary.breaks
+        self._ahead[index] = summary
+        while len(self._listed) in self._ahead:
+            self._list(len(self._listed))
+
+    def _list(self, index: int) -> None:
+        summary, findings = self._ahead.pop(index), list[Finding]()
+        if summary.error and self.config.on_error == "continue" and not summary.is_fatal:
+            findings = [finding | {"severity": "warning"} for finding in summary.findings]
+        else:
+            findings, self._error = summary.findings, self._error or summary.error
+        room = max(0, MAX_FINDINGS - len(self._findings))
+        self._findings += findings[:room]
+        self._unlisted_findings += len(findings[room:])
+        self._effects += summary.effects
+        self._listed.append(summary.listed(index, None if self.items.are_pages else self.items.at(index)))
+        self._result_bytes = measure((summary.result,), self._result_bytes)
+        self.variables.apply(summary.assigned, summary.appended)
+
+    def waiting(self, **outcome: Any) -> Outcome:
+        return Outcome(None, {"itemCount": self.items.total}, WAITING, acted=self._acted, **outcome)
+
+    def outcome(self) -> Outcome:
+        for index in sorted(self._ahead):
+            self._list(index)
+        if self._unlisted_findings:
+            message = f"{self._unlisted_findings} more findings are not listed; a Repeat lists {MAX_FINDINGS}."
+            self._findings.append(self.frame.finding("warning", message))
+        count = len(self._listed) if self.items.is_open else self.items.count
+        metadata = {
+            "itemCount": count,
+            "successCount": len(self._listed) - self._failures,
+            "errorCount": self._failures,
+            "omittedCount": self.items.omitted,
+            "isEmpty": count == 0,
+        }
+        payload = {"passes": self._listed}
+        outcome = Outcome(payload, metadata, findings=self._findings, acted=self._acted, compact=payload)
+        if self._error:
+            outcome.status, outcome.error = FAILED, self._error
+        else:
+            outcome.variables, outcome.effect = self.variables.changed(), self._effects or None
+        outcome.passed_over = self._passed_over
+        return outcome
+
+
+def _reads(expression: Expression, names: set[str]) -> bool:
+    return any(name in names for name, _ in expression.references)

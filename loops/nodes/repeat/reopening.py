@@ -1,0 +1,52 @@
+"""Readies a Repeat's rows for a retry of its run."""
+
+from loops.definitions.graph import GraphNode
+from loops.engine import records
+from loops.engine.frame import parse_path
+from loops.engine.outcome import FAILED, RUNNING, Outcome
+from loops.models import Event, Run, Step
+from loops.nodes.repeat.rows import Rows
+from stores.refusals import Conflict
+from stores.values.codec import decode
+
+
+def has_acted(rows: Rows) -> bool:
+    return rows.all_passes().filter(acted=True).exists() or (
+        rows.all_steps().filter(acted=True, after_failure=False).exists()
+    )
+
+
+def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
+    """If no pass has acted they all run afresh, on today's data. Else the failed ones go on from their failed steps."""
+    rows = Rows(run, node, parse_path(step.path))
+    if not has_acted(rows):
+        rows.all_steps().filter(replaced_by=None).update(replaced_by=retry)
+        rows.all_passes().delete()
+        return
+    failed = rows.passes().filter(status=FAILED)
+    indexes = sorted(failed.values_list("index", flat=True))
+    if indexes:
+        _refuse_broken_chain(rows, indexes[0])
+    for index in indexes:
+        for inner in rows.steps_in(index).filter(replaced_by=None).defer("record"):
+            member = next(each for each in node.body.nodes if each.name == inner.node)
+            if inner.after_failure or (inner.status == FAILED and not member.recovers):
+                Step.objects.filter(pk=inner.pk).update(replaced_by=retry)
+                member.action.on_retry(run, member, inner, retry)
+    failed.delete()
+    # It carries the pages' bounds over, which the Store's new entries must not move.
+    record = records.pack(Outcome(state=decode(step.record).get("state")))
+    times = {"started_at": retry.created_at, "finished_at": retry.created_at}
+    if not step.after_failure:
+        Step.objects.create(run=run, node=node.name, path=step.path, status=RUNNING, record=record, acted=True, **times)
+
+
+def _refuse_broken_chain(rows: Rows, first_failed: int) -> None:
+    """A running total that later passes have carried on would lack what the failed pass adds."""
+    for summary in rows.passes().filter(index__gt=first_failed).values_list("summary", flat=True):
+        if assigned := summary.get("assigned"):
+            raise Conflict(
+                "already_acted",
+                f"Passes of {rows.node.name} after the failed one have set vars.{next(iter(assigned))}, and the Repeat"
+                " has written, called or sent. Revert the run, and upload the document again.",
+            )

@@ -1,0 +1,39 @@
+"""All that is needed of a pass once it has ended."""
+
+from typing import Any
+
+import msgspec
+
+from loops.engine.outcome import COMPLETED, FAILED, Error, Finding
+from loops.models import Pass
+
+
+class Summary(msgspec.Struct, omit_defaults=True):
+    attempts: int = 1
+    # The milliseconds that the current attempt had taken when the pass began to wait.
+    spent_ms: int = 0
+    result: Any = None
+    error: Error | None = None
+    # The error fails the Repeat whatever its `onError` says.
+    is_fatal: bool = False
+    # `until` was true.
+    breaks: bool = False
+    findings: list[Finding] = []
+    # Its changes to shared variables.
+    assigned: dict[str, Any] = {}
+    appended: dict[str, list[Any]] = {}
+    # The outputs that `commit: run` holds, each as [node, path, effect].
+    effects: list[Any] = []
+    acted: bool = False
+
+    @property
+    def status(self) -> str:
+        return FAILED if self.error else COMPLETED
+
+    def listed(self, index: int, item: Any) -> dict[str, Any]:
+        outcome = {"status": self.status, "attempts": self.attempts, "result": self.result, "error": self.error}
+        return {"index": index, "item": item, **outcome}
+
+    @classmethod
+    def of(cls, row: Pass) -> "Summary":
+        return cls(**row.summary)
