@@ -21,9 +21,14 @@ nodes:
       rules:
         - {check: "{{ extract.payload.lineItems | default([]) | length > 0 }}", message: The file has no prices}
 
+  # A Loop takes 500 rows, so a Repeat hands it the list in batches. `commit: run` stores them together.
+  - name: batches
+    type: repeat
+    config: {source: "{{ extract.payload.lineItems }}", batchSize: 500, onError: report}
   - name: rows
     type: loop
-    config: {source: "{{ extract.payload.lineItems }}", onError: report}
+    parent: batches
+    config: {source: "{{ batches.payload.item }}", onError: report}
   - name: row
     type: transform
     parent: rows
@@ -67,7 +72,7 @@ nodes:
 edges:
   - {from: upload, to: extract}
   - {from: extract, to: check_list}
-  - {from: check_list, to: rows}
+  - {from: check_list, to: batches}
   - {from: row, to: check_row}
   - {from: check_row, to: earlier}
   - {from: earlier, to: compare}
