@@ -8,8 +8,8 @@ from typing import Any
 from django.core.management import CommandParser
 from django.db import connection
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
+from ingest.progress import bars, following
 from ingest.terminal import print_loose_ends, print_pause, print_refusal, print_run
 from ingest.uploads import accept, new_document
 from loops.definitions import text
@@ -45,10 +45,9 @@ class Command(DatabaseCommand):
         self.notices = Console(file=self.stderr._out, markup=False, highlight=False, emoji=False)
         # A bar that shares the screen with results is drawn by their console, which keeps it below them.
         screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
-        is_hidden = len(files) == 1 or not screen.is_terminal or (options["json"] and self.console.is_terminal)
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=screen, transient=True, redirect_stdout=False, disable=is_hidden) as progress:
-            for file in progress.track(files, description="Documents"):
+        is_hidden = not screen.is_terminal or (options["json"] and self.console.is_terminal)
+        with bars(screen, is_hidden) as self.progress:
+            for file in self.progress.track(files, description="Documents") if len(files) > 1 else files:
                 outcomes[self._run(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)] += 1
         keeper.stop()
         if len(files) > 1 and not options["json"]:
@@ -77,7 +76,8 @@ class Command(DatabaseCommand):
                 print_refusal(self.console, file, refusal)
             return _REFUSED
         try:
-            run = see_all_through(run, cache(partial(print_pause, self.notices, file)))
+            with following(run, self.progress):
+                run = see_all_through(run, cache(partial(print_pause, self.notices, file)))
         except KeyboardInterrupt:
             # Or a server would take the run up later, and store what its user thinks was stopped.
             connection.close()

@@ -159,7 +159,7 @@ def test_after_a_failure_no_pass_begins_and_those_begun_end(receiver):
     def first_fails(request, _):
         eventually(lambda: len(receiver.requests) == 2)
         if request.path == "/1":
-            eventually(lambda: describe_pass(row(started), "each", 0)["status"] == "failed")
+            eventually(lambda: row(started).passes.filter(status="failed").exists())
             connection.close()
         return Reply(400 if request.path == "/0" else 200)
 

@@ -36,7 +36,11 @@ POSITIVE = require("{{ each.payload.item > 0 }}", inside="each")
 
 def gate(passes_anyway):
     """One step that fails until the Store `allowed` has an entry."""
-    return [loop([0], inside="each"), read(store="allowed"), require(f"{{{{ {passes_anyway} or read.payload.found }}}}")]
+    return [
+        loop([0], inside="each"),
+        read(store="allowed"),
+        require(f"{{{{ {passes_anyway} or read.payload.found }}}}"),
+    ]
 
 
 def again(done, **corrections):
@@ -116,7 +120,9 @@ def test_a_retry_runs_only_the_failed_and_the_unbegun_passes(on_error, expected)
 def test_a_retry_goes_on_inside_an_inner_repeat():
     outer = repeat("outer")
     inner = repeat(inside="outer", source="{{ outer.payload.item }}")
-    done = run(define(outer, inner, *gate("each.payload.item > 0"), save(), stores=["main", "allowed"]), [[1], [2, 0, 3], [4]])
+    done = run(
+        define(outer, inner, *gate("each.payload.item > 0"), save(), stores=["main", "allowed"]), [[1], [2, 0, 3], [4]]
+    )
     assert done["error"]["itemPath"] == [1, 1, 0]
     fill(("k", True), store="allowed")
     assert (again(done)["status"], values()) == ("completed", [1, 2, 0, 3, 4])
@@ -124,7 +130,9 @@ def test_a_retry_goes_on_inside_an_inner_repeat():
 
 def test_a_retry_keeps_the_pages_that_the_store_had_at_the_start():
     fill(("a", 1), ("b", 0))
-    done = run(define(repeat(store="main", pageSize=1), *gate("each.payload.isFirst"), save(9), stores=["main", "allowed"]))
+    done = run(
+        define(repeat(store="main", pageSize=1), *gate("each.payload.isFirst"), save(9), stores=["main", "allowed"])
+    )
     fill(("k", True), store="allowed")
     assert (again(done)["status"], values()) == ("completed", [1, 0, 9, 9])
 
