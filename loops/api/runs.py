@@ -15,7 +15,7 @@ from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
 from loops.runs.starting import finish
-from stores.api.base import Body, PageQuery
+from stores.api.base import Body, PageQuery, Query
 from stores.api.documenting import documented, page_of
 
 
