@@ -21,15 +21,24 @@ _ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
 _EXACT_DIGITS = 15
 # A date that has lost its format. Spreadsheets count from 1900 or from 1904, so it cannot be read.
 _DAY_COUNT = re.compile(r"[0-9]{5}")
-_CURRENCY = re.compile(r"[$€£¥]|[A-Z]{3}")
-_CODES = {"€": "EUR", "£": "GBP", "¥": "JPY"}
+_CODE = re.compile(r"[A-Z]{3}")
+_SIGNS = {"€": "EUR", "£": "GBP"}
 
 
 def _currencies(text: str) -> list[str]:
-    found = {_CODES.get(each, each) for each in _CURRENCY.findall(text)}
-    codes = found & currency_codes()
+    found = {code for sign, code in _SIGNS.items() if sign in text} | (set(_CODE.findall(text)) & currency_codes())
     # The sign may stand for whichever dollar is named.
-    return sorted(codes | (set() if any(code.endswith("D") for code in codes) else found & {"$"}))
+    if "$" in text and not any(code.endswith("D") for code in found):
+        found.add("$")
+    return sorted(found)
+
+
+def _are_plain_text(cells: list[Any]) -> bool:
+    """Most columns of text need no look at each cell."""
+    if set(map(type, cells)) != {str}:
+        return False
+    text = "\n".join(cells)
+    return "E+" not in text and unicodedata.is_normalized("NFC", text)
 
 
 class Cells:
@@ -42,6 +51,8 @@ class Cells:
 
     def typed(self, key: str, header: str) -> list[Any]:
         column = self.columns[key]
+        if column.type == "text" and _are_plain_text(self.cells[key]):
+            return [cell or None for cell in self.cells[key]]
         place = listed([header]) if header == key else f"{listed([header])} ({key})"
         convert = {"text": self._text, "number": self._number, "date": self._date}[column.type](key, place)
         values, known = [], {"": None}
