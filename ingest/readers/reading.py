@@ -55,5 +55,11 @@ def too_large_unpacked() -> UnreadableDocument:
     return UnreadableDocument(f"Unpacked, the file is larger than {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it.")
 
 
+def too_many_elements() -> UnreadableDocument:
+    return UnreadableDocument(
+        f"Unpacked, the file's XML elements would take more than {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it."
+    )
+
+
 def several_invoices(evidence: str) -> UnreadableDocument:
     return UnreadableDocument(f"The file holds several invoices ({evidence}). Upload each one by itself.")

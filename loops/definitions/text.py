@@ -15,13 +15,15 @@ from stores.values.limits import MAX_DEPTH, MEGABYTE, find_excess
 
 # YAML is read by pure Python, at about 0.1 MB a second.
 MAX_YAML_BYTES = 1 * MEGABYTE
-_MAX_EXPANDED_BYTES = 5 * MEGABYTE
+_MAX_BYTES = 5 * MEGABYTE
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def load(content: bytes) -> Any:
+    if len(content) > _MAX_BYTES:
+        raise Refusal("invalid_config", f"A definition can be {_MAX_BYTES // MEGABYTE} MB at most.")
     try:
         parsed = parse(content)
     except BadJSON as not_json:
@@ -58,7 +60,7 @@ class _Reader:
     """Makes JSON values of YAML's nodes. The library's own constructors would make floats and dates."""
 
     def __init__(self) -> None:
-        self.budget = _MAX_EXPANDED_BYTES
+        self.budget = _MAX_BYTES
 
     def read(self, node: Node, depth: int) -> Any:
         self.budget -= 8 + (len(node.value) if isinstance(node, ScalarNode) else 0)

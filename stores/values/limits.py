@@ -1,6 +1,8 @@
 """How deep and how large JSON may be, checked on its bytes so that ordinary documents pay little."""
 
 import re
+from itertools import accumulate
+from operator import indexOf
 from typing import NamedTuple
 
 MEGABYTE = 1024 * 1024
@@ -13,7 +15,14 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NUMBER_SHAPE = bytes.maketrans(b"123456789.E+", b"0000000000e-")
 _LONG_EXPONENT = re.compile(rb"0e-?000")
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])|([0-9.]++)(?:[eE][-+]?0*([0-9]+))?')
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+# Each passes over all that is harmless in one match: a loop over the tokens of 25 MB would take half a minute.
+_NEXT_BRACKET = rb'(?:[^"\[\]{}]++|%b)*+[\[\]{}]' % _STRING
+_NEXT_LONG_NUMBER = re.compile(
+    rb'(?:[^"0-9.]++|%b|[0-9.]{1,%d}+(?![0-9.]|[eE][-+]?[0-9]{3}))*+(?:([0-9.]++)(?:[eE][-+]?0*([0-9]+))?|"|\Z)'
+    % (_STRING, MAX_DIGITS)
+)
+_DEPTH_CHANGE = {ord("["): 1, ord("]"): -1}
 
 
 class Excess(NamedTuple):
@@ -21,9 +30,16 @@ class Excess(NamedTuple):
     offset: int
 
 
-def is_deeper_than(levels: int, raw: bytes) -> bool:
+def _brackets(raw: bytes) -> bytes:
+    """Those outside of strings."""
     marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_KIND_OF_BRACKET, _NOT_STRUCTURE)
-    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    return b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+
+
+def is_deeper_than(levels: int, raw: bytes) -> bool:
+    brackets = _brackets(raw)
+    if b"[" * (levels + 1) in brackets:
+        return True
     # Each round peels the innermost level.
     for _ in range(levels):
         if not brackets:
@@ -33,23 +49,29 @@ def is_deeper_than(levels: int, raw: bytes) -> bool:
 
 
 def find_excess(raw: bytes) -> Excess | None:
+    if is_deeper_than(MAX_DEPTH, raw) and (excess := _find_depth(raw)):
+        return excess
     shape = raw.translate(_NUMBER_SHAPE)
-    if b"0" * (MAX_DIGITS + 1) in shape or _LONG_EXPONENT.search(shape) or is_deeper_than(MAX_DEPTH, raw):
-        return _scan(raw)
-    return None
+    return _find_number(raw) if b"0" * (MAX_DIGITS + 1) in shape or _LONG_EXPONENT.search(shape) else None
 
 
-def _scan(raw: bytes) -> Excess | None:
-    depth = 0
-    for token in _TOKEN.finditer(raw):
-        if token.lastindex is None:
-            continue
-        opens, closes, digits, exponent = token.groups()
-        depth += bool(opens) - bool(closes)
-        if depth > MAX_DEPTH:
-            return Excess(f"is more than {MAX_DEPTH} levels deep", token.start())
-        if digits and len(digits.removeprefix(b"0.").replace(b".", b"")) > MAX_DIGITS:
-            return Excess(f"has a number of more than {MAX_DIGITS} digits", token.start())
+def _find_depth(raw: bytes) -> Excess | None:
+    """None where the brackets only fail to pair."""
+    try:
+        count = indexOf(accumulate(map(_DEPTH_CHANGE.__getitem__, _brackets(raw))), MAX_DEPTH + 1) + 1
+    except ValueError:
+        return None
+    found = re.match(rb"(?:%b){%d}+" % (_NEXT_BRACKET, count), raw)
+    return found and Excess(f"is more than {MAX_DEPTH} levels deep", found.end() - 1)
+
+
+def _find_number(raw: bytes) -> Excess | None:
+    for found in _NEXT_LONG_NUMBER.finditer(raw):
+        digits, exponent = found.groups()
+        if digits is None:
+            break
+        if len(digits.removeprefix(b"0.").replace(b".", b"")) > MAX_DIGITS:
+            return Excess(f"has a number of more than {MAX_DIGITS} digits", found.start(1))
         if exponent and int(exponent[:4]) > MAX_EXPONENT:
-            return Excess(f"has a number whose exponent is beyond {MAX_EXPONENT}", token.start())
+            return Excess(f"has a number whose exponent is beyond {MAX_EXPONENT}", found.start(1))
     return None

@@ -9,7 +9,7 @@ import pypdf
 from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
 from pypdf.generic import EmbeddedFile
 
-from ingest.readers.invoices.xml import NoInvoice, read_xml
+from ingest.readers.invoices.xml import NoInvoice, read_xml, refuse_huge_trees
 from ingest.readers.reading import (
     MAX_UNPACKED_BYTES,
     Notes,
@@ -31,6 +31,7 @@ def read_pdf(content: bytes, notes: Notes) -> Reading:
     files = _xml_attachments(content)
     # Beside a file with a standard name, any other is a supporting document, perhaps an earlier invoice.
     standard = [(name, xml) for name, xml in files if name.lower() in _STANDARD_NAMES]
+    refuse_huge_trees(*(xml for _, xml in standard or files))
     invoices, others = [], []
     for name, xml in standard or files:
         try:

@@ -9,11 +9,20 @@ from lxml import etree
 from ingest.readers.invoices import cii, ubl
 from ingest.readers.invoices.elements import Element, local_name
 from ingest.readers.invoices.shape import warn_of_mixed_currencies
-from ingest.readers.reading import Notes, Reading, UnreadableDocument, several_invoices
+from ingest.readers.reading import (
+    MAX_UNPACKED_BYTES,
+    Notes,
+    Reading,
+    UnreadableDocument,
+    several_invoices,
+    too_many_elements,
+)
 from stores.values.codec import decode_text, shorten
 
 _ROOTS = (*ubl.ROOTS, *cii.ROOTS)
 _END_OF_INVOICE = re.compile(rb"</(?:\w+:)?(?:Invoice|CreditNote|CrossIndustryInvoice|CrossIndustryDocument)>")
+# About what a tag or an attribute takes in the parsed tree.
+_NODE_BYTES = 125
 
 
 class NoInvoice(UnreadableDocument):
@@ -34,8 +43,14 @@ def refuse_entities(content: bytes) -> None:
         raise UnreadableDocument("The XML declares entities, which are never expanded.")
 
 
+def refuse_huge_trees(*contents: bytes) -> None:
+    if sum(content.count(b"<") + content.count(b"=") for content in contents) * _NODE_BYTES > MAX_UNPACKED_BYTES:
+        raise too_many_elements()
+
+
 def _parse(content: bytes) -> Any:
     refuse_entities(content)
+    refuse_huge_trees(content)
     encoding = None
     # An editor that saves as Unicode leaves the declaration as it was.
     with suppress(UnicodeError):

@@ -22,7 +22,9 @@ def read_json_lines(text: str, options: TableOptions, locale: str | None, notes:
     """None unless the first line is JSON by itself."""
     objects: list[dict[str, Any]] = []
     rows, had_nul = [], False
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    refuse_if_too_large(text.count("\n"), [], 0)
+    for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         try:

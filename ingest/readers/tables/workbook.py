@@ -11,11 +11,11 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-import openpyxl
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
-from ingest.readers.invoices.xml import refuse_entities
 from ingest.readers.reading import MAX_UNPACKED_BYTES, Notes, Reading, UnreadableDocument, listed, too_large_unpacked
+from ingest.readers.tables.archive import CheckedArchive
 from ingest.readers.tables.grid import HEAD_ROWS, BrokenCell, Row
 from ingest.readers.tables.headers import find_header, missing_columns, names_of
 from ingest.readers.tables.options import TableOptions
@@ -41,8 +41,7 @@ def read_workbook(content: bytes, options: TableOptions, locale: str | None, not
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             _inspect(archive)
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
-            with closing(book):
+            with closing(_load(content)) as book:
                 sheet = _named_sheet(book, options.sheet) if options.sheet else _likely_sheet(book, options, notes)
                 xml = archive.read(sheet._worksheet_path)
                 rows = list(_rows(sheet, [found.decode() for found in _UNCALCULATED.findall(xml)]))
@@ -69,9 +68,13 @@ def _inspect(archive: zipfile.ZipFile) -> None:
         raise UnreadableDocument(
             f"The file is a ZIP archive, but no XLSX workbook: it holds {listed(archive.namelist()[:5])}."
         )
-    for member in members:
-        with archive.open(member) as file:
-            refuse_entities(file.read(member.file_size))
+
+
+def _load(content: bytes) -> Any:
+    reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+    reader.archive = CheckedArchive(io.BytesIO(content))
+    reader.read()
+    return reader.wb
 
 
 def _named_sheet(book: Any, wanted: str | int) -> Any:
