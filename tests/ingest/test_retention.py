@@ -7,7 +7,7 @@ from ingest import retention
 from ingest.models import Document
 from ingest.retention import expire_all
 from loops.definitions.publishing import publish
-from loops.models import Delivery, Download, Pipeline, Review, Run, Step
+from loops.models import Delivery, Download, Pass, Pipeline, Review, Run, Step
 from stores.models import Entry
 from tests.support.admin import staff
 from tests.support.pipelines import define, loop, node, require, row, run, submit, values, work_off, write
@@ -58,6 +58,13 @@ def test_all_that_hangs_on_a_run_goes_with_it(api, receiver):
     work_off()
     expire_after(2, test=1)
     assert [model for model in (Run, Step, Review, Download, Delivery, Document) if model.objects.exists()] == []
+
+
+def test_the_passes_of_a_repeat_go_with_their_run():
+    run(define(node("each", "repeat", times=3), write(value=1, inside="each")))
+    assert Pass.objects.count() == 3
+    expire_after(2, test=1)
+    assert (Run.objects.count(), Pass.objects.count(), Step.objects.count(), values()) == (0, 0, 0, [1, 1, 1])
 
 
 def test_unfinished_runs_and_those_with_something_to_send_stay(receiver):

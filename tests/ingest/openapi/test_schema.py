@@ -11,6 +11,7 @@ from loops.definitions import text
 from loops.definitions.starters import starters
 from stores.values.codec import encode
 from tests.support.api import Api
+from tests.support.pipelines import define, loop, node, write
 
 
 def closed(schema):
@@ -136,3 +137,12 @@ def test_every_starter_fits_the_schema_of_a_definition(checked):
     assert starters()
     for starter in starters():
         checked.validate(text.load(starter.text.encode()), {"$ref": "#/components/schemas/Definition"})
+
+
+def test_a_repeat_under_way_and_its_nested_passes_are_as_it_says(checked):
+    each, pause = node("each", "repeat", times=2), node("pause", "delay", inside="each", seconds=3600)
+    checked.publish(define(each, loop(inside="each"), write(), pause))
+    waiting = checked.upload([7]).json
+    assert waiting["progress"] == {"node": "each", "done": 0, "total": 2}
+    assert checked.get(f"runs/{waiting['id']}/steps/each/items/0")["status"] == "waiting"
+    assert checked.get(f"runs/{waiting['id']}/steps/loop/items/0?path=0")["item"] == 7
