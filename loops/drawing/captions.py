@@ -10,6 +10,7 @@ from stores.values.codec import as_text
 
 _PATH = re.compile(r"\s*\{\{\s*(?:\w+\.)*?(\w+\.payload|\w+)\s*\}\}\s*")
 _HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#{]+)")
+_UNTELLING = ("onError", "overLimit", "backoff", "collect")
 _COUNTED = {"rules": "rule,rules", "classes": "class,classes", "columns": "column,columns"}
 
 
@@ -24,7 +25,11 @@ def _detail(key: str, value: Any) -> str:
         return f"{len(value)} {pluralize(len(value), _COUNTED[key])}"
     if key in ("times", "seconds") and type(value) is int:
         return f"{value:,} {key}"
-    if not isinstance(value, str) or key == "onError":
+    if key == "batchSize" and type(value) is int:
+        return f"by {value:,}"
+    if key == "until":
+        return key
+    if not isinstance(value, str) or key in _UNTELLING:
         return ""
     if found := _PATH.fullmatch(value) if key == "source" else _HOST.match(value) if key == "url" else None:
         return found[1].removesuffix(".payload")

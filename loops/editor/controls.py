@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from loops.expressions.syntax import has_expression
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Condition, Expression, Key, Source, Text
 from loops.nodes.registry import NODE_TYPES
@@ -86,6 +87,12 @@ class Control:
     @property
     def kind(self) -> str:
         return _WIDGETS.get(type(self.value), TEXT)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """An expression is written as text, but gives a value of any kind."""
+        is_expression = self.expression and isinstance(self.value, str) and has_expression(self.value)
+        return KINDS | {TEXT: "Expression"} if is_expression else KINDS
 
     @property
     def has_rows(self) -> bool:

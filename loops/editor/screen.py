@@ -17,7 +17,7 @@ from loops.drawing.icons import icon
 from loops.editor import hints
 from loops.editor.actions import Reply
 from loops.editor.changes import differs
-from loops.editor.controls import KINDS, Control
+from loops.editor.controls import Control
 from loops.editor.edits import EDGE_KINDS, kind_of
 from loops.editor.forms import form_for
 from loops.editor.trial import TRIAL_SECONDS, Trial, containers_of
@@ -25,7 +25,7 @@ from loops.engine.outcome import SKIPPED, Outcome
 from loops.models import Draft
 from loops.nodes.base import NodeType
 from loops.nodes.registry import NODE_TYPES
-from loops.runs.wording import entries, line
+from loops.runs.wording import entries, place_in
 from stores.refusals import Fault
 
 
@@ -46,7 +46,6 @@ class Screen:
     reply: Reply
     trial: Trial | None = None
 
-    kinds = KINDS
     edge_kinds = EDGE_KINDS
 
     def __post_init__(self) -> None:
@@ -165,10 +164,13 @@ class Screen:
                 "text": f"The trial stopped after {TRIAL_SECONDS} seconds. Try a smaller file.",
             }
         if error := trial.error:
-            where = f"Line {line(dict(error))}" if error["itemPath"] else f"The step {error['node']}"
-            if len(error["itemPath"]) == 1 and "row" not in error:
-                total = trial.passes[self.plan.nodes[error["node"] or ""].top.name].total
-                where += f" of {total:,}" if total else ""
+            node = self.plan.nodes[error["node"] or ""] if error["itemPath"] else None
+            if "row" in error:
+                where = f"Row {error['row']} of the file"
+            elif node:
+                where = place_in(node, error["itemPath"], trial.passes[node.top.name].total)
+            else:
+                where = f"The step {error['node']}"
             text = f"{where} failed: {error['message'].removesuffix('.')}. {'' if trial.unfinished else stored}"
             return {"status": "failed", "text": text.strip()}
         if trial.unfinished:

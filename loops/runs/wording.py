@@ -1,9 +1,11 @@
 """A run in one plain sentence. Lines count from 1 for people."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.template.defaultfilters import pluralize
 
+from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from stores.values.codec import decode
@@ -32,6 +34,24 @@ def line(place: dict[str, Any]) -> str:
     return f"{position} (row {place['row']})" if position else f"row {place['row']}"
 
 
+def noun(container: GraphNode) -> str:
+    """What its passes are called: lines, where each has one item of a list."""
+    action = container.action
+    return "line" if getattr(action, "source", None) and not getattr(action, "batch_size", None) else "pass"
+
+
+def counted(count: int, container: GraphNode) -> str:
+    return f"{count:,} {pluralize(count, 'line,lines' if noun(container) == 'line' else 'pass,passes')}"
+
+
+def place_in(node: GraphNode, item_path: Sequence[int], total: int | None = None) -> str:
+    """Such as "Line 400 of 500", or "Line 101 in pass 4 of 6". `total` counts the outermost container's passes."""
+    containers = list(node.with_containers())[::-1]
+    words = [f"pass {index + 1:,}" for index in item_path[:-1]]
+    words.append(f"{noun(containers[len(words)])} {item_path[-1] + 1:,}")
+    return " in ".join(reversed(words)).capitalize() + (f" of {total:,}" if total else "")
+
+
 def sentence(run: Run, described: dict[str, Any]) -> str:
     if run.reverted_at:
         return f"Reverted: its {entries(run.committed)} no longer count{pluralize(run.committed, 's,')}."
@@ -52,6 +72,8 @@ def sentence(run: Run, described: dict[str, Any]) -> str:
 def _state(run: Run, described: dict[str, Any]) -> str:
     if not run.is_finished and (progress := described.get("progress")):
         total = "" if progress["total"] is None else f" of {progress['total']:,}"
+        if progress["done"] == 1 and not total:
+            return f"1 pass of {progress['node']} is done"
         return f"{progress['done']:,}{total} passes of {progress['node']} are done"
     waiting = next((step for step in described["steps"] if step["status"] == "waiting"), None)
     if waiting and run.status == Run.Status.WAITING:
@@ -65,7 +87,6 @@ def _subject(run: Run) -> str:
         return f"Row {error['row']} of the file"
     if not error["itemPath"]:
         return f"The step {error['node']}" if error["node"] else "The run"
-    container = plan_of(run.version_id).nodes[error["node"]].top.name
-    step = run.steps.filter(node=container, path="", replaced_by=None).first()
-    count = step and len(error["itemPath"]) == 1 and decode(step.record).get("metadata", {}).get("itemCount")
-    return f"Line {line(error)} of {count}" if count else f"Line {line(error)}"
+    node = plan_of(run.version_id).nodes[error["node"]]
+    step = run.steps.filter(node=node.top.name, path="", replaced_by=None).first()
+    return place_in(node, error["itemPath"], decode(step.record).get("metadata", {}).get("itemCount") if step else None)

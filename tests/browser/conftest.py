@@ -14,7 +14,7 @@ def browser(chromium_path):
 @pytest.fixture
 def page(browser, processes, settings):
     """A page of a real server, logged in as a superuser. Any error in the browser's console fails the test."""
-    _, api = processes.serve()
+    _, api = processes.serve(LINELOOP_ALLOW_NETWORKS="127.0.0.1/32")
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]
     User.objects.create_superuser("root", password="a long test password")
     errors = []

@@ -1,56 +1,13 @@
-from django.conf import settings
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from loops.definitions import text
-from loops.definitions.publishing import publish
 from loops.editor import drafts
 from loops.editor.actions import Reply, act
 from loops.models import Pipeline, Run, Version
 from stores.models import Store
+from tests.browser.editing import box, drag, enter, from_palette, node, open_invoices, settled, start_blank
+from tests.support.admin import EXAMPLES
 from tests.support.pipelines import stored
-
-EXAMPLES = settings.BASE_DIR / "examples"
-
-
-def settled(page):
-    expect(page.locator("#editor:not([aria-busy])")).to_be_visible()
-
-
-def box(page, name):
-    return page.locator(f'.graph-box[data-node="{name}"]')
-
-
-def node(page, name):
-    return page.get_by_role("button", name=f"Node {name}", exact=True)
-
-
-def drag(page, source, target, **where):
-    settled(page)
-    source.drag_to(target, steps=4, **where)
-    settled(page)
-
-
-def from_palette(page, kind, target, **where):
-    drag(page, page.get_by_role("button", name=f"Add {kind}"), target, **where)
-
-
-def enter(control, words):
-    control.fill(words)
-    control.blur()
-
-
-def start_blank(page, slug):
-    page.goto("/admin/loops/pipeline/add/")
-    page.get_by_label("Slug").fill(slug)
-    page.get_by_label("Slug").press("Enter")
-    page.wait_for_url("**/editor/")
-
-
-def open_invoices(page):
-    pipeline = publish(text.load((EXAMPLES / "invoices.yaml").read_bytes())).version.pipeline
-    page.goto(f"/admin/loops/pipeline/{pipeline.pk}/editor/")
-    return pipeline
 
 
 def published(slug):

@@ -31,6 +31,16 @@ def invoice_pipeline(**loop_config):
     return definition
 
 
+def batched_pipeline(size):
+    """The invoice pipeline with its Loop inside a Repeat. Both go on after a bad line."""
+    definition = invoice_pipeline(source="{{ batches.payload.item }}", onError="report")
+    batches = node("batches", "repeat", source="{{ extract.payload.lineItems }}", batchSize=size, onError="report")
+    definition["nodes"][2]["parent"] = "batches"
+    definition["nodes"].insert(2, batches)
+    definition["edges"][1]["to"] = "batches"
+    return definition
+
+
 def invoice(lines=4, bad=()):
     """Each line comes to 12.30. The bad ones, counted from 1, say 13.20."""
     rows = [

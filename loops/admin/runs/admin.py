@@ -10,18 +10,19 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
-from django.utils.http import urlencode
 
 from loops.admin.documents import add_filenames, documents_named
 from loops.admin.runs.actions import ACTIONS, MAX_SELECTED, RunAction
-from loops.admin.runs.correcting import correction_form
+from loops.admin.runs.correcting import correction_form, nodes_to_correct
 from loops.admin.runs.filters import FailureFilter, runs_of
+from loops.admin.runs.levels import link_to
 from loops.admin.runs.overview import run_page, state_of
 from loops.admin.runs.panel import panel_of
 from loops.definitions.publishing import plan_of
+from loops.engine.frame import parse_path
 from loops.models import Download, Run
 from loops.runs import reading, wording
-from loops.runs.retrying import correctable, retry
+from loops.runs.retrying import retry
 from stores.admin.pages import RecordAdmin, minute, require
 from stores.api.files import attachment
 from stores.models import Batch, Entry
@@ -122,9 +123,11 @@ class RunAdmin(RecordAdmin):
         entry = get_object_or_404(Entry, run=run.id, store=store, position=position)
         holds_it = Q(first_position__lte=position, last_position__gte=position)
         batch = get_object_or_404(Batch, holds_it, run=run.id, store=store)
-        index = int(batch.path.partition(".")[0]) if batch.path else entry.item_index or 0
-        place = urlencode({"node": plan_of(run.version_id).nodes[batch.node].top.name, "line": str(index + 1)})
-        return redirect(f"{reverse('admin:loops_run_change', args=[run.pk])}?{place}#panel")
+        node, item_path = plan_of(run.version_id).nodes[batch.node], parse_path(batch.path)
+        # A Repeat that commits as one step does not say which of the containers within it the index belongs to.
+        if entry.item_index is not None and [each for each in node.with_body() if each.action.is_container] == [node]:
+            item_path += (entry.item_index,)
+        return redirect(f"{reverse('admin:loops_run_change', args=[run.pk])}{link_to(node.name, item_path)}#panel")
 
     def correct_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         require(request, ACTIONS["retry"].permission)
@@ -132,7 +135,7 @@ class RunAdmin(RecordAdmin):
         if not ACTIONS["retry"].fits(run):
             messages.warning(request, "This run can no longer be corrected, so nothing was changed.")
             return redirect("admin:loops_run_change", run.pk)
-        if not (nodes := correctable(run)):
+        if not (nodes := nodes_to_correct(run)):
             return redirect("admin:loops_run_action", run.pk, "retry")
         described = reading.describe_run(run)
         node, form = correction_form(request, run, described, nodes)

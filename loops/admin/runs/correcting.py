@@ -7,6 +7,15 @@ from loops.admin.sheets.marks import marks_in
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from loops.runs.reading import describe_step
+from loops.runs.retrying import correctable
+
+
+def nodes_to_correct(run: Run) -> list[str]:
+    """A file that could not be read has left no values to edit."""
+    names = correctable(run)
+    if run.error and run.error["code"] == "unreadable_document":
+        return [name for name in names if (describe_step(run, name) or {})["payload"] is not None]
+    return names
 
 
 def correction_form(

@@ -6,14 +6,16 @@ from typing import Any
 from django.http import HttpRequest
 
 from loops.admin.runs.actions import ACTIONS
+from loops.admin.runs.correcting import nodes_to_correct
 from loops.admin.runs.filters import runs_of
 from loops.admin.runs.graph import drawing_of
+from loops.admin.runs.levels import link_to
 from loops.admin.sheets.differences import Difference, first_differences
 from loops.definitions.publishing import plan_of
 from loops.engine import records
+from loops.engine.outcome import Finding
 from loops.models import Event, Review, Run
 from loops.runs import wording
-from loops.runs.retrying import correctable
 from stores.models import Store
 from stores.values.codec import encode
 
@@ -41,9 +43,9 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "state": state_of(run, described),
         "sentence": wording.sentence(run, described),
         "offered": offered,
-        "can_correct": "retry" in offered and bool(correctable(run)),
+        "can_correct": "retry" in offered and bool(nodes_to_correct(run)),
         "drawing": drawing_of(run, described),
-        "findings": [finding | {"line": wording.line(finding)} for finding in findings],
+        "findings": [finding | _place(run, finding) for finding in findings],
         "steps": _timed(described["steps"]),
         "result": plan_of(run.version_id).result,
         "writes": described.get("writes", [])[:_MAX_ROWS],
@@ -54,6 +56,12 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "downloads": run.downloads.defer("content").order_by("created_at")[:_MAX_ROWS],
         "events": [(event, _changes(run, event)) for event in run.events.select_related("user").order_by("id")],
     }
+
+
+def _place(run: Run, finding: Finding) -> dict[str, str]:
+    name, item_path = finding["node"] or "", finding["itemPath"]
+    words = f"{wording.place_in(plan_of(run.version_id).nodes[name], item_path)}, {name}" if item_path else name
+    return {"place": words, "url": link_to(name, item_path)}
 
 
 def _reviews(run: Run) -> list[Review]:

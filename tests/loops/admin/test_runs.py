@@ -123,6 +123,12 @@ def test_a_run_that_can_no_longer_be_corrected_says_what_to_do_instead(admin):
     assert "Revert the run, and upload a corrected document" in page.text
 
 
+def test_a_file_that_could_not_be_read_is_not_offered_for_correction(admin):
+    run = uploaded(invoice_pipeline(), b"%PDF-1.4 cut short", name="scan.pdf")
+    assert not admin.get(run_url(run)).context["can_correct"]
+    assert admin.get(run_url(run, "correct/")).url == run_url(run, "do/retry/")
+
+
 def test_an_open_page_is_drawn_again_only_when_its_run_has_moved(admin):
     run = submit(invoice_pipeline(), invoice())
     asking = {"X-State": admin.get(run_url(run)).context["state"]}
