@@ -102,4 +102,6 @@ def match(value: Any, pattern: Any) -> str | None:
 
 @register
 def date(value: Any, locale: Any = None) -> str | None:
-    return None if value is None else read_date(require_text(value, "date"), locale and require_text(locale, "date"))
+    if value is None:
+        return None
+    return read_date(require_text(value, "date"), require_text(locale, "date") if locale else None)
