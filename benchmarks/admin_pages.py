@@ -73,10 +73,11 @@ def median_milliseconds(client, url):
 def main():
     harness.set_up()
     from stores.sql import query
-    from tests.support.admin import invoice, invoice_pipeline, run_url, staff, uploaded
+    from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
 
     admin, uploader = staff("admin"), staff("uploader")
     run = uploaded(invoice_pipeline(onError="report"), invoice(500, bad=(400,)))
+    batched = uploaded(batched_pipeline(500), invoice(10_000, bad=(9_400,)))
     add_runs(run, uploader.user)
     add_entries()
     query("VACUUM ANALYZE")
@@ -102,6 +103,7 @@ def main():
         "A run of 500 lines": (admin, run_url(run)),
         "Its table of all lines": (admin, f"{run_url(run)}?view=all"),
         "Its correction": (admin, run_url(run, "correct/")),
+        "A run of 10,000 lines in batches": (admin, run_url(batched)),
     }
     print(f"{RUNS:,} runs and {ENTRIES:,} entries on {harness.machine()}; the median of {TIMES}")
     slowest = 0

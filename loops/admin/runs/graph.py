@@ -17,9 +17,10 @@ _UNDER_WAY = (PENDING, RUNNING, WAITING)
 
 
 def drawing_of(run: Run, described: dict[str, Any]) -> Drawing:
-    nodes, marks, progress = plan_of(run.version_id).nodes, {}, described["progress"]
+    plan, marks, progress = plan_of(run.version_id), {}, described["progress"]
+    drops_held = plan.holds_writes and run.status in (Run.Status.FAILED, Run.Status.CANCELLED)
     for step in described["steps"]:
-        node, status = nodes[step["node"]], step["status"]
+        node, status = plan.nodes[step["node"]], step["status"]
         note = "" if status in _UNDER_WAY else duration(step["durationMs"])
         if progress and progress["node"] == node.name:
             # Steps are recorded in batches, so a Repeat may be under way before it has a row.
@@ -28,7 +29,14 @@ def drawing_of(run: Run, described: dict[str, Any]) -> Drawing:
         marks[node.name] = Mark(status, note, link_to(node.name))
         if node.action.is_container:
             marks |= _Body(run, node, status).marks()
+        for each in node.with_body() if drops_held and not step["committed"] else ():
+            if each.action.store_written() and marks[each.name].status == COMPLETED:
+                marks[each.name] = _not_stored(each)
     return draw_version(run.version_id, marks)
+
+
+def _not_stored(node: GraphNode) -> Mark:
+    return Mark(SKIPPED, "not stored", link_to(node.name))
 
 
 class _Body:
@@ -91,7 +99,7 @@ class _Body:
             return Mark(FAILED, note, link_to(node.name, first))
         statuses, url = self.statuses.get(node.name, set()), link_to(node.name)
         if statuses and node.action.store_written() and self._drops_all_writes(node.parent):
-            return Mark(SKIPPED, "not stored", url)
+            return _not_stored(node)
         if status := next((each for each in (WAITING, RUNNING, "cancelled", COMPLETED) if each in statuses), None):
             return Mark(status, url=url)
         if self.status in _UNDER_WAY:

@@ -16,7 +16,16 @@ from loops.models import Delivery, Download, Event, Pipeline, Review, Run
 from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
 from stores.models import Entry, Store
-from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, run_url, send_sheet, staff, uploaded
+from tests.support.admin import (
+    batched_pipeline,
+    invoice,
+    invoice_pipeline,
+    reviewed_pipeline,
+    run_url,
+    send_sheet,
+    staff,
+    uploaded,
+)
 from tests.support.api import Api
 from tests.support.pipelines import fill, submit, work_off
 
@@ -43,6 +52,7 @@ def add_records():
     definition["nodes"][4]["config"]["rules"][1] |= {"message": MARKUP, "field": MARKUP}
     done, failed = (uploaded(definition, hostile(bad), name=MARKUP) for bad in ((), (1,)))
     dry, scan = uploaded(definition, hostile(), dry_run=True), uploaded(definition, blank_pdf())
+    batched = uploaded(batched_pipeline(2) | {"slug": "batched"}, hostile((1,)))
     retry(failed, None, {"extract": hostile((1,)) | {"number": MARKUP * 2}})
     decided, review = (uploaded(reviewed_pipeline(), hostile((1,)), name=MARKUP).reviews.get() for _ in range(2))
     approve(decided, None, hostile() | {"number": MARKUP * 2}, MARKUP)
@@ -60,6 +70,8 @@ def add_records():
         "run": (run_url(failed), READERS),
         "all lines": (run_url(failed) + "?view=all", READERS),
         "step": (run_url(failed) + "?node=extract", READERS),
+        "batch": (run_url(batched) + "?node=batches", READERS),
+        "line of a batch": (run_url(batched), READERS),
         "dry run": (run_url(dry), READERS),
         "completed run": (run_url(done), READERS),
         "correct": (run_url(failed, "correct/"), {"admin", "reviewer"}),

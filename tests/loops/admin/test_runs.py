@@ -116,6 +116,16 @@ def test_a_write_that_a_failed_loop_dropped_is_not_shown_as_done_nor_offered_for
     assert (page["drawing"].boxes[-1].mark.note, page["offered"]) == ("not stored", ["retry"])
 
 
+@pytest.mark.parametrize(("commit", "dropped"), [("step", []), ("run", ["header", "write"])])
+def test_the_writes_that_a_failed_run_held_are_shown_as_not_stored(admin, commit, dropped):
+    steps = write(value=1, name="header", inside=None), loop(), write(), require(False, inside=None)
+    after = node("failure", "catch"), write(value=1, name="noted", inside=None)
+    definition = define(*steps, *after, commit=commit)
+    definition["edges"] = [edge for edge in definition["edges"] if edge["to"] != "failure"]
+    boxes = admin.get(run_url(uploaded(definition, [1]))).context["drawing"].boxes
+    assert [box.name for box in boxes if box.mark.note == "not stored"] == dropped
+
+
 def test_a_run_that_can_no_longer_be_corrected_says_what_to_do_instead(admin):
     definition = define(write(value=1, inside=None), loop(), require(False))
     page = admin.get(run_url(uploaded(definition, [1])))
