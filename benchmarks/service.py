@@ -1,0 +1,90 @@
+"""A real `lineloop serve` on a database of its own, and the floor beside it."""
+
+import http.client
+import io
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager, redirect_stdout
+from pathlib import Path
+
+import psycopg
+
+from benchmarks import workload
+from stores.sql import query
+from stores.values.codec import decode
+from tests.support.api import Api
+from tests.support.processes import Processes, eventually
+
+
+class QuietProcesses(Processes):
+    """Shows their logs only after an error."""
+
+    def __exit__(self, *error):
+        with redirect_stdout(sys.stdout if error[0] else io.StringIO()):
+            super().__exit__(*error)
+
+
+class Uploader:
+    """Keeps its connection open, as a client that uploads many documents does."""
+
+    def __init__(self, address, path, key=""):
+        self.line, self.path = http.client.HTTPConnection(address), path
+        self.headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
+        self.last_used = 0
+
+    def milliseconds(self, content, committed):
+        # gunicorn closes a connection that has been idle for two seconds.
+        if time.monotonic() - self.last_used > 1:
+            self.line.close()
+            self.line.connect()
+        start = time.perf_counter()
+        self.line.request("POST", self.path, content, self.headers)
+        answer = self.line.getresponse().read()
+        took, self.last_used = time.perf_counter() - start, time.monotonic()
+        assert decode(answer).get("committed") == committed, answer
+        return 1000 * took
+
+
+class Service:
+    def __init__(self, processes, database):
+        self.processes, self.database = processes, database
+        self.key = processes.call("apikey", "benchmark", "--role", "admin").stdout.split()[-1]
+        server = processes.start("serve", "--port", 0, "--web", 1, "--workers", 0)
+        self.address = eventually(lambda: processes.output(server)).split("//")[1].split("/")[0]
+        for reads in (False, True):
+            Api(self.key, f"http://{self.address}").publish(workload.pipeline(reads))
+
+    def uploader(self, slug, waits=True):
+        return Uploader(self.address, f"/api/v1/pipelines/{slug}/documents?wait={waits}", self.key)
+
+    def value(self, statement):
+        return self.database.execute(statement).fetchone()[0]
+
+
+@contextmanager
+def service(name):
+    query(f"CREATE DATABASE {name}")
+    with tempfile.TemporaryDirectory() as folder, QuietProcesses(Path(folder)) as processes:
+        url = processes.environment["DATABASE_URL"].removesuffix("postgres") + name
+        processes.environment |= {"DATABASE_URL": url, "LINELOOP_RECOVERY_SECONDS": "30"}
+        with psycopg.connect(url, autocommit=True) as database:
+            yield Service(processes, database)
+    query(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def floor(beside):
+    """In the same database, and under the same kind of gunicorn worker."""
+    beside.database.execute("CREATE TABLE floor (id bigserial PRIMARY KEY, key text, value json)")
+    with closing(socket.create_server(("127.0.0.1", 0))) as listener:
+        options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8", "--log-level", "warning"]
+        command = [sys.executable, "-m", "gunicorn", "--no-control-socket", *options, "floor:application"]
+        folder, environment = Path(__file__).parent, beside.processes.environment
+        with subprocess.Popen(command, cwd=folder, env=environment, pass_fds=[listener.fileno()]) as server:
+            try:
+                yield Uploader(f"127.0.0.1:{listener.getsockname()[1]}", "/upload")
+            finally:
+                server.terminate()
