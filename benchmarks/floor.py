@@ -45,7 +45,9 @@ def upload(request):
         sku, total = item["sku"].strip().upper(), item["quantity"] * item["unitPrice"]
         if item["quantity"] <= 0 or total != item["amount"]:
             return Response({"itemIndex": index}, 422)
-        rows.append((sku, f'{{"sku":{json.dumps(sku)},"description":{json.dumps(item["description"])},"total":{total}}}'))
+        rows.append(
+            (sku, f'{{"sku":{json.dumps(sku)},"description":{json.dumps(item["description"])},"total":{total}}}')
+        )
     with connection.cursor() as cursor, cursor.copy("COPY floor (key, value) FROM STDIN") as copy:
         for row in rows:
             copy.write_row(row)

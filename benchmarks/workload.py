@@ -23,7 +23,10 @@ def body(reads=False):
     }
     rules = [
         {"check": "{{ loop.payload.item.quantity > 0 }}", "field": "quantity"},
-        {"check": "{{ line.payload.total == loop.payload.item.amount }}", "message": "Expected {{ line.payload.total }}"},
+        {
+            "check": "{{ line.payload.total == loop.payload.item.amount }}",
+            "message": "Expected {{ line.payload.total }}",
+        },
     ]
     return [
         compute("line", line, "loop"),

@@ -57,7 +57,7 @@ class Uploads(PipelineEndpoint):
     def post(self, request: Request, slug: str) -> Response:
         """The file is the body, or the multipart part `file`. `?param.NAME=` becomes `upload.metadata.params.NAME`."""
         query = self.query(UploadQuery, leave=_PARAM)
-        pipeline = get_object_or_404(self.pipelines(), slug=slug)
+        pipeline = self.pipeline(slug)
         given = request.query_params.items()
         params = {name.removeprefix(_PARAM): str(value) for name, value in given if name.startswith(_PARAM)}
         content, filename, media_type = self._file(request)

@@ -10,7 +10,6 @@ from django.db import IntegrityError
 from ingest.models import Document, SpentKey
 from loops.models import Pipeline, Run
 from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
-from stores.locks import write_transaction
 from stores.refusals import Conflict, Refusal, TooLarge
 from stores.sql import query
 from stores.values.codec import BadJSON, JSONPastLimits, shorten
@@ -87,9 +86,7 @@ def accept(
     run = Run(**identity, version_id=pipeline.current_id, document=document.id)
     run.cache["document"] = document
     try:
-        with write_transaction():
-            start(run, here)
-            document.save(force_insert=True)
+        start(run, document, here=here)
     except IntegrityError:
         if not idempotency_key:
             raise

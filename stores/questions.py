@@ -9,7 +9,7 @@ import msgspec
 
 from stores.sql import query
 from stores.values.arithmetic import NUMBER_TYPES, Number, add
-from stores.values.codec import decode
+from stores.values.codec import decode, encode
 
 MISSING: Any = object()
 _INDEX = re.compile(r"-?[0-9]{1,9}")
@@ -37,8 +37,9 @@ def _ask(statement: str, question: "Question", keys: list[str], now: datetime, *
     """Runs the statement once a key. Each row starts with its key."""
     since = "-infinity" if question.within_days is None else now - timedelta(days=question.within_days)
     return query(
-        f"SELECT asked.key, answer.* FROM unnest(%(keys)s::text[]) asked (key), LATERAL ({statement}) answer",
-        {"store": question.store_id, "keys": keys, "since": since, **more},
+        f"SELECT asked.key, answer.* FROM json_array_elements_text(%(keys)s) asked (key), LATERAL ({statement}) answer",
+        # As JSON, because the driver writes an array element by element.
+        {"store": question.store_id, "keys": encode(keys).decode(), "since": since, **more},
     )
 
 
@@ -102,15 +103,4 @@ class Exists(msgspec.Struct, frozen=True):
         return dict.fromkeys(keys, False) | dict(rows)
 
 
-class Extent(msgspec.Struct, frozen=True):
-    """Asks about no key, but the whole Store. The answer changes with every write, revert and pruning."""
-
-    store_id: int
-    within_days: None = None
-
-    def ask(self, keys: list[str], now: datetime) -> dict[str, Any]:
-        counters = query("SELECT entry_count, last_position FROM stores_store WHERE id = %s", [self.store_id])
-        return dict.fromkeys(keys, counters)
-
-
-Question = Newest | Statistics | Exists | Extent
+Question = Newest | Statistics | Exists

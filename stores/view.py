@@ -6,9 +6,13 @@ from typing import Any
 
 from django.utils import timezone
 
-from stores.questions import Exists, Extent, Newest, Question, Statistics, Tally, follow
+from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
+from stores.sql import query
 from stores.values.codec import decode
 from stores.writes import Write
+
+# A Store's last position and its count. A write raises the first; a revert or a pruning lowers the second.
+Revision = tuple[int, int]
 
 
 class HeldWrites:
@@ -56,37 +60,51 @@ class StoreView:
 
     def forget_reads(self) -> None:
         self._answers: dict[Question, dict[str, Any]] = defaultdict(dict)
+        # Of each Store that was read, from just before that.
+        self._revisions: dict[int, Revision] = {}
+        self._read_whole: set[int] = set()
         self._now = timezone.now()
 
     @property
     def has_read(self) -> bool:
-        return bool(self._answers)
+        return bool(self._revisions)
 
     def is_current(self) -> bool:
         """Whether every answer would be the same now. It stays so only while the Stores are locked."""
-        return all(question.ask(list(known), self._now) == known for question, known in self._answers.items())
+        changed = {id for id, now in _revisions_of(list(self._revisions)).items() if now != self._revisions[id]}
+        doubtful = [(question, known) for question, known in self._answers.items() if question.store_id in changed]
+        return changed.isdisjoint(self._read_whole) and all(
+            question.ask(list(known), self._now) == known for question, known in doubtful
+        )
+
+    def _note_revision(self, store_id: int) -> None:
+        if store_id not in self._revisions:
+            self._revisions |= _revisions_of([store_id])
 
     def prefetch(self, question: Question, keys: Iterable[str]) -> None:
-        if unknown := set(keys).difference(self._answers.get(question, ())):
+        if unknown := set(keys).difference(self._answers[question]):
+            self._note_revision(question.store_id)
             self._answers[question].update(question.ask(list(unknown), self._now))
 
     def rely_on_all(self, store_id: int) -> None:
         """For a reader of the whole Store."""
-        self.prefetch(Extent(store_id), [""])
+        self._note_revision(store_id)
+        self._read_whole.add(store_id)
 
     def _answer(self, question: Question, key: str) -> Any:
-        if key not in self._answers.get(question, ()):
+        known = self._answers[question]
+        if key not in known:
             self.prefetch(question, [key])
-        return self._answers[question][key]
+        return known[key]
 
     def _layers(self, include_held: bool) -> list[HeldWrites]:
-        return [self.pretended, self.held] if include_held else [self.pretended]
+        return [self.pretended, self.held] if include_held else [self.pretended] if self.pretended.writes else []
 
     def exists(self, question: Exists, key: str) -> bool:
         return any(layer.values(question.store_id, key) for layer in self._layers(True)) or self._answer(question, key)
 
     def newest(self, question: Newest, key: str, include_held: bool) -> list[Any]:
-        values = [decode(text) for text in self._answer(question, key)]
+        values = list(map(decode, self._answer(question, key)))
         for layer in self._layers(include_held):
             values[:0] = reversed(layer.values(question.store_id, key)[-(question.limit or 0) :])
         return values[: question.limit]
@@ -96,3 +114,9 @@ class StoreView:
         for layer in self._layers(include_held):
             tally = layer.tally(question, key, tally)
         return tally
+
+
+def _revisions_of(store_ids: list[int]) -> dict[int, Revision]:
+    rows = query("SELECT id, last_position, entry_count FROM stores_store WHERE id = ANY(%s)", [store_ids])
+    # The editor tries drafts on Stores that do not exist yet.
+    return dict.fromkeys(store_ids, (0, 0)) | {id: (position, count) for id, position, count in rows}

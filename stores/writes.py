@@ -14,7 +14,7 @@ from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
 from stores.models import MAX_KEY_LENGTH, Batch, Store
 from stores.refusals import Fault, Refusal
-from stores.sql import query
+from stores.sql import insertion, query
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, describe, encode
 
@@ -77,7 +77,8 @@ def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> None:
             last = first + len(writes) - 1
             records.append(Batch(store_id=store_id, first_position=first, last_position=last, **origin._asdict()))
         first += len(writes)
-    Batch.objects.bulk_create(records, _ROWS_PER_COPY)
+    for start in range(0, len(records), _ROWS_PER_COPY):
+        query(*insertion(records[start : start + _ROWS_PER_COPY]))
     rows = (
         (store_id, position, write.key, encode(write.value), now, run, write.item_index)
         for run, start, writes in runs

@@ -1,12 +1,22 @@
 import hashlib
 import secrets
+from functools import lru_cache
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from ingest.models import ApiKey
+from stores.sql import columns, instance, query
+
+_KEY_WITH_USER = f"""
+    SELECT {columns(ApiKey)}, {columns(User)}, ARRAY(
+        SELECT permission_id FROM auth_user_user_permissions WHERE user_id = auth_user.id
+        UNION ALL SELECT permission_id FROM auth_group_permissions
+        WHERE group_id = ANY(ARRAY(SELECT group_id FROM auth_user_groups WHERE user_id = auth_user.id))
+    ) FROM ingest_apikey JOIN auth_user ON auth_user.id = user_id WHERE digest = %s
+"""
 
 
 def _digest(secret: str) -> str:
@@ -21,12 +31,30 @@ def issue(key: ApiKey) -> str:
     return secret
 
 
+def _find(secret: str) -> ApiKey | None:
+    """With its user and their permissions, in one query. Nothing is cached that an admin can take away."""
+    for row in query(_KEY_WITH_USER, [_digest(secret)]):
+        key = instance(ApiKey, row)
+        key.user = instance(User, row[len(ApiKey._meta.concrete_fields) :])
+        # Where Django's backend looks before it asks the database.
+        vars(key.user)["_perm_cache"] = _permission_names(frozenset(row[-1]))
+        return key
+    return None
+
+
+@lru_cache(maxsize=256)
+def _permission_names(ids: frozenset[int]) -> frozenset[str]:
+    return frozenset(
+        map(".".join, Permission.objects.filter(pk__in=ids).values_list("content_type__app_label", "codename"))
+    )
+
+
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, ApiKey]:
         scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         if scheme.lower() != "bearer":
             raise AuthenticationFailed("Send an API key as `Authorization: Bearer KEY`.")
-        key = ApiKey.objects.select_related("user").filter(digest=_digest(secret.strip())).first()
+        key = _find(secret.strip())
         if key is None:
             raise AuthenticationFailed("This key is not known.")
         if key.state != "active":

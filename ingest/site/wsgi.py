@@ -11,9 +11,11 @@ def _build() -> WSGIApplication:
 
     from ingest.site.bodies import with_chunked_bodies
     from loops.engine.keeper import keeper
+    from loops.engine.memory import settle_collector
 
     # From the start: an import may be waiting for a Store that a frozen process has locked.
     keeper.start()
+    settle_collector()
     return with_chunked_bodies(django_application)
 
 

@@ -5,12 +5,14 @@ from django.contrib.auth.models import User
 from django.db import DatabaseError, InterfaceError
 from django.db.models import QuerySet
 from pydantic import Field
+from rest_framework.exceptions import NotFound
 from rest_framework.response import Response
 
 from loops.api import shapes
 from loops.models import Pipeline, Run, Step
 from loops.runs.reading import current_steps, describe_run
 from stores.api.base import Endpoint, Query
+from stores.sql import columns, instance, query
 
 READ_RUNS = ("loops.view_run", "loops.view_own_run")
 WAIT_SECONDS = 30
@@ -34,6 +36,14 @@ class PipelineEndpoint(Endpoint):
         published = Pipeline.objects.exclude(current=None)
         return published if self.key_limit is None else published.filter(slug__in=self.key_limit)
 
+    def pipeline(self, slug: str) -> Pipeline:
+        """One of `pipelines`, found faster."""
+        if self.key_limit is None or slug in self.key_limit:
+            published = f"SELECT {columns(Pipeline)} FROM loops_pipeline WHERE slug = %s AND current_id IS NOT NULL"
+            for row in query(published, [slug]):
+                return instance(Pipeline, row)
+        raise NotFound("No Pipeline has this name or id.")
+
     def runs(self) -> QuerySet[Run]:
         runs = Run.objects.all() if self.user.has_perm("loops.view_run") else Run.objects.filter(user=self.user)
         return runs if self.key_limit is None else runs.filter(pipeline__slug__in=self.key_limit)
@@ -44,7 +54,7 @@ def answer_with(run: Run, waited: bool) -> Response:
     # The run is durable. A 503 now would have the client upload it again, so it gets what is known.
     steps: dict[str, Step] = {}
     with suppress(DatabaseError, InterfaceError):
-        steps = current_steps([run])[run.id]
+        steps = run.steps_as_left or current_steps([run])[run.id]
     statuses: dict[str, int] = {Run.Status.COMPLETED: 200, Run.Status.FAILED: 422} if waited else {}
     headers = {"Location": f"/api/v1/runs/{run.id}"}
     return Response(describe_run(run, steps), statuses.get(run.status, 202), headers=headers)

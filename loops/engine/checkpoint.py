@@ -16,7 +16,7 @@ from loops.models import Pass, Run, Step
 from stores import writes
 from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
-from stores.sql import query
+from stores.sql import Statement, insertion, query, together
 from stores.view import StoreView
 
 
@@ -59,6 +59,7 @@ class Committer:
         self.run, self.plan, self.path = run, plan, path
         self._transaction = ExitStack()
         self._holds_locks = False
+        self.saved: dict[str, Step] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -78,18 +79,15 @@ class Committer:
             self._begin({write.store_id for entry in due for write in entry.outcome.writes}, stores)
 
         writes.commit((writes.Origin(run.id, entry.node.name, self.path), entry.outcome.writes) for entry in due)
-        self._save(unsaved, steps, due)
-        [(committed,)] = query(
-            "UPDATE loops_run SET committed = committed + %s, deaths = 0 WHERE id = %s RETURNING committed",
-            [sum(len(entry.outcome.writes) for entry in due), run.id],
-        )
+        count = sum(len(entry.outcome.writes) for entry in due)
+        self._save(unsaved, steps, due, count)
         if advance:
             advance()
         fault_point("before_commit")
         self._holds_locks = False
         self._transaction.close()
         fault_point("after_commit")
-        run.committed = committed
+        run.committed += count
 
     def _begin(self, written: set[int], stores: StoreView) -> None:
         fault_point("before_transaction")
@@ -106,17 +104,20 @@ class Committer:
 
     def _check_fence(self) -> None:
         """The row stays locked, so nobody takes the run over or cancels it between this check and the commit."""
-        owner = "SELECT FROM loops_run WHERE id = %s AND attempt = %s AND status = 'running' FOR NO KEY UPDATE"
-        if not query(f"SELECT true FROM ({owner}) owned", [self.run.id, self.run.attempt]):
+        owner = "SELECT true FROM loops_run WHERE id = %s AND attempt = %s AND status = 'running' FOR NO KEY UPDATE"
+        if not query(owner, [self.run.id, self.run.attempt]):
             raise Superseded
 
-    def _save(self, unsaved: Sequence[Entry], steps: list[Step], due: Sequence[Entry]) -> None:
+    def _save(self, unsaved: Sequence[Entry], steps: list[Step], due: Sequence[Entry], count: int) -> None:
         if outdated := [entry.step_id for entry in unsaved if entry.step_id]:
             query("DELETE FROM loops_step WHERE id = ANY(%s)", [outdated])
         if held_until_now := [entry.step_id for entry in due if entry.is_saved and entry.step_id]:
             Step.objects.filter(pk__in=held_until_now).update(acted=True)
-        for entry, step in zip(unsaved, Step.objects.bulk_create(steps), strict=True):
-            entry.step_id = step.pk
+        progress = "UPDATE loops_run SET committed = committed + %s, deaths = 0 WHERE id = %s"
+        ids = together(Statement(progress, [count, self.run.id]), *([insertion(steps)] if steps else ()))
+        for entry, step, (step_id,) in zip(unsaved, steps, ids, strict=True):
+            entry.step_id = step.pk = step_id
+            self.saved[step.node] = step
         if rows := [row for entry in unsaved for row in entry.outcome.rows]:
             save_rows(rows)
         for entry in due:

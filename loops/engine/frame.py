@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from loops.engine.attempts import Attempts
 from loops.engine.origins import row_of
@@ -28,8 +29,7 @@ class Findings:
         yield from self.own
 
 
-@dataclass(slots=True)
-class Frame:
+class Frame(msgspec.Struct, eq=False):
     """One walk through one graph: the top level, or one pass of a container."""
 
     run: "Run"

@@ -54,6 +54,11 @@ class Journal:
         entry.is_released = outcome.effect is None
         (self._begun if step.status in (WAITING, RUNNING) else self._known)[step.node] = entry
 
+    @property
+    def saved(self) -> dict[str, Step]:
+        """The rows that this journal has written, by node."""
+        return self._committer.saved
+
     def _start_walk(self) -> None:
         self.walked: list[Entry] = []
         self.evaluator = Evaluator()

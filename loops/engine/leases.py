@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from stores.sql import query
+from stores.sql import Statement, query
 
 ATTEMPT_TAG = "lineloop run"
 
@@ -36,6 +36,14 @@ def claim(run_id: UUID | str) -> int | None:
         [run_id, lease_seconds()],
     )
     return claimed[0][0] if claimed else None
+
+
+def first_lease(run_id: UUID) -> Statement:
+    """For a run that is saved as running."""
+    values = "%s, 1, clock_timestamp() + make_interval(secs => %s)"
+    return Statement(
+        f"INSERT INTO loops_lease (run_id, attempt, expires_at) VALUES ({values})", [run_id, lease_seconds()]
+    )
 
 
 def renew(attempts: Collection[tuple[UUID, int]]) -> None:

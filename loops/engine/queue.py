@@ -24,10 +24,11 @@ from stores.values.codec import decode
 
 logger = logging.getLogger(__name__)
 
+Unreachable = ConnectorException
 Work = TypeVar("Work", bound=Callable[..., Any])
 
 # Each queue has threads of its own in every worker, so that no kind of job holds up another.
-THREADS = {"runs": 4, "deliveries": 4, "upkeep": 1}
+THREADS = {"runs": 4, "deliveries": 8, "upkeep": 1}
 _RETRY_SECONDS = 2
 _PUT_OFF_SECONDS = 30
 

@@ -2,12 +2,14 @@
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.db import close_old_connections
 from django.urls import reverse
 from django.utils import timezone
@@ -15,11 +17,11 @@ from django.utils import timezone
 from loops.definitions.graph import Plan
 from loops.definitions.publishing import plan_of
 from loops.engine import leases, queue, transitions
-from loops.engine.checkpoint import Superseded
+from loops.engine.checkpoint import Committer, Superseded
 from loops.engine.frame import Findings, Frame
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper
-from loops.engine.outcome import WAITING, Outcome
+from loops.engine.outcome import WAITING, Error, Outcome
 from loops.models import Event, Run, Step
 from stores.faults import fault_point
 from stores.values.times import timestamp
@@ -66,11 +68,22 @@ def execute(run: Run) -> bool:
             _walk(run)
     except Superseded:
         logger.info("Run %s was cancelled or taken over; attempt %s stops", run.id, run.attempt)
-    except Exception:
+    except (DatabaseError, queue.Unreachable):
         logger.exception("Attempt %s at run %s was lost", run.attempt, run.id)
+    except Exception:
+        logger.exception("Attempt %s at run %s crashed", run.attempt, run.id)
+        _fail_of_a_crash(run)
     else:
         return True
     return False
+
+
+def _fail_of_a_crash(run: Run) -> None:
+    """Another attempt would crash alike. If even this cannot be committed, recovery takes the run."""
+    message = "The run crashed between two steps; the log has the details. It can be retried."
+    error: Error = {"code": "internal_error", "message": message, "node": None, "itemIndex": None, "itemPath": []}
+    with suppress(Exception), Committer(run, Plan(), "") as committer:
+        committer.commit([], [], StoreView(), partial(transitions.leave, run, Run.Status.FAILED, error))
 
 
 def execute_in_background(run: Run) -> Future[bool]:
@@ -93,7 +106,15 @@ def _walk(run: Run) -> None:
         steps = list(run.steps.filter(path="").order_by("id"))
         retry = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
         corrections = retry.corrections if retry else {}
-    Journal(run, plan, steps, corrections).drive(plan.graph, partial(top_frame, run, plan), _end)
+    journal = Journal(run, plan, steps, corrections)
+    journal.drive(plan.graph, partial(top_frame, run, plan), _end)
+    if run.attempt == 1:
+        run.steps_as_left = journal.saved
+
+
+@cache
+def _runs_page() -> str:
+    return reverse("admin:loops_run_changelist")
 
 
 def top_frame(run: Run, plan: Plan, stores: StoreView) -> Frame:
@@ -101,7 +122,7 @@ def top_frame(run: Run, plan: Plan, stores: StoreView) -> Frame:
         "id": str(run.id),
         "pipeline": plan.slug,
         "startedAt": timestamp(run.started_at),
-        "url": settings.LINELOOP_URL + reverse("admin:loops_run_change", args=[run.id]),
+        "url": f"{settings.LINELOOP_URL}{_runs_page()}{run.id}/change/",
         "findings": Findings(),
     }
     return Frame(run, plan, stores, {"run": about, "vars": {}})

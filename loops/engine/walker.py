@@ -48,18 +48,23 @@ def walk(graph: Graph, frame: Frame, log: Log) -> None:
 
 
 def attempt(frame: Frame, work: Callable[..., Outcome], *arguments: Any) -> Outcome:
-    """Calls one of a node's methods. Whatever goes wrong in it, the database aside, fails the step."""
+    """Calls one of a node's methods."""
     try:
         return work(frame, *arguments)
-    except StepFailure as failure:
-        return frame.failed(failure.code, str(failure))
-    except ExpressionError as error:
-        return frame.failed("expression_error", str(error))
-    except (Interruption, DatabaseError):
-        raise
     except Exception as error:
-        logger.exception("Node %s of run %s crashed", frame.node.name, frame.run.id)
-        return frame.failed("internal_error", f"The node crashed ({type(error).__name__}); the log has the details.")
+        return failure_of(error, frame)
+
+
+def failure_of(error: Exception, frame: Frame) -> Outcome:
+    """Whatever goes wrong in a node, the database aside, fails its step."""
+    if isinstance(error, StepFailure):
+        return frame.failed(error.code, str(error))
+    if isinstance(error, ExpressionError):
+        return frame.failed("expression_error", str(error))
+    if isinstance(error, Interruption | DatabaseError):
+        raise error
+    logger.error("Node %s of run %s crashed", frame.node.name, frame.run.id, exc_info=error)
+    return frame.failed("internal_error", f"The node crashed ({type(error).__name__}); the log has the details.")
 
 
 def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, Sequence[str]]:

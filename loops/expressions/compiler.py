@@ -1,6 +1,8 @@
 """Turns Jinja's tree into closures. A kind of node without a `compile_` method here is refused."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from jinja2 import nodes
@@ -9,10 +11,11 @@ from loops.expressions import calls, paths
 from loops.expressions.errors import BadExpression, ExpressionError
 from loops.expressions.operators import CALCULATIONS, COMPARISONS, require_integer, require_number
 from loops.expressions.predicates import PRESENCE
-from loops.expressions.sizes import join_text, measure
+from loops.expressions.sizes import check_size, join_text, measure
 from stores.questions import MISSING
 from stores.values.arithmetic import negate
 from stores.values.codec import as_text, describe
+from stores.values.limits import MAX_VALUE_BYTES
 
 Scope = dict[str, Any]
 Evaluate = Callable[[Scope], Any]
@@ -46,7 +49,10 @@ def object_of(members: list[tuple[str | Evaluate, Evaluate]]) -> Evaluate:
                 key = _object_key(key(scope))
                 size += len(key)
             made[key] = value = member(scope)
-            size = measure((value,), size)
+            if type(value) is dict or type(value) is list:
+                size = measure((value,), size)
+            elif (size := size + (len(value) if type(value) is str else 2)) > MAX_VALUE_BYTES:
+                check_size(size)
         return made
 
     return build
@@ -197,6 +203,9 @@ class Compiler:
     def compile_compare(self, node: nodes.Compare) -> Evaluate:
         first = self.compile(node.expr)
         chain = [(COMPARISONS[operand.op], self.compile(operand.expr)) for operand in node.ops]
+        if len(chain) == 1:
+            [(only, second)] = chain
+            return lambda scope: only(first(scope), second(scope))
 
         def compare(scope: Scope) -> bool:
             left = first(scope)
@@ -215,17 +224,23 @@ def _is_slice(node: nodes.Node) -> bool:
 
 def _path_of_names(names: tuple[Any, ...], general: Evaluate) -> Evaluate:
     """The hottest code in a run. Only an object takes a text subscript, so anything else raises."""
+    node, part, field, inner, *_ = (*names, None, None, None)
 
     def read(scope: Scope) -> Any:
-        value = scope
         try:
-            for name in names:
-                value = value[name]
+            # A loop over the names would take twice as long.
+            value = scope[node][part]
+            return value if field is None else value[field] if inner is None else value[field][inner]
         except (KeyError, TypeError):
             return general(scope)
-        return value
 
-    return read
+    def read_any(scope: Scope) -> Any:
+        try:
+            return reduce(getitem, names, scope)
+        except (KeyError, TypeError):
+            return general(scope)
+
+    return read if 2 <= len(names) <= 4 else read_any
 
 
 def _run_so_far(scope: Scope) -> dict[str, Any]:

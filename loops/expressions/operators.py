@@ -83,7 +83,8 @@ def require_order(left: Any, right: Any) -> None:
 
 def _ordering(compare: Binary) -> Binary:
     def order(left: Any, right: Any) -> bool:
-        require_order(left, right)
+        if type(left) not in NUMBER_TYPES or type(right) not in NUMBER_TYPES:
+            require_order(left, right)
         return compare(left, right)
 
     return order

@@ -52,6 +52,9 @@ class Run(models.Model):
     finished_at = models.DateTimeField(null=True)
     reverted_at = models.DateTimeField(null=True)
 
+    # By node, on the instance whose attempt has just ended, so that the answer to an upload need not read them back.
+    steps_as_left: "dict[str, Step] | None" = None
+
     class Meta:
         default_permissions = ("view",)
         permissions = [

@@ -120,7 +120,9 @@ class StoreNode(NodeType):
     def _get(self, frame: Frame, key: str) -> Outcome:
         question, include_held = self._question(frame), bool(self.include_pending)
         if isinstance(question, Newest):
-            values = [self._field(value, key) for value in frame.stores.newest(question, key, include_held)]
+            values = frame.stores.newest(question, key, include_held)
+            if self.path:
+                values = [self._field(value, key) for value in values]
             if self.operation == "history":
                 measure(values)
                 return Outcome({"found": bool(values), "value": values})

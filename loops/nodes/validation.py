@@ -61,6 +61,8 @@ class Validation(NodeType):
             except ExpressionError as error:
                 broken.append(str(error))
                 findings.append(frame.finding("error", str(error)))
+        if not findings:
+            return Outcome({"valid": True, "findings": findings})
         errors = [finding["message"] for finding in findings if finding["severity"] == "error"]
         payload = {"valid": not errors, "findings": findings}
         if broken:

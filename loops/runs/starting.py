@@ -1,16 +1,19 @@
 """Starting a run, and waiting for it."""
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import copy
 
 from django.core.cache import cache
-from django.db import DatabaseError, InterfaceError, close_old_connections
+from django.db import DatabaseError, InterfaceError, close_old_connections, connection
+from django.db.models import Model
 from django.utils import timezone
 
 from loops.engine import leases, runner, transitions
 from loops.models import Run
+from stores.locks import write_transaction
 from stores.refusals import Busy
+from stores.sql import insertion, together
 
 MAX_QUEUED_RUNS = 100_000
 _POLL_SECONDS = 0.05
@@ -23,11 +26,18 @@ def refuse_if_queue_is_full() -> None:
         raise Busy("too_many_queued_runs", f"{MAX_QUEUED_RUNS:,} runs are queued already. Try again later.")
 
 
-def start(run: Run, here: bool = False) -> None:
-    """Saves a new run, inside the caller's transaction. With `here` the caller owns it and must call `finish`."""
-    run.started_at = timezone.now() if here else None
-    run.save(force_insert=True)
-    hand_out(run, here)
+def start(run: Run, *with_it: Model, here: bool = False) -> None:
+    """Saves a new run, and other new rows with it. With `here` the caller owns it and must call `finish`."""
+    if here:
+        run.status, run.attempt, run.started_at = Run.Status.RUNNING, 1, timezone.now()
+    rows = [insertion([row]) for row in (run, *with_it)]
+    if here:
+        together(*rows, leases.first_lease(run.id))
+        return
+    # A step's transaction, in which a forward starts its run, must keep its own name.
+    with nullcontext() if connection.in_atomic_block else write_transaction():
+        together(*rows)
+        transitions.enqueue(run)
 
 
 def hand_out(run: Run, here: bool) -> None:

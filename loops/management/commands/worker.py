@@ -2,6 +2,7 @@ from typing import Any
 
 from loops.engine import queue
 from loops.engine.keeper import keeper, tick_seconds
+from loops.engine.memory import settle_collector
 from loops.management.base import DatabaseCommand
 
 
@@ -10,4 +11,5 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         keeper.start()
+        settle_collector()
         queue.work(heartbeat_seconds=tick_seconds())

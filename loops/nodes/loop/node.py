@@ -59,9 +59,9 @@ class Loop(NodeType):
         return outcome
 
     def _run_passes(self, frame: Frame, items: list[Any]) -> Outcome:
-        body, held, log = frame.node.body, frame.stores.held, record.PassLog()
+        body, held = frame.node.body, frame.stores.held
         scope, findings = frame.inner_scope()
-        prefetch(body, _frames(frame, scope, items))
+        log = record.PassLog(prefetch(body, _frames(frame, scope, items)))
         error: Error | None = None
         for inner in _frames(frame, scope, items):
             mark, found = len(held.writes), len(findings)

@@ -2,32 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 
 from loops.definitions.graph import Graph, GraphNode
 from loops.engine.frame import Frame, entry
-from loops.engine.outcome import StepFailure
+from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions.errors import ExpressionError
 from stores.questions import Question
 
+# By node and pass: outcomes that the passes need not work out again.
+Foreseen = dict[GraphNode, list[Outcome | None]]
 
-def prefetch(body: Graph, frames: Iterable[Frame]) -> None:
+
+def prefetch(body: Graph, frames: Iterable[Frame]) -> Foreseen:
     """Only a guess: a key that cannot be foreseen is asked for when its node runs, and an error is met there."""
     scouts = _scouts(body)
     if not scouts:
-        return
+        return {}
     keys: dict[Question, set[str]] = defaultdict(set)
+    outcomes: Foreseen = {node: [] for node in scouts if node.action.is_pure}
     for frame in frames:
         for node in scouts:
-            frame.node = node
-            with suppress(ExpressionError, StepFailure):
-                if node.action.is_pure:
-                    frame.scope[node.name] = entry(node.action.run(frame).payload, None)
+            frame.node, outcome = node, None
+            try:
+                if node in outcomes:
+                    outcome = node.action.run(frame)
+                    frame.scope[node.name] = entry(outcome.payload, None)
                 else:
                     question, key = node.action.question(frame)
                     keys[question].add(key)
+            except (ExpressionError, StepFailure):
+                pass
+            if node in outcomes:
+                outcomes[node].append(outcome)
     for question, wanted in keys.items():
         frame.stores.prefetch(question, wanted)
+    changing = {"vars", "run", *(node.name for node in body.nodes)}
+    return {node: known for node, known in outcomes.items() if node.reads.isdisjoint(changing)}
 
 
 def _scouts(body: Graph) -> list[GraphNode]:

@@ -8,8 +8,9 @@ import msgspec
 from loops.definitions.graph import Graph, GraphNode
 from loops.engine.frame import Frame
 from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, Error, Outcome
-from loops.engine.walker import attempt
+from loops.engine.walker import failure_of
 from loops.expressions.errors import ExpressionError
+from loops.nodes.loop.prefetch import Foreseen
 from stores.values.codec import encode
 from stores.values.limits import MAX_VALUE_BYTES, MEGABYTE
 
@@ -19,7 +20,8 @@ _MAX_RECORD_BYTES = 10 * MAX_VALUE_BYTES
 class PassLog:
     """The walker's log inside a Loop. It holds the writes and commits nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, foreseen: Foreseen) -> None:
+        self._foreseen = foreseen
         self.outputs: list[dict[str, Any]] = []
         self._encoded: list[msgspec.Raw] = []
         self._size = 0
@@ -36,7 +38,12 @@ class PassLog:
         self._shortened = {}
 
     def perform(self, node: GraphNode, frame: Frame) -> Outcome:
-        return attempt(frame, node.action.run)
+        if node in self._foreseen and (outcome := self._foreseen[node][len(self._encoded)]):
+            return outcome
+        try:
+            return node.action.run(frame)
+        except Exception as error:
+            return failure_of(error, frame)
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         self.outputs[-1][node.name] = outcome.payload
