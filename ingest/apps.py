@@ -1,3 +1,5 @@
+from importlib.metadata import entry_points
+
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
@@ -19,4 +21,6 @@ class IngestConfig(AppConfig):
 
         register_samples(DocumentSamples())
         register(Upload, Extract, Split, Forward)
+        for plugin in entry_points(group="lineloop.nodes"):
+            plugin.load()
         post_migrate.connect(create_roles, sender=self)

@@ -74,6 +74,7 @@ def execute(run: Run) -> bool:
         logger.exception("Attempt %s at run %s crashed", run.attempt, run.id)
         _fail_of_a_crash(run)
     else:
+        logger.info("Run %s is %s", run.id, run.status)
         return True
     return False
 

@@ -1,5 +1,7 @@
 """The node types by name. Other apps register theirs when they are ready."""
 
+from django.core.exceptions import ImproperlyConfigured
+
 from loops.nodes.base import NodeType
 from loops.nodes.callback import Callback
 from loops.nodes.catch import Catch
@@ -23,7 +25,9 @@ NODE_TYPES: dict[str, type[NodeType]] = {}
 
 
 def register(*types: type[NodeType]) -> None:
-    NODE_TYPES.update((kind.type_name, kind) for kind in types)
+    for kind in types:
+        if NODE_TYPES.setdefault(kind.type_name, kind) is not kind:
+            raise ImproperlyConfigured(f"There is a node type {kind.type_name} already; give {kind.__name__} another name.")
 
 
 register(Loop, Repeat, Transform, Validation, StoreNode, Variable)

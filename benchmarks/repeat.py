@@ -1,0 +1,71 @@
+"""What large Repeats cost: `python -m benchmarks.repeat`. Each case is a whole run, in a process of its own."""
+
+import resource
+import sys
+import time
+
+from benchmarks.harness import machine
+from benchmarks.reading import document, in_new_process
+from loops.definitions import starters
+from loops.engine.keeper import keeper
+from loops.runs.starting import see_through
+from stores.models import Store
+from stores.sql import query
+from tests.support.pipelines import compute, define, node, require, submit
+
+ROWS = 50_000
+
+
+def timed(definition, content):
+    started = time.perf_counter()
+    run = see_through(submit(definition, content, here=True))
+    seconds = time.perf_counter() - started
+    keeper.stop()
+    assert run.status == "completed", run.error
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return run, seconds, peak
+
+
+def page_through(count):
+    store = Store.objects.create(slug="main", entry_count=count, last_position=count)
+    query(
+        """
+        INSERT INTO stores_entry (store_id, position, key, value, created_at)
+        SELECT %s, n, 'ART-' || n, json_build_object('sku', 'ART-' || n, 'price', 19.90), now()
+        FROM generate_series(1, %s) n
+        """,
+        [store.pk, count],
+    )
+    query("VACUUM ANALYZE stores_entry")
+    pages = node("pages", "repeat", store="main", maxIterations=50_000, collect="{{ subtotal.payload }}")
+    subtotal = compute("subtotal", "{{ pages.payload.item | sum(attribute='value.price') }}", "pages")
+    adds_up = require(f"{{{{ pages.payload.passes | sum(attribute='result') == {count} * 19.90 }}}}", inside=None)
+    return timed(define(pages, subtotal, adds_up), b"{}")[1:]
+
+
+def import_prices(commit, content):
+    run, seconds, peak = timed(starters.load("price-list") | {"commit": commit}, content)
+    assert run.committed == ROWS
+    return seconds, peak
+
+
+def main():
+    def measure(label, *work):
+        seconds, peak = in_new_process(*work)
+        print(f"{label:58}{seconds:7.2f} s{peak:6.0f} MB", flush=True)
+        return seconds, peak
+
+    print(machine())
+    small, large = (measure(f"Paging through {count:,} entries", page_through, count) for count in (10**5, 10**6))
+    slower, larger = large[0] / small[0], large[1] / small[1]
+    print(f"Ten times the entries take {slower:.1f} times the time (target 12), {larger:.2f} times the memory (1.2)")
+    content = in_new_process(document, "CSV", ROWS)
+    imports = [
+        measure(f"The starter price-list, {ROWS:,} CSV rows, commit: {commit}", import_prices, commit, content)[0]
+        for commit in ("step", "run")
+    ]
+    return slower > 12 or larger > 1.2 or max(imports) > 10
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,176 @@
+"""Uploads invoices against shared budgets while processes are killed and frozen, then audits every run.
+
+    uv run python -m benchmarks.soak [--documents 2000] [--faults 200] [--seed 1] [--minutes 30]
+
+The seed fixes the documents and the faults. Where exactly a fault strikes is up to the machine.
+"""
+
+import argparse
+import http.client
+import os
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from decimal import Decimal
+from pathlib import Path
+
+from benchmarks.harness import machine
+from benchmarks.service import QuietProcesses
+from loops.models import Event, Lease, Run
+from stores.models import Store
+from stores.values.codec import encode
+from tests.support.pipelines import define, loop, node, read, require, write
+from tests.support.processes import eventually, family, process_table
+
+RECOVERY_SECONDS = 2
+# Invoices that share a budget follow one another, so that they race for it. It is enough for about half of them.
+SHARING, BUDGET = 10, 30_000
+PROJECT = "{{ upload.payload.project }}"
+BODY = [
+    read(PROJECT, "spent", store="spending", operation="sum", includePending=True),
+    require("{{ loop.payload.item > 0 }}", "is_sound"),
+    require(f"{{{{ spent.payload.value + loop.payload.item <= {BUDGET} }}}}", "fits"),
+    write(PROJECT, store="spending"),
+]
+HEADER = write("{{ upload.payload.number }}", "{{ upload.payload.number }}", "header", None, "headers")
+BATCHES = node("batches", "repeat", source="{{ upload.payload.lines }}", batchSize=40)
+PIPELINES = {
+    # Two commits: a crash can fall between the lines and their header.
+    "steps": ([loop("{{ upload.payload.lines }}"), *BODY, HEADER], "step"),
+    "whole": ([HEADER, loop("{{ upload.payload.lines }}"), *BODY], "run"),
+    "batches": ([HEADER, BATCHES, loop("{{ batches.payload.item }}", inside="batches"), *BODY], "run"),
+}
+
+
+def make_invoice(number, chance):
+    lines = [Decimal(chance.randint(1, 9_999)).scaleb(-2) for _ in range(chance.randint(1, 200))]
+    if chance.random() < 0.15:
+        lines[chance.randrange(len(lines))] *= -1
+    return {"number": f"INV-{number}", "project": f"P-{number // SHARING}", "lines": lines}
+
+
+def upload(api, invoice, slug, waits, deadline):
+    """As a careful client does: again with the same key, until it is answered."""
+    headers = {"Authorization": f"Bearer {api.key}", "Idempotency-Key": invoice["number"]}
+    while time.monotonic() < deadline:
+        line = http.client.HTTPConnection(api.url.removeprefix("http://"), timeout=2 * RECOVERY_SECONDS)
+        with closing(line), suppress(OSError, http.client.HTTPException):
+            line.request("POST", f"/api/v1/pipelines/{slug}/documents?wait={waits}", encode(invoice), headers)
+            if (status := line.getresponse().status) != 503:
+                assert status in (200, 202, 422), status
+                return
+        time.sleep(0.1)
+    raise TimeoutError(f"{invoice['number']} was not answered in time")
+
+
+def strike(supervisor, chance):
+    """Kills or freezes a web process or a worker, soon after some run has begun. None if there is no such process."""
+    begun_by = time.monotonic() + 3
+    eventually(lambda: Lease.objects.exists() or time.monotonic() > begun_by)
+    pause, pick, kills, seconds = chance.uniform(0, 0.1), chance.random(), chance.random() < 0.5, chance.uniform(0.2, 4)
+    time.sleep(pause)
+    members, table = family(supervisor.pid)[1:], process_table()
+    parents = {parent for parent, _ in table.values()}
+    victims = [pid for pid in members if pid not in parents and not table.get(pid, (0, "T"))[1].startswith("T")]
+    if not victims:
+        return None
+    victim = victims[int(pick * len(victims))]
+    os.kill(victim, signal.SIGKILL if kills else signal.SIGSTOP)
+    if not kills:
+        threading.Timer(seconds, thaw, [victim]).start()
+    return "kills" if kills else "freezes"
+
+
+def thaw(pid):
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGCONT)
+
+
+def audit(invoices):
+    """Yields what is wrong."""
+    runs, entries, spent = defaultdict(list), defaultdict(list), Counter()
+    for run in Run.objects.all():
+        runs[run.idempotency_key].append(run)
+    for store in Store.objects.order_by("slug"):
+        found = list(store.select_entries().order_by("position"))
+        if [entry.position for entry in found] != list(range(1, store.entry_count + 1)):
+            yield f"The positions or the count of {store} are off"
+        for entry in found:
+            entries[entry.run].append(entry.value)
+            spent[entry.key] += entry.value if store.slug == "spending" else 0
+    yield from (f"{project} is overspent: {total}" for project, total in spent.items() if total > BUDGET)
+    for invoice in invoices:
+        if len(runs[invoice["number"]]) != 1:
+            yield f"{invoice['number']} has {len(runs[invoice['number']])} runs"
+            continue
+        [run], lines = runs[invoice["number"]], invoice["lines"]
+        expected = [invoice["number"], *lines] if run.status == "completed" else []
+        if entries.pop(run.id, []) != expected or run.committed != len(expected):
+            yield f"{invoice['number']} is {run.status}, and its entries are partial or doubled"
+        is_sound, would_fit = min(lines) > 0, spent[invoice["project"]] + sum(lines) <= BUDGET
+        if run.status == "completed" and not is_sound:
+            yield f"{invoice['number']} was stored with a bad line"
+        if run.status != "completed" and (is_sound and would_fit or run.error["code"] != "validation_failed"):
+            yield f"{invoice['number']} was lost: {run.error}"
+    yield from (f"Entries belong to the unknown run {run}" for run in entries)
+
+
+def soak(processes, invoices, faults, chance, deadline):
+    processes.environment["LINELOOP_RECOVERY_SECONDS"] = str(RECOVERY_SECONDS)
+    supervisor, api = processes.serve("--web", 2, "--workers", 2)
+    for slug, (nodes, commit) in PIPELINES.items():
+        api.publish(define(*nodes, slug=slug, stores=["headers", "spending"], commit=commit))
+    counts, uploads = Counter(), []
+    with ThreadPoolExecutor(32) as clients:
+        for turn in range(faults):
+            before = len(uploads)
+            for invoice in invoices[turn * len(invoices) // faults : (turn + 1) * len(invoices) // faults]:
+                slug, copies = chance.choice(list(PIPELINES)), 1 + (chance.random() < 0.2)
+                counts["uploads repeated on purpose"] += copies - 1
+                for _ in range(copies):
+                    uploads.append(clients.submit(upload, api, invoice, slug, chance.random() < 0.5, deadline))
+            counts[eventually(lambda: strike(supervisor, chance))] += 1
+            wait(uploads[before:])
+            wait_for_runs(min(deadline, time.monotonic() + RECOVERY_SECONDS))
+    for each in uploads:
+        each.result()
+    assert wait_for_runs(deadline), "Some runs never ended"
+    return counts
+
+
+def wait_for_runs(deadline):
+    while Run.objects.exclude(status__in=Run.FINISHED).exists():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"documents": 2_000, "faults": 200, "seed": 1, "minutes": 30}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options, started = parser.parse_args(), time.monotonic()
+    chance = random.Random(options.seed)
+    invoices = [make_invoice(number, chance) for number in range(options.documents)]
+    with tempfile.TemporaryDirectory() as folder, QuietProcesses(Path(folder)) as processes:
+        counts = soak(processes, invoices, options.faults, chance, started + 60 * options.minutes)
+    counts["runs taken over"] = Event.objects.filter(kind=Event.Kind.RECOVERED).count()
+    outcomes = {None: "stored", "is_sound": "refused for a bad line", "fits": "refused for the budget"}
+    counts.update(outcomes.get(run.error and run.error["node"], "lost") for run in Run.objects.all())
+    counts["entries"] = sum(Store.objects.values_list("entry_count", flat=True))
+    print(f"{len(invoices):,} documents in {time.monotonic() - started:.0f} s on {machine()}")
+    print(", ".join(f"{count:,} {what}" for what, count in counts.items()))
+    wrong = list(audit(invoices))
+    print("\n".join(wrong) or "Nothing is lost, partial, doubled or overspent.")
+    return bool(wrong)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
