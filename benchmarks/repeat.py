@@ -6,7 +6,8 @@ import time
 
 from benchmarks.harness import machine
 from benchmarks.reading import document, in_new_process
-from loops.definitions import starters
+from loops.definitions import text
+from loops.definitions.starters import starter
 from loops.engine.keeper import keeper
 from loops.runs.starting import see_through
 from stores.models import Store
@@ -44,7 +45,7 @@ def page_through(count):
 
 
 def import_prices(commit, content):
-    run, seconds, peak = timed(starters.load("price-list") | {"commit": commit}, content)
+    run, seconds, peak = timed(text.load(starter("price-list").text.encode()) | {"commit": commit}, content)
     assert run.committed == ROWS
     return seconds, peak
 

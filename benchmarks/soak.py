@@ -116,7 +116,7 @@ def audit(invoices):
         is_sound, would_fit = min(lines) > 0, spent[invoice["project"]] + sum(lines) <= BUDGET
         if run.status == "completed" and not is_sound:
             yield f"{invoice['number']} was stored with a bad line"
-        if run.status != "completed" and (is_sound and would_fit or run.error["code"] != "validation_failed"):
+        if run.status != "completed" and ((is_sound and would_fit) or run.error["code"] != "validation_failed"):
             yield f"{invoice['number']} was lost: {run.error}"
     yield from (f"Entries belong to the unknown run {run}" for run in entries)
 

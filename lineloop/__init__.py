@@ -1,4 +1,4 @@
-"""Lineloop's public Python API, which docs/python.md describes. Importing it reads the settings from the environment."""
+"""The public Python API, which docs/python.md describes. Importing it reads the settings from the environment."""
 
 from django.apps import apps
 from django.conf import settings

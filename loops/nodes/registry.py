@@ -27,7 +27,9 @@ NODE_TYPES: dict[str, type[NodeType]] = {}
 def register(*types: type[NodeType]) -> None:
     for kind in types:
         if NODE_TYPES.setdefault(kind.type_name, kind) is not kind:
-            raise ImproperlyConfigured(f"There is a node type {kind.type_name} already; give {kind.__name__} another name.")
+            raise ImproperlyConfigured(
+                f"There is a node type {kind.type_name} already; give {kind.__name__} another name."
+            )
 
 
 register(Loop, Repeat, Transform, Validation, StoreNode, Variable)
