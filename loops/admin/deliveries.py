@@ -27,7 +27,8 @@ class DeliveryAdmin(RecordAdmin):
     actions = ("resend_selected",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
-        return Delivery.objects.filter(run__in=runs_of(request)).defer("message")
+        deliveries = Delivery.objects.defer("message")
+        return deliveries if request.user.has_perm("loops.view_run") else deliveries.filter(run__in=runs_of(request))
 
     def has_resend_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm(_RESEND)

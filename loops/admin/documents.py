@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db import connection
+from django.db.models import BooleanField, F, Func, Model, QuerySet, Value
 
 _registered: list[type[Model]] = []
 
@@ -21,4 +22,7 @@ def add_filenames(runs: Sequence[Any]) -> None:
 
 
 def documents_named(text: str) -> QuerySet[Any, Any]:
-    return _registered[0]._default_manager.filter(filename__icontains=text).values("pk")
+    """`icontains` would hide the column's statistics, and a word that all names have would be planned as a rare one."""
+    pattern = Value(f"%{connection.ops.prep_for_like_query(text)}%")
+    matches = Func(F("filename"), pattern, function="", arg_joiner=" ILIKE ", output_field=BooleanField())
+    return _registered[0]._default_manager.filter(matches).values("pk")

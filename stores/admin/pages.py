@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
@@ -54,11 +55,24 @@ class PagesAdmin(admin.ModelAdmin):
         return found
 
 
+class KeysFirstPaginator(Paginator):
+    """Finds a far page by its keys, so that the rows before it are not read whole."""
+
+    object_list: Any
+
+    def page(self, number: int | str) -> Page:
+        page: Any = super().page(number)
+        if page.start_index() > 1_000:
+            page.object_list = self.object_list.filter(pk__in=page.object_list.values("pk"))
+        return page
+
+
 class RecordAdmin(PagesAdmin):
     """A record of what happened, which nobody adds, edits or deletes by hand."""
 
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
+    paginator = KeysFirstPaginator
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

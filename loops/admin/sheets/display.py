@@ -1,12 +1,12 @@
 """A page of a sheet, ready for its template. Cells are written here: a template is slow over thousands of them."""
 
 from collections.abc import Sequence
+from html import escape
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from django.template.defaultfilters import pluralize
-from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from loops.admin.sheets.layout import Table, label
@@ -118,25 +118,12 @@ def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
     text = _text(cell)
     # An input would drop the line breaks; a textarea drops only a first one, which is why it is given one.
     has_breaks = "\n" in text or "\r" in text
-    return format_html(
-        '<td class="{kind} {mark}">'
-        + (
-            "<textarea {attributes}>\n{text}</textarea>"
-            if has_breaks
-            else '<input size="1" {attributes} value="{text}">'
-        )
-        + "</td>",
-        kind=cell.kind,
-        mark=mark,
-        text=text,
-        attributes=format_html(
-            'data-cell="{}" data-kind="{}" aria-label="{}"{}',
-            cell.id,
-            cell.kind,
-            label(cell.path),
-            mark_safe(' aria-invalid="true"') if cell.id in sheet.faults else "",
-        ),
-    )
+    invalid = ' aria-invalid="true"' if cell.id in sheet.faults else ""
+    # Only the label and the text come from the document.
+    attributes = f'data-cell="{cell.id}" data-kind="{cell.kind}" aria-label="{escape(label(cell.path))}"{invalid}'
+    if has_breaks:
+        return f'<td class="{cell.kind} {mark}"><textarea {attributes}>\n{escape(text)}</textarea></td>'
+    return f'<td class="{cell.kind} {mark}"><input size="1" {attributes} value="{escape(text)}"></td>'
 
 
 def shown_cell(value: Any, mark: str = "") -> str:
@@ -144,4 +131,4 @@ def shown_cell(value: Any, mark: str = "") -> str:
         text = f"{len(value):,} item{pluralize(len(value))}"
     else:
         text = "" if value is MISSING else plain(value)
-    return format_html('<td class="{} {}">{}</td>', kind(value), mark, text)
+    return f'<td class="{kind(value)} {mark}">{escape(text)}</td>'

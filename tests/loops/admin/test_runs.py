@@ -1,5 +1,6 @@
 import pytest
 
+from ingest.models import Document
 from loops.models import Run
 from loops.runs.retrying import retry
 from stores.values.codec import encode
@@ -170,3 +171,18 @@ def test_runs_are_found_by_their_file_and_by_their_id(admin):
     first, second = (uploaded(invoice_pipeline(), invoice(), name=name) for name in ("March.json", "20260401.json"))
     for text, run in (("march", first), (str(first), first), (str(second.pk), second), ("20260401", second)):
         assert list(admin.get("/admin/loops/run/", {"q": text}).context["cl"].result_list) == [run]
+
+
+@pytest.mark.parametrize("text", ["%", "_", "\\"])
+def test_a_search_has_no_wildcards(admin, text):
+    wanted, _ = (uploaded(invoice_pipeline(), invoice(), name=name) for name in (f"a{text}b.json", "a-b.json"))
+    Document.objects.filter(pk=wanted.document).update(filename=f"a{text}b.json")
+    assert list(admin.get("/admin/loops/run/", {"q": f"A{text}B"}).context["cl"].result_list) == [wanted]
+
+
+def test_a_far_page_of_the_list_goes_on_where_the_one_before_ends(admin):
+    first = uploaded(invoice_pipeline(), invoice())
+    origin = {"pipeline_id": first.pipeline_id, "version_id": first.version_id, "document": first.document}
+    Run.objects.bulk_create(Run(status="completed", created_at=first.created_at, **origin) for _ in range(1_060))
+    listed = [run for p in (20, 21, 22) for run in admin.get("/admin/loops/run/", {"p": p}).context["cl"].result_list]
+    assert listed == list(Run.objects.order_by("-created_at", "-id")[950:])
