@@ -80,6 +80,7 @@ def floor(beside):
     """In the same database, and under the same kind of gunicorn worker."""
     beside.database.execute("CREATE TABLE floor (id bigserial PRIMARY KEY, key text, value json)")
     with closing(socket.create_server(("127.0.0.1", 0))) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8", "--log-level", "warning"]
         command = [sys.executable, "-m", "gunicorn", "--no-control-socket", *options, "floor:application"]
         folder, environment = Path(__file__).parent, beside.processes.environment

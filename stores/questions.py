@@ -37,6 +37,9 @@ def _ask(statement: str, question: "Question", keys: list[str], now: datetime, *
     """Runs the statement once a key. Each row starts with its key."""
     since = "-infinity" if question.within_days is None else now - timedelta(days=question.within_days)
     return query(
+        # For a Store that is newer than the table's statistics, the planner would fetch and sort all of a key's entries,
+        # or even the Store's, for each key. Each statement has an order that only the right index gives.
+        "SET LOCAL enable_sort = off;"
         f"SELECT asked.key, answer.* FROM json_array_elements_text(%(keys)s) asked (key), LATERAL ({statement}) answer",
         # As JSON, because the driver writes an array element by element.
         {"store": question.store_id, "keys": encode(keys).decode(), "since": since, **more},
@@ -86,7 +89,7 @@ class Statistics(msgspec.Struct, frozen=True):
         statement = f"""
             SELECT count(*), count(number), count(*) FILTER (WHERE kind IS NULL OR kind NOT IN ('number', 'null')),
                    json_build_array(coalesce(sum(number), 0), min(number), max(number))::text
-            FROM (SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} OFFSET 0) entry (field),
+            FROM (SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} ORDER BY key OFFSET 0) entry (field),
                  json_typeof(field) kind,
                  LATERAL (SELECT CASE kind WHEN 'number' THEN field::text::numeric END) parsed (number)
         """

@@ -19,8 +19,11 @@ class Statement(NamedTuple):
 
 
 def query(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
+    """Of several statements, which then share a transaction, it returns the rows of the last."""
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(statement, parameters)
+        while cursor.nextset():
+            pass
         # Not `description`, which builds an object for each column.
         return [] if cursor.rownumber is None else cursor.fetchall()
 

@@ -55,11 +55,14 @@ class Command(DatabaseCommand):
 def _listen(host: str, port: int) -> socket.socket:
     """The supervisor owns the socket, so requests wait while the web server restarts."""
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         raise CommandError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    # gunicorn sets it too, but too late for clients that connect while it starts. Each of their answers would lag 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _publish_address(host: str, listener: socket.socket) -> str:
