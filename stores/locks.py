@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
-from stores.sql import query
+from stores.sql import prepared
 
 WRITER_TAG = "lineloop write"
 _STORE_LOCKS = 0x4C4C5354
@@ -17,11 +17,11 @@ _STORE_LOCKS = 0x4C4C5354
 @contextmanager
 def write_transaction(tag: str = WRITER_TAG) -> Iterator[None]:
     with transaction.atomic():
-        query("SELECT set_config('application_name', %s, true)", [tag])
+        prepared("SELECT set_config('application_name', %s, true)", [tag])
         yield
 
 
 def lock_stores(store_ids: Iterable[int]) -> None:
     """Held until the transaction ends. The fixed order keeps two writers from waiting for each other."""
     if ordered := sorted(set(store_ids)):
-        query("SELECT pg_advisory_xact_lock(%s, id) FROM unnest(%s::int[]) id", [_STORE_LOCKS, ordered])
+        prepared("SELECT pg_advisory_xact_lock(%s, id) FROM unnest(%s::int[]) id", [_STORE_LOCKS, ordered])

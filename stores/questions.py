@@ -37,7 +37,7 @@ def _ask(statement: str, question: "Question", keys: list[str], now: datetime, *
     """Runs the statement once a key. Each row starts with its key."""
     since = "-infinity" if question.within_days is None else now - timedelta(days=question.within_days)
     return query(
-        # For a Store that is newer than the table's statistics, the planner would fetch and sort all of a key's entries,
+        # For a Store that is newer than the statistics, the planner would fetch and sort all of a key's entries,
         # or even the Store's, for each key. Each statement has an order that only the right index gives.
         "SET LOCAL enable_sort = off;"
         f"SELECT asked.key, answer.* FROM json_array_elements_text(%(keys)s) asked (key), LATERAL ({statement}) answer",

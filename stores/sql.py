@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import AutoField, Field, Model
 
@@ -28,12 +29,22 @@ def query(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None =
         return [] if cursor.rownumber is None else cursor.fetchall()
 
 
+def prepared(statement: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    """Like `query`, for a statement that every run makes and whose plan does not depend on its parameters."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    with connection.cursor() as cursor:
+        # Django's own cursor writes the parameters into the text, so PostgreSQL parses and plans it each time.
+        cursor.cursor = psycopg.Cursor(connection.connection)
+        cursor.execute(statement, parameters)
+        return [] if cursor.rownumber is None else cursor.fetchall()
+
+
 def together(*statements: Statement) -> list[tuple[Any, ...]]:
     """Runs changes as one statement, which is atomic by itself. Returns the rows of the last."""
     *others, last = statements
     earlier = ", ".join(f"part{number} AS ({each.text})" for number, each in enumerate(others))
     parameters = [parameter for each in statements for parameter in each.parameters]
-    return query(f"WITH {earlier} {last.text}" if others else last.text, parameters)
+    return prepared(f"WITH {earlier} {last.text}" if others else last.text, parameters)
 
 
 def insertion(rows: Sequence[Model]) -> Statement:

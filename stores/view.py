@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
-from stores.sql import query
+from stores.sql import prepared
 from stores.values.codec import decode
 from stores.writes import Write
 
@@ -117,6 +117,6 @@ class StoreView:
 
 
 def _revisions_of(store_ids: list[int]) -> dict[int, Revision]:
-    rows = query("SELECT id, last_position, entry_count FROM stores_store WHERE id = ANY(%s)", [store_ids])
+    rows = prepared("SELECT id, last_position, entry_count FROM stores_store WHERE id = ANY(%s)", [store_ids])
     # The editor tries drafts on Stores that do not exist yet.
     return dict.fromkeys(store_ids, (0, 0)) | {id: (position, count) for id, position, count in rows}

@@ -14,12 +14,13 @@ from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
 from stores.models import MAX_KEY_LENGTH, Batch, Store
 from stores.refusals import Fault, Refusal
-from stores.sql import insertion, query
+from stores.sql import insertion, prepared, query
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, describe, encode
 
 # A long write shows signs of life between its statements, so recovery can tell it from a frozen one.
 _ROWS_PER_COPY = 5_000
+_BATCHES_PER_INSERT = 500
 _MAX_FAULTS = 100
 
 
@@ -64,21 +65,21 @@ def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> None:
 
 def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> None:
     count = sum(map(len, batches.values()))
-    [(position, now)] = query(
+    [(position, now)] = prepared(
         "UPDATE stores_store SET entry_count = entry_count + %(count)s, last_position = last_position + %(count)s"
-        " WHERE id = %(id)s RETURNING last_position - %(count)s + 1, clock_timestamp()",
+        " WHERE id = %(id)s RETURNING last_position - %(count)s + 1, timestamptz_send(clock_timestamp())",
         {"count": count, "id": store_id},
     )
     records, runs = [], []
     first = position
     for origin, writes in batches.items():
-        runs.append((origin and origin.run, first, writes))
+        runs.append((origin and origin.run.bytes, first, writes))
         if origin:
             last = first + len(writes) - 1
             records.append(Batch(store_id=store_id, first_position=first, last_position=last, **origin._asdict()))
         first += len(writes)
-    for start in range(0, len(records), _ROWS_PER_COPY):
-        query(*insertion(records[start : start + _ROWS_PER_COPY]))
+    for start in range(0, len(records), _BATCHES_PER_INSERT):
+        prepared(*insertion(records[start : start + _BATCHES_PER_INSERT]))
     rows = (
         (store_id, position, write.key, encode(write.value), now, run, write.item_index)
         for run, start, writes in runs
@@ -91,8 +92,8 @@ def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> None:
 def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
     statement = "COPY stores_entry (store_id, position, key, value, created_at, run, item_index) FROM STDIN BINARY"
     with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
-        # The binary form of `json` is its text, so encoded values go in as they are.
-        copy.set_types(["int8", "int8", "text", "bytea", "timestamptz", "uuid", "int4"])
+        # The value, the time and the run are in their binary forms already; that of `json` is its text.
+        copy.set_types(["int8", "int8", "text", "bytea", "bytea", "bytea", "int4"])
         for row in rows:
             copy.write_row(row)
         fault_point("inside_copy")

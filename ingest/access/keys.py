@@ -8,7 +8,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from ingest.models import ApiKey
-from stores.sql import columns, instance, query
+from stores.sql import columns, instance, prepared
 
 _KEY_WITH_USER = f"""
     SELECT {columns(ApiKey)}, {columns(User)}, ARRAY(
@@ -33,7 +33,7 @@ def issue(key: ApiKey) -> str:
 
 def _find(secret: str) -> ApiKey | None:
     """With its user and their permissions, in one query. Nothing is cached that an admin can take away."""
-    for row in query(_KEY_WITH_USER, [_digest(secret)]):
+    for row in prepared(_KEY_WITH_USER, [_digest(secret)]):
         key = instance(ApiKey, row)
         key.user = instance(User, row[len(ApiKey._meta.concrete_fields) :])
         # Where Django's backend looks before it asks the database.

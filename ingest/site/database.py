@@ -21,5 +21,11 @@ def database_settings(url: str) -> dict[str, Any]:
         **{setting: given.pop(key, "") for key, setting in _DJANGO_KEYS.items()},
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"application_name": "lineloop", "connect_timeout": 5, **_KEEPALIVE, **given},
+        "OPTIONS": {
+            "application_name": "lineloop",
+            "connect_timeout": 5,
+            "prepare_threshold": 2,
+            **_KEEPALIVE,
+            **given,
+        },
     }

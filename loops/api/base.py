@@ -12,7 +12,7 @@ from loops.api import shapes
 from loops.models import Pipeline, Run, Step
 from loops.runs.reading import current_steps, describe_run
 from stores.api.base import Endpoint, Query
-from stores.sql import columns, instance, query
+from stores.sql import columns, instance, prepared
 
 READ_RUNS = ("loops.view_run", "loops.view_own_run")
 WAIT_SECONDS = 30
@@ -40,7 +40,7 @@ class PipelineEndpoint(Endpoint):
         """One of `pipelines`, found faster."""
         if self.key_limit is None or slug in self.key_limit:
             published = f"SELECT {columns(Pipeline)} FROM loops_pipeline WHERE slug = %s AND current_id IS NOT NULL"
-            for row in query(published, [slug]):
+            for row in prepared(published, [slug]):
                 return instance(Pipeline, row)
         raise NotFound("No Pipeline has this name or id.")
 

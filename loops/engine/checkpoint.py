@@ -16,7 +16,7 @@ from loops.models import Pass, Run, Step
 from stores import writes
 from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
-from stores.sql import Statement, insertion, query, together
+from stores.sql import Statement, insertion, prepared, query, together
 from stores.view import StoreView
 
 
@@ -105,7 +105,7 @@ class Committer:
     def _check_fence(self) -> None:
         """The row stays locked, so nobody takes the run over or cancels it between this check and the commit."""
         owner = "SELECT true FROM loops_run WHERE id = %s AND attempt = %s AND status = 'running' FOR NO KEY UPDATE"
-        if not query(owner, [self.run.id, self.run.attempt]):
+        if not prepared(owner, [self.run.id, self.run.attempt]):
             raise Superseded
 
     def _save(self, unsaved: Sequence[Entry], steps: list[Step], due: Sequence[Entry], count: int) -> None:

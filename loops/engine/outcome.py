@@ -35,7 +35,7 @@ class Finding(Place):
     message: str
 
 
-class Outcome(msgspec.Struct):
+class Outcome(msgspec.Struct, gc=False):
     payload: Any = None
     metadata: dict[str, Any] | None = None
     status: str = COMPLETED

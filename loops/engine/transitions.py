@@ -6,7 +6,7 @@ from uuid import UUID
 from loops.engine import queue
 from loops.engine.outcome import Error
 from loops.models import Run
-from stores.sql import query
+from stores.sql import prepared
 from stores.values.codec import encode
 
 ADVANCE_JOB, WAKE_JOB = "advance_run", "wake_run"
@@ -15,7 +15,7 @@ _SUSPECT_AFTER_DEATHS = 3
 
 
 def leave(run: Run, status: str, error: Error | None = None) -> None:
-    [(finished_at,)] = query(
+    [(finished_at,)] = prepared(
         """
         WITH released AS (DELETE FROM loops_lease WHERE run_id = %(id)s)
         UPDATE loops_run SET status = %(status)s, error = %(error)s, deaths = %(deaths)s,

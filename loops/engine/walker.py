@@ -32,13 +32,20 @@ def walk(graph: Graph, frame: Frame, log: Log) -> None:
     """Leaves the payloads in the frame's scope, and any failure in `frame.failure`."""
     if frame.plan.watch:
         log = frame.plan.watch(log)
-    fired = set(graph.starts)
+    fired, scope, perform, note = set(graph.starts), frame.scope, log.perform, log.note
     for node in graph.nodes:
         if node.name not in fired and not (node is graph.catch and frame.failure):
             continue
         frame.node = node
-        outcome, targets = _settle(node, log.perform(node, frame), frame)
-        log.note(node, outcome, frame)
+        outcome = perform(node, frame)
+        if outcome.status == COMPLETED and not (outcome.findings or outcome.variables or node.branches):
+            # What the rest comes to for most steps, of which a Loop takes thousands.
+            scope[node.name] = entry(outcome.payload, outcome.metadata)
+            note(node, outcome, frame)
+            fired.update(node.on_success)
+            continue
+        outcome, targets = _settle(node, outcome, frame)
+        note(node, outcome, frame)
         if outcome.status == WAITING:
             raise Waiting
         if outcome.status == FAILED and not node.recovers and not frame.failure:

@@ -60,7 +60,7 @@ def _listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise CommandError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-    # gunicorn sets it too, but too late for clients that connect while it starts. Each of their answers would lag 40 ms.
+    # gunicorn sets it too late for clients that connect while it starts. Each of their answers would lag 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

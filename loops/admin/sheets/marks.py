@@ -8,7 +8,7 @@ from typing import Any
 from loops.admin.sheets.layout import Layout, Path, find, has_room
 from loops.engine.outcome import Finding
 from loops.models import Run
-from loops.runs.passes import Subjects
+from loops.runs.subjects import Subjects
 from stores.questions import MISSING
 from stores.values.codec import encode
 

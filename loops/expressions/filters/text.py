@@ -10,6 +10,7 @@ from loops.expressions.operators import require_integer
 from loops.expressions.sizes import check_size
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, describe, encode
+from stores.values.limits import MAX_VALUE_BYTES
 
 # What a piece of split text costs beyond its characters, in JSON.
 _PIECE_BYTES = 3
@@ -25,7 +26,8 @@ def require_text(value: Any, purpose: str) -> str:
 
 
 def _checked(text: str) -> str:
-    check_size(len(text))
+    if len(text) > MAX_VALUE_BYTES:
+        check_size(len(text))
     return text
 
 

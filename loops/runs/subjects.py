@@ -1,6 +1,6 @@
-"""All passes of one container step, from a record that is read once."""
+"""Finds the items that findings are about."""
 
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 from loops.definitions.graph import GraphNode
@@ -13,17 +13,14 @@ from stores.questions import MISSING
 from stores.values.codec import decode
 
 
-class Passes:
+class _Passes:
+    """Those of one container step, from a record that is read once."""
+
     def __init__(self, run: Run, node: GraphNode) -> None:
         self.run, self.node = run, node
         step = run.steps.filter(node=node.name, path="", replaced_by=None).first()
         record = decode(step.record) if step else {}
         self._compact = record.get("compact")
-        self.count: int | None = record.get("metadata", {}).get("itemCount")
-        self.findings: list[Finding] = [each for each in step.findings if each["itemPath"]] if step else []
-        self.faults = [each for each in self.findings if each["severity"] == "error"]
-        if step and step.error and step.error["itemPath"]:
-            self.faults.append(step.error)
 
     def get(self, index: int) -> dict[str, Any] | None:
         """As `describe_pass` gives it."""
@@ -35,22 +32,11 @@ class Passes:
             return self._compact["items"][index]
         return (self.get(index) or {}).get("item", MISSING)
 
-    @cached_property
-    def failures(self) -> list[int]:
-        return sorted({place["itemPath"][0] for place in self.faults})
-
-    def next_failure(self, index: int) -> int | None:
-        """After the last comes the first again."""
-        others = [each for each in self.failures if each != index]
-        return next((each for each in others if each > index), others[0] if others else None)
-
 
 class Subjects:
-    """Finds the item that a finding is about."""
-
     def __init__(self, run: Run) -> None:
         self.run, self.nodes = run, plan_of(run.version_id).nodes
-        self._passes = cache(partial(Passes, run))
+        self._passes = cache(partial(_Passes, run))
         self._rows = cache(self._items_by_row)
 
     def of(self, finding: Finding) -> tuple[Any, int | None]:
