@@ -67,7 +67,11 @@ class GraphNode:
 
     @property
     def uses_variables(self) -> bool:
-        return any("vars" in node.reads or node.action.sets_variables for node in self.with_body())
+        return any(node.variables_read or node.action.sets_variables for node in self.with_body())
+
+    @property
+    def routes_by_findings(self) -> bool:
+        return any({("run", None), ("run", "findings")} & edge.references for edge, _ in self.branches)
 
     def reads_any(self, names: set[str]) -> bool:
         """In its config or on its outgoing edges, and so for its body."""

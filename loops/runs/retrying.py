@@ -77,13 +77,15 @@ def _check_correction(name: str, steps: dict[str, Step], plan: Plan) -> None:
 
 
 def _following(corrected: set[str], plan: Plan) -> set[str]:
-    """The top-level nodes that depend on these, by edges or through variables."""
+    """The top-level nodes that depend on these, by edges, through variables or through the run's findings."""
     following: set[str] = set()
-    variables_change = False
+    variables_change = findings_change = False
     for node in plan.graph.nodes:
-        if not node.ancestors.isdisjoint(corrected | following) or (variables_change and node.uses_variables):
+        is_reached = (variables_change and node.uses_variables) or (findings_change and node.routes_by_findings)
+        if is_reached or not node.ancestors.isdisjoint(corrected | following):
             following.add(node.name)
             variables_change |= any(member.action.sets_variables for member in node.with_body())
+        findings_change |= node.name in corrected
     return following
 
 

@@ -40,9 +40,7 @@ class CommittingPasses:
         with Window(self.frame.run, passes.width if self.frame.node.is_barrier else 1, self._perform) as window:
             has_ended = self._begin_all(window) and window.drain()
         self._tick()
-        outcome = passes.outcome() if has_ended else passes.waiting(wake_at=window.wake_at)
-        outcome.state = passes.items.state
-        return outcome
+        return passes.outcome() if has_ended else passes.waiting(window.wake_at)
 
     def _begin_all(self, window: Window) -> bool:
         """False if the passes that have begun all wait, and leave no room for the next."""
@@ -85,7 +83,7 @@ class CommittingPasses:
             summary = Summary(attempts.count, int(attempts.spent * 1000), acted=journal.has_acted)
             journal.commit(advance=partial(self._save, self.rows.new_pass(index, WAITING, summary)))
             return summary, waiting.wake_at
-        summary = self.passes.summarize(frame, journal.passed_over)
+        summary = self.passes.summarize(frame)
         summary.acted, summary.effects = journal.has_acted, [] if summary.error else journal.held_effects()
         is_kept = self.passes.is_kept(index, summary)
         row = self.rows.new_pass(index, summary.status, summary, self.passes.item_of(frame) if is_kept else None)

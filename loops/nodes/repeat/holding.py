@@ -13,11 +13,11 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import FAILED, Outcome
 from loops.engine.walker import walk
 from loops.nodes.repeat.passes import Passes
-from loops.nodes.repeat.rows import Rows
+from loops.nodes.repeat.rows import Rows, written_before
 from loops.nodes.repeat.ticker import Ticker
 from stores.faults import fault_point
 from stores.view import HeldWrites
-from stores.writes import Write, steps_that_wrote
+from stores.writes import Write
 
 
 class _PassLog:
@@ -25,6 +25,7 @@ class _PassLog:
         self.layer, self.path, self.written = layer, path, written
         self.evaluator = Evaluator()
         self.entries: list[Entry] = []
+        self._mark = len(layer.writes)
 
     def perform(self, node: GraphNode, frame: Frame) -> Outcome:
         self._started_at = timezone.now()
@@ -35,6 +36,9 @@ class _PassLog:
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         self.evaluator.note(outcome)
+        if outcome.status == FAILED and not node.recovers and frame.holds_writes:
+            # Now, so that the failure branch does not count them.
+            self.layer.take_from(self._mark)
         step = node.name, self.path
         if step in self.written:
             outcome.writes = ()
@@ -53,8 +57,6 @@ class HoldingPasses:
         self.rows = Rows(run, self.frame.node, self.frame.path)
         # A dry run of steps that commit one by one shows each write to all later reads.
         self._layer = stores.held if self.frame.holds_writes else stores.pretended
-        if "steps that wrote" not in run.cache:
-            run.cache["steps that wrote"] = steps_that_wrote(run.id) if run.attempt > 1 else set()
         self._kept: list[Model] = []
         self._effects: list[Any] = []
         # What a failure has led to. It outlasts the failure of its pass, and of the Repeat.
@@ -81,17 +83,17 @@ class HoldingPasses:
         run, mark = self.frame.run, len(self._layer.writes)
         attempts = self.passes.config.attempts_within(self.frame.attempts)
         frame = self.passes.new_frame(index, attempts, self.frame.stores, in_memory=True)
-        log = _PassLog(self._layer, self.rows.path_of(index), run.cache["steps that wrote"])
+        log = _PassLog(self._layer, self.rows.path_of(index), written_before(run))
         walk(self.frame.node.body, frame, log)
         summary = self.passes.summarize(frame, log.evaluator.passed_over)
 
         lasting = [entry for entry in log.entries if entry.after_failure or entry.ends_its_walk]
-        self._failure_writes += (writes := [write for entry in lasting for write in entry.outcome.writes])
+        self._failure_writes += [write for entry in lasting for write in entry.outcome.writes]
         self._failure_effects += _effects(lasting, log.path)
         self._effects += _effects(lasting if summary.error else log.entries, log.path)
-        if summary.error and self.frame.holds_writes:
+        # No step has failed, but `collect` or `until`.
+        if summary.error and not lasting and self.frame.holds_writes:
             self._layer.take_from(mark)
-            self._layer.writes += writes
         if self.passes.is_kept(index, summary):
             self._kept.append(self.rows.new_pass(index, summary.status, summary, self.passes.item_of(frame)))
             for entry in log.entries:

@@ -11,6 +11,7 @@ from loops.engine.frame import Frame
 from loops.engine.journal import Journal
 from loops.engine.outcome import FAILED, WAITING, Outcome
 from loops.models import Step
+from loops.nodes.repeat.rows import written_before
 from stores.values.times import timestamp
 
 _BACKOFF = "backoffUntil"
@@ -40,9 +41,10 @@ class PassJournal(Journal):
             outcome.acted |= acted
         return outcome
 
-    @property
-    def passed_over(self) -> set[str]:
-        return self.evaluator.passed_over
+    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        if (node.name, self.path) in written_before(self.run):
+            outcome.writes = ()
+        super().note(node, outcome, frame)
 
     @property
     def has_acted(self) -> bool:

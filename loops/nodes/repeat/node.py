@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 from loops.definitions.graph import GraphNode, Plan
 from loops.engine.frame import Frame, parse_path
 from loops.engine.outcome import RUNNING, WAITING, Outcome
+from loops.engine.walker import attempt
 from loops.models import Event, Run, Step
 from loops.nodes.base import NodeType
 from loops.nodes.repeat import pager, reopening
@@ -63,10 +64,15 @@ class Repeat(RepeatConfig):
         return Outcome(None, {"itemCount": items.total}, RUNNING, state=items.state)
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
-        outcome = CommittingPasses(Passes(self, frame, find_items(self, frame, state))).run()
+        # Even a failure must say what the passes have committed, and where their pages lay.
+        outcome = attempt(frame, self._commit_passes, state)
+        outcome.state = state
         if not frame.path:
             outcome.committed = _committed(frame.run, frame.node)
         return outcome
+
+    def _commit_passes(self, frame: Frame, state: Any) -> Outcome:
+        return CommittingPasses(Passes(self, frame, find_items(self, frame, state))).run()
 
     def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
         for name, inner_path, inner_effect in effect:

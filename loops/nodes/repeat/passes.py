@@ -1,5 +1,7 @@
 """One Repeat step while it runs: it makes each pass's frame, and adds the passes up in their order."""
 
+from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 from loops.engine.attempts import Attempts
@@ -58,12 +60,11 @@ class Passes:
         frame.shared_at_start = scope["vars"]
         return frame
 
-    def summarize(self, frame: Frame, passed_over: set[str]) -> Summary:
-        """Of a pass that has been walked to its end."""
+    def summarize(self, frame: Frame, passed_over: Collection[str] = ()) -> Summary:
+        """Of a pass that has been walked to its end. `passed_over` has the names that a dry run left without a value."""
         assert frame.attempts
         summary = Summary(frame.attempts.count)
-        if not frame.failure:
-            self._conclude(frame, summary, passed_over)
+        self._conclude(frame, summary, passed_over)
         summary.error, summary.findings = frame.failure, frame.scope["run"]["findings"].own
         if frame.failure:
             summary.findings += reported(frame.failure, summary.findings)
@@ -74,8 +75,8 @@ class Passes:
             self._passed_over.add("vars")
         return summary
 
-    def _conclude(self, frame: Frame, summary: Summary, passed_over: set[str]) -> None:
-        collect, until = self.config.collect, self.config.until
+    def _conclude(self, frame: Frame, summary: Summary, passed_over: Collection[str]) -> None:
+        collect, until = None if frame.failure else self.config.collect, self.config.until
         try:
             if collect and _reads(collect, passed_over):
                 self._passed_over.add(self.frame.node.name)
@@ -84,8 +85,9 @@ class Passes:
             if until:
                 summary.breaks = self.items.is_open if _reads(until, passed_over) else until.holds(frame.scope)
         except ExpressionError as error:
-            frame.node = self.frame.node
-            frame.failure, summary.result = frame.failed("expression_error", str(error)).error, None
+            # After a failure, `until` may read a node that the pass has not reached. It is then not met.
+            frame.node, summary.result = self.frame.node, None
+            frame.failure = frame.failure or frame.failed("expression_error", str(error)).error
 
     def item_of(self, frame: Frame) -> bytes:
         return encode(frame.scope[self.frame.node.name]["payload"]["item"])
@@ -117,8 +119,8 @@ class Passes:
         self._result_bytes = measure((summary.result,), self._result_bytes)
         self.variables.apply(summary.assigned, summary.appended)
 
-    def waiting(self, **outcome: Any) -> Outcome:
-        return Outcome(None, {"itemCount": self.items.total}, WAITING, acted=self._acted, **outcome)
+    def waiting(self, wake_at: datetime) -> Outcome:
+        return Outcome(None, {"itemCount": self.items.total}, WAITING, acted=self._acted, wake_at=wake_at)
 
     def outcome(self) -> Outcome:
         for index in sorted(self._ahead):
@@ -144,5 +146,5 @@ class Passes:
         return outcome
 
 
-def _reads(expression: Expression, names: set[str]) -> bool:
+def _reads(expression: Expression, names: Collection[str]) -> bool:
     return any(name in names for name, _ in expression.references)

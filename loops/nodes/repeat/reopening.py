@@ -3,9 +3,10 @@
 from loops.definitions.graph import GraphNode
 from loops.engine import records
 from loops.engine.frame import parse_path
-from loops.engine.outcome import FAILED, RUNNING, Outcome
+from loops.engine.outcome import COMPLETED, FAILED, RUNNING, Outcome
 from loops.models import Event, Run, Step
 from loops.nodes.repeat.rows import Rows
+from loops.nodes.repeat.variables import chained_variables
 from stores.refusals import Conflict
 from stores.values.codec import decode
 
@@ -17,9 +18,15 @@ def has_acted(rows: Rows) -> bool:
 
 
 def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
-    """If no pass has acted they all run afresh, on today's data. Else the failed ones go on from their failed steps."""
+    """If a pass has acted, the failed ones go on from their failed steps. Else all run afresh, on today's data.
+
+    So do those of a failure branch: the next failure may give it other items.
+    """
     rows = Rows(run, node, parse_path(step.path))
-    if not has_acted(rows):
+    if step.after_failure and step.committed and step.status == COMPLETED:
+        # Like any such step that has written, it is recalled and does not run again.
+        return
+    if step.after_failure or not has_acted(rows):
         rows.all_steps().filter(replaced_by=None).update(replaced_by=retry)
         rows.all_passes().delete()
         return
@@ -37,16 +44,18 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     # It carries the pages' bounds over, which the Store's new entries must not move.
     record = records.pack(Outcome(state=decode(step.record).get("state")))
     times = {"started_at": retry.created_at, "finished_at": retry.created_at}
-    if not step.after_failure:
-        Step.objects.create(run=run, node=node.name, path=step.path, status=RUNNING, record=record, acted=True, **times)
+    Step.objects.create(run=run, node=node.name, path=step.path, status=RUNNING, record=record, acted=True, **times)
 
 
 def _refuse_broken_chain(rows: Rows, first_failed: int) -> None:
     """A running total that later passes have carried on would lack what the failed pass adds."""
+    chained = chained_variables(rows.node)
     for summary in rows.passes().filter(index__gt=first_failed).values_list("summary", flat=True):
-        if assigned := summary.get("assigned"):
+        # A failed pass's steps are recalled, and they hold the whole array as it was.
+        appended = [name for name in summary.get("appended", ()) if name in chained and "error" in summary]
+        if changed := [*summary.get("assigned", ()), *appended]:
             raise Conflict(
                 "already_acted",
-                f"Passes of {rows.node.name} after the failed one have set vars.{next(iter(assigned))}, and the Repeat"
+                f"Passes of {rows.node.name} after the failed one have changed vars.{changed[0]}, and the Repeat"
                 " has written, called or sent. Revert the run, and upload the document again.",
             )

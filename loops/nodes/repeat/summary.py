@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from loops.engine.outcome import COMPLETED, FAILED, Error, Finding
-from loops.models import Pass
 
 
 class Summary(msgspec.Struct, omit_defaults=True):
@@ -33,7 +32,3 @@ class Summary(msgspec.Struct, omit_defaults=True):
     def listed(self, index: int, item: Any) -> dict[str, Any]:
         outcome = {"status": self.status, "attempts": self.attempts, "result": self.result, "error": self.error}
         return {"index": index, "item": item, **outcome}
-
-    @classmethod
-    def of(cls, row: Pass) -> "Summary":
-        return cls(**row.summary)

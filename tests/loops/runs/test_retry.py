@@ -80,6 +80,21 @@ def test_a_correction_reaches_other_branches_through_variables(retry):
     assert retry(failed, extract=4).json["result"] == 8
 
 
+@pytest.mark.parametrize("condition", ["{{ vars.n > 9 }}", "{{ run.findings == [] }}"])
+def test_a_correction_cannot_turn_another_branch_away_from_its_committed_write(retry, condition):
+    sides = [write("k", name, name, inside=None) for name in ("small", "large")]
+    keep = node("keep", "variable", set={"n": "{{ extract.payload }}"})
+    nodes = [EXTRACT, keep, require("{{ vars.n > 9 }}", "warn", None, severity="warning"), compute("route", 0), *sides]
+    edges = [link("upload", "extract"), link("extract", "keep"), link("keep", "warn"), link("warn", "require")]
+    edges += [
+        link("upload", "route"),
+        link("route", "large", {"if": condition}),
+        link("route", "small", when="otherwise"),
+    ]
+    failed = run(define(*nodes, require("{{ vars.n > 0 }}", inside=None), edges=edges), -1)
+    assert (retry(failed, extract=10).status, values()) == (409, ["small"])
+
+
 def test_a_failure_branch_does_not_write_again(retry):
     edges = [
         link("upload", "extract"),

@@ -1,4 +1,7 @@
-from tests.support.pipelines import compute, node, step, write
+from loops.runs.reading import describe_run
+from loops.runs.retrying import retry
+from loops.runs.starting import see_through
+from tests.support.pipelines import compute, loop, node, read, require, row, step, write
 
 EACH = "{{ each.payload.item }}"
 INDEX = "{{ each.payload.index }}"
@@ -26,3 +29,16 @@ def passes(done, field, name="each"):
 
 def paths(receiver):
     return [request.path for request in receiver.requests]
+
+
+def gate(passes_anyway):
+    """One step that fails until the Store `allowed` has an entry."""
+    return [
+        loop([0], inside="each"),
+        read(store="allowed"),
+        require(f"{{{{ {passes_anyway} or read.payload.found }}}}"),
+    ]
+
+
+def again(done, **corrections):
+    return describe_run(see_through(retry(row(done), None, corrections, here=True)))

@@ -5,12 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.engine import evaluator
-from loops.runs.reading import describe_run
-from loops.runs.retrying import retry
 from loops.runs.reverting import revert
-from loops.runs.starting import see_through
 from stores.refusals import Conflict
-from tests.loops.nodes.repeat.building import EACH, INDEX, call, passes, paths, repeat, save
+from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, passes, paths, repeat, save
 from tests.support.pipelines import (
     compute,
     define,
@@ -19,7 +16,6 @@ from tests.support.pipelines import (
     link,
     loop,
     node,
-    read,
     require,
     row,
     run,
@@ -32,19 +28,6 @@ from tests.support.receivers import Reply
 
 pytestmark = pytest.mark.usefixtures("database")
 POSITIVE = require("{{ each.payload.item > 0 }}", inside="each")
-
-
-def gate(passes_anyway):
-    """One step that fails until the Store `allowed` has an entry."""
-    return [
-        loop([0], inside="each"),
-        read(store="allowed"),
-        require(f"{{{{ {passes_anyway} or read.payload.found }}}}"),
-    ]
-
-
-def again(done, **corrections):
-    return describe_run(see_through(retry(row(done), None, corrections, here=True)))
 
 
 @pytest.mark.parametrize(
@@ -178,3 +161,20 @@ def test_a_run_holds_only_so_many_writes_whatever_on_error_says(monkeypatch):
 def test_a_revert_withdraws_every_pass():
     revert(row(run(define(repeat(), save()), [1, 2, 3])), None, "")
     assert stored() == []
+
+
+@pytest.mark.parametrize("commit", ["step", "run"])
+def test_until_is_checked_after_a_failed_pass_too(commit):
+    def statuses(until):
+        each = repeat(source="{{ upload.payload }}", until=until, onError="continue")
+        return passes(run(define(each, POSITIVE, save(), commit=commit), [1, -1, 2, 3]), "status")
+
+    assert statuses("{{ not require.success }}") == ["completed", "failed"]
+    assert statuses("{{ save.payload.value == 2 }}") == ["completed", "failed", "completed"]
+
+
+def test_a_failure_branch_does_not_count_the_held_writes_that_its_pass_drops():
+    edges = [link("upload", "each"), link("save", "require"), link("require", "log", when="failure")]
+    body = [save("good", key=INDEX), POSITIVE, save("bad", "log", key=INDEX, ifExists="skip")]
+    run(define(repeat(onError="continue"), *body, edges=edges, commit="run"), [1, -1])
+    assert stored() == [("0", "good"), ("1", "bad")]
