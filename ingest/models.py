@@ -1,7 +1,7 @@
 import hashlib
 import uuid
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
@@ -29,6 +29,11 @@ class Document(models.Model):
 
     def __str__(self) -> str:
         return self.filename or str(self.id)[:8]
+
+    @classmethod
+    def of(cls, content: bytes, filename: str, media_type: str, params: dict[str, str]) -> Self:
+        measures = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+        return cls(content=content, filename=filename, media_type=media_type, params=params, **measures)
 
     @cached_property
     def json(self) -> Parsed | BadJSON:

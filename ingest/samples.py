@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from ingest.models import Document
-from ingest.uploads import MAX_UPLOAD_BYTES, new_document
+from ingest.uploads import document_from
 from loops.editor.samples import Sample
 from loops.models import Pipeline
 from stores.refusals import Refusal
@@ -17,7 +17,7 @@ _OFFERED = 10
 
 class DocumentSamples:
     def keep(self, file: UploadedFile) -> Sample:
-        document = new_document(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "")
+        document = document_from(file)
         document.save(force_insert=True)
         return Sample(document.id, str(document))
 

@@ -1,18 +1,21 @@
 """Takes a file in and starts its run."""
 
-import hashlib
 import logging
+import mimetypes
+from pathlib import Path
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
+from django.core.files.uploadedfile import UploadedFile
 from django.db import IntegrityError
 
 from ingest.models import Document, SpentKey
+from loops.management.files import read_file
 from loops.models import Pipeline, Run
 from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
 from stores.refusals import Conflict, Refusal, TooLarge
 from stores.sql import query
-from stores.values.codec import BadJSON, JSONPastLimits, shorten
+from stores.values.codec import BadJSON, JSONPastLimits, printable, shorten
 from stores.values.limits import MEGABYTE
 
 logger = logging.getLogger(__name__)
@@ -40,22 +43,24 @@ def new_document(
         raise too_large()
     if not content:
         raise Refusal("unreadable_document", "The file is empty.")
-    document = Document(
-        content=content,
-        filename=_label(filename),
-        media_type=_label(media_type).lower(),
-        size=len(content),
-        sha256=hashlib.sha256(content).hexdigest(),
-        params=params or {},
-    )
+    document = Document.of(content, _label(filename), _label(media_type).lower(), params or {})
     is_declared_json = document.media_type.endswith(("/json", "+json"))
     if isinstance(document.json, BadJSON if is_declared_json else JSONPastLimits):
         raise Refusal("unreadable_document", str(document.json))
     return document
 
 
+def document_at(path: Path, params: dict[str, str] | None = None) -> Document:
+    return new_document(read_file(path), path.name, mimetypes.guess_type(path.name)[0] or "", params)
+
+
+def document_from(file: UploadedFile) -> Document:
+    """One byte past the limit is enough to be refused."""
+    return new_document(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "")
+
+
 def _label(text: str) -> str:
-    return shorten("".join(c if c.isprintable() else "\ufffd" for c in text), _MAX_LABEL_LENGTH)
+    return shorten(printable(text, "\ufffd"), _MAX_LABEL_LENGTH)
 
 
 def document_of(run: Run) -> Document:

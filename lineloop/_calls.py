@@ -1,6 +1,5 @@
 import atexit
 import json
-import mimetypes
 import os
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from django.db import close_old_connections
 
-from ingest.uploads import accept, new_document
+from ingest.uploads import accept, document_at, new_document
 from loops.definitions import publishing, text
 from loops.engine.keeper import keeper
 from loops.management.base import migrate_if_needed
@@ -64,8 +63,7 @@ def run(
     _connect()
     params = {str(name): str(value) for name, value in (params or {}).items()}
     if isinstance(document, os.PathLike):
-        file = Path(document)
-        upload = new_document(read_file(file), file.name, mimetypes.guess_type(file.name)[0] or "", params)
+        upload = document_at(Path(document), params)
     elif isinstance(document, dict | list):
         upload = new_document(_as_json(document), "", "application/json", params)
     elif isinstance(document, bytes):

@@ -5,6 +5,7 @@ from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument, listed
 from ingest.readers.recognition import read_document
 from ingest.readers.tables.options import TableOptions
+from loops.engine.origins import unpack_rows
 from stores.exporting import KEY
 from stores.values.codec import as_text
 
@@ -36,7 +37,7 @@ def read_import_table(content: bytes, locale: str | None, notes: Notes) -> Table
     if not (items := reading.payload["lineItems"]):
         raise UnreadableDocument("The table has no rows below its header.")
     columns = {header: ["" if item[header] is None else item[header] for item in items] for header in items[0]}
-    return Table(columns, [row for first, last in reading.metadata["sourceRows"] for row in range(first, last + 1)])
+    return Table(columns, list(unpack_rows(reading.metadata["sourceRows"])))
 
 
 def cell_text(cell: Any) -> str:

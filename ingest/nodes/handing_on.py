@@ -1,6 +1,5 @@
 """What `split` and `forward` share: they make documents, and start runs of another pipeline."""
 
-import hashlib
 from pathlib import PurePath
 from typing import Any
 
@@ -74,12 +73,6 @@ def as_content(value: Any, label: str) -> str:
 
 def derived_document(run: Run, text: str, suffix: str) -> Document:
     """Not yet saved. It has the parameters of the run's own document, and a name that points to it."""
-    origin, content = document_of(run), text.encode()
-    return Document(
-        content=content,
-        filename=f"{PurePath(origin.filename).stem or 'document'}-{suffix}.json",
-        media_type="application/json",
-        size=len(content),
-        sha256=hashlib.sha256(content).hexdigest(),
-        params=origin.params,
-    )
+    origin = document_of(run)
+    filename = f"{PurePath(origin.filename).stem or 'document'}-{suffix}.json"
+    return Document.of(text.encode(), filename, "application/json", origin.params)

@@ -10,9 +10,8 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
-from loops.expressions.values import is_constant
 from loops.models import Run
-from loops.nodes.fields import Expression, Source
+from loops.nodes.fields import Checked, Source
 from loops.nodes.items import ItemValue, comparable, for_each
 from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
@@ -22,17 +21,11 @@ from stores.values.codec import describe, shorten
 MAX_PARTS = 10_000
 
 
-def _whole(size: Any) -> int:
-    if type(size) not in NUMBER_TYPES or size < 1 or size != int(size):
-        raise ExpressionError(f"A part's size is a whole number from 1, but this is {describe(size)}")
-    return int(size)
-
-
-class Size(Expression):
-    def prepare(self, source: Any) -> Any:
-        if is_constant(source):
-            _whole(source)
-        return source.strip() if isinstance(source, str) else source
+class Size(Checked):
+    def check(self, value: Any) -> int:
+        if type(value) not in NUMBER_TYPES or value < 1 or value != int(value):
+            raise ExpressionError(f"A part's size is a whole number from 1, but this is {describe(value)}")
+        return int(value)
 
 
 class Split(HandsOn):
@@ -70,7 +63,7 @@ class Split(HandsOn):
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
         items = self.source.array(frame.scope)
         if self.size:
-            size = _whole(self.size.evaluate(frame.scope))
+            size = self.size.value(frame.scope)
             return [(None, items[start : start + size]) for start in range(0, len(items), size)]
         assert self.group_by
         groups: dict[Any, tuple[Any, list[Any]]] = {}

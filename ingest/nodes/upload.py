@@ -5,7 +5,7 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome
 from loops.models import Run
 from loops.nodes.base import NodeType
-from stores.values.codec import Parsed
+from stores.values.codec import NUL_WARNING, Parsed
 
 # Recorded in place of a payload that is the document itself, which is stored already.
 THE_DOCUMENT = "document"
@@ -29,7 +29,7 @@ class Upload(NodeType):
         document = document_of(frame.run)
         outcome = Outcome(document_value(frame.run), document.metadata(), compact=THE_DOCUMENT)
         if isinstance(document.json, Parsed) and document.json.had_nul:
-            outcome.findings = [frame.finding("warning", "The document has NUL in its text; it is read as U+FFFD.")]
+            outcome.findings = [frame.finding("warning", NUL_WARNING)]
         return outcome
 
     def restore(self, run: Run, compact: Any) -> Any:

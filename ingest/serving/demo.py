@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from ingest.access.keys import issue
 from ingest.models import ApiKey
-from ingest.uploads import accept, new_document, wait_for
+from ingest.uploads import accept, document_at, wait_for
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.models import Pipeline
@@ -27,7 +27,7 @@ def set_up_demo(url: str) -> Iterator[str]:
     user = _demo_user(password)
     pipeline = _demo_pipeline(text.load((examples / "invoices.yaml").read_bytes()), user)
     for name in ("invoice.json", "invoice-bad-line.json"):
-        document = new_document((examples / name).read_bytes(), name, "application/json")
+        document = document_at(examples / name)
         run = wait_for(accept(pipeline, document, user, here=True), seconds=30)
         yield f"  {name:22} {sentence(run, describe_run(run))}"
     key = issue(ApiKey(user=user))

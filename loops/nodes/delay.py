@@ -8,9 +8,8 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import require_number
-from loops.expressions.values import is_constant
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression
+from loops.nodes.fields import Checked
 from stores.values.codec import describe
 from stores.values.times import timestamp
 
@@ -18,17 +17,11 @@ _MAX_YEARS = 10
 MAX_SECONDS = _MAX_YEARS * 366 * 24 * 3600
 
 
-def _duration(seconds: Any) -> timedelta:
-    if not 0 <= require_number(seconds, "A delay") <= MAX_SECONDS:
-        raise ExpressionError(f"A delay lasts from 0 seconds to {_MAX_YEARS} years, but this is {describe(seconds)}")
-    return timedelta(milliseconds=int(seconds * 1000))
-
-
-class Seconds(Expression):
-    def prepare(self, source: Any) -> Any:
-        if is_constant(source):
-            _duration(source)
-        return source.strip() if isinstance(source, str) else source
+class Seconds(Checked):
+    def check(self, value: Any) -> timedelta:
+        if not 0 <= require_number(value, "A delay") <= MAX_SECONDS:
+            raise ExpressionError(f"A delay lasts from 0 seconds to {_MAX_YEARS} years, but this is {describe(value)}")
+        return timedelta(milliseconds=int(value * 1000))
 
 
 class Delay(NodeType):
@@ -41,7 +34,7 @@ class Delay(NodeType):
     seconds: Seconds = Field(description="How long to wait: a number, or an expression that gives one.")
 
     def run(self, frame: Frame) -> Outcome:
-        duration = _duration(self.seconds.evaluate(frame.scope))
+        duration = self.seconds.value(frame.scope)
         if frame.run.dry_run:
             return Outcome()
         return self.resume(frame, timestamp(clock.now() + duration))

@@ -13,7 +13,7 @@ from loops.models import Download, Run
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Expression, Text
 from stores.values.cells import DoesNotFit, csv_chunks, workbook
-from stores.values.codec import describe, encode
+from stores.values.codec import describe, encode, printable
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -64,7 +64,7 @@ class DownloadNode(NodeType):
 
 def _filename(asked: str, fallback: str, kind: str) -> str:
     """One that every system can save, and that ends as its content says."""
-    name = _NOT_IN_A_FILENAME.sub("_", "".join(c if c.isprintable() else "_" for c in asked[:1_000].strip()))
+    name = _NOT_IN_A_FILENAME.sub("_", printable(asked[:1_000].strip(), "_"))
     stem, extension = (
         (name[: -len(kind) - 1], name[-len(kind) :]) if name.lower().endswith(f".{kind}") else (name, kind)
     )

@@ -18,7 +18,7 @@ from loops.nodes.download import DownloadNode
 from loops.nodes.fields import Expression, Text
 from loops.outbound.mail import NOT_CONFIGURED, send_mail
 from loops.outbound.outbox import Sender
-from stores.values.codec import describe, shorten
+from stores.values.codec import describe, printable, shorten
 
 if TYPE_CHECKING:
     from loops.definitions.graph import GraphNode, Plan
@@ -98,7 +98,7 @@ class Email(Sender):
     def run(self, frame: Frame) -> Outcome:
         to = self.to.addresses(frame)
         subject = self.subject.render(frame.scope) if self.subject else _usual("subject", frame)
-        one_line = " ".join("".join(c if c.isprintable() else " " for c in subject[:_MAX_LIST_LENGTH]).split())
+        one_line = " ".join(printable(subject[:_MAX_LIST_LENGTH], " ").split())
         message = {
             "to": to,
             "subject": shorten(one_line, _MAX_SUBJECT_LENGTH),

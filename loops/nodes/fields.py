@@ -101,6 +101,22 @@ class Text(Expression):
         return as_text(self.evaluate(scope))
 
 
+class Checked(Expression):
+    """A value of one kind. A constant is checked at publishing, and anything else when it is evaluated."""
+
+    def check(self, value: Any) -> Any:
+        """The value as its node needs it. Raises ExpressionError."""
+        raise NotImplementedError
+
+    def prepare(self, source: Any) -> Any:
+        if is_constant(source):
+            self.check(source)
+        return source.strip() if isinstance(source, str) else source
+
+    def value(self, scope: Scope) -> Any:
+        return self.check(self.evaluate(scope))
+
+
 class Condition(Expression):
     kind = "condition"
 

@@ -15,9 +15,8 @@ from loops.expressions.errors import ExpressionError, NullInKey
 from loops.expressions.operators import CALCULATIONS, identity, require_number
 from loops.expressions.predicates import near
 from loops.expressions.sizes import measure
-from loops.expressions.values import is_constant
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression, Key, Settings, Source
+from loops.nodes.fields import Checked, Key, Settings, Source
 from loops.nodes.items import comparable, for_each
 from loops.nodes.validation import Severity
 from stores.values.arithmetic import NUMBER_TYPES, explain
@@ -30,16 +29,10 @@ if TYPE_CHECKING:
 _MAX_FINDINGS = 1_000
 
 
-class Tolerance(Expression):
-    def prepare(self, source: Any) -> Any:
-        if is_constant(source):
-            near(0, 0, source)
-        return source.strip() if isinstance(source, str) else source
-
-    def value(self, scope: Scope) -> Any:
-        tolerance = self.evaluate(scope)
-        near(0, 0, tolerance)
-        return tolerance
+class Tolerance(Checked):
+    def check(self, value: Any) -> Any:
+        near(0, 0, value)
+        return value
 
 
 class ItemKey(Key):

@@ -13,6 +13,8 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 # For JSON that `encode` wrote. Anybody else's goes through `parse`.
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
+NUL_WARNING = "The document has NUL in its text; it is read as U+FFFD."
+
 _KINDS = {str: "text", bool: "true or false", int: "a number", Decimal: "a number", list: "an array", dict: "an object"}
 # Escaped backslashes are matched too, so that the text `\\u0000` is left alone.
 _NUL_ESCAPE = re.compile(rb"\\\\|\\u0000")
@@ -92,6 +94,10 @@ def kind_of(value: Any) -> str:
 
 def shorten(text: str, length: int = 60) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def printable(text: str, filler: str) -> str:
+    return "".join(character if character.isprintable() else filler for character in text)
 
 
 def describe(value: Any) -> str:

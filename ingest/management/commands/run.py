@@ -1,4 +1,3 @@
-import mimetypes
 from collections import Counter
 from contextlib import suppress
 from functools import cache, partial
@@ -9,9 +8,9 @@ from django.core.management import CommandParser
 from django.db import connection
 from rich.console import Console
 
-from ingest.progress import bars, following
-from ingest.terminal import print_loose_ends, print_pause, print_refusal, print_run
-from ingest.uploads import accept, new_document
+from ingest.terminal.progress import bars, following
+from ingest.terminal.runs import print_loose_ends, print_pause, print_refusal, print_run
+from ingest.uploads import accept, document_at
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
 from loops.engine.keeper import keeper
@@ -67,8 +66,7 @@ class Command(DatabaseCommand):
 
     def _run(self, pipeline: Pipeline, file: Path, dry_run: bool, as_json: bool, brief: bool) -> str:
         try:
-            document = new_document(read_file(file), file.name, mimetypes.guess_type(file.name)[0] or "")
-            run = accept(pipeline, document, dry_run=dry_run, here=True).run
+            run = accept(pipeline, document_at(file), dry_run=dry_run, here=True).run
         except Refusal as refusal:
             if as_json:
                 self._print_json({"status": _REFUSED, "errors": refusal.faults}, file)

@@ -16,6 +16,7 @@ from ingest.readers.tables.grid import HEAD_ROWS, Row
 from ingest.readers.tables.headers import count_columns, find_header
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import ROW_BYTES, read_table, split
+from stores.values.codec import NUL_WARNING
 from stores.values.limits import MAX_VALUE_BYTES
 
 # Of equally good ones the first wins: it is the least likely to stand inside a cell.
@@ -59,7 +60,7 @@ def decode(content: bytes, options: TableOptions, locale: str | None) -> Decoded
 def read_delimited(decoded: Decoded, options: TableOptions, locale: str | None, notes: Notes) -> Reading:
     text, delimiter = decoded.text.removesuffix("\x1a"), options.delimiter
     if "\0" in text:
-        notes.warn("The document has NUL in its text; it is read as U+FFFD.")
+        notes.warn(NUL_WARNING)
         text = text.replace("\0", "\ufffd")
     if declared := _SEP_LINE.match(text):
         text, delimiter = text[declared.end() :], delimiter or declared[1].strip('"')

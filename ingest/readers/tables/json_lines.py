@@ -8,7 +8,7 @@ from ingest.readers.tables.grid import Row
 from ingest.readers.tables.headers import count_columns, missing_columns, place_columns
 from ingest.readers.tables.options import Columns, TableOptions
 from ingest.readers.tables.table import reading, refuse_if_too_large, typed_items
-from stores.values.codec import BadJSON, describe, parse
+from stores.values.codec import NUL_WARNING, BadJSON, describe, parse
 
 
 def is_one_row(content: bytes, value: Any, columns: Columns) -> bool:
@@ -39,7 +39,7 @@ def read_json_lines(text: str, options: TableOptions, locale: str | None, notes:
         rows.append(Row(number, []))
         had_nul |= parsed.had_nul
     if had_nul:
-        notes.warn("The document has NUL in its text; it is read as U+FFFD.")
+        notes.warn(NUL_WARNING)
     if response := read_response(objects, locale, notes):
         return response
     return reading("jsonl", _typed(objects, rows, options, locale, notes) if options.columns else objects, rows)

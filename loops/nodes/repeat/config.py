@@ -5,12 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from loops.engine.attempts import Attempts
-from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import require_number
-from loops.expressions.values import is_constant
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Condition, Expression, Slug, Source, number_up_to
+from loops.nodes.fields import Checked, Condition, Expression, Slug, Source, number_up_to
 from loops.nodes.loop.node import MAX_ITEMS
 from stores.values.arithmetic import Number
 from stores.values.codec import describe
@@ -20,20 +18,11 @@ MAX_PAGE_SIZE = 10_000
 _DAY = 24 * 3600
 
 
-def _whole(value: Any) -> int:
-    if require_number(value, "`times`") < 0 or value != int(value):
-        raise ExpressionError(f"`times` must be a whole number from 0, but is {describe(value)}")
-    return int(value)
-
-
-class Count(Expression):
-    def prepare(self, source: Any) -> Any:
-        if is_constant(source):
-            _whole(source)
-        return source.strip() if isinstance(source, str) else source
-
-    def count(self, scope: Scope) -> int:
-        return _whole(self.evaluate(scope))
+class Count(Checked):
+    def check(self, value: Any) -> int:
+        if require_number(value, "`times`") < 0 or value != int(value):
+            raise ExpressionError(f"`times` must be a whole number from 0, but is {describe(value)}")
+        return int(value)
 
 
 class PassCondition(Condition):

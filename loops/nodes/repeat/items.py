@@ -42,7 +42,7 @@ def find_items(config: RepeatConfig, frame: Frame, state: Any = None) -> Items:
     elif config.store:
         items = _pages(config, frame, frame.plan.store_ids[config.store], state)
     elif config.times:
-        items = Items(int, config.times.count(frame.scope))
+        items = Items(int, config.times.value(frame.scope))
     else:
         return Items(int, config.max_iterations, is_open=True)
     if items.count > config.max_iterations:

@@ -61,7 +61,7 @@ class Passes:
         return frame
 
     def summarize(self, frame: Frame, passed_over: Collection[str] = ()) -> Summary:
-        """Of a pass that has been walked to its end. `passed_over` has the names that a dry run left without a value."""
+        """Of a pass that has been walked to its end. `passed_over` names what a dry run has left without a value."""
         assert frame.attempts
         summary = Summary(frame.attempts.count)
         self._conclude(frame, summary, passed_over)

@@ -16,7 +16,7 @@ from loops.runs.reading import describe_run
 from loops.runs.serverless import offspring
 from loops.runs.wording import line, sentence
 from stores.refusals import Refusal
-from stores.values.codec import encode, shorten
+from stores.values.codec import encode, printable, shorten
 
 _STYLES = {"completed": "green", "failed": "red", "error": "red", "warning": "yellow", "skipped": "dim"}
 _MAX_ROWS = 50
@@ -25,7 +25,7 @@ _NOTICEABLE = timedelta(seconds=3)
 
 def _plain(text: object, style: str = "") -> Text:
     """A document's text must not steer the terminal."""
-    return Text("".join(c if c.isprintable() else " " for c in str(text)), style)
+    return Text(printable(str(text), " "), style)
 
 
 def _status(status: str) -> Text:

@@ -1,0 +1,1 @@
+"""What `lineloop run` shows."""
