@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 from django.urls import reverse
 
-from ingest.uploads import MAX_UPLOAD_BYTES, accept, new_document
+from ingest.uploads import accept, document_from
 from loops.models import Pipeline, Run
 from loops.runs.reading import describe_runs
 from loops.runs.wording import sentence
@@ -26,7 +26,7 @@ class UploadForm(forms.Form):
     def start(self, file: UploadedFile, user: User) -> Run:
         """Raises a Refusal."""
         given = self.cleaned_data
-        document = new_document(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "")
+        document = document_from(file)
         return accept(given["pipeline"], document, user, dry_run=given["dry_run"], idempotency_key=given["key"]).run
 
 

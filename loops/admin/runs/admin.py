@@ -15,7 +15,7 @@ from loops.admin.documents import add_filenames, documents_named
 from loops.admin.runs.actions import ACTIONS, MAX_SELECTED, RunAction
 from loops.admin.runs.correcting import correction_form, nodes_to_correct
 from loops.admin.runs.filters import FailureFilter, runs_of
-from loops.admin.runs.levels import link_to
+from loops.admin.runs.links import link_to
 from loops.admin.runs.overview import run_page, state_of
 from loops.admin.runs.panel import panel_of
 from loops.definitions.publishing import plan_of

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from loops.admin.runs.levels import Level, link_to
+from loops.admin.runs.links import link_to
 from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.drawing import Drawing, Mark, draw_version
@@ -11,6 +11,7 @@ from loops.engine.frame import parse_path
 from loops.engine.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.models import Run
 from loops.nodes.repeat.passes import KEPT_FAILURES, KEPT_PASSES
+from loops.runs.levels import Level
 from loops.runs.wording import counted, duration, noun
 
 _UNDER_WAY = (PENDING, RUNNING, WAITING)

@@ -9,7 +9,7 @@ from loops.admin.runs.actions import ACTIONS
 from loops.admin.runs.correcting import nodes_to_correct
 from loops.admin.runs.filters import runs_of
 from loops.admin.runs.graph import drawing_of
-from loops.admin.runs.levels import link_to
+from loops.admin.runs.links import link_to
 from loops.admin.sheets.differences import Difference, first_differences
 from loops.definitions.publishing import plan_of
 from loops.engine import records

@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from django.utils.http import urlencode
-
 from loops.definitions.graph import GraphNode
 from loops.engine.frame import path_text
 from loops.engine.outcome import FAILED, RUNNING, Finding
@@ -15,13 +13,6 @@ from stores.questions import MISSING
 from stores.values.codec import decode
 
 NOT_RUN = "not run"
-
-
-def link_to(node: str, item_path: Any = ()) -> str:
-    """The query that opens the run page at this node and pass. Its numbers count from 1."""
-    numbers = [str(index + 1) for index in item_path]
-    parts = {"node": node, "within": ".".join(numbers[:-1]), "line": "".join(numbers[-1:])}
-    return "?" + urlencode({key: value for key, value in parts.items() if value})
 
 
 def level_of(run: Run, node: GraphNode, path: tuple[int, ...] = ()) -> "Level":
