@@ -44,15 +44,19 @@ class Frame(msgspec.Struct, eq=False):
     failure: Error | None = None
     # The rest is of a Repeat's pass.
     attempts: Attempts | None = None
-    # It runs on a failure branch of a walk around it.
-    outer_failed: bool = False
+    # That of a walk around it, on whose failure branch it runs.
+    outer_failure: Error | None = None
     # Its steps are not committed, but become part of the Repeat's.
     in_memory: bool = False
     shared_at_start: dict[str, Any] | None = None
 
     @property
+    def nearest_failure(self) -> Error | None:
+        return self.failure or self.outer_failure
+
+    @property
     def has_failed(self) -> bool:
-        return self.failure is not None or self.outer_failed
+        return self.nearest_failure is not None
 
     @property
     def holds_writes(self) -> bool:
@@ -105,7 +109,7 @@ def parse_path(text: str) -> tuple[int, ...]:
 
 def reported(error: Error, findings: list[Finding]) -> list[Finding]:
     """What a failed pass's findings lack, so that every bad item is among them, whatever it failed of."""
-    if any(finding["severity"] == "error" for finding in findings):
+    if any(finding["severity"] == "error" and finding["node"] == error["node"] for finding in findings):
         return []
     place: Any = {key: value for key, value in error.items() if key not in ("code", "message")}
     return [{"severity": "error", **place, "field": None, "message": error["message"]}]  # type: ignore[typeddict-item]

@@ -29,6 +29,11 @@ class Error(Place):
     message: str
 
 
+def error_of_the_run(code: str, message: str) -> Error:
+    """One that is no step's."""
+    return {"code": code, "message": message, "node": None, "itemIndex": None, "itemPath": []}
+
+
 class Finding(Place):
     severity: str
     field: str | None

@@ -4,7 +4,7 @@ import logging
 from uuid import UUID
 
 from loops.engine import leases, queue, transitions
-from loops.engine.outcome import Error
+from loops.engine.outcome import Error, error_of_the_run
 from loops.models import Event, Run
 from stores.locks import WRITER_TAG, write_transaction
 from stores.sql import query
@@ -58,4 +58,4 @@ def _given_up() -> Error:
         f"The run lost its worker {MAX_DEATHS} times in a row without making progress."
         " The log may say why; a common cause is too little memory. It can be retried."
     )
-    return {"code": "worker_lost", "message": message, "node": None, "itemIndex": None, "itemPath": []}
+    return error_of_the_run("worker_lost", message)

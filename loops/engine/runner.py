@@ -21,7 +21,7 @@ from loops.engine.checkpoint import Committer, Superseded
 from loops.engine.frame import Findings, Frame
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper
-from loops.engine.outcome import WAITING, Error, Outcome
+from loops.engine.outcome import WAITING, Outcome, error_of_the_run
 from loops.models import Event, Run, Step
 from stores.faults import fault_point
 from stores.values.times import timestamp
@@ -82,7 +82,7 @@ def execute(run: Run) -> bool:
 def _fail_of_a_crash(run: Run) -> None:
     """Another attempt would crash alike. If even this cannot be committed, recovery takes the run."""
     message = "The run crashed between two steps; the log has the details. It can be retried."
-    error: Error = {"code": "internal_error", "message": message, "node": None, "itemIndex": None, "itemPath": []}
+    error = error_of_the_run("internal_error", message)
     with suppress(Exception), Committer(run, Plan(), "") as committer:
         committer.commit([], [], StoreView(), partial(transitions.leave, run, Run.Status.FAILED, error))
 

@@ -44,7 +44,7 @@ class Callback(Caller, Sender):
         scope, url = frame.scope, self.url.render(frame.scope)
         # What cannot be sent fails the step now, and not the delivery later.
         self.request("POST", url, scope)
-        usual = {"run": str(frame.run.id), "pipeline": frame.plan.slug, "error": frame.failure}
+        usual = {"run": str(frame.run.id), "pipeline": frame.plan.slug, "error": frame.nearest_failure}
         message = {
             "url": url,
             "body": self.body.evaluate(scope) if self.body else usual,

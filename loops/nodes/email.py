@@ -113,7 +113,7 @@ class Email(Sender):
 
 def _usual(part: str, frame: Frame) -> str:
     findings = list(frame.scope["run"]["findings"])
-    about = {"run": frame.scope["run"], "error": frame.failure, "findings": findings[:_FINDINGS_SHOWN]}
+    about = {"run": frame.scope["run"], "error": frame.nearest_failure, "findings": findings[:_FINDINGS_SHOWN]}
     rendered = render_to_string(f"emails/run_{part}.txt", about | {"more": len(findings[_FINDINGS_SHOWN:])})
     # That also makes plain text of Django's SafeString, which is no JSON value.
     return rendered.strip()
@@ -124,7 +124,7 @@ def _attachment(name: str, frame: Frame) -> str:
     if step is None or not step["success"]:
         raise StepFailure("attachment_missing", f"{name} made no file to attach: it failed or was skipped.")
     id = step["metadata"]["downloadId"]
-    if frame.plan.holds_writes and frame.failure and not Download.objects.filter(pk=id).exists():
+    if frame.plan.holds_writes and frame.has_failed and not Download.objects.filter(pk=id).exists():
         cause = "With `commit: run`, what is made before a failure is dropped; make the file after it"
         raise StepFailure("attachment_missing", f"The file of {name} is gone. {cause}.")
     return id

@@ -56,7 +56,7 @@ class Passes:
         scope[outer.node.name] = entry(self.items.payload(index), {"itemCount": self.items.total})
         frame = Frame(outer.run, outer.plan, stores, scope, (*outer.path, index), outer.node.body.nodes[0])
         frame.scope, _ = frame.inner_scope()
-        frame.attempts, frame.outer_failed, frame.in_memory = attempts, outer.has_failed, in_memory
+        frame.attempts, frame.outer_failure, frame.in_memory = attempts, outer.nearest_failure, in_memory
         frame.shared_at_start = scope["vars"]
         return frame
 

@@ -178,3 +178,9 @@ def test_a_failure_branch_does_not_count_the_held_writes_that_its_pass_drops():
     body = [save("good", key=INDEX), POSITIVE, save("bad", "log", key=INDEX, ifExists="skip")]
     run(define(repeat(onError="continue"), *body, edges=edges, commit="run"), [1, -1])
     assert stored() == [("0", "good"), ("1", "bad")]
+
+
+def test_a_failed_pass_is_among_the_findings_beside_an_error_that_it_recovered_from():
+    edges = [link("upload", "each"), link("require", "save", when="failure", recover=True)]
+    done = run(define(repeat(onError="continue"), POSITIVE, save(key=""), edges=edges), [-1])
+    assert [finding["node"] for finding in done["findings"]] == ["require", "save"]
