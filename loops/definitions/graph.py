@@ -1,6 +1,6 @@
 """A compiled pipeline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -74,9 +74,12 @@ class GraphNode:
         return any({("run", None), ("run", "findings")} & edge.references for edge, _ in self.branches)
 
     def reads_any(self, names: set[str]) -> bool:
-        """In its config or on its outgoing edges, and so for its body."""
-        on_edges = (name for node in self.with_body() for edge, _ in node.branches for name, _ in edge.references)
-        return any(not names.isdisjoint(node.reads) for node in self.with_body()) or not names.isdisjoint(on_edges)
+        """In its config, or anywhere in its body."""
+        in_body = (node.reads_any(names) or node.routes_by_any(names) for node in self.body.nodes)
+        return not names.isdisjoint(self.reads) or any(in_body)
+
+    def routes_by_any(self, names: Collection[str]) -> bool:
+        return any(name in names for edge, _ in self.branches for name, _ in edge.references)
 
 
 @dataclass(slots=True, eq=False)

@@ -17,8 +17,11 @@ class Evaluator:
     def run(self, node: GraphNode, frame: Frame) -> Outcome:
         if frame.run.dry_run and (node.action.skipped_in_dry_run or node.reads_any(self.passed_over)):
             sets_variables = any(member.action.sets_variables for member in node.with_body())
-            return Outcome(status=SKIPPED, passed_over={node.name, "vars"} if sets_variables else {node.name})
+            own = {node.name, "vars"} if sets_variables else {node.name}
+            return Outcome(status=SKIPPED, passed_over=self.passed_over | own)
         outcome = attempt(frame, node.action.run)
+        if self.passed_over:
+            outcome.passed_over = self.passed_over.union(outcome.passed_over)
         # A step that has acted is not thrown away for being late.
         if frame.seconds_left <= 0 and outcome.status == COMPLETED and not outcome.acted:
             return frame.timed_out()

@@ -62,7 +62,7 @@ class Outcome(msgspec.Struct, gc=False):
     # Of a waiting step: JSON for the node's `resume`, and when to call that at the latest.
     state: Any = None
     wake_at: datetime | None = None
-    # In a dry run: the names that it leaves without a true value.
+    # In a dry run: the names that are without a true value once it has run.
     passed_over: Collection[str] = ()
     # Of a Repeat: the entries that its passes have committed themselves, and the rows to save with its step.
     committed: int = 0

@@ -79,12 +79,13 @@ def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, S
     scope = frame.scope
     if outcome.findings:
         scope["run"]["findings"].own += outcome.findings
-    if outcome.status == COMPLETED:
-        scope[node.name] = entry(outcome.payload, outcome.metadata)
+    if outcome.status in (COMPLETED, SKIPPED):
+        if outcome.status == COMPLETED:
+            scope[node.name] = entry(outcome.payload, outcome.metadata)
         variables = scope["vars"]
         if outcome.variables:
             scope["vars"] = variables | outcome.variables
-        if not node.branches:
+        if not node.branches or (outcome.passed_over and node.routes_by_any(outcome.passed_over)):
             return outcome, node.on_success
         try:
             chosen = [target for condition, target in node.branches if condition.holds(scope)]
@@ -99,4 +100,4 @@ def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, S
     if outcome.status == FAILED:
         scope[node.name] = entry(outcome.payload, outcome.metadata, outcome.error)
         return outcome, node.on_failure
-    return outcome, node.on_success if outcome.status == SKIPPED else ()
+    return outcome, ()

@@ -1,7 +1,7 @@
 import pytest
 
 from loops.nodes.transform import Transform
-from tests.support.pipelines import compute, define, failure, link, loop, run, statuses, step, values, write
+from tests.support.pipelines import compute, define, failure, link, loop, node, run, statuses, step, values, write
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -75,3 +75,11 @@ def test_expressions_read_the_run():
     about = step(done, "about")["payload"]
     assert (about["id"], about["pipeline"], about["startedAt"]) == (done["id"], "test", done["startedAt"])
     assert about["url"] == f"http://127.0.0.1:8000/admin/loops/run/{done['id']}/change/"
+
+
+def test_a_dry_run_passes_over_only_the_edges_that_read_what_it_skipped():
+    saves = [write("k", name, name, inside=None) for name in ("first", "second", "third")]
+    edges = [link("upload", "call"), link("call", "first", {"if": "{{ upload.payload > 0 }}"})]
+    edges += [link("first", "second", {"if": "{{ call.success }}"}), link("first", "third", when="otherwise")]
+    done = run(define(node("call", "http", url="https://erp.example.com"), *saves, edges=edges), 1, dry_run=True)
+    assert (done["status"], [each["value"] for each in done["writes"]]) == ("completed", ["first"])

@@ -54,7 +54,7 @@ def queries(definition, count):
     with CaptureQueriesContext(connection) as captured:
         assert run(definition, list(range(count, 2 * count)))["committed"] == count
     # The queue's length is counted once a second, whatever is uploaded.
-    return len([each for each in captured if "OFFSET 99999" not in each["sql"]])
+    return len([each for each in captured if "OFFSET 99999" not in str(each["sql"])])
 
 
 @pytest.mark.parametrize(

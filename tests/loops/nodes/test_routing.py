@@ -89,4 +89,4 @@ def test_a_dry_run_skips_what_depends_on_a_call_through_a_merge_a_variable_or_an
     definition["edges"][-1]["if"] = "{{ ask.payload.status == 200 }}"
     done = run(definition, dry_run=True)
     assert done["status"] == "completed"
-    assert [name for name, status in statuses(done).items() if status != "skipped"] == ["upload"]
+    assert [name for name, status in statuses(done).items() if status != "skipped"] == ["upload", "fork"]
