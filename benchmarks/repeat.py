@@ -5,19 +5,21 @@ import sys
 import time
 
 from benchmarks.harness import machine
-from benchmarks.reading import document, in_new_process
+from benchmarks.reading import COLUMNS, document, in_new_process
 from loops.definitions import text
 from loops.definitions.starters import starter
 from loops.engine.keeper import keeper
+from loops.engine.memory import settle_collector
 from loops.runs.starting import see_through
 from stores.models import Store
 from stores.sql import query
-from tests.support.pipelines import compute, define, node, require, submit
+from tests.support.pipelines import compute, define, loop, node, require, submit, write
 
 ROWS = 50_000
 
 
 def timed(definition, content):
+    settle_collector()
     started = time.perf_counter()
     run = see_through(submit(definition, content, here=True))
     seconds = time.perf_counter() - started
@@ -44,8 +46,16 @@ def page_through(count):
     return timed(define(pages, subtotal, adds_up), b"{}")[1:]
 
 
-def import_prices(commit, content):
-    run, seconds, peak = timed(text.load(starter("price-list").text.encode()) | {"commit": commit}, content)
+def checked_and_stored():
+    batches = node("batches", "repeat", source="{{ extract.payload.lineItems }}", batchSize=500)
+    checks = ["{{ loop.payload.item.sku != '' }}", "{{ loop.payload.item.price > 0 }}"]
+    check = node("check", "validation", inside="loop", rules=[{"check": each} for each in checks])
+    rows = [loop("{{ batches.payload.item }}", inside="batches"), check, write("{{ loop.payload.item.sku }}")]
+    return define(node("extract", "extract", columns=COLUMNS), batches, *rows)
+
+
+def import_prices(definition, content):
+    run, seconds, peak = timed(definition, content)
     assert run.committed == ROWS
     return seconds, peak
 
@@ -61,11 +71,13 @@ def main():
     slower, larger = large[0] / small[0], large[1] / small[1]
     print(f"Ten times the entries take {slower:.1f} times the time (target 12), {larger:.2f} times the memory (1.2)")
     content = in_new_process(document, "CSV", ROWS)
-    imports = [
-        measure(f"The starter price-list, {ROWS:,} CSV rows, commit: {commit}", import_prices, commit, content)[0]
-        for commit in ("step", "run")
-    ]
-    return slower > 12 or larger > 1.2 or max(imports) > 10
+    imports = {
+        "each batch by itself": checked_and_stored(),
+        "all batches together": checked_and_stored() | {"commit": "run"},
+        "the starter price-list": text.load(starter("price-list").text.encode()),
+    }
+    times = [measure(f"{ROWS:,} CSV rows, {how}", import_prices, each, content)[0] for how, each in imports.items()]
+    return slower > 12 or larger > 1.2 or max(times) > 10
 
 
 if __name__ == "__main__":

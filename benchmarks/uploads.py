@@ -100,15 +100,15 @@ def await_queue(product):
 
 
 def drain_rate(product, count):
-    """Documents a second, over the middle of a backlog: the workers' start is left out."""
-    queue_up(product, 600)
+    """Documents a second, over the end of a backlog: the workers' start is left out."""
+    queue_up(product, 360)
     started = [product.processes.start("worker") for _ in range(count)]
     await_queue(product)
     for worker in started:
         worker.terminate()
         worker.wait()
-    ends = "SELECT finished_at FROM loops_run ORDER BY finished_at DESC LIMIT 501"
-    return 500 / product.value(f"SELECT max(finished_at) - min(finished_at) FROM ({ends}) last").total_seconds()
+    ends = "SELECT finished_at FROM loops_run ORDER BY finished_at DESC LIMIT 301"
+    return 300 / product.value(f"SELECT max(finished_at) - min(finished_at) FROM ({ends}) last").total_seconds()
 
 
 def workers():

@@ -42,8 +42,8 @@ class GraphNode:
     only_after_failure: bool = False
     # The names that its own config reads.
     reads: set[str] = field(default_factory=set)
-    # The variables that it reads, in its config or on its outgoing edges. None stands for all of them.
-    variables_read: set[Any] = field(default_factory=set)
+    # Each name with the key after it, in its config or on its outgoing edges. None stands for any key.
+    references: set[tuple[str, Any]] = field(default_factory=set)
     # The nodes whose payloads it uses, in its config or on its outgoing edges.
     payloads: set[str] = field(default_factory=set)
 
@@ -72,6 +72,10 @@ class GraphNode:
     @property
     def routes_by_findings(self) -> bool:
         return any({("run", None), ("run", "findings")} & edge.references for edge, _ in self.branches)
+
+    @property
+    def variables_read(self) -> set[Any]:
+        return {key for name, key in self.references if name == "vars"}
 
     def reads_any(self, names: set[str]) -> bool:
         """In its config, or anywhere in its body."""

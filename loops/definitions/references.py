@@ -25,11 +25,10 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
     visible = visible | expression.extra_names
     if expression.reads_pass:
         visible |= {node.name, *(member.name for member in node.body.nodes)}
+    node.references |= expression.references
     for name, key in sorted(expression.references, key=str):
         if key in (None, "payload"):
             node.payloads.add(name)
-        if name == "vars":
-            node.variables_read.add(key)
         if name not in visible:
             report.fault("unknown_reference", _why_not(name, visible, node, plan), node.name)
         elif name in plan.nodes and key not in (None, *_NODE_KEYS):

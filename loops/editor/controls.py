@@ -208,7 +208,7 @@ def _add_settings(control: Control, model: type[BaseModel]) -> None:
     given = {} if control.value in (ABSENT, None) else control.value
     for name, info in model.model_fields.items():
         key = info.alias or name
-        if key not in given and (info.deprecated or not fits_mode(info, given)):
+        if key not in given and (info.deprecated or not fits_mode(info, given) or _lacks_its_need(info, given)):
             continue
         child = Control(given.get(key, ABSENT), control, key, f"{control.path}.{key}".lstrip("."))
         child.place, child.help, child.hints = (
@@ -225,6 +225,11 @@ def _add_settings(control: Control, model: type[BaseModel]) -> None:
 
 def _hints(info: FieldInfo) -> dict[str, Any]:
     return dict(info.json_schema_extra) if isinstance(info.json_schema_extra, dict) else {}
+
+
+def _lacks_its_need(info: FieldInfo, given: dict[str, Any]) -> bool:
+    """A setting that only refines another is offered once that one is set."""
+    return (needed := _hints(info).get("x-needs")) is not None and not given.get(needed)
 
 
 def fits_mode(info: FieldInfo, given: dict[str, Any]) -> bool:

@@ -103,8 +103,10 @@ class Compiler:
         self.references.add((node.name, names[0] if names else None))
         if node.name == "run" and (not names or names[0] in (None, "findings")):
             return self._general_path(_run_so_far, keys, "run", optional)
+        if optional and None not in names:
+            return _optional_path_of_names((node.name, *names))
         general = self._general_path(lambda scope: scope, [nodes.Const(node.name), *keys], "", optional)
-        return general if optional or None in names else _path_of_names((node.name, *names), general)
+        return general if None in names else _path_of_names((node.name, *names), general)
 
     def _general_path(self, root: Evaluate, keys: list[nodes.Expr], label: str, optional: bool) -> Evaluate:
         indexes = [self.compile(key) for key in keys]
@@ -241,6 +243,18 @@ def _path_of_names(names: tuple[Any, ...], general: Evaluate) -> Evaluate:
             return general(scope)
 
     return read if 2 <= len(names) <= 4 else read_any
+
+
+def _optional_path_of_names(names: tuple[Any, ...]) -> Evaluate:
+    def read(scope: Scope) -> Any:
+        value: Any = scope
+        for name in names:
+            if type(value) is not dict:
+                return MISSING
+            value = value.get(name, MISSING)
+        return value
+
+    return read
 
 
 def _run_so_far(scope: Scope) -> dict[str, Any]:

@@ -144,3 +144,10 @@ def test_a_real_server_reads_chunks_and_refuses_what_is_cut_short_or_announced_t
     assert status("Content-Length: 99999999", b"") == 413
     assert api.upload(b" " * (MAX_UPLOAD_BYTES + 1)).status == 413
     assert values() == [1, 2]
+
+
+@pytest.mark.parametrize("items", [[1], [None]])
+def test_the_answer_to_a_waiting_upload_is_the_run_as_it_is_read_back(api, items):
+    api.publish(define(loop(), write("{{ loop.payload.item }}"), result="loop"))
+    answered = api.upload(items).json
+    assert answered == api.get(f"runs/{answered['id']}")

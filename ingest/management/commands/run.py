@@ -14,6 +14,7 @@ from ingest.uploads import accept, document_at
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
 from loops.engine.keeper import keeper
+from loops.engine.memory import settle_collector
 from loops.management.base import DatabaseCommand
 from loops.management.files import read_file
 from loops.models import Pipeline, Run
@@ -40,6 +41,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         files = [file for path in options["files"] for file in _files_at(path)]
         pipeline, outcomes = self._pipeline(options["pipeline"]), Counter[str]()
+        settle_collector()
         self.console = Console(file=self.stdout._out, markup=False, highlight=False, emoji=False)
         self.notices = Console(file=self.stderr._out, markup=False, highlight=False, emoji=False)
         # A bar that shares the screen with results is drawn by their console, which keeps it below them.

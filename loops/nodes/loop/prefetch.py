@@ -36,8 +36,13 @@ def prefetch(body: Graph, frames: Iterable[Frame]) -> Foreseen:
                 outcomes[node].append(outcome)
     for question, wanted in keys.items():
         frame.stores.prefetch(question, wanted)
-    changing = {"vars", "run", *(node.name for node in body.nodes)}
-    return {node: known for node, known in outcomes.items() if node.reads.isdisjoint(changing)}
+    return {node: known for node, known in outcomes.items() if _is_foreseeable(node, body)}
+
+
+def _is_foreseeable(node: GraphNode, body: Graph) -> bool:
+    """It reads nothing that the passes change."""
+    changing = {"vars", *(member.name for member in body.nodes)}
+    return node.reads.isdisjoint(changing) and node.references.isdisjoint({("run", None), ("run", "findings")})
 
 
 def _scouts(body: Graph) -> list[GraphNode]:

@@ -35,12 +35,24 @@ class PassValue(Expression):
 
 class RepeatConfig(NodeType):
     source: Source | None = Field(None, description="An array: one pass for each item, or each batch.")
-    batch_size: int | None = Field(None, ge=1, le=10**9, description="The item of a pass is then a batch of so many.")
+    batch_size: int | None = Field(
+        None,
+        ge=1,
+        le=10**9,
+        description="The item of a pass is then a batch of so many.",
+        json_schema_extra={"x-needs": "source"},
+    )
     times: Count | None = Field(None, description="Instead of a source: so many passes.")
     store: Slug | None = Field(
         None, description="Instead of a source: one pass for each page of entries.", json_schema_extra={"x-store": True}
     )
-    page_size: int = Field(MAX_ITEMS, ge=1, le=MAX_PAGE_SIZE, description="The entries in a page of the Store.")
+    page_size: int = Field(
+        MAX_ITEMS,
+        ge=1,
+        le=MAX_PAGE_SIZE,
+        description="The entries in a page of the Store.",
+        json_schema_extra={"x-needs": "store"},
+    )
     until: PassCondition | None = Field(None, description="Checked after each pass; true ends the Repeat.")
     max_iterations: int = Field(1_000, ge=1, le=MAX_PASSES, description="The most passes.")
     over_limit: Literal["fail", "truncate"] = Field("fail", description="What to do when there would be more.")
@@ -48,9 +60,13 @@ class RepeatConfig(NodeType):
         "stop", description="After a failed pass: fail at once, fail at the end, or only warn."
     )
     retries: int = Field(0, ge=0, le=10, description="More attempts at a pass after a time-out, 429 or 5xx.")
-    backoff: Literal["none", "linear", "exponential"] = Field("exponential", description="How the pauses grow.")
+    backoff: Literal["none", "linear", "exponential"] = Field(
+        "exponential", description="How the pauses grow.", json_schema_extra={"x-needs": "retries"}
+    )
     delay_seconds: Annotated[Number, number_up_to(_DAY, allows_zero=True)] | None = Field(
-        None, description="The first pause: by default 1, or 0 without backoff."
+        None,
+        description="The first pause: by default 1, or 0 without backoff.",
+        json_schema_extra={"x-needs": "retries"},
     )
     timeout_seconds: Annotated[Number, number_up_to(_DAY)] | None = Field(
         None, description="For one attempt at a pass, waits aside."

@@ -107,3 +107,21 @@ def test_a_read_that_may_miss_pending_writes_is_warned_of():
 
 def test_a_forgotten_payload_is_warned_of():
     assert warnings(define(loop(), require("{{ loop.item > 0 }}"))) == [("unknown_key", "require")]
+
+
+WAIT = node("wait", "delay", seconds=1)
+SAVE, LOOK = write(value=1, inside=None), read(inside=None, includePending=False)
+
+
+def test_a_held_write_must_come_after_every_barrier():
+    beside = [link("upload", "wait"), link("upload", "write")]
+    on_failure = [link("upload", "write"), link("write", "wait", when="failure")]
+    assert faults(define(SAVE, WAIT, commit="run")) == [("held_writes", "write")]
+    assert faults(define(WAIT, SAVE, edges=beside, commit="run")) == [("held_writes", "write")]
+    assert faults(define(WAIT, SAVE, commit="run")) == faults(define(SAVE, WAIT)) == []
+    assert faults(define(SAVE, WAIT, edges=on_failure, commit="run")) == []
+
+
+def test_a_read_before_a_barrier_is_stale_for_a_write_after_it():
+    assert warnings(define(LOOK, WAIT, SAVE)) == [("stale_read", "read")]
+    assert warnings(define(WAIT, LOOK, SAVE)) == warnings(define(LOOK, SAVE, WAIT)) == []

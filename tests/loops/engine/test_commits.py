@@ -8,6 +8,9 @@ from django.db import connection
 from loops.engine import checkpoint, leases, runner, transitions
 from loops.models import Run
 from loops.runs.cancelling import cancel
+from loops.runs.reverting import revert
+from stores.models import Store
+from stores.retention import prune_all
 from tests.support.pipelines import (
     ITEM,
     compute,
@@ -20,6 +23,7 @@ from tests.support.pipelines import (
     read,
     require,
     reread,
+    row,
     run,
     step,
     stored,
@@ -88,6 +92,27 @@ def test_writes_held_before_the_read_commit_once_after_a_lost_race(meanwhile):
     meanwhile(lambda: fill(("k", 10)))
     run(define(HEADER, *BUDGET, commit="run"), [30])
     assert stored() == [("k", 10), ("header", 0), ("k", 30)]
+
+
+@pytest.mark.parametrize("change", ["revert", "prune"])
+def test_entries_that_went_meanwhile_no_longer_count(meanwhile, change):
+    earlier = run(define(*BUDGET), [80, 10])
+    Store.objects.update(max_entries_per_key=1)
+    meanwhile(prune_all if change == "prune" else lambda: revert(row(earlier), None, ""))
+    assert run(define(*BUDGET), [50])["status"] == "completed"
+
+
+def test_held_pages_are_read_again_if_their_store_has_grown(meanwhile):
+    fill(("a", 1))
+    meanwhile(lambda: fill(("b", 2)))
+    pages = node("each", "repeat", store="main", pageSize=1)
+    run(define(pages, write("copy", "{{ each.payload.item[0].value }}", inside="each"), commit="run"))
+    assert values() == [1, 2, 1, 2]
+
+
+def test_a_crash_between_steps_fails_the_run_at_once_and_stores_nothing(meanwhile):
+    meanwhile(lambda: 1 / 0)
+    assert (failure(run(define(loop(), write()), [1])), values()) == (("internal_error", None, None), [])
 
 
 def test_many_real_racers_never_overspend():

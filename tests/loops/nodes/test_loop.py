@@ -157,3 +157,16 @@ def test_a_value_cannot_be_nested_without_end():
     wrap = node("wrap", "variable", inside="loop", set={"x": ["{{ vars.x }}"]})
     done = run(define(node("start", "variable", set={"x": 0}), loop(), wrap), [0] * 500)
     assert failure(done)[0] == "expression_error" and "levels deep" in done["error"]["message"]
+
+
+def test_a_key_made_from_a_variable_is_worked_out_in_its_own_pass():
+    fill(("0", "a"), ("1", "b"))
+    count = node("count", "variable", inside="loop", set={"n": "{{ vars.n + 1 }}"})
+    body = [
+        compute("key", "{{ vars.n }}", "loop"),
+        read("{{ key.payload }}"),
+        count,
+        write("x", "{{ read.payload.value }}"),
+    ]
+    run(define(node("start", "variable", set={"n": 0}), loop(), *body), [0, 0])
+    assert values() == ["a", "b", "a", "b"]
