@@ -2,10 +2,12 @@
 
 import os
 import sys
+from importlib.metadata import version
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, get_commands
+from django.db import OperationalError
 
 USAGE = """\
 Usage: lineloop COMMAND [options]
@@ -33,6 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments in ([], ["-h"], ["--help"]):
         print(USAGE, end="")
         return
+    if arguments in (["--version"], ["version"]):
+        print(f"Lineloop {version('lineloop')}")
+        return
     use_settings(as_service=arguments[0] == "worker")
     try:
         # Django would hide a fault in the settings behind "Unknown command".
@@ -41,5 +46,11 @@ def main(arguments: list[str] | None = None) -> None:
     except ImproperlyConfigured as error:
         print(f"lineloop: {error}", file=sys.stderr)
         sys.exit(2)
+    except OperationalError as error:
+        named = " that DATABASE_URL names" if os.environ.get("DATABASE_URL") else ""
+        sys.exit(f"lineloop: The database{named} is not available: {error}")
+    except SystemExit as stop:
+        # Django's 1 for an unknown command would tell a script that its document has failed.
+        sys.exit(2 if stop.code == 1 and arguments[0] not in get_commands() else stop.code)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from ingest.nodes.upload import THE_DOCUMENT, document_value
 from ingest.readers.extractors.recognition import read_response
-from ingest.readers.reading import Note, Notes, UnreadableDocument
+from ingest.readers.reading import Note, Notes, UnreadableCell, UnreadableDocument
 from ingest.readers.recognition import ACCEPTED, read_document
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
@@ -33,6 +33,8 @@ class Extract(NodeType, TableOptions):
             else:
                 document = document_of(frame.run)
                 reading = read_document(bytes(document.content), document.json, self, locale, notes)
+        except UnreadableCell as error:
+            raise StepFailure("unreadable_document", str(error)) from None
         except UnreadableDocument as error:
             raise StepFailure("unreadable_document", f"{error} {ACCEPTED}") from None
         if reading is None:

@@ -15,6 +15,10 @@ class UnreadableDocument(Exception):
     """Its message names the cause and the place."""
 
 
+class UnreadableCell(UnreadableDocument):
+    """The file is of a known format, so the list of formats would only mislead."""
+
+
 class Reading(NamedTuple):
     format: str
     payload: Any

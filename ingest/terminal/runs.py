@@ -12,9 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from loops.models import Delivery, Run
+from loops.places import place_of
 from loops.runs.reading import describe_run
 from loops.runs.serverless import offspring
-from loops.runs.wording import line, sentence
+from loops.runs.wording import sentence
 from stores.refusals import Refusal
 from stores.values.codec import encode, printable, shorten
 
@@ -43,8 +44,11 @@ def print_run(console: Console, file: Path, run: Run, described: dict[str, Any],
     if not (brief and run.status == Run.Status.COMPLETED):
         steps = [(s["node"], s["type"], _status(s["status"]), s["committed"] or "") for s in described["steps"]]
         _print_table(console, ("Step", "Type", "Status", "Stored"), steps)
-    findings = [(_status(f["severity"]), line(f), f["node"], f["field"], f["message"]) for f in described["findings"]]
-    _print_table(console, ("Finding", "Line", "Node", "Field", "Message"), findings)
+    findings = [
+        (_status(f["severity"]), place_of(f, run.version_id), f["node"], f["field"], f["message"])
+        for f in described["findings"]
+    ]
+    _print_table(console, ("Finding", "Where", "Node", "Field", "Message"), findings)
     writes = [(w["store"], w["key"], shorten(encode(w["value"]).decode(), 200)) for w in described.get("writes", ())]
     _print_table(console, ("Would store in", "Key", "Value"), writes)
     if described["result"] is not None and not brief:

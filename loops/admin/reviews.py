@@ -17,7 +17,7 @@ from loops.admin.sheets.forms import SheetForm
 from loops.admin.sheets.marks import marks_in
 from loops.definitions.publishing import plan_of
 from loops.models import Review
-from loops.runs import wording
+from loops.places import place_of
 from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, reject
 from stores.admin.pages import RecordAdmin, minute, number_in, require
 from stores.refusals import Refusal
@@ -112,7 +112,7 @@ class ReviewAdmin(RecordAdmin):
             review=review,
             form=form,
             may_decide=may_decide,
-            findings=[finding | {"line": wording.line(finding)} for finding in findings],
+            findings=[finding | {"place": place_of(finding, review.run.version_id)} for finding in findings],
             changes=first_differences(review.original_value, review.value),
             following=following and _url(request, following),
             note=request.POST.get("note", ""),

@@ -21,6 +21,9 @@ class _EdgeCondition(Settings):
 
 def compile_definition(definition: Any, report: Report) -> Plan:
     """The plan can run only if the report has no faults."""
+    if not isinstance(definition, dict) or definition.keys().isdisjoint({"slug", "nodes"}):
+        report.fault("invalid_config", "This is no pipeline definition, which is an object with a slug and nodes.")
+        return Plan()
     outline = read_leniently(Outline, definition, report, "")
     if outline is None:
         return Plan()

@@ -64,7 +64,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel], place: str) -> str:
     where = f"{place}{steps}".removeprefix(".") or "The definition"
     if error["type"] == "extra_forbidden":
         known = [field.alias or name for name, field in model.model_fields.items()] if len(error["loc"]) == 1 else []
-        return f"{where} is an unknown key{suggestion(str(error['loc'][-1]), known)}"
+        advice = " A node's settings go under `config`." if "config" in known else ""
+        return f"{where} is an unknown key{suggestion(str(error['loc'][-1]), known)}{advice}"
     if error["type"] in _PLAIN_WORDS:
         return f"{where} {_PLAIN_WORDS[error['type']]}."
     return f"{where}: {error['msg'].removeprefix('Value error, ').removesuffix('.')}."

@@ -83,7 +83,11 @@ def connect(edge: EdgeShape, plan: Plan, report: Report) -> bool:
         return False
     if source.parent is not target.parent:
         inner = source if source.parent else target
-        detail = f"{label} crosses the loop boundary. A body starts by itself; connect the container to what follows."
+        if source is target.parent or target is source.parent:
+            advice = "A body starts by itself; connect the container to what follows."
+        else:
+            advice = "Give both ends the same `parent`, or connect the container instead."
+        detail = f"{label} crosses the loop boundary. {advice}"
         report.fault("edge_crosses_boundary", detail, inner.name)
         return False
     if edge.when in ("failure", "always"):

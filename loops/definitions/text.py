@@ -19,6 +19,14 @@ _MAX_BYTES = 5 * MEGABYTE
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_QUOTE_IT = 'put text that starts with {{ in quotes, as in "{{ ... }}"'
+_UNQUOTED = re.compile(r"(?:^|[:,\[-])\s*\{\{")
+# What to do about the library's commonest complaints.
+_ADVICE = {
+    "found character '\\t'": "indent with spaces, not tabs",
+    "expected <block end>": "check this line's indentation and quotes",
+    "mapping values are not allowed": "check this line's indentation, and put text with a colon in quotes",
+}
 
 
 def load(content: bytes) -> Any:
@@ -42,12 +50,20 @@ def _load_yaml(content: bytes) -> Any:
     try:
         root = YAML(typ="safe", pure=True).compose(decode_text(content))
     except MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, f"{error.context or ''} {error.problem}".strip()) from None
+        raise _refusal(error.problem_mark, _cause(error, decode_text(content))) from None
     except RecursionError:
         raise Refusal("invalid_config", f"The YAML is more than {MAX_DEPTH} levels deep.") from None
     except (YAMLError, UnicodeError) as error:
         raise Refusal("invalid_config", f"The YAML cannot be read: {error}") from None
     return root and _Reader().read(root, 1)
+
+
+def _cause(error: MarkedYAMLError, text: str) -> str:
+    mark, problem = error.problem_mark, str(error.problem)
+    if _UNQUOTED.search(text[mark.index - mark.column : mark.index + 2]):
+        return _QUOTE_IT
+    advice = next((f"; {advice}" for complaint, advice in _ADVICE.items() if complaint in problem), "")
+    return f"{error.context or ''} {problem}".strip() + advice
 
 
 def _refusal(mark: Any, cause: str) -> Refusal:
@@ -79,7 +95,7 @@ class _Reader:
         own: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise _refusal(node.start_mark, 'put text that starts with {{ in quotes, as in "{{ ... }}"')
+                raise _refusal(node.start_mark, _QUOTE_IT)
             if key.tag == f"{_TAG}merge" and isinstance(value, MappingNode):
                 merged |= self.read(value, depth + 1)
             elif key.value in own:

@@ -15,6 +15,9 @@ KEYWORDS = frozenset(
     ["and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "null", "True", "False", "None"]
 )
 
+# What people who come from other languages mean, by Jinja's complaint.
+_SPELLINGS = {"got '='": "==", "char '&'": "and", "got '|'": "or", "char '!'": "not", "char '?'": "a if b else c"}
+
 # No definition holds a NUL, so nothing is a comment and `{#` stays text.
 _JINJA = Environment(comment_start_string="\0#", comment_end_string="#\0", keep_trailing_newline=True)
 
@@ -33,9 +36,13 @@ def parse(text: str) -> list[nodes.Expr]:
         parser.stream = TokenStream(_tokens(text), None, None)
         [output] = parser.parse().body
     except TemplateSyntaxError as error:
-        raise BadExpression(f"Syntax error: {error.message}") from None
+        raise BadExpression(f"Syntax error: {error.message}{_advice(error.message or '')}") from None
     assert isinstance(output, nodes.Output)
     return output.nodes
+
+
+def _advice(complaint: str) -> str:
+    return next((f"; did you mean `{right}`?" for wrong, right in _SPELLINGS.items() if wrong in complaint), "")
 
 
 def _tokens(text: str) -> Iterator[Token]:

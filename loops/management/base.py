@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from stores.refusals import Refusal
@@ -39,5 +39,3 @@ class DatabaseCommand(BaseCommand):
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(str(refusal), returncode=BAD_CALL) from None
-        except OperationalError as error:
-            raise CommandError(f"The database is not available: {error}") from None

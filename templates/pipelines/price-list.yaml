@@ -11,7 +11,8 @@ nodes:
     config:
       columns:
         sku: {from: [SKU, Article, Article number, Item, Item number, Product code, Part number, Artikelnummer, Art.-Nr.]}
-        price: {from: [Price, Unit price, Net price, Preis, Einzelpreis, Prix], type: number}
+        # A price that cannot be read fails its row below, where it can be corrected.
+        price: {from: [Price, Unit price, Net price, Preis, Einzelpreis, Prix], type: number, onInvalid: warn}
         description: {from: [Description, Name, Bezeichnung, Désignation], required: false}
         currency: {from: [Currency, Währung, Devise], required: false}
         validFrom: {from: [Valid from, Gültig ab], type: date, required: false}

@@ -1,12 +1,15 @@
 import io
 import signal
+from importlib.metadata import version
 
 import pytest
 from django.conf import settings
 from django.core.management import CommandError, call_command
 
+from ingest.cli import main
 from loops.models import Run
 from stores.values.codec import decode, encode
+from tests.support.admin import batched_pipeline, invoice
 from tests.support.api import Api
 from tests.support.pipelines import define, loop, require, stored, values, write
 from tests.support.processes import eventually, is_frozen
@@ -34,6 +37,34 @@ def test_run_names_the_bad_line_and_stores_only_the_good_invoice():
     assert (status, len(stored("prices"))) == (1, 4)
     assert "Line 3 of 4 failed: Expected 12.30, but the line says 13.20. Nothing was stored." in printed
     assert printed.endswith("1 completed, 1 failed\n")
+
+
+def test_run_names_a_findings_line_within_its_batch(tmp_path):
+    (tmp_path / "p.json").write_bytes(encode(batched_pipeline(10)))
+    (tmp_path / "d.json").write_bytes(encode(invoice(35, bad=(13, 31))))
+    assert "Line 1 in pass 4" in lineloop("run", tmp_path / "p.json", tmp_path / "d.json")[1]
+
+
+def test_a_document_in_place_of_the_pipeline_is_one_fault():
+    status, printed = lineloop("run", GOOD, INVOICES)
+    assert (status, printed.startswith("This is no pipeline definition"), "\n" in printed) == (2, True, False)
+
+
+def test_the_version_is_lineloops_own(capsys):
+    main(["--version"])
+    assert capsys.readouterr().out == f"Lineloop {version('lineloop')}\n"
+
+
+def test_an_unknown_command_is_a_bad_call(capsys):
+    with pytest.raises(SystemExit) as exit:
+        main(["runn"])
+    assert (exit.value.code, "Did you mean run?" in capsys.readouterr().err) == (2, True)
+
+
+@pytest.mark.parametrize("command", [("pipeline", "export", "invoices"), ("changepassword", "ada")])
+def test_a_database_that_does_not_answer_is_named_without_a_traceback(processes, tmp_path, command):
+    done = processes.call(*command, DATABASE_URL=f"postgresql:///absent?host={tmp_path}")
+    assert (done.returncode, done.stderr.startswith("lineloop: The database that DATABASE_URL names")) == (1, True)
 
 
 def test_a_dry_run_shows_its_writes():

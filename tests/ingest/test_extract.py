@@ -3,7 +3,8 @@ from decimal import Decimal as D
 import pytest
 
 from ingest.readers.extractors import recognition
-from loops.runs.wording import line, sentence
+from loops.places import place_of
+from loops.runs.wording import sentence
 from stores.values.codec import decode
 from tests.ingest.readers.invoices import EXPECTED, UBL
 from tests.ingest.readers.test_extractors import TEXTRACT
@@ -67,8 +68,13 @@ def test_a_finding_in_a_loop_names_the_row_of_the_file(source, index):
     assert [(each["itemIndex"], each["row"]) for each in (described["error"], *described["findings"])] == [
         (index, 6)
     ] * 2
-    assert line(described["error"]) == f"{index + 1} (row 6)"
+    assert place_of(described["error"], row(described).version_id) == "Row 6"
     assert sentence(row(described), described).startswith("Row 6 of the file failed: Too low.")
+
+
+def test_a_bad_cell_is_named_without_the_list_of_formats():
+    message = run(extract(columns={"price": {"type": "number"}}), b"sku;price\nA;on request\n")["error"]["message"]
+    assert message.endswith("'on request' is not a number.")
 
 
 def test_an_item_that_is_not_from_the_file_has_no_row():

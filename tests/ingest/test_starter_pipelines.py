@@ -135,6 +135,16 @@ def test_each_bad_row_of_a_price_list_is_named_and_nothing_is_stored():
     assert (described["status"], stored("price-list")) == ("failed", [])
 
 
+def test_a_price_that_cannot_be_read_fails_its_row_like_any_other():
+    described = through("price-list", b"SKU,Price\nA,1\nB,on request\nC,-1\n")
+    assert [(each["severity"], each["row"]) for each in described["findings"]] == [
+        ("warning", 3),
+        ("error", 3),
+        ("error", 4),
+    ]
+    assert (described["status"], stored("price-list")) == ("failed", [])
+
+
 def test_the_gate_passes_a_good_invoice_and_reports_all_faults_of_a_bad_one():
     good = through("validation-only", UBL.encode())
     assert (good["status"], good["findings"], good["committed"], good["result"]) == ("completed", [], 0, EXPECTED)

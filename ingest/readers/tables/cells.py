@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ingest.readers.reading import Notes, UnreadableDocument, listed
+from ingest.readers.reading import Notes, UnreadableCell, listed
 from ingest.readers.tables.grid import BrokenCell
 from ingest.readers.tables.options import Columns
 from loops.expressions.amounts import currency_codes, decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount
@@ -66,7 +66,7 @@ class Cells:
                     values.append(known[cell] if cell in known else known.setdefault(cell, convert(cell, row)))
             except Unreadable as error:
                 if column.on_invalid == "fail":
-                    raise UnreadableDocument(f"Row {row}, column {place}: {error}.") from None
+                    raise UnreadableCell(f"Row {row}, column {place}: {error}.") from None
                 self.notes.warn(f"Row {row}, column {place}: {error}. The value is null.", key, row)
                 values.append(None)
         return values

@@ -14,13 +14,13 @@ from django.utils.html import format_html
 from loops.admin.documents import add_filenames, documents_named
 from loops.admin.runs.actions import ACTIONS, MAX_SELECTED, RunAction
 from loops.admin.runs.correcting import correction_form, nodes_to_correct
+from loops.admin.runs.entries import source_of
 from loops.admin.runs.filters import FailureFilter, runs_of
 from loops.admin.runs.links import link_to
 from loops.admin.runs.overview import run_page, state_of
 from loops.admin.runs.panel import panel_of
-from loops.definitions.publishing import plan_of
-from loops.engine.frame import parse_path
 from loops.models import Download, Run
+from loops.places import place_of
 from loops.runs import reading, wording
 from loops.runs.retrying import retry
 from stores.admin.pages import RecordAdmin, minute, require
@@ -82,8 +82,8 @@ class RunAdmin(RecordAdmin):
     def cause(self, run: Run) -> str:
         if not run.error:
             return f"Stored {wording.entries(run.committed)}" if run.committed else ""
-        place = f"Line {wording.line(run.error)}: " if run.error["itemPath"] else ""
-        return shorten(place + run.error["message"], 90)
+        place = place_of(run.error, run.version_id)
+        return shorten(f"{place}: {run.error['message']}" if place else run.error["message"], 90)
 
     @admin.display(ordering="created_at")
     def uploaded(self, run: Run) -> str:
@@ -123,11 +123,8 @@ class RunAdmin(RecordAdmin):
         entry = get_object_or_404(Entry, run=run.id, store=store, position=position)
         holds_it = Q(first_position__lte=position, last_position__gte=position)
         batch = get_object_or_404(Batch, holds_it, run=run.id, store=store)
-        node, item_path = plan_of(run.version_id).nodes[batch.node], parse_path(batch.path)
-        # A Repeat that commits as one step does not say which of the containers within it the index belongs to.
-        if entry.item_index is not None and [each for each in node.with_body() if each.action.is_container] == [node]:
-            item_path += (entry.item_index,)
-        return redirect(f"{reverse('admin:loops_run_change', args=[run.pk])}{link_to(node.name, item_path)}#panel")
+        query = link_to(*source_of(entry, batch, run))
+        return redirect(f"{reverse('admin:loops_run_change', args=[run.pk])}{query}#panel")
 
     def correct_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         require(request, ACTIONS["retry"].permission)

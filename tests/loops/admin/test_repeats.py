@@ -8,7 +8,7 @@ from loops.runs.cancelling import cancel
 from stores.models import Entry
 from tests.loops.nodes.repeat.building import EACH, ECHO, repeat, save
 from tests.support.admin import batched_pipeline, invoice, run_url, send_sheet, staff, uploaded
-from tests.support.pipelines import compute, define, fill, loop, node, require, stored, work_off
+from tests.support.pipelines import compute, define, fill, loop, node, require, stored, work_off, write
 
 
 @pytest.fixture
@@ -57,11 +57,32 @@ def test_a_line_within_a_batch_is_marked_for_correction(look):
     assert len(stored("prices")) == 35
 
 
-def test_an_entry_leads_to_its_line_within_its_batch(look):
-    run = uploaded(batched_pipeline(10), invoice(25))
-    entry = Entry.objects.get(key="SKU-23")
-    page = look.client.get(run_url(run, f"entries/{entry.store_id}/{entry.position}/"), follow=True).context
-    assert page["panel"]["pager"]["value"]["sku"] == "sku-23"
+def source(look, run, entry):
+    return look.client.get(run_url(run, f"entries/{entry.store_id}/{entry.position}/"), follow=True).context
+
+
+@pytest.mark.parametrize("options", [{}, {"commit": "run"}])
+def test_an_entry_leads_to_its_line_within_its_batch(look, options):
+    run = uploaded(batched_pipeline(10) | options, invoice(25))
+    assert source(look, run, Entry.objects.get(key="SKU-23"))["panel"]["pager"]["value"]["sku"] == "sku-23"
+
+
+def test_held_entries_with_one_key_lead_to_their_own_lines_and_not_to_those_of_a_dropped_pass(look):
+    inner = loop(EACH, inside="each"), require("{{ loop.payload.item > 0 }}"), write(key="same")
+    run = uploaded(define(repeat(onError="continue"), *inner, commit="run"), [[1, 2], [3, 0], [4, 5]])
+    entries = Entry.objects.order_by("position")
+    assert [source(look, run, entry)["panel"]["pager"]["value"] for entry in entries] == [1, 2, 4, 5]
+
+
+def test_a_held_entry_of_a_pass_that_is_not_kept_leads_to_the_repeat(look):
+    inner = loop("{{ [each.payload.item] }}", inside="each"), write(key="{{ loop.payload.item }}")
+    run = uploaded(define(repeat(), *inner, commit="run"), list(range(102)))
+    assert source(look, run, Entry.objects.get(key="101"))["panel"]["selected"] == "each"
+
+
+def test_the_list_of_runs_names_a_line_within_its_batch(look):
+    uploaded(batched_pipeline(10), invoice(35, bad=(13,)))
+    assert "Line 3 in pass 2: Expected 12.30" in look.client.get("/admin/loops/run/").text
 
 
 def test_a_pass_that_is_not_kept_still_shows_its_item_and_result(look):
