@@ -52,7 +52,8 @@ class StoreAdmin(PagesAdmin):
         found = entries_page(store, form.cleaned_data) if form.is_valid() else {}
         key = form.cleaned_data.get("key")
         title = f"History of {key}" if key else f"Entries of {store}"
-        return self.page(request, "entries", title=title, store=store, form=form, asked=form.cleaned_data, **found)
+        about = {"title": title, "store": store, "is_nav_sidebar_enabled": False}
+        return self.page(request, "entries", form=form, asked=form.cleaned_data, **about, **found)
 
     def export_view(self, request: HttpRequest, slug: str, format: str) -> HttpResponseBase:
         """The entries of the Store, or of the key or the run that its page shows."""

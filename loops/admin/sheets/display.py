@@ -96,11 +96,16 @@ def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
     findings = sorted((each for place in places for each in sheet.marks.get(place, ())), key=itemgetter("severity"))
     # Two nodes may have said the same, one as a warning.
     for finding in findings:
-        if all(message != finding["message"] for _, message in notes):
-            notes.append((finding["severity"], finding["message"]))
+        if all(message != _note(finding) for _, message in notes):
+            notes.append((finding["severity"], _note(finding)))
     html = mark_safe("".join(_cell(sheet, cell, editable) for cell in cells))
     name = str(line.at + 1) if line.table else label(path)
     return Row(line.id, name, html, notes, line.id in sheet.changes.removed, line.is_new)
+
+
+def _note(finding: Finding) -> str:
+    """A file's rows count its header too, so the row that the run names has another number than its line here."""
+    return finding["message"] + (f" (row {finding['row']} of the file)" if "row" in finding else "")
 
 
 def _severity(findings: Sequence[Finding]) -> str:

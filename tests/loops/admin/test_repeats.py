@@ -1,9 +1,13 @@
 """The run page of a Repeat, and of the containers within it."""
 
+from decimal import Decimal
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from loops.definitions import text
+from loops.definitions.starters import starter
 from loops.runs.cancelling import cancel
 from stores.models import Entry
 from tests.loops.nodes.repeat.building import EACH, ECHO, repeat, save
@@ -55,6 +59,14 @@ def test_a_line_within_a_batch_is_marked_for_correction(look):
     send_sheet(look.client, run_url(run, "correct/"), {"0-12-4": "12.30"})
     work_off()
     assert len(stored("prices")) == 35
+
+
+def test_a_price_that_could_not_be_read_is_marked_with_its_row_of_the_file_and_corrected(look):
+    run = uploaded(text.load(starter("price-list").text.encode()), b"SKU,Price\nA,1\nB,on request\n", name="list.csv")
+    assert "0 or more (row 3 of the file)" in look.client.get(run_url(run, "correct/")).text
+    send_sheet(look.client, run_url(run, "correct/"), {"0-1-1": "4,50"})
+    work_off()
+    assert [(key, value["price"]) for key, value in stored("price-list")] == [("A", 1), ("B", Decimal("4.50"))]
 
 
 def source(look, run, entry):
