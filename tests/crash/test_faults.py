@@ -92,7 +92,7 @@ def test_a_worker_that_wakes_after_a_cancel_commits_nothing(processes):
 
 def test_recovery_goes_on_while_every_thread_waits_for_the_frozen_workers_store(processes):
     runs = [submit(ONE_LOOP, [0])]
-    frozen_worker(processes, "before_commit", LINELOOP_RECOVERY_SECONDS="600")
+    frozen_worker(processes, "inside_copy", LINELOOP_RECOVERY_SECONDS="600")
     runs += [submit(ONE_LOOP, [0]) for _ in range(6)]
     processes.start("worker")
     eventually(lambda: waiting_for_locks() == 4)
