@@ -72,6 +72,7 @@ def median_milliseconds(client, url):
 
 def main():
     harness.set_up()
+    from loops.engine.keeper import keeper
     from stores.sql import query
     from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
 
@@ -110,6 +111,7 @@ def main():
     for name, (client, url) in pages.items():
         slowest = max(slowest, milliseconds := median_milliseconds(client, url))
         print(f"{name:40} {milliseconds:5.0f} ms")
+    keeper.stop()
     return slowest > LIMIT_MILLISECONDS
 
 
