@@ -12,10 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from loops.models import Delivery, Run
-from loops.places import place_of
 from loops.runs.reading import describe_run
 from loops.runs.serverless import offspring
-from loops.runs.wording import sentence
+from loops.runs.wording import place_of, sentence
 from stores.refusals import Refusal
 from stores.values.codec import encode, printable, shorten
 

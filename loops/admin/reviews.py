@@ -17,8 +17,8 @@ from loops.admin.sheets.forms import SheetForm
 from loops.admin.sheets.marks import marks_in
 from loops.definitions.publishing import plan_of
 from loops.models import Review
-from loops.places import place_of
 from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, reject
+from loops.runs.wording import place_of
 from stores.admin.pages import RecordAdmin, minute, number_in, require
 from stores.refusals import Refusal
 from stores.values.codec import shorten

@@ -7,7 +7,7 @@ from pydantic import Field
 from loops.definitions import structure
 from loops.definitions.commits import check_commits
 from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.references import check_references, visible_from
+from loops.definitions.references import check_braces, check_references, visible_from
 from loops.definitions.report import Report, suggestion
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape, Outline, read_leniently
 from loops.nodes.fields import Compilation, Condition, Settings
@@ -73,6 +73,7 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
         node.payloads.update(node.predecessors if action.reads_predecessors else ())
     for expression in compilation.expressions:
         check_references(expression, visible, node, plan, report)
+        check_braces(expression.source, node, plan, report)
         node.reads.update(name for name, _ in expression.references)
 
 

@@ -1,10 +1,15 @@
 """Which names an expression may read where it stands."""
 
+import re
+from typing import Any
+
 from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.report import Report, suggestion
 from loops.nodes.fields import Expression
+from stores.values.codec import shorten
 
 _NODE_KEYS = ("payload", "metadata", "success", "error")
+_UNBRACED = re.compile(r"\{? *(\w+)\.(?:payload|metadata)\b")
 _ONLY_IN = {
     "item": "item exists only where a node itself goes through a list; in a body, read the container's payload.item.",
     "secrets": "secrets can be read only in the headers and query of a node that calls out.",
@@ -34,6 +39,18 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
         elif name in plan.nodes and key not in (None, *_NODE_KEYS):
             detail = f"{name}.{key} is always missing: a node has {', '.join(_NODE_KEYS)}. Try {name}.payload.{key}."
             report.warn("unknown_key", detail, node.name)
+
+
+def check_braces(source: Any, node: GraphNode, plan: Plan, report: Report) -> None:
+    """Without its braces an expression is text, and every item would get the same key or value."""
+    if isinstance(source, dict | list):
+        for member in source.values() if isinstance(source, dict) else source:
+            check_braces(member, node, plan, report)
+    elif (
+        isinstance(source, str) and "{{" not in source and (found := _UNBRACED.match(source)) and found[1] in plan.nodes
+    ):
+        detail = f"{shorten(source)!r} is plain text. An expression stands in double braces: {{{{ ... }}}}."
+        report.warn("missing_braces", detail, node.name)
 
 
 def _why_not(name: str, visible: set[str], node: GraphNode, plan: Plan) -> str:

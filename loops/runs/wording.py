@@ -26,14 +26,6 @@ def duration(milliseconds: int | None) -> str:
     return f"{milliseconds:,} ms" if milliseconds else "<1 ms"
 
 
-def line(place: dict[str, Any]) -> str:
-    """Such as "400", or "4 / 101" inside two containers; empty outside any. A table's line also has its row."""
-    position = " / ".join(str(index + 1) for index in place["itemPath"])
-    if "row" not in place:
-        return position
-    return f"{position} (row {place['row']})" if position else f"row {place['row']}"
-
-
 def noun(container: GraphNode) -> str:
     """What its passes are called: lines, where each has one item of a list."""
     action = container.action
@@ -50,6 +42,13 @@ def place_in(node: GraphNode, item_path: Sequence[int], total: int | None = None
     words = [f"pass {index + 1:,}" for index in item_path[:-1]]
     words.append(f"{noun(containers[len(words)])} {item_path[-1] + 1:,}")
     return " in ".join(reversed(words)).capitalize() + (f" of {total:,}" if total else "")
+
+
+def place_of(fault: Any, version_id: int) -> str:
+    """Such as "Line 113 in pass 2", or empty outside a container. A file's row says more to people than either."""
+    if "row" in fault:
+        return f"Row {fault['row']}"
+    return place_in(plan_of(version_id).nodes[fault["node"]], fault["itemPath"]) if fault["itemPath"] else ""
 
 
 def sentence(run: Run, described: dict[str, Any]) -> str:

@@ -3,8 +3,7 @@ from decimal import Decimal as D
 import pytest
 
 from ingest.readers.extractors import recognition
-from loops.places import place_of
-from loops.runs.wording import sentence
+from loops.runs.wording import place_of, sentence
 from stores.values.codec import decode
 from tests.ingest.readers.invoices import EXPECTED, UBL
 from tests.ingest.readers.test_extractors import TEXTRACT

@@ -20,9 +20,9 @@ from loops.admin.runs.links import link_to
 from loops.admin.runs.overview import run_page, state_of
 from loops.admin.runs.panel import panel_of
 from loops.models import Download, Run
-from loops.places import place_of
 from loops.runs import reading, wording
 from loops.runs.retrying import retry
+from loops.runs.wording import place_of
 from stores.admin.pages import RecordAdmin, minute, require
 from stores.api.files import attachment
 from stores.models import Batch, Entry

@@ -125,3 +125,14 @@ def test_a_held_write_must_come_after_every_barrier():
 def test_a_read_before_a_barrier_is_stale_for_a_write_after_it():
     assert warnings(define(LOOK, WAIT, SAVE)) == [("stale_read", "read")]
     assert warnings(define(WAIT, LOOK, SAVE)) == warnings(define(LOOK, SAVE, WAIT)) == []
+
+
+@pytest.mark.parametrize("value", ["upload.payload.sku", "{ upload.payload }", {"a": ["{upload.metadata.size}"]}])
+def test_an_expression_without_its_braces_is_warned_of(value):
+    assert warnings(define(compute("a", value))) == [("missing_braces", "a")]
+
+
+def test_other_text_with_dots_is_not():
+    assert (
+        warnings(define(compute("a", ["order.payload", "upload.pdf", "upload.payload is {{ upload.payload }}"]))) == []
+    )
