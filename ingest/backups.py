@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 from psycopg.conninfo import make_conninfo
+from psycopg.pq import Conninfo
 
 from ingest.postgres.cluster import Cluster
 from loops.models import Run
@@ -48,8 +49,9 @@ def _call(program: str, *arguments: str) -> None:
     path = Cluster(settings.LINELOOP_HOME).programs / program if is_private else shutil.which(program)
     if path is None:
         raise CommandError(f"{program} is not installed (Debian: apt install postgresql-client).")
-    # The rest are Python objects, for the driver.
-    given = {name: value for name, value in connection.get_connection_params().items() if isinstance(value, str | int)}
+    # The rest are for the Python driver.
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    given = {name: value for name, value in connection.get_connection_params().items() if name in known}
     # Not among the arguments, which every user of the machine can see.
     password = {"PGPASSWORD": str(given.pop("password"))} if "password" in given else {}
     done = subprocess.run(
