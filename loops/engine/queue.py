@@ -18,6 +18,7 @@ from procrastinate.contrib.django import app as deferring_app
 from procrastinate.contrib.django.models import ProcrastinateJob
 from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
+from psycopg import AsyncConnection
 
 from stores.sql import query
 from stores.values.codec import decode
@@ -139,7 +140,9 @@ async def _keep_working(queue: str, heartbeat_seconds: float, database: dict[str
 
 def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
     """Not the deferring app with another connector: jobs that jobs defer must stay in Django's transactions."""
-    connector = procrastinate.PsycopgConnector(kwargs=database, min_size=1, max_size=2, timeout=5)
+    connector = procrastinate.PsycopgConnector(
+        kwargs=database, min_size=1, max_size=2, timeout=5, configure=_commit_each_statement
+    )
     app = procrastinate.App(connector=connector)
     for name, each in JOBS.items():
         if each.queue == queue:
@@ -148,6 +151,11 @@ def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
             if each.cron:
                 app.periodic(cron=each.cron)(task)
     return app
+
+
+async def _commit_each_statement(connection: AsyncConnection) -> None:
+    """A worker that froze between fetching a job and its COMMIT would keep that job locked from all others."""
+    await connection.set_autocommit(True)
 
 
 def _with_live_connection(work: Callable[..., Any]) -> Callable[..., None]:
