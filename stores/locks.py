@@ -5,6 +5,7 @@ A frozen process keeps its locks, so every transaction that takes any is named. 
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from django.db import transaction
 
@@ -12,13 +13,22 @@ from stores.sql import prepared
 
 WRITER_TAG = "lineloop write"
 _STORE_LOCKS = 0x4C4C5354
+_is_open = ContextVar("a write transaction is open", default=False)
 
 
 @contextmanager
 def write_transaction(tag: str = WRITER_TAG) -> Iterator[None]:
-    with transaction.atomic():
-        prepared("SELECT set_config('application_name', %s, true)", [tag])
+    """Inside another, such as a step's in which a forward starts its run, it joins that one and keeps its name."""
+    if _is_open.get():
         yield
+        return
+    _is_open.set(True)
+    try:
+        with transaction.atomic():
+            prepared("SELECT set_config('application_name', %s, true)", [tag])
+            yield
+    finally:
+        _is_open.set(False)
 
 
 def lock_stores(store_ids: Iterable[int]) -> None:

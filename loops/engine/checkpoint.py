@@ -9,19 +9,15 @@ from typing import Any, Self
 from django.db.models import Model
 
 from loops.definitions.graph import GraphNode, Plan
-from loops.engine import records
+from loops.engine import fence, records
 from loops.engine.leases import attempt_tag
 from loops.engine.outcome import FAILED, WAITING, Interruption, Outcome
 from loops.models import Pass, Run, Step
 from stores import writes
 from stores.faults import fault_point
 from stores.locks import lock_stores, write_transaction
-from stores.sql import Statement, insertion, prepared, query, together
+from stores.sql import Statement, insertion, query, together
 from stores.view import StoreView
-
-
-class Superseded(Interruption):
-    """The run was cancelled or taken over. This attempt must leave no trace."""
 
 
 class LostRace(Interruption):
@@ -72,7 +68,7 @@ class Committer:
     ) -> None:
         """Saves the `unsaved` steps and releases the effects of the `due` ones. `advance` runs in the transaction."""
         run, due_ids = self.run, set(map(id, due))
-        steps = [step_of(entry, run, self.path, self.plan if id(entry) in due_ids else None) for entry in unsaved]
+        steps = [step_of(entry, run, self.plan, self.path, is_due=id(entry) in due_ids) for entry in unsaved]
         # A dry run lists its writes in its steps, and that is all.
         due = [] if run.dry_run else due
         if not self._holds_locks:
@@ -92,7 +88,7 @@ class Committer:
     def _begin(self, written: set[int], stores: StoreView) -> None:
         fault_point("before_transaction")
         self._transaction.enter_context(write_transaction(attempt_tag(self.run.id, self.run.attempt)))
-        self._check_fence()
+        fence.hold(self.run)
         if self.run.dry_run or not stores.has_read:
             lock_stores(written)
             return
@@ -101,12 +97,6 @@ class Committer:
         self._holds_locks = True
         if not stores.is_current():
             raise LostRace
-
-    def _check_fence(self) -> None:
-        """The row stays locked, so nobody takes the run over or cancels it between this check and the commit."""
-        owner = "SELECT true FROM loops_run WHERE id = %s AND attempt = %s AND status = 'running' FOR NO KEY UPDATE"
-        if not prepared(owner, [self.run.id, self.run.attempt]):
-            raise Superseded
 
     def _save(self, unsaved: Sequence[Entry], steps: list[Step], due: Sequence[Entry], count: int) -> None:
         if outdated := [entry.step_id for entry in unsaved if entry.step_id]:
@@ -125,9 +115,9 @@ class Committer:
                 entry.node.action.carry_out(self.run, entry.node.name, self.path, entry.outcome.effect)
 
 
-def step_of(entry: Entry, run: Run, path: str, released_under: Plan | None = None) -> Step:
-    """`released_under` is the plan, if the step's effects commit with its row."""
-    outcome, is_real = entry.outcome, released_under is not None and not run.dry_run
+def step_of(entry: Entry, run: Run, plan: Plan, path: str, is_due: bool = False) -> Step:
+    """`is_due` says that the step's effects commit with its row."""
+    outcome, is_real = entry.outcome, is_due and not run.dry_run
     # The effects of a failed step are those of a Repeat's failure branches.
     acts = entry.has_effects and outcome.status not in (WAITING, FAILED)
     return Step(
@@ -139,8 +129,8 @@ def step_of(entry: Entry, run: Run, path: str, released_under: Plan | None = Non
         findings=list(outcome.findings),
         record=records.pack(
             outcome,
-            effect=None if released_under else outcome.effect,
-            writes=_listed(outcome, released_under) if released_under and run.dry_run else None,
+            effect=None if is_due else outcome.effect,
+            writes=_listed(outcome, plan) if is_due and run.dry_run else None,
         ),
         committed=outcome.committed + (len(outcome.writes) if is_real else 0),
         acted=outcome.acted or (is_real and acts),
@@ -158,9 +148,3 @@ def _listed(outcome: Outcome, plan: Plan) -> list[dict[str, Any]]:
 def save_rows(rows: Sequence[Model]) -> None:
     Pass.objects.bulk_create([row for row in rows if isinstance(row, Pass)], 1_000)
     Step.objects.bulk_create([row for row in rows if isinstance(row, Step)], 1_000)
-
-
-def stop_unless_owned(run: Run) -> None:
-    """For work that goes on without a commit: a run that was cancelled or taken over calls no more."""
-    if not Run.objects.filter(pk=run.pk, attempt=run.attempt, status=Run.Status.RUNNING).exists():
-        raise Superseded

@@ -17,7 +17,8 @@ from django.utils import timezone
 from loops.definitions.graph import Plan
 from loops.definitions.publishing import plan_of
 from loops.engine import leases, queue, transitions
-from loops.engine.checkpoint import Committer, Superseded
+from loops.engine.checkpoint import Committer
+from loops.engine.fence import Superseded
 from loops.engine.frame import Findings, Frame
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from loops.engine import clock
-from loops.engine.checkpoint import stop_unless_owned
+from loops.engine import clock, fence
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome
 from loops.engine.turns import aside
@@ -82,7 +81,7 @@ class Http(Caller):
                 frame.attempts.set_aside(pause)
             with aside(frame.run):
                 time.sleep(pause)
-            stop_unless_owned(frame.run)
+            fence.check(frame.run)
 
     def _request(self, frame: Frame) -> Request:
         method = self.method or ("POST" if self.body else "GET")

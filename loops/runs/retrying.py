@@ -8,12 +8,11 @@ from django.contrib.auth.models import User
 from loops.definitions.graph import Plan
 from loops.definitions.publishing import plan_of
 from loops.definitions.report import suggestion
-from loops.engine import transitions
+from loops.engine import leases, transitions
 from loops.engine.outcome import COMPLETED, FAILED
 from loops.models import Event, Run, Step
 from loops.runs.locking import locked
 from loops.runs.reading import current_steps
-from loops.runs.starting import hand_out
 from stores.refusals import Conflict, Refusal
 from stores.values.codec import decode, shorten
 
@@ -43,7 +42,10 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
 
         run.deaths = 0
         transitions.leave(run, Run.Status.QUEUED)
-        hand_out(run, here)
+        if here:
+            run.attempt, run.status = leases.claim(run.id) or 0, Run.Status.RUNNING
+        else:
+            transitions.enqueue(run)
     return run
 
 

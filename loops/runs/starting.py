@@ -1,11 +1,11 @@
 """Starting a run, and waiting for it."""
 
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from copy import copy
 
 from django.core.cache import cache
-from django.db import DatabaseError, InterfaceError, close_old_connections, connection
+from django.db import DatabaseError, InterfaceError, close_old_connections
 from django.db.models import Model
 from django.utils import timezone
 
@@ -28,23 +28,13 @@ def refuse_if_queue_is_full() -> None:
 
 def start(run: Run, *with_it: Model, here: bool = False) -> None:
     """Saves a new run, and other new rows with it. With `here` the caller owns it and must call `finish`."""
+    others = [insertion([row]) for row in with_it]
     if here:
         run.status, run.attempt, run.started_at = Run.Status.RUNNING, 1, timezone.now()
-    rows = [insertion([row]) for row in (run, *with_it)]
-    if here:
-        together(*rows, leases.first_lease(run.id))
+        together(insertion([run]), *others, leases.first_lease(run.id))
         return
-    # A step's transaction, in which a forward starts its run, must keep its own name.
-    with nullcontext() if connection.in_atomic_block else write_transaction():
-        together(*rows)
-        transitions.enqueue(run)
-
-
-def hand_out(run: Run, here: bool) -> None:
-    """Gives a queued run, whose row the caller holds, to this process or to the workers."""
-    if here:
-        run.attempt, run.status = leases.claim(run.id) or 0, Run.Status.RUNNING
-    else:
+    with write_transaction():
+        together(insertion([run]), *others)
         transitions.enqueue(run)
 
 

@@ -98,7 +98,7 @@ class HoldingPasses:
             self._kept.append(self.rows.new_pass(index, summary.status, summary, self.passes.item_of(frame)))
             for entry in log.entries:
                 entry.outcome = msgspec.structs.replace(entry.outcome, effect=None)
-                self._kept += [step_of(entry, run, log.path), *entry.outcome.rows]
+                self._kept += [step_of(entry, run, frame.plan, log.path), *entry.outcome.rows]
         self.passes.add(index, summary)
         fault_point("after_pass")
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from loops.definitions.graph import GraphNode
-from loops.engine import clock
-from loops.engine.checkpoint import Entry, stop_unless_owned
+from loops.engine import clock, fence
+from loops.engine.checkpoint import Entry
 from loops.engine.frame import Frame
 from loops.engine.journal import Journal
 from loops.engine.outcome import FAILED, WAITING, Outcome
@@ -36,7 +36,7 @@ class PassJournal(Journal):
                 break
             if pause := max(pause, outcome.retry_after):
                 return _backing_off(outcome, clock.now() + timedelta(seconds=pause))
-            stop_unless_owned(frame.run)
+            fence.check(frame.run)
             acted, outcome = outcome.acted, super().evaluate(node, frame, None)
             outcome.acted |= acted
         return outcome

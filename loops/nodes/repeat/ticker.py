@@ -2,10 +2,8 @@
 
 import time
 
-from loops.engine.checkpoint import Superseded, stop_unless_owned
+from loops.engine import fence
 from loops.nodes.repeat.passes import Passes
-from stores.sql import query
-from stores.values.codec import encode
 
 _TICK_SECONDS = 0.2
 
@@ -21,12 +19,7 @@ class Ticker:
     def tick(self, done: int) -> None:
         run, self._due_at = self._frame.run, time.monotonic() + _TICK_SECONDS
         if self._frame.path:
-            stop_unless_owned(run)
-            return
-        run.progress = {"node": self._frame.node.name, "done": done, "total": self._total}
-        owned = "id = %s AND attempt = %s AND status = 'running'"
-        if not query(
-            f"UPDATE loops_run SET progress = %s WHERE {owned} RETURNING true",
-            [encode(run.progress).decode(), run.id, run.attempt],
-        ):
-            raise Superseded
+            fence.check(run)
+        else:
+            run.progress = {"node": self._frame.node.name, "done": done, "total": self._total}
+            fence.save_progress(run)
