@@ -31,7 +31,8 @@ def add_runs(model_run, user):
         when, share = {"created_at": now - timedelta(days=13) * (1 - number / RUNS)}, number % 100
         status = "failed" if share < 10 else "waiting" if share < 12 else "completed"
         error = model_run.error | {"message": f"Expected {number}"} if status == "failed" else None
-        document = Document(content=b"{}", filename=f"invoice-{number}.json", size=2, sha256="0" * 64, **when)
+        document = Document.of(b"{}", f"invoice-{number}.json", "application/json", {})
+        document.created_at = when["created_at"]
         origin = {"pipeline_id": model_run.pipeline_id, "version_id": model_run.version_id, "user_id": user.pk}
         run = Run(document=document.pk, status=status, error=error, **origin, **when)
         records[Document].append(document)

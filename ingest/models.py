@@ -1,4 +1,5 @@
 import hashlib
+import unicodedata
 import uuid
 from functools import cached_property
 from typing import Any, Self
@@ -12,12 +13,19 @@ from stores.values.codec import BadJSON, Parsed, parse
 from stores.values.fields import CompressedField, ExactJSONField
 
 
+def _folded(text: str) -> str:
+    """macOS writes an umlaut in a file's name as two characters, and a keyboard as one."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 class Document(models.Model):
     """An uploaded file, byte for byte."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     content = CompressedField()
     filename = models.TextField(blank=True)
+    # For searching. A database in the C locale knows the case of ASCII letters only.
+    folded_filename = models.TextField(blank=True, editable=False)
     media_type = models.TextField(blank=True)
     size = models.PositiveIntegerField()
     sha256 = models.CharField("SHA-256", max_length=64)
@@ -33,7 +41,12 @@ class Document(models.Model):
     @classmethod
     def of(cls, content: bytes, filename: str, media_type: str, params: dict[str, str]) -> Self:
         measures = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
-        return cls(content=content, filename=filename, media_type=media_type, params=params, **measures)
+        names = {"filename": filename, "folded_filename": _folded(filename)}
+        return cls(content=content, media_type=media_type, params=params, **names, **measures)
+
+    @staticmethod
+    def name_has(text: str) -> models.Q:
+        return models.Q(folded_filename__contains=_folded(text))
 
     @cached_property
     def json(self) -> Parsed | BadJSON:

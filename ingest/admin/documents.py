@@ -49,6 +49,11 @@ class DocumentAdmin(RecordAdmin):
             return documents
         return documents.filter(pk__in=runs_of(request).values("document"))
 
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Document], search_term: str
+    ) -> tuple[QuerySet[Document], bool]:
+        return queryset.filter(*map(Document.name_has, search_term.split())), False
+
     @admin.display(description="Document")
     def name(self, document: Document) -> str:
         return shorten(str(document), 70)

@@ -23,6 +23,8 @@ def _check_held(writer: GraphNode, barriers: list[GraphNode], report: Report) ->
             f"With `commit: run`, {writer.name} must come after {', '.join(late)}:"
             " writes cannot be held while a run waits or calls out. Move it, or use `commit: step`."
         )
+        if any(barrier.top is writer.top for barrier in barriers):
+            detail += " To tell another system of a pass, also of a failed one, use a callback: it is no barrier."
         report.fault("held_writes", detail, writer.name)
 
 

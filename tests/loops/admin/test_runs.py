@@ -176,8 +176,18 @@ def test_runs_are_found_by_their_file_and_by_their_id(admin):
 @pytest.mark.parametrize("text", ["%", "_", "\\"])
 def test_a_search_has_no_wildcards(admin, text):
     wanted, _ = (uploaded(invoice_pipeline(), invoice(), name=name) for name in (f"a{text}b.json", "a-b.json"))
-    Document.objects.filter(pk=wanted.document).update(filename=f"a{text}b.json")
+    Document.objects.filter(pk=wanted.document).update(folded_filename=f"a{text}b.json")
     assert list(admin.get("/admin/loops/run/", {"q": f"A{text}B"}).context["cl"].result_list) == [wanted]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("MÜLLER.json", "müller"), ("Mu\u0308ller.json", "Müller"), ("Straße.json", "STRASSE")]
+)
+def test_a_search_knows_the_case_and_the_spellings_of_every_letter(admin, name, text):
+    wanted, _ = (uploaded(invoice_pipeline(), invoice(), name=each) for each in (name, "other.json"))
+    assert list(admin.get("/admin/loops/run/", {"q": text}).context["cl"].result_list) == [wanted]
+    found = admin.get("/admin/ingest/document/", {"q": text}).context["cl"].result_list
+    assert [document.pk for document in found] == [wanted.document]
 
 
 def test_a_far_page_of_the_list_goes_on_where_the_one_before_ends(admin):
