@@ -1,4 +1,3 @@
-import atexit
 import json
 import os
 from functools import cache
@@ -9,7 +8,6 @@ from django.db import close_old_connections
 
 from ingest.uploads import accept, document_at, new_document
 from loops.definitions import publishing, text
-from loops.engine.keeper import keeper
 from loops.management.base import migrate_if_needed
 from loops.management.files import read_file
 from loops.runs.reading import describe_run
@@ -19,18 +17,12 @@ from stores.refusals import Refusal
 from stores.values.codec import encode
 
 _REPEAT_SECONDS = 30
-
-
-@cache
-def _set_up() -> None:
-    migrate_if_needed()
-    # After the private PostgreSQL's own handler was registered, so that this one runs before it.
-    atexit.register(keeper.stop)
+_migrate_once = cache(migrate_if_needed)
 
 
 def _connect() -> None:
     close_old_connections()
-    _set_up()
+    _migrate_once()
 
 
 def _as_json(value: Any) -> bytes:

@@ -1,5 +1,7 @@
 """Django loads a backend from the module of this name."""
 
+import atexit
+from functools import cache
 from typing import Any
 
 from django.conf import settings
@@ -9,8 +11,19 @@ from ingest.postgres.cluster import PORT
 from ingest.postgres.sharing import join
 
 
+@cache
+def _stop_keeper_before_server() -> None:
+    """Exit handlers run in reverse order, so this follows the first `join`."""
+    # Models, which the keeper needs, load this module.
+    from loops.engine.keeper import keeper
+
+    atexit.register(keeper.stop)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     """Starts the cluster at the first connection, so a command that needs no database starts none."""
 
     def get_connection_params(self) -> dict[str, Any]:
-        return super().get_connection_params() | {"host": str(join(settings.LINELOOP_HOME)), "port": PORT}
+        socket = join(settings.LINELOOP_HOME)
+        _stop_keeper_before_server()
+        return super().get_connection_params() | {"host": str(socket), "port": PORT}

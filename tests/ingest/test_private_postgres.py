@@ -1,6 +1,7 @@
 import os
 import shutil
 import stat
+import sys
 from pathlib import Path
 
 from django.conf import settings
@@ -33,6 +34,18 @@ def test_it_is_shared_while_in_use_and_stops_after_the_last_process_however_that
     assert "slug: invoices" in processes.call("pipeline", "export", "invoices", **private(home)).stdout
     assert server_of(home) is None
     shutil.rmtree(socket_folder)
+
+
+def test_it_outlasts_the_thread_that_renews_leases(processes, folder):
+    # Registered first, so it runs last.
+    processes.command = [
+        sys.executable,
+        "-c",
+        "import atexit, threading; atexit.register(lambda: print([each.name for each in threading.enumerate()]));"
+        "from ingest.cli import main; main()",
+    ]
+    done = processes.call(*RUN, **private(folder / "home"))
+    assert (done.stdout.splitlines()[-1], done.stderr, server_of(folder / "home")) == ("['MainThread']", "", None)
 
 
 def test_the_embedded_programs_serve_a_machine_without_any(processes, folder):

@@ -13,7 +13,6 @@ from ingest.terminal.runs import print_loose_ends, print_pause, print_refusal, p
 from ingest.uploads import accept, document_at
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
-from loops.engine.keeper import keeper
 from loops.engine.memory import settle_collector
 from loops.management.base import DatabaseCommand
 from loops.management.files import read_file
@@ -50,7 +49,6 @@ class Command(DatabaseCommand):
         with bars(screen, is_hidden) as self.progress:
             for file in self.progress.track(files, description="Documents") if len(files) > 1 else files:
                 outcomes[self._run(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)] += 1
-        keeper.stop()
         if len(files) > 1 and not options["json"]:
             self.console.print(", ".join(f"{count} {status}" for status, count in outcomes.items()), style="bold")
         if outcomes.keys() != {Run.Status.COMPLETED}:

@@ -14,7 +14,7 @@ _STRETCH_BYTES = 256 * 1024
 
 
 class CheckedArchive(zipfile.ZipFile):
-    """Checks each member that openpyxl parses: it `read`s those that it keeps whole, and `open`s those it streams."""
+    """Checks each member that is parsed: `read` gives those that are kept whole, and `open` those that are streamed."""
 
     @cached_property
     def _checked(self) -> set[str]:

@@ -1,11 +1,12 @@
 import io
 import re
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal as D
 
 import openpyxl
 import pytest
+import xlsxwriter
 
 from ingest.readers.tables import workbook
 from tests.ingest.readers.support import read, refusal
@@ -89,6 +90,47 @@ def test_a_formula_without_a_value_is_never_an_empty_cell(cell, cause):
 def test_a_formula_is_read_as_its_saved_result():
     content = edited(book(Data=[HEADER, ["A", "=1+1"]]), rb"</f><v ?/>|</f><v></v>", b"</f><v>2</v>")
     assert read(content, columns=COLUMNS).column("price") == [2]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [b'<c s="0" r="B2"><f>1+1</f></c>', b"<c><f>1+1</f><v/></c>", b'<c r="B2" t="str"><f>"a"</f></c>'],
+)
+def test_a_formula_without_a_result_is_found_however_it_is_written(cell):
+    content = edited(book(Data=[HEADER, ["A", 1]]), rb'<c r="B2".*?</c>', cell)
+    assert "no result yet" in refusal(content, columns=COLUMNS)
+
+
+def test_a_formula_may_give_empty_text():
+    content = edited(book(Data=[HEADER, ["A", 1]]), rb'<c r="B2".*?</c>', b'<c r="B2" t="str"><f>""</f><v></v></c>')
+    assert read(content, columns=COLUMNS).items == [{"sku": "A", "price": None}]
+
+
+def test_no_cell_or_row_is_lost_for_being_out_of_order():
+    content = book(Data=[HEADER, ["A", 1], ["B", 2]])
+    assert read(edited(content, rb'(<c r="A2".*?</c>)(<c r="B2".*?</c>)', rb"\2\1")).column("Price") == [1, 2]
+    assert "row 2 follows row 3" in refusal(edited(content, rb'(<row r="2".*?</row>)(<row.*?</row>)', rb"\2\1"))
+
+
+@pytest.mark.parametrize("options", [{}, {"constant_memory": True}, {"date_1904": True}], ids=str)
+def test_a_long_sheet_of_every_kind_of_cell_is_read_whole(options):
+    saved = io.BytesIO()
+    with xlsxwriter.Workbook(saved, options) as made:
+        sheet, bold = made.add_worksheet(), made.add_format({"bold": True})
+        day, clock, hours = (made.add_format({"num_format": each}) for each in (14, "hh:mm", "[h]:mm"))
+        sheet.write_row(0, 0, ["name", "note", "price", "day", "clock", "hours", "sold"])
+        for row in range(1, 1501):
+            sheet.write_rich_string(row, 0, "No. ", bold, str(row))
+            sheet.write_row(row, 1, ["a\r\nb_x0041_", -row / 4])
+            sheet.write_datetime(row, 3, date(2026, 1, 1) + timedelta(row), day)
+            sheet.write_datetime(row, 4, time(9, 30), clock)
+            sheet.write_number(row, 5, 0.25, hours)
+            sheet.write_boolean(row, 6, False)
+    same = {"note": "a\nb_x0041_", "clock": "09:30:00", "hours": "6:00:00", "sold": False}
+    assert read(saved.getvalue()).items == [
+        {"name": f"No. {row}", "price": D(-row) / 4, "day": str(date(2026, 1, 1) + timedelta(row)), **same}
+        for row in range(1, 1501)
+    ]
 
 
 def test_rows_outside_the_stated_size_are_read():
