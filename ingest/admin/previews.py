@@ -9,7 +9,7 @@ from typing import Any
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.recognition import read_document
-from ingest.readers.tables.delimited import decode
+from ingest.readers.tables.delimited import decode_table
 from ingest.readers.tables.options import TableOptions
 from loops.admin.sheets.display import page_of
 from loops.admin.sheets.sheet import Sheet
@@ -35,7 +35,7 @@ def preview_of(document: Document) -> dict[str, Any]:
             reading = read_document(content, document.json, TableOptions(), None, Notes())
             page = page_of(Sheet(reading and reading.payload["lineItems"]), 1)
             return {"table": page, "is_cut": page.is_cut}
-        if "\0" not in (text := decode(content, TableOptions(), None).text):
+        if "\0" not in (text := decode_table(content, TableOptions(), None, Notes()).text):
             return _text(text)
     return {}
 

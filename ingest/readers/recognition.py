@@ -5,7 +5,7 @@ import re
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.invoices.xml import read_xml
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
-from ingest.readers.tables.delimited import decode, read_delimited
+from ingest.readers.tables.delimited import decode_table, read_delimited
 from ingest.readers.tables.json_lines import is_one_row, read_json_lines
 from ingest.readers.tables.options import TableOptions
 from stores.values.codec import BadJSON, Parsed
@@ -30,7 +30,7 @@ def read_document(
     if isinstance(json, BadJSON):
         return _read_packed(content, options, locale, notes) or _read_text(content, json, options, locale, notes)
     if options.columns and is_one_row(content, json.value, options.columns):
-        return read_json_lines(decode(content, options, locale).text, options, locale, notes)
+        return read_json_lines(decode_table(content, options, locale, notes).text, options, locale, notes)
     return read_response(json.value, locale, notes)
 
 
@@ -59,11 +59,9 @@ def _read_text(content: bytes, not_json: BadJSON, options: TableOptions, locale:
     # XML names its own encoding, so it is recognised before any is chosen.
     if _MARKUP.match(content[:1024].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").decode("latin-1")):
         return read_xml(content, notes)
-    decoded = decode(content, options, locale)
+    decoded = decode_table(content, options, locale, notes)
     if _CONTROLS.search(decoded.text, 0, 4096):
         raise UnreadableDocument("The file is binary, and of no known format.")
-    if decoded.is_doubtful:
-        notes.warn(f"The text was read as {decoded.encoding}. If letters look wrong, set `encoding`.")
     if not (start := _JSON.match(decoded.text)):
         return read_delimited(decoded, options, locale, notes)
     if start["opening"]:

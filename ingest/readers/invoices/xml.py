@@ -1,7 +1,6 @@
 """Parses XML without entities or network, and finds the invoice in it."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 from lxml import etree
@@ -17,7 +16,8 @@ from ingest.readers.reading import (
     several_invoices,
     too_many_elements,
 )
-from stores.values.codec import decode_text, shorten
+from ingest.readers.text import decode
+from stores.values.codec import shorten
 
 _ROOTS = (*ubl.ROOTS, *cii.ROOTS)
 _END_OF_INVOICE = re.compile(rb"</(?:\w+:)?(?:Invoice|CreditNote|CrossIndustryInvoice|CrossIndustryDocument)>")
@@ -30,7 +30,9 @@ class NoInvoice(UnreadableDocument):
 
 
 def read_xml(content: bytes, notes: Notes) -> Reading:
-    root = Element(_find_invoice(_parse(content)), notes)
+    # A program that saves its whole buffer leaves NULs at the end.
+    text = decode(content, notes).text.lstrip().rstrip("\0")
+    root = Element(_find_invoice(_parse(text.encode(errors="surrogatepass"))), notes)
     name, read = ("ubl", ubl.read) if root.node.tag in ubl.ROOTS else ("cii", cii.read)
     invoice = read(root)
     warn_of_mixed_currencies([invoice["currency"], *root.currencies], notes)
@@ -51,13 +53,9 @@ def refuse_huge_trees(*contents: bytes) -> None:
 def _parse(content: bytes) -> Any:
     refuse_entities(content)
     refuse_huge_trees(content)
-    encoding = None
-    # An editor that saves as Unicode leaves the declaration as it was.
-    with suppress(UnicodeError):
-        content, encoding = decode_text(content).encode(), "utf-8"
     # Without huge_tree, an attachment of over 10 MB inside the invoice is an error.
     parser = etree.XMLParser(
-        encoding=encoding,
+        encoding="utf-8",
         resolve_entities=False,
         no_network=True,
         huge_tree=True,
@@ -65,8 +63,7 @@ def _parse(content: bytes) -> Any:
         remove_pis=True,
     )
     try:
-        # A program that saves its whole buffer leaves NULs at the end.
-        root = etree.fromstring(content.lstrip().rstrip(b"\0"), parser)
+        root = etree.fromstring(content, parser)
     except etree.XMLSyntaxError as error:
         if len(_END_OF_INVOICE.findall(content)) > 1:
             raise several_invoices("in XML that is malformed as a whole") from None

@@ -7,21 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from statistics import multimode
-from typing import NamedTuple
-
-import chardet
 
 from ingest.readers.reading import MAX_UNPACKED_BYTES, Notes, Reading, UnreadableDocument, listed, too_large_unpacked
 from ingest.readers.tables.grid import HEAD_ROWS, Row
 from ingest.readers.tables.headers import count_columns, find_header
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import ROW_BYTES, read_table, split
+from ingest.readers.text import Decoded, decode
 from stores.values.codec import NUL_WARNING
 from stores.values.limits import MAX_VALUE_BYTES
 
 # Of equally good ones the first wins: it is the least likely to stand inside a cell.
 _DELIMITERS = "\t;|,"
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 # A few accented letters cannot tell cp1250 from cp1252, so the locale has to.
 _CODE_PAGES = {language: ["cp1250"] for language in ("pl", "cs", "sk", "hu", "sl", "hr", "ro")}
 _USUAL_CODE_PAGES = ["cp1252", "mac-roman", "cp1251", "cp932"]
@@ -33,28 +30,9 @@ _LONE_HEADER = re.compile(r"\w[-\w ./()%]*")
 csv.field_size_limit(MAX_VALUE_BYTES)
 
 
-class Decoded(NamedTuple):
-    text: str
-    encoding: str
-    is_doubtful: bool
-
-
-def decode(content: bytes, options: TableOptions, locale: str | None) -> Decoded:
-    code_pages = _CODE_PAGES.get(re.split("[-_]", locale or "")[0], _USUAL_CODE_PAGES)
-    encoding = (
-        options.encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_UNICODE + code_pages)["encoding"]
-        or "utf-8"
-    ).lower()
-    try:
-        text = content.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        place = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
-        raise UnreadableDocument(
-            f"The file is binary, or no {encoding} text{place}; `encoding` names another."
-        ) from None
-    is_usual = options.encoding or encoding.startswith(("utf", "ascii")) or encoding.endswith(code_pages[0][2:])
-    return Decoded(text, encoding, not is_usual)
+def decode_table(content: bytes, options: TableOptions, locale: str | None, notes: Notes) -> Decoded:
+    language = re.split("[-_]", locale or "")[0]
+    return decode(content, notes, options.encoding, _CODE_PAGES.get(language, _USUAL_CODE_PAGES))
 
 
 def read_delimited(decoded: Decoded, options: TableOptions, locale: str | None, notes: Notes) -> Reading:

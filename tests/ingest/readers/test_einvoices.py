@@ -83,6 +83,20 @@ def test_amounts_in_another_currency_give_a_warning():
     assert "EUR, USD" in read(UBL.replace("<b:PriceAmount>", '<b:PriceAmount currencyID="USD">')).warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("declared", "saved", "name", "is_guessed"),
+    [
+        ("ISO-8859-2", "iso8859-2", "Łódź", False),
+        ("ISO-8859-1", "utf-8", "Müller", False),
+        ("UTF-8", "cp1252", "Müller", True),
+    ],
+)
+def test_a_declared_encoding_counts_where_it_fits_the_bytes(declared, saved, name, is_guessed):
+    reading = read(UBL.replace("UTF-8", declared).replace("PO-7", name).encode(saved))
+    assert reading.payload["orderNumber"] == name
+    assert ["was read as" in each for each in reading.warnings] == [True] * is_guessed
+
+
 def test_a_large_embedded_attachment_is_no_obstacle():
     assert read(UBL.replace("</Invoice>", f"<File>{'A' * 11_000_000}</File></Invoice>")).payload == EXPECTED
 
