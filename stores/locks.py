@@ -18,17 +18,16 @@ _is_open = ContextVar("a write transaction is open", default=False)
 
 @contextmanager
 def write_transaction(tag: str = WRITER_TAG) -> Iterator[None]:
-    """Inside another, such as a step's in which a forward starts its run, it joins that one and keeps its name."""
-    if _is_open.get():
-        yield
-        return
+    """Inside another, such as a step's in which a forward starts its run, it leaves that one's name alone."""
+    was_open = _is_open.get()
     _is_open.set(True)
     try:
         with transaction.atomic():
-            prepared("SELECT set_config('application_name', %s, true)", [tag])
+            if not was_open:
+                prepared("SELECT set_config('application_name', %s, true)", [tag])
             yield
     finally:
-        _is_open.set(False)
+        _is_open.set(was_open)
 
 
 def lock_stores(store_ids: Iterable[int]) -> None:

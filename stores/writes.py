@@ -29,14 +29,15 @@ class Write(msgspec.Struct, gc=False):
     key: str
     value: Any
     item_index: int | None = None
-    # The node and path that it comes from, if those are not the committing step's.
-    step: tuple[str, str] | None = None
+    # The node, path and fingerprint of its origin, if that is not simply the committing step.
+    step: tuple[str, str, str] | None = None
 
 
 class Origin(NamedTuple):
     run: UUID
     node: str
     path: str
+    fingerprint: str = ""
 
 
 class InvalidKey(ValueError):
@@ -99,9 +100,12 @@ def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
         fault_point("inside_copy")
 
 
-def steps_that_wrote(run: UUID) -> set[tuple[str, str]]:
+def fingerprints_written(run: UUID) -> dict[tuple[str, str], set[str]]:
     """By node and path."""
-    return set(Batch.objects.filter(run=run).values_list("node", "path"))
+    written = defaultdict(set)
+    for node, path, fingerprint in Batch.objects.filter(run=run).values_list("node", "path", "fingerprint"):
+        written[node, path].add(fingerprint)
+    return written
 
 
 def count_written(run: UUID, nodes: Sequence[str]) -> int:

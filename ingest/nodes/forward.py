@@ -1,9 +1,8 @@
-import uuid
 from typing import Any
 
 from pydantic import Field
 
-from ingest.nodes.handing_on import HandsOn, as_content, derived_document
+from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome
 from loops.models import Run
@@ -20,16 +19,20 @@ class Forward(HandsOn):
     value: Expression | None = Field(None, description="The new run's document. By default this run's own.")
 
     def run(self, frame: Frame) -> Outcome:
-        effect: dict[str, Any] = {"id": str(uuid.uuid4()), "target": self.target(frame)}
-        upload = frame.scope[frame.plan.graph.starts[0]]
-        if self.value:
-            effect["content"] = as_content(self.value.evaluate(frame.scope), "The value")
-        elif upload["metadata"].get("corrected"):
-            # The file would bring back the mistake.
-            effect["content"] = as_content(upload["payload"], "The corrected document")
+        target, upload = self.target(frame), frame.scope[frame.plan.graph.starts[0]]
+        effect: dict[str, Any] = {"target": target}
+        # Where the upload was corrected, the file would bring back the mistake.
+        if self.value or upload["metadata"].get("corrected"):
+            value = self.value.evaluate(frame.scope) if self.value else upload["payload"]
+            effect["content"] = as_content(value, "The value" if self.value else "The corrected document")
+            effect["id"] = run_id(frame, target, [value])
+        else:
+            effect["id"] = run_id(frame, target, None)
         return Outcome({"runId": effect["id"]}, effect=effect)
 
     def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+        if Run.objects.filter(pk=effect["id"]).exists():
+            return
         forwarded = Run(id=effect["id"], document=run.document, user_id=run.user_id, **effect["target"])
         forwarded.forwarded_by_id, forwarded.depth = run.id, run.depth + 1
         if "content" in effect:

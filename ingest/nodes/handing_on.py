@@ -1,5 +1,6 @@
 """What `split` and `forward` share: they make documents, and start runs of another pipeline."""
 
+import uuid
 from pathlib import PurePath
 from typing import Any
 
@@ -18,7 +19,7 @@ from loops.nodes.base import NodeType
 from loops.nodes.fields import Text
 from stores.models import is_slug
 from stores.refusals import Conflict, Refusal
-from stores.values.codec import encode, shorten
+from stores.values.codec import encode, fingerprint, shorten
 from stores.values.limits import MEGABYTE, find_excess
 
 MAX_DEPTH = 10
@@ -59,6 +60,11 @@ class HandsOn(NodeType):
             code = "pipeline_paused" if isinstance(refusal, Conflict) else "unknown_pipeline"
             raise StepFailure(code, refusal.faults[0]["detail"]) from None
         return {"pipeline_id": version.pipeline_id, "version_id": version.pk}
+
+
+def run_id(frame: Frame, target: dict[str, int], handed_on: Any) -> str:
+    """A retry arrives at the same id, so it starts no second run that would store the same again."""
+    return str(uuid.uuid5(frame.run.id, fingerprint([frame.node.name, frame.path, target["pipeline_id"], handed_on])))
 
 
 def as_content(value: Any, label: str) -> str:

@@ -1,10 +1,10 @@
-import uuid
+from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from ingest.models import Document
-from ingest.nodes.handing_on import HandsOn, as_content, derived_document
+from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
 from loops.engine import transitions
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
@@ -15,6 +15,7 @@ from loops.nodes.fields import Checked, Source
 from loops.nodes.items import ItemValue, comparable, for_each
 from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
+from stores.refusals import Conflict
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import describe, shorten
 
@@ -55,9 +56,8 @@ class Split(HandsOn):
         if not parts:
             return Outcome({"runs": []}, {"runCount": 0})
         for index, (key, items) in enumerate(parts):
-            content = as_content({"index": index, "key": key, "items": items}, f"Part {index + 1}")
-            # A retry arrives at the same ids, so it starts no second run for a part that has stored.
-            contents[str(uuid.uuid5(frame.run.id, f"{frame.node.name} {target['pipeline_id']} {content}"))] = content
+            part = {"index": index, "key": key, "items": items}
+            contents[run_id(frame, target, part)] = as_content(part, f"Part {index + 1}")
         return _waiting(list(contents), effect={"target": target, "contents": contents})
 
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
@@ -85,8 +85,10 @@ class Split(HandsOn):
         for child in Run.objects.bulk_create(children, batch_size=500):
             transitions.enqueue(child)
         for child in earlier:
-            if child.status == Run.Status.FAILED and not child.reverted_at:
-                retry(child, None)
+            # One that cannot be retried stays failed, and so fails this step again.
+            if child.status == Run.Status.FAILED:
+                with suppress(Conflict):
+                    retry(child, None)
         if earlier:
             # They may all have ended already, and then none would wake it.
             transitions.wake(run.id)

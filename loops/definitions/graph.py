@@ -70,8 +70,8 @@ class GraphNode:
         return any(node.variables_read or node.action.sets_variables for node in self.with_body())
 
     @property
-    def routes_by_findings(self) -> bool:
-        return any({("run", None), ("run", "findings")} & edge.references for edge, _ in self.branches)
+    def uses_findings(self) -> bool:
+        return any({("run", None), ("run", "findings")} & node.references for node in self.with_body())
 
     @property
     def variables_read(self) -> set[Any]:

@@ -14,7 +14,7 @@ from loops.engine import records
 from loops.engine.checkpoint import Committer, Entry, LostRace
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, RUNNING, WAITING, Outcome
+from loops.engine.outcome import RUNNING, WAITING, Outcome
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
 from stores.view import StoreView
@@ -36,7 +36,7 @@ class Journal:
         self._committer = Committer(run, plan, path)
         self._known: dict[str, Entry] = {}
         self._begun: dict[str, Entry] = {}
-        # Steps of a failure branch that wrote before a retry. If the run comes by again, they do not write again.
+        # Steps of a failure branch that wrote before a retry, and are recalled if the run comes by again.
         self._written: dict[str, Step] = {}
         for step in steps:
             self._load(step)
@@ -45,7 +45,7 @@ class Journal:
     def _load(self, step: Step) -> None:
         self.has_rows = True
         if step.replaced_by_id:
-            if step.committed and step.status == COMPLETED:
+            if step.stands:
                 self._written[step.node] = step
             return
         node = self.plan.nodes[step.node]
@@ -131,7 +131,7 @@ class Journal:
         return node.is_barrier and not self.run.dry_run
 
     def _new_entry(self, node: GraphNode, outcome: Outcome, frame: Frame) -> Entry:
-        entry = Entry(node, outcome, self._started_at, timezone.now(), frame.failure is not None)
+        entry = Entry(node, outcome, self._started_at, timezone.now(), frame.has_failed)
         if begun := self._begun.get(node.name):
             entry.step_id = begun.step_id
             outcome.acted |= begun.outcome.acted

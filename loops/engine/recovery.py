@@ -46,10 +46,10 @@ def _take_over(run_id: UUID, attempt: int) -> None:
         run.deaths += 1
         Event.objects.create(run=run, kind=Event.Kind.RECOVERED, note=f"Attempt {attempt} gave no sign of life.")
         if run.deaths < MAX_DEATHS:
-            transitions.leave(run, Run.Status.QUEUED)
+            transitions.leave(run, Run.Status.QUEUED, run.error)
             transitions.enqueue(run)
         else:
-            transitions.leave(run, Run.Status.FAILED, _given_up())
+            transitions.give_up(run, _given_up())
     logger.warning("Run %s lost attempt %s and is now %s", run_id, attempt, run.status)
 
 

@@ -14,15 +14,15 @@ from django.db import close_old_connections
 from django.urls import reverse
 from django.utils import timezone
 
-from loops.definitions.graph import Plan
+from loops.definitions.graph import Graph, Plan
 from loops.definitions.publishing import plan_of
-from loops.engine import leases, queue, transitions
+from loops.engine import leases, queue, records, transitions
 from loops.engine.checkpoint import Committer
 from loops.engine.fence import Superseded
-from loops.engine.frame import Findings, Frame
+from loops.engine.frame import Findings, Frame, entry
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper
-from loops.engine.outcome import WAITING, Outcome, error_of_the_run
+from loops.engine.outcome import COMPLETED, FAILED, WAITING, Outcome, error_of_the_run
 from loops.models import Event, Run, Step
 from stores.faults import fault_point
 from stores.values.times import timestamp
@@ -85,7 +85,7 @@ def _fail_of_a_crash(run: Run) -> None:
     message = "The run crashed between two steps; the log has the details. It can be retried."
     error = error_of_the_run("internal_error", message)
     with suppress(Exception), Committer(run, Plan(), "") as committer:
-        committer.commit([], [], StoreView(), partial(transitions.leave, run, Run.Status.FAILED, error))
+        committer.commit([], [], StoreView(), partial(transitions.give_up, run, error))
 
 
 def execute_in_background(run: Run) -> Future[bool]:
@@ -108,10 +108,34 @@ def _walk(run: Run) -> None:
         steps = list(run.steps.filter(path="").order_by("id"))
         retry = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
         corrections = retry.corrections if retry else {}
+    if run.error:
+        _walk_catch_branch(run, plan, steps)
+        return
     journal = Journal(run, plan, steps, corrections)
     journal.drive(plan.graph, partial(top_frame, run, plan), _end)
     if run.attempt == 1:
         run.steps_as_left = journal.saved
+
+
+def _walk_catch_branch(run: Run, plan: Plan, steps: list[Step]) -> None:
+    """For a run that was given up. The branch reads the other steps as far as they are on record."""
+    catch = plan.graph.catch
+    assert catch
+    branch = [node for node in plan.graph.nodes if node is catch or catch.name in node.ancestors]
+    own = [step for step in steps if plan.nodes[step.node] in branch]
+
+    def new_frame(stores: StoreView) -> Frame:
+        frame = top_frame(run, plan, stores)
+        frame.failure, scope = run.error, frame.scope
+        for step in steps:
+            if step not in own and step.status in (COMPLETED, FAILED) and not step.replaced_by_id:
+                outcome = records.unpack(step, plan.nodes[step.node], run)
+                scope[step.node] = entry(outcome.payload, outcome.metadata, outcome.error)
+                scope["vars"] |= outcome.variables or {}
+                scope["run"]["findings"].own += outcome.findings
+        return frame
+
+    Journal(run, plan, own, {}).drive(Graph(branch, catch=catch), new_frame, _end)
 
 
 @cache
@@ -134,7 +158,7 @@ def _end(frame: Frame, waiting: Outcome | None) -> None:
     run = frame.run
     run.deaths = 0
     if waiting:
-        transitions.leave(run, Run.Status.WAITING)
+        transitions.leave(run, Run.Status.WAITING, run.error)
         if waiting.wake_at:
             transitions.wake(run.id, waiting.wake_at)
     else:

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from loops.engine import queue
 from loops.engine.outcome import Error
-from loops.models import Run
+from loops.models import Node, Run
 from stores.sql import prepared
 from stores.values.codec import encode
 
@@ -34,6 +34,15 @@ def leave(run: Run, status: str, error: Error | None = None) -> None:
     if run.is_finished and run.parent_id:
         # By a job: locking the parent's row after the child's would deadlock with a cancel.
         wake(run.parent_id)
+
+
+def give_up(run: Run, error: Error) -> None:
+    """Fails a run for a cause that is no step's. Queued with its error, it runs its `catch` branch and nothing else."""
+    if run.error is None and Node.objects.filter(version=run.version_id, type="catch").exists():
+        leave(run, Run.Status.QUEUED, error)
+        enqueue(run)
+    else:
+        leave(run, Run.Status.FAILED, error)
 
 
 def enqueue(run: Run) -> None:

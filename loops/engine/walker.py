@@ -93,8 +93,8 @@ def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, S
             # Nothing is committed yet, so a step whose way on is unknown can still fail whole.
             scope["vars"] = variables
             message = f"On an edge from {node.name}: {error}"
-            done = {name: getattr(outcome, name) for name in ("findings", "acted", "committed", "rows", "state")}
-            outcome = frame.failed("expression_error", message, **done)
+            kept = ("findings", "acted", "committed", "rows", "state", "compact")
+            outcome = frame.failed("expression_error", message, **{name: getattr(outcome, name) for name in kept})
         else:
             return outcome, [*node.on_success, *(chosen or node.otherwise)]
     if outcome.status == FAILED:

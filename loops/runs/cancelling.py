@@ -4,15 +4,16 @@ from loops.definitions.publishing import plan_of
 from loops.engine import recovery, transitions
 from loops.engine.outcome import RUNNING, WAITING
 from loops.models import Event, Run
-from loops.runs.locking import lock_with_descendants, locked
+from loops.runs.locking import lock_with_descendants, locked, with_descendants
 from stores.refusals import Conflict
 
 
 def cancel(run: Run, user: User | None) -> Run:
     """What the run has committed stays. Its owner, if it has one, is stopped by the fence."""
-    if run.status == Run.Status.RUNNING:
-        # A commit that waits for a Store holds the run's row, and would make the cancel wait too.
-        recovery.end_transactions(run.id, run.attempt)
+    # A commit that waits for a Store holds its run's row, and would make the cancel wait and then come too late.
+    for member in with_descendants(run, Run.objects.exclude(status__in=Run.FINISHED)):
+        if member.status == Run.Status.RUNNING:
+            recovery.end_transactions(member.id, member.attempt)
     with locked(run) as run:
         if run.is_finished:
             raise Conflict("wrong_state", f"The run is {run.status} already, so there is nothing to cancel.")

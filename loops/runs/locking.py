@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.db.models import QuerySet
+
 from loops.models import Run
 from stores.locks import write_transaction
 
@@ -13,9 +15,14 @@ def locked(run: Run) -> Iterator[Run]:
 
 
 def lock_with_descendants(run: Run) -> list[Run]:
-    """Parents before children. A locked run starts no more children, so none is missed."""
+    """A locked run starts no more children, so none is missed."""
+    return with_descendants(run, Run.objects.select_for_update(no_key=True))
+
+
+def with_descendants(run: Run, among: QuerySet[Run]) -> list[Run]:
+    """Parents before children."""
     family, generation = [], [run]
     while generation:
         family += generation
-        generation = list(Run.objects.select_for_update(no_key=True).filter(parent__in=generation).order_by("id"))
+        generation = list(among.filter(parent__in=generation).order_by("id"))
     return family

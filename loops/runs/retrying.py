@@ -37,8 +37,11 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
         event = Event.objects.create(run=run, kind=Event.Kind.RETRIED, user=user, error=run.error, corrections=in_force)
         again = _unfinished(run, steps, plan) | following | set(corrections)
         Step.objects.filter(pk__in=[steps[name].pk for name in again & steps.keys()]).update(replaced_by=event)
-        for name in again & steps.keys():
-            plan.nodes[name].action.on_retry(run, plan.nodes[name], steps[name], event)
+        # With those of earlier attempts, which a failure branch would otherwise recall.
+        run.steps.filter(path="", node__in=following).update(outdated=True)
+        replaced = run.steps.filter(path="", node__in=again).defer("record").order_by("id")
+        for name, step in {step.node: step for step in replaced}.items():
+            plan.nodes[name].action.on_retry(run, plan.nodes[name], step, event)
 
         run.deaths = 0
         transitions.leave(run, Run.Status.QUEUED)
@@ -83,7 +86,7 @@ def _following(corrected: set[str], plan: Plan) -> set[str]:
     following: set[str] = set()
     variables_change = findings_change = False
     for node in plan.graph.nodes:
-        is_reached = (variables_change and node.uses_variables) or (findings_change and node.routes_by_findings)
+        is_reached = (variables_change and node.uses_variables) or (findings_change and node.uses_findings)
         if is_reached or not node.ancestors.isdisjoint(corrected | following):
             following.add(node.name)
             variables_change |= any(member.action.sets_variables for member in node.with_body())

@@ -1,5 +1,6 @@
 """The JSON codec of every boundary. Numbers are `int` or `Decimal`, never `float`."""
 
+import hashlib
 import json
 import re
 from decimal import Decimal
@@ -73,6 +74,11 @@ def _place(raw: bytes, offset: int) -> str:
     line = raw.count(b"\n", 0, offset) + 1
     column = len(raw[raw.rfind(b"\n", 0, offset) + 1 : offset].decode(errors="ignore")) + 1
     return f"line {line}, column {column}"
+
+
+def fingerprint(value: Any) -> str:
+    """The same for a value and for its record, from which a `-0` comes back as `0`."""
+    return hashlib.sha256(encode(decode(encode(value)))).hexdigest()
 
 
 def pretty(value: Any) -> str:

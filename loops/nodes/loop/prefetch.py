@@ -42,7 +42,7 @@ def prefetch(body: Graph, frames: Iterable[Frame]) -> Foreseen:
 def _is_foreseeable(node: GraphNode, body: Graph) -> bool:
     """It reads nothing that the passes change."""
     changing = {"vars", *(member.name for member in body.nodes)}
-    return node.reads.isdisjoint(changing) and node.references.isdisjoint({("run", None), ("run", "findings")})
+    return node.reads.isdisjoint(changing) and not node.uses_findings
 
 
 def _scouts(body: Graph) -> list[GraphNode]:

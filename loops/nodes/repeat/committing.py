@@ -91,10 +91,8 @@ class CommittingPasses:
             # A failed pass needs its steps for a retry.
             journal.commit(advance=partial(self._save, row, journal), keeps_steps=is_kept or bool(summary.error))
         else:
-            self._unsaved += [
-                row,
-                *(step_of(entry, frame.run, frame.plan, journal.path) for entry in entries if is_kept),
-            ]
+            self._unsaved.append(row)
+            self._unsaved += (step_of(entry, frame.run, frame.plan, journal.path) for entry in entries if is_kept)
         return summary, None
 
     def _save(self, row: Pass, journal: PassJournal | None = None) -> None:

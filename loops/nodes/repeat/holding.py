@@ -13,7 +13,7 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import FAILED, Outcome
 from loops.engine.walker import walk
 from loops.nodes.repeat.passes import Passes
-from loops.nodes.repeat.rows import Rows, written_before
+from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.ticker import Ticker
 from stores.faults import fault_point
 from stores.view import HeldWrites
@@ -21,8 +21,8 @@ from stores.writes import Write
 
 
 class _PassLog:
-    def __init__(self, layer: HeldWrites, path: str, written: set[tuple[str, str]]) -> None:
-        self.layer, self.path, self.written = layer, path, written
+    def __init__(self, layer: HeldWrites, path: str) -> None:
+        self.layer, self.path = layer, path
         self.evaluator = Evaluator()
         self.entries: list[Entry] = []
         self._mark = len(layer.writes)
@@ -39,15 +39,12 @@ class _PassLog:
         if outcome.status == FAILED and not node.recovers and frame.holds_writes:
             # Now, so that the failure branch does not count them.
             self.layer.take_from(self._mark)
-        step = node.name, self.path
-        if step in self.written:
-            outcome.writes = ()
-        # A failure's writes commit even if the run fails, so they need an origin that a retry can recognise.
-        # Entries are stored origin by origin, so all later writes need one too, to keep their order.
-        if frame.has_failed or (self.layer.writes and self.layer.writes[-1].step):
+        # Entries are stored origin by origin. Once a write has its own, all later ones need one to keep their order.
+        if self.layer.writes and self.layer.writes[-1].step:
+            step = node.name, self.path, ""
             outcome.writes = [msgspec.structs.replace(write, step=write.step or step) for write in outcome.writes]
         self.layer.writes += outcome.writes
-        self.entries.append(Entry(node, outcome, self._started_at, timezone.now(), frame.failure is not None))
+        self.entries.append(Entry(node, outcome, self._started_at, timezone.now(), frame.has_failed))
 
 
 class HoldingPasses:
@@ -83,7 +80,7 @@ class HoldingPasses:
         run, mark = self.frame.run, len(self._layer.writes)
         attempts = self.passes.config.attempts_within(self.frame.attempts)
         frame = self.passes.new_frame(index, attempts, self.frame.stores, in_memory=True)
-        log = _PassLog(self._layer, self.rows.path_of(index), written_before(run))
+        log = _PassLog(self._layer, self.rows.path_of(index))
         walk(self.frame.node.body, frame, log)
         summary = self.passes.summarize(frame, log.evaluator.passed_over)
 

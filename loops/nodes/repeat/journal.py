@@ -11,7 +11,6 @@ from loops.engine.frame import Frame
 from loops.engine.journal import Journal
 from loops.engine.outcome import FAILED, WAITING, Outcome
 from loops.models import Step
-from loops.nodes.repeat.rows import written_before
 from stores.values.times import timestamp
 
 _BACKOFF = "backoffUntil"
@@ -40,11 +39,6 @@ class PassJournal(Journal):
             acted, outcome = outcome.acted, super().evaluate(node, frame, None)
             outcome.acted |= acted
         return outcome
-
-    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
-        if (node.name, self.path) in written_before(self.run):
-            outcome.writes = ()
-        super().note(node, outcome, frame)
 
     @property
     def has_acted(self) -> bool:

@@ -70,7 +70,7 @@ class Passes:
             summary.findings += reported(frame.failure, summary.findings)
             # A limit of the run, or of a pass around this one, is not this Repeat's to pass over.
             summary.is_fatal = frame.failure["code"] == TOO_MANY_WRITES or frame.attempts.outer_is_out_of_time
-        summary.assigned, summary.appended = self.variables.changes(frame.shared_at_start or {}, frame.scope["vars"])
+        summary.assigned, summary.appended = self.variables.changes(frame.shared_at_start or {}, frame.scope)
         if "vars" in passed_over:
             self._passed_over.add("vars")
         return summary

@@ -3,7 +3,7 @@
 from loops.definitions.graph import GraphNode
 from loops.engine import records
 from loops.engine.frame import parse_path
-from loops.engine.outcome import COMPLETED, FAILED, RUNNING, Outcome
+from loops.engine.outcome import FAILED, RUNNING, Outcome
 from loops.models import Event, Run, Step
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.variables import chained_variables
@@ -23,9 +23,10 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     So do those of a failure branch: the next failure may give it other items.
     """
     rows = Rows(run, node, parse_path(step.path))
-    if step.after_failure and step.committed and step.status == COMPLETED:
-        # Like any such step that has written, it is recalled and does not run again.
+    if step.stands:
         return
+    if step.after_failure or step.outdated:
+        rows.all_steps().update(outdated=True)
     if step.after_failure or not has_acted(rows):
         rows.all_steps().filter(replaced_by=None).update(replaced_by=retry)
         rows.all_passes().delete()
@@ -51,8 +52,7 @@ def _refuse_broken_chain(rows: Rows, first_failed: int) -> None:
     """A running total that later passes have carried on would lack what the failed pass adds."""
     chained = chained_variables(rows.node)
     for summary in rows.passes().filter(index__gt=first_failed).values_list("summary", flat=True):
-        # A failed pass's steps are recalled, and they hold the whole array as it was.
-        appended = [name for name in summary.get("appended", ()) if name in chained and "error" in summary]
+        appended = [name for name in summary.get("appended", ()) if name in chained]
         if changed := [*summary.get("assigned", ()), *appended]:
             raise Conflict(
                 "already_acted",

@@ -6,17 +6,8 @@ from django.db.models import QuerySet
 
 from loops.definitions.graph import GraphNode
 from loops.engine.frame import path_text
-from loops.models import Event, Pass, Run, Step
+from loops.models import Pass, Run, Step
 from loops.nodes.repeat.summary import Summary
-from stores.writes import steps_that_wrote
-
-
-def written_before(run: Run) -> set[tuple[str, str]]:
-    """By node and path, the steps that a retried run must not let write again. Their rows may not have been kept."""
-    if "steps that wrote" not in run.cache:
-        is_retried = run.attempt > 1 and run.events.filter(kind=Event.Kind.RETRIED).exists()
-        run.cache["steps that wrote"] = steps_that_wrote(run.id) if is_retried else set()
-    return run.cache["steps that wrote"]
 
 
 class Rows:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from loops.definitions.graph import GraphNode
+from loops.expressions.compiler import Scope
 from loops.expressions.sizes import measure
 from loops.nodes.variable import Variable
 
@@ -39,7 +40,11 @@ class SharedVariables:
         self._before, self._values = before, dict(before)
         chained = chained_variables(repeat).keys() & before
         self.need_order = bool(chained)
-        self._assigned = {name for _, action in setters(list(repeat.with_body())) for name in action.assign}
+        self._assigned_by = {
+            node.name: {name for _, action in setters(list(node.with_body())) for name in action.assign}
+            for node in repeat.body.nodes
+        }
+        self._assigned = set[str]().union(*self._assigned_by.values())
         appended = {name for _, action in setters(list(repeat.with_body())) for name in action.append}
         self._gathered: dict[str, list[Any]] = {
             name: [] for name in (appended & before.keys()) - chained if type(before[name]) is list
@@ -49,9 +54,11 @@ class SharedVariables:
     def for_a_pass(self) -> dict[str, Any]:
         return self._values | {name: [] for name in self._gathered}
 
-    def changes(self, start: dict[str, Any], end: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        """What a pass has set, and what it has appended."""
-        changed = {name: end[name] for name in start if end[name] is not start[name]}
+    def changes(self, start: dict[str, Any], scope: Scope) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        """What a pass has set, be it to the value that it had, and what it has appended."""
+        end = scope["vars"]
+        was_set = {name for node, names in self._assigned_by.items() if node in scope for name in names}
+        changed = {name: end[name] for name in start if end[name] is not start[name] or name in was_set}
         appended = {name: changed.pop(name)[len(start[name]) :] for name in changed.keys() - self._assigned}
         return changed, appended
 

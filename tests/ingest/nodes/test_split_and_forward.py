@@ -1,13 +1,19 @@
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
+from django.db import connection
 
 from ingest.nodes import split
 from loops.definitions.publishing import publish
+from loops.engine import runner
 from loops.models import Run
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
+from stores.locks import lock_stores, write_transaction
+from stores.models import Store
+from stores.sql import query
 from stores.values.codec import encode
 from tests.support.api import Api
 from tests.support.pipelines import (
@@ -16,8 +22,10 @@ from tests.support.pipelines import (
     failure,
     faults,
     fill,
+    link,
     loop,
     node,
+    read,
     require,
     reread,
     row,
@@ -29,6 +37,7 @@ from tests.support.pipelines import (
     work_off,
     write,
 )
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -213,3 +222,59 @@ def test_started_runs_belong_to_the_uploader_and_keep_the_parameters():
     uploader.upload([1], "param.tenant=acme")
     work_off()
     assert [each["result"] for each in uploader.get("runs?pipeline=child")["results"]] == ["acme", "acme"]
+
+
+ALLOWED = [read(store="allowed"), require("{{ loop.payload.item != 5 or read.payload.found }}")]
+
+
+def allow_and_retry(failed):
+    work_off()
+    fill(("k", True), store="allowed")
+    retry(row(failed), None)
+    work_off()
+    return reread(failed)
+
+
+def test_a_retry_knows_a_part_again_whose_record_spells_a_number_otherwise():
+    publish(define(loop("{{ upload.payload.items }}"), *ALLOWED, write(), slug="child", stores=["main", "allowed"]))
+    data = compute("data", "{{ upload.payload | map('number') | list }}")
+    failed = run(define(data, parts(source="{{ data.payload }}", size=1)), ["-0", "5"])
+    assert (allow_and_retry(failed)["status"], values()) == ("completed", [0, 5])
+
+
+def test_a_retry_forwards_the_same_document_no_second_time():
+    publish(define(write(value="{{ upload.payload }}", inside=None), slug="child"))
+    edges = [link("upload", "loop"), link("read", "require"), link("loop", "on", when="always")]
+    nodes = loop([5]), *ALLOWED, node("on", "forward", pipeline="child")
+    failed = run(define(*nodes, edges=edges, stores=["main", "allowed"]), 42)
+    assert (allow_and_retry(failed)["status"], values()) == ("completed", [42])
+
+
+def test_a_child_that_cannot_be_retried_fails_its_parent_again():
+    add = node("add", "variable", set={"total": "{{ vars.total + each.payload.item }}"}, inside="each")
+    each = node("each", "repeat", source="{{ upload.payload.items }}", onError="report")
+    body = require("{{ each.payload.item > 0 }}", inside="each"), add, write(value=1, inside="each")
+    publish(define(node("start", "variable", set={"total": 0}), each, *body, slug="child", stores=["main", "allowed"]))
+    failed = run(define(parts(size=3)), [1, -1, 2])
+    assert (failure(allow_and_retry(failed))[0], values()) == ("child_failed", [1, 1])
+    assert not Run.objects.get(parent=failed["id"]).events.exists()
+
+
+def test_a_cancel_stops_a_child_that_waits_for_its_store():
+    publish(STORE)
+    parent = run(define(parts(size=1)), [1])
+    child = Run.objects.get(parent=parent["id"])
+    with ThreadPoolExecutor(2) as pool, write_transaction():
+        lock_stores([Store.objects.get(slug="main").pk])
+        pool.submit(closing_its_connection, runner.advance, str(child.id))
+        eventually(lambda: query("SELECT true FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+        pool.submit(closing_its_connection, cancel, row(parent), None).result(30)
+    child.refresh_from_db()
+    assert (child.status, values()) == ("cancelled", [])
+
+
+def closing_its_connection(work, *arguments):
+    try:
+        work(*arguments)
+    finally:
+        connection.close()

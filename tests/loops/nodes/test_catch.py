@@ -1,5 +1,9 @@
 import pytest
+from django.utils import timezone
 
+from loops.engine import leases, recovery
+from loops.engine.journal import Journal
+from loops.models import Lease, Run
 from loops.runs.retrying import retry
 from tests.support.pipelines import (
     compute,
@@ -12,6 +16,7 @@ from tests.support.pipelines import (
     reread,
     row,
     run,
+    submit,
     values,
     work_off,
     write,
@@ -67,3 +72,28 @@ def test_the_branch_may_wait_and_commits_although_the_held_writes_are_dropped():
 def test_there_is_at_most_one_and_no_edge_leads_to_it():
     assert faults(define(CATCH, node("second", "catch"), edges=[])) == [("invalid_config", "second")]
     assert ("invalid_config", "oops") in faults(define(CATCH))
+
+
+def test_the_branch_runs_for_a_run_that_was_given_up_and_reads_its_recorded_steps():
+    told = note("log", ["{{ oops.payload.code }}", "{{ first.payload.value }}", "{{ vars.n }}"])
+    waits = node("nap", "delay", seconds="{{ 0.05 }}"), node("pause", "delay", seconds="{{ 0.05 }}")
+    nodes = node("n", "variable", set={"n": 7}), note("first"), note("second"), CATCH, told, *waits
+    edges = [link("upload", "n"), link("n", "first"), link("first", "nap"), link("nap", "second")]
+    lost = run(define(*nodes, edges=[*edges, link("oops", "pause"), link("pause", "log")]))
+    leases.claim(lost["id"])
+    Run.objects.update(deaths=recovery.MAX_DEATHS - 1)
+    Lease.objects.update(expires_at=timezone.now())
+    recovery.sweep()
+    eventually(lambda: work_off() or row(lost).is_finished)
+    assert (failure(reread(lost))[0], values()) == ("worker_lost", ["first", ["worker_lost", "first", 7]])
+    retry(row(lost), None)
+    eventually(lambda: work_off() or row(lost).is_finished)
+    assert (row(lost).status, values()[2:]) == ("completed", ["second"])
+
+
+def test_a_branch_that_is_given_up_in_its_turn_ends_the_run(monkeypatch):
+    queued = submit(define(CATCH, note("log"), edges=[link("oops", "log")]), 1)
+    monkeypatch.setattr(Journal, "drive", lambda *arguments: 1 / 0)
+    work_off()
+    queued.refresh_from_db()
+    assert (queued.status, queued.error["code"], queued.attempt) == ("failed", "internal_error", 2)

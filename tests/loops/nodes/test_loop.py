@@ -170,3 +170,10 @@ def test_a_key_made_from_a_variable_is_worked_out_in_its_own_pass():
     ]
     run(define(node("start", "variable", set={"n": 0}), loop(), *body), [0, 0])
     assert values() == ["a", "b", "a", "b"]
+
+
+def test_its_passes_stay_on_record_when_an_edge_from_it_fails():
+    edges = [link("upload", "loop"), link("loop", "after", {"if": "{{ loop.payload.nope }}"})]
+    failed = run(define(loop(), write(), compute("after", 1), edges=edges), [1])
+    assert (failure(failed)[0], values()) == ("expression_error", [])
+    assert describe_pass(row(failed), "loop", 0)["item"] == 1

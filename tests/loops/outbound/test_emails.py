@@ -80,6 +80,17 @@ def test_by_default_it_tells_of_the_failure(mailbox):
     assert failed["id"] in message.get_content()
 
 
+def test_in_a_repeat_on_a_failure_branch_it_tells_of_that_failure(mailbox):
+    nodes = (
+        require(False, inside=None, message="Not today"),
+        node("each", "repeat", times=1),
+        mail() | {"parent": "each"},
+    )
+    send(*nodes, document=1, edges=[link("upload", "require"), link("require", "each", when="failure")])
+    [message] = mailbox.messages
+    assert (message["Subject"], "Not today" in message.get_content()) == ("test: a run has failed", True)
+
+
 def test_by_default_it_names_a_tables_row_as_the_file_numbers_it(mailbox):
     check = require("{{ loop.payload.item.sku != 'B' }}", message="Unknown")
     nodes = [node("extract", "extract"), loop("{{ extract.payload.lineItems }}"), check, node("oops", "catch"), mail()]

@@ -108,6 +108,28 @@ def test_a_failure_branch_does_not_write_again(retry):
     assert (statuses(again)["header"], again["committed"], stored()) == ("completed", 2, [("header", 0), ("k", 1)])
 
 
+@pytest.mark.parametrize("commit", ["step", "run"])
+def test_an_always_edge_writes_again_only_what_a_correction_has_changed(retry, commit):
+    edges = [link("upload", "extract"), link("extract", "require"), link("require", "write", when="always")]
+    nodes = require("{{ extract.payload > 0 }}", inside=None), write(value="{{ extract.payload }}", inside=None)
+    failed = run(define(EXTRACT, *nodes, edges=edges, commit=commit), -1)
+    assert [retry(failed, **each).status for each in ({}, {"extract": -2}, {}, {"extract": -2})] == [422] * 4
+    assert (retry(failed, extract=5).json["committed"], values()) == (3, [-1, -2, 5])
+
+
+def test_a_correction_reaches_a_review_that_reads_the_findings(retry):
+    nodes = [
+        require("{{ extract.payload < 100 }}", "warn", None, severity="warning"),
+        node("ask", "review", {"value": 1, "if": "{{ run.findings | length > 0 }}", "editable": False}),
+        require("{{ extract.payload > 0 }}", inside=None),
+        HEADER,
+    ]
+    edges = [link("upload", "extract"), link("extract", "warn"), link("upload", "ask"), link("require", "header")]
+    edges += [link("warn", "require"), link("ask", "require")]
+    failed = run(define(EXTRACT, *nodes, edges=edges), -1)
+    assert (retry(failed, extract=5000).json["status"], values()) == ("waiting", [])
+
+
 def test_a_corrected_payload_must_still_meet_the_schema(retry):
     failed = run(define(node("extract", "extract", schema={"type": "array"}), *LINES), {})
     assert retry(failed, extract="still none").json["error"]["node"] == "extract"

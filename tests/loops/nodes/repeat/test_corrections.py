@@ -1,0 +1,68 @@
+"""A retried Repeat, whose passes may now have other items or variables than those that wrote."""
+
+import pytest
+
+from stores.refusals import Conflict
+from tests.loops.nodes.repeat.building import EACH, again, gate, repeat, save
+from tests.support.pipelines import compute, define, fill, link, node, require, run, values
+
+pytestmark = pytest.mark.usefixtures("database")
+both_commits = pytest.mark.parametrize("commit", ["step", "run"])
+
+START = compute("data", "{{ upload.payload }}"), repeat(source="{{ data.payload }}")
+POSITIVE = require("{{ each.payload.item > 0 }}", inside="each")
+EDGES = link("upload", "data"), link("data", "each")
+STORES = ["main", "allowed"]
+
+
+def saving(when, commit):
+    return define(*START, POSITIVE, save(), edges=[*EDGES, link("require", "save", when=when)], commit=commit)
+
+
+@both_commits
+def test_an_item_that_moves_into_a_failed_ones_place_is_stored(commit):
+    assert again(run(saving("always", commit), [-1, 7, 8]), data=[7, 8])["status"] == "completed"
+    assert values() == [-1, 7, 8]
+
+
+@both_commits
+def test_each_rejection_is_stored_once(commit):
+    failed = run(saving("failure", commit), [-1, -2])
+    for corrections in ({}, {"data": [-1]}, {"data": [-2]}, {}):
+        assert again(failed, **corrections)["status"] == "failed"
+    assert values() == [-1, -2]
+
+
+def test_a_step_that_has_written_does_not_fail_on_its_own_key():
+    edges = [link("upload", "each"), link("read", "require"), link("loop", "save", when="always")]
+    failed = run(define(repeat(), *gate("false"), save(ifExists="fail"), edges=edges, stores=STORES), [1])
+    fill(("k", True), store="allowed")
+    assert (again(failed)["status"], values()) == ("completed", [1])
+
+
+def test_a_repeat_on_a_failure_branch_takes_up_a_correction_after_an_attempt_without_it():
+    checks = [require(f"{{{{ data.payload[0] != {bad} }}}}", f"not{bad}", None) for bad in (1, 2)]
+    edges = [link("upload", "data"), link("data", "not1"), link("not1", "not2"), link("not2", "each", when="failure")]
+    failed = run(define(*START, *checks, save(), edges=edges), [2, 5])
+    for data in ([1], [2, 6]):
+        again(failed, data=data)
+    assert values() == [2, 5, 6]
+
+
+def test_a_repeat_on_a_passs_failure_branch_does_not_block_a_correction():
+    body = POSITIVE, repeat("inner", "each", times=1), save("bad", inside="inner")
+    failed = run(define(*START, *body, edges=[*EDGES, link("require", "inner", when="failure")]), [-1])
+    assert (again(failed, data=[1])["status"], values()) == ("completed", ["bad"])
+
+
+@pytest.mark.parametrize(
+    ("start", "change"),
+    [({"n": []}, {"append": {"n": EACH}}), ({"n": 0}, {"set": {"n": EACH}})],
+    ids=["an array that is read", "a variable that is set to the value that it had"],
+)
+def test_a_retry_is_refused_once_a_later_pass_has_carried_a_variable_on(start, change):
+    body = *gate("each.payload.item != 7"), node("change", "variable", change, inside="each"), save("{{ vars.n }}")
+    failed = run(define(node("start", "variable", set=start), repeat(onError="report"), *body, stores=STORES), [7, 0])
+    fill(("k", True), store="allowed")
+    with pytest.raises(Conflict, match=r"vars\.n"):
+        again(failed)
