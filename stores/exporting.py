@@ -16,7 +16,7 @@ from stores.values.codec import as_text, encode, shorten
 from stores.values.times import timestamp
 
 KEY, VALUE, FIELD, EXACT = "key", "value", "value.", "exact"
-ORIGIN = ("createdAt", "run", "line")
+ORIGIN = ("createdAt", "run", "itemIndex")
 
 _MAX_FIELDS, _MAX_CHARACTERS = 200, 2_000
 # What a workbook would take for an escape of its own, and what XML cannot hold.
@@ -40,7 +40,7 @@ def export_rows(entries: QuerySet[Entry]) -> Iterator[list[Any]]:
     for key, value, created_at, run, index in rows.iterator():
         plain, named = (None, value) if isinstance(value, dict) else (value, {})
         cells = [key, *[plain] * has_plain, *map(named.get, fields)]
-        origin = [timestamp(created_at), run and str(run), None if index is None else index + 1]
+        origin = [timestamp(created_at), run and str(run), index]
         exact = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode({KEY: key, VALUE: value}).decode())
         yield [*map(readable, cells), *origin, exact]
 

@@ -14,6 +14,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from ingest.imports import read_import
 from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
+from loops.admin.runs.entries import add_origins
 from loops.runs.wording import entries
 from stores.admin.pages import require
 from stores.admin.stores import StoreAdmin
@@ -59,6 +60,8 @@ admin.site.unregister(Store)
 
 @admin.register(Store)
 class ImportingStoreAdmin(StoreAdmin):
+    add_origins = staticmethod(add_origins)
+
     def get_urls(self) -> list[URLPattern]:
         return [self.route("<slug:slug>/import/", self.import_view, "import"), *super().get_urls()]
 

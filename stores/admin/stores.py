@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from stores.admin.entries import EntrySearch, entries_page
 from stores.admin.exports import csv_export, xlsx_export
 from stores.admin.pages import PagesAdmin, require
-from stores.models import Store
+from stores.models import Entry, Store
 from stores.values.cells import DoesNotFit
 
 
@@ -50,10 +50,15 @@ class StoreAdmin(PagesAdmin):
         require(request, "stores.view_entry")
         store, form = get_object_or_404(Store, slug=slug), EntrySearch(request.GET)
         found = entries_page(store, form.cleaned_data) if form.is_valid() else {}
+        entries = [entry for entry, _ in found.get("rows", ())]
+        self.add_origins(store, entries)
         key = form.cleaned_data.get("key")
         title = f"History of {key}" if key else f"Entries of {store}"
         about = {"title": title, "store": store, "is_nav_sidebar_enabled": False}
         return self.page(request, "entries", form=form, asked=form.cleaned_data, **about, **found)
+
+    def add_origins(self, store: Store, entries: list[Entry]) -> None:
+        """For the app that knows the runs: sets `has_run` and `line` on each entry."""
 
     def export_view(self, request: HttpRequest, slug: str, format: str) -> HttpResponseBase:
         """The entries of the Store, or of the key or the run that its page shows."""

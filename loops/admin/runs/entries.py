@@ -1,18 +1,65 @@
 """Finds the step and the line that wrote an entry."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
+
+from django.db.models import Count, Q
 
 from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.engine.frame import parse_path
 from loops.engine.outcome import COMPLETED
-from loops.models import Run
+from loops.models import Pass, Run
+from loops.nodes.repeat.passes import KEPT_PASSES
 from loops.nodes.repeat.rows import Rows
 from loops.runs.levels import level_of
-from stores.models import Batch, Entry
+from loops.runs.wording import noun
+from stores.models import Batch, Entry, Store
 
 Source = tuple[str, tuple[int, ...]]
+
+
+def add_origins(store: Store, entries: list[Any]) -> None:
+    """Tells each entry whether its run is still kept, and its line in the whole list where that is certain."""
+    by_run = defaultdict(list)
+    for entry in entries:
+        by_run[entry.run].append(entry)
+    versions = dict(Run.objects.filter(pk__in=by_run.keys() - {None}).values_list("pk", "version"))
+    spans = Q(pk__in=[])
+    for run in versions:
+        positions = [entry.position for entry in by_run[run]]
+        spans |= Q(run=run, first_position__lte=max(positions), last_position__gte=min(positions))
+    batches = list(store.batches.filter(spans))
+    held = Pass.objects.filter(run__in={batch.run for batch in batches if not batch.path}, path="")
+    passes = {(run, node): count for run, node, count in held.values_list("run", "node").annotate(Count("pk"))}
+    for batch in batches:
+        node = plan_of(versions[batch.run]).nodes[batch.node]
+        for entry in by_run[batch.run]:
+            if batch.first_position <= entry.position <= batch.last_position:
+                entry.has_run, entry.line = (
+                    True,
+                    _line(entry, batch, node, store, passes.get((batch.run, node.name), 0)),
+                )
+
+
+def _line(entry: Entry, batch: Batch, node: GraphNode, store: Store, passes: int) -> int | None:
+    writers = [each for each in node.with_body() if each.action.store_written() == store.slug]
+    parents = {writer.parent for writer in writers}
+    if entry.item_index is None or len(parents) != 1 or not (inner := parents.pop()) or noun(inner) != "line":
+        return None
+    if (outer := inner.parent) is None:
+        return entry.item_index + 1
+    source, size = cast(Any, inner.action).source.source, cast(Any, outer.action).batch_size
+    takes_the_batch = "".join(str(source).split()) == f"{{{{{outer.name}.payload.item}}}}"
+    if outer.parent or not takes_the_batch or not size:
+        return None
+    if batch.path:
+        return parse_path(batch.path)[0] * size + entry.item_index + 1
+    # Committed together, the entries do not say their pass. Their order does, if less than a batch wrote nothing.
+    before, count = entry.position - batch.first_position, batch.last_position - batch.first_position + 1
+    is_certain = len(writers) == 1 and 0 < passes < KEPT_PASSES and count > (passes - 1) * size
+    return before + (entry.item_index - before) % size + 1 if is_certain else None
 
 
 def source_of(entry: Entry, batch: Batch, run: Run) -> Source:

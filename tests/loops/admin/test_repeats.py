@@ -79,6 +79,40 @@ def test_an_entry_leads_to_its_line_within_its_batch(look, options):
     assert source(look, run, Entry.objects.get(key="SKU-23"))["panel"]["pager"]["value"]["sku"] == "sku-23"
 
 
+@pytest.mark.parametrize("options", [{}, {"commit": "run"}])
+def test_an_entry_of_a_batch_is_listed_with_its_line_in_the_document(look, options):
+    uploaded(batched_pipeline(10) | options, invoice(25))
+    page = look.client.get("/admin/stores/store/prices/entries/")
+    assert [entry.line for entry, _ in page.context["rows"]] == list(range(25, 0, -1))
+    assert ", line 23<" in page.text
+
+
+@pytest.mark.parametrize(
+    ("commit", "source", "known", "lines"),
+    [
+        ("step", EACH, [1, 2, 3], [4, 5, 6, 7]),
+        ("run", EACH, [], [1, 2, 3, 4, 5, 6, 7]),
+        ("run", EACH, [2, 3], [None] * 5),
+        ("run", EACH, [1, 2, 3], [None] * 4),
+        ("step", "{{ each.payload.item | reverse | list }}", [], [None] * 7),
+    ],
+)
+def test_a_line_that_is_not_certain_is_not_named(look, commit, source, known, lines):
+    fill(("other", 0), *((str(key), 0) for key in known))
+    inner = loop(source, inside="each"), write(key="{{ loop.payload.item }}", ifExists="skip")
+    run = uploaded(define(repeat(batchSize=3), *inner, commit=commit), list(range(1, 8)))
+    rows = look.client.get("/admin/stores/store/main/entries/", {"run": run.pk}).context["rows"]
+    assert [entry.line for entry, _ in rows][::-1] == lines
+
+
+def test_held_entries_after_a_line_that_wrote_nothing_keep_their_lines(look):
+    fill(("2", 0))
+    inner = loop(EACH, inside="each"), write(key="{{ loop.payload.item }}", ifExists="skip")
+    run = uploaded(define(repeat(batchSize=3), *inner, commit="run"), list(range(1, 9)))
+    rows = look.client.get("/admin/stores/store/main/entries/", {"run": run.pk}).context["rows"]
+    assert [entry.line for entry, _ in rows] == [8, 7, 6, 5, 4, 3, 1]
+
+
 def test_held_entries_with_one_key_lead_to_their_own_lines_and_not_to_those_of_a_dropped_pass(look):
     inner = loop(EACH, inside="each"), require("{{ loop.payload.item > 0 }}"), write(key="same")
     run = uploaded(define(repeat(onError="continue"), *inner, commit="run"), [[1, 2], [3, 0], [4, 5]])

@@ -54,6 +54,15 @@ def test_an_entry_leads_to_its_line_and_its_document(viewer):
     assert viewer.get(run_url(run, "document/"), follow=True).context["document"].pk == run.document
 
 
+def test_an_entry_that_has_outlived_its_run_has_no_link_to_it(viewer):
+    run, url = uploaded(invoice_pipeline(), invoice(1)), "/admin/stores/store/prices/entries/"
+    link = run_url(run, "")
+    assert link in viewer.get(url).text
+    run.delete()
+    assert link not in viewer.get(url).text
+    assert "no longer kept" in viewer.get(url).text
+
+
 def test_reverted_entries_are_listed_only_when_asked_for(viewer):
     revert(uploaded(invoice_pipeline(), invoice(1)), None, "Wrong")
     url = "/admin/stores/store/prices/entries/"
