@@ -21,7 +21,15 @@ class ApiKeyAdmin(PagesAdmin):
         return super().get_queryset(request).select_related("user").prefetch_related("user__groups")
 
     def get_readonly_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
-        return ("user", "status") if obj else ()
+        return ("owner", "status") if obj else ()
+
+    def get_exclude(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
+        return ("user",) if obj else ()
+
+    @admin.display(description="User")
+    def owner(self, key: ApiKey) -> str:
+        """Without a link, which only a superuser could follow."""
+        return key.user.get_username()
 
     def role(self, key: ApiKey) -> str:
         return "superuser" if key.user.is_superuser else ", ".join(group.name for group in key.user.groups.all())

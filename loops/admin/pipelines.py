@@ -103,13 +103,16 @@ class PipelineForm(forms.ModelForm):
 @admin.register(Pipeline)
 class PipelineAdmin(PagesAdmin):
     form = PipelineForm
-    list_display = ("open", "name", "version", "published", "state", "links")
+    list_display = ("open", "name", "version", "published", "state", "runs")
     list_display_links = None
     actions = None
     search_fields = ("slug",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pipeline]:
         return super().get_queryset(request).select_related("current")
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return (*self.list_display, "upload") if request.user.has_perm("ingest.add_document") else self.list_display
 
     def get_fields(self, request: HttpRequest, obj: Pipeline | None = None) -> tuple[str, ...]:
         if obj is None:
@@ -189,13 +192,15 @@ class PipelineAdmin(PagesAdmin):
             '<pre class="value">{}</pre>', text.dump_yaml((pipeline.current and pipeline.current.definition()) or "")
         )
 
-    @admin.display(description="Go to")
-    def links(self, pipeline: Pipeline) -> str | None:
-        if pipeline.current is None:
-            return None
-        return format_html(
-            '<a href="{0}?pipeline__id__exact={2}">Runs</a> · <a href="{1}?pipeline={2}">Upload</a>',
-            reverse("admin:loops_run_changelist"),
-            reverse("admin:ingest_document_add"),
-            pipeline.pk,
-        )
+    @admin.display(description="")
+    def runs(self, pipeline: Pipeline) -> str:
+        return _link(pipeline, "Runs", "admin:loops_run_changelist", "pipeline__id__exact")
+
+    @admin.display(description="")
+    def upload(self, pipeline: Pipeline) -> str:
+        return _link(pipeline, "Upload", "admin:ingest_document_add", "pipeline")
+
+
+def _link(pipeline: Pipeline, words: str, page: str, parameter: str) -> str:
+    url = reverse(page, query={parameter: pipeline.pk})
+    return format_html('<a href="{}">{}</a>', url, words) if pipeline.current else ""

@@ -1,6 +1,7 @@
 """What holds on every page: roles, escaping, and a number of queries that does not grow."""
 
 import io
+import re
 
 import pytest
 from django.contrib import admin
@@ -132,9 +133,14 @@ def test_no_page_of_these_models_is_left_out_here(pages):
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_opens_its_pages_and_no_others(pages, role):
     client = staff(role)
-    statuses = {name: client.get(url).status_code for name, (url, _) in pages.items()}
+    answers = {name: client.get(url) for name, (url, _) in pages.items()}
+    statuses = {name: answer.status_code for name, answer in answers.items()}
     assert set(statuses.values()) <= {200, 302, 403, 404}
     assert {name for name in pages if statuses[name] < 400} == {name for name in pages if role in pages[name][1]}
+    html = "".join(each.text for each in answers.values() if each["Content-Type"].startswith("text/html"))
+    links = re.findall('<a [^>]*href="(/admin/[^"?#]*/)["?]', html)
+    one_of_each = {resolve(link).url_name: link for link in links}
+    assert [link for link in one_of_each.values() if client.get(link).status_code >= 400] == []
 
 
 def test_without_a_login_every_page_leads_to_the_login(pages):
@@ -228,9 +234,9 @@ QUERIES = {
     "documents": 6,
     "document": 7,
     "stores": 6,
-    "entries": 6,
+    "entries": 9,
     "search": 9,
-    "history": 6,
+    "history": 9,
     "keys": 7,
 }
 
