@@ -27,6 +27,8 @@ def editor_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any
         except Refusal as refusal:
             reply, is_stale = _selection(request), isinstance(refusal, Conflict)
             reply.notice, reply.is_refusal = refusal.faults[0]["detail"], True
+            if is_stale and request.POST.get("entry") == "text" and request.POST.get("text"):
+                reply.notice += f" You had entered: {request.POST['text']}"
     draft = drafts.draft_of(pipeline) if reply.draft is None else reply.draft
     if reply.draft is None and seen not in (None, draft.revision) and not is_stale:
         is_stale = True

@@ -50,6 +50,7 @@ def act(draft: Draft, asked: Asked, reply: Reply) -> None:
         definition = deepcopy(draft.definition)
         _EDITS[action](definition, asked, reply)
         edits.refuse_new_faults(draft.definition, definition)
+        edits.drop_abandoned_stores(draft.definition, definition)
         drafts.replace(draft, definition)
     else:
         raise Refusal("invalid_request", f"The editor has no action {shorten(action)!r}.")
@@ -95,6 +96,7 @@ def _set_when(definition: Definition, asked: Asked, reply: Reply) -> None:
 def _enter(definition: Definition, asked: Asked, reply: Reply) -> None:
     form = form_for(definition, asked.get("node"), whole_number(asked.get("edge")))
     control, entry, text = find_control(form, asked.get("path", "")), asked.get("entry", ""), asked.get("text", "")
+    control.locale = definition.get("locale")
     if entry == "store":
         slug = text.strip()
         if not is_slug(slug):
@@ -103,7 +105,7 @@ def _enter(definition: Definition, asked: Asked, reply: Reply) -> None:
         if slug not in control.options:
             definition["stores"] = [*(definition.get("stores") or ()), slug]
     elif entry in ENTRIES:
-        ENTRIES[entry](control, text)
+        reply.notice = ENTRIES[entry](control, text) or ""
     else:
         raise Refusal("invalid_request", f"A setting has no action {shorten(entry)!r}.")
     if entry == "add":

@@ -5,6 +5,7 @@ A control changes only its own value, so whatever the user does not touch keeps 
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from types import NoneType, UnionType
@@ -13,7 +14,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from loops.expressions.syntax import has_expression
+from loops.expressions.errors import BadExpression
+from loops.expressions.syntax import has_expression, parse
+from loops.expressions.typed import may_be_number
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Condition, Expression, Key, Source, Text
 from loops.nodes.registry import NODE_TYPES
@@ -53,6 +56,8 @@ class Control:
     member: Any = None
     # Of the root: takes the new value.
     save: Callable[[Any], None] | None = None
+    # By which a typed number is read.
+    locale: str | None = None
     # What the page shows beside it.
     faults: list[str] = field(default_factory=list)
     result: Any = None
@@ -97,6 +102,22 @@ class Control:
     @property
     def has_rows(self) -> bool:
         return self.widget in (LIST, FIELDS)
+
+    @property
+    def is_never_text(self) -> bool:
+        return _is(self.expression, Condition | Source) and self.parent is not None and self.parent.widget == GROUP
+
+    @property
+    def caution(self) -> str:
+        """About text that was likely meant as something else."""
+        if not isinstance(self.value, str):
+            return ""
+        with suppress(BadExpression):
+            if self.is_never_text and has_expression(self.value) and len(parse(self.value.strip())) > 1:
+                return "This gives text, so the step will fail. Put all of it inside one pair of braces."
+        if self.is_free and may_be_number(self.value):
+            return "This is text. If you mean a number, choose Number above."
+        return ""
 
     def walk(self) -> Iterator["Control"]:
         yield self

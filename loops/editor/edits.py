@@ -7,9 +7,10 @@ from loops.definitions import structure
 from loops.definitions.graph import Plan
 from loops.definitions.report import Report
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape
-from loops.editor.controls import first_config
+from loops.editor.controls import first_config, node_form
 from loops.editor.drafts import Definition
 from loops.nodes.registry import NODE_TYPES
+from stores.models import Store
 from stores.refusals import Fault, Refusal
 from stores.values.codec import shorten
 
@@ -145,6 +146,18 @@ def set_kind(edge: dict[str, Any], kind: str) -> None:
         for key in ("when", "if", "recover"):
             edge.pop(key, None)
         edge.update(EDGE_KINDS[kind].keys)
+
+
+def drop_abandoned_stores(before: Definition, after: Definition) -> None:
+    """A Store cannot be deleted, so publishing must not create one whose name was mistyped and has been replaced."""
+    abandoned = (_stores_chosen(before) - _stores_chosen(after)) & set(after.get("stores") or ())
+    if missing := abandoned - set(Store.objects.filter(slug__in=abandoned).values_list("slug", flat=True)):
+        after["stores"] = [slug for slug in after["stores"] if slug not in missing]
+
+
+def _stores_chosen(definition: Definition) -> set[str]:
+    settings = (control for node in definition["nodes"] for control in node_form(node).children)
+    return {control.text for control in settings if control.hints.get("x-store")}
 
 
 def refuse_new_faults(before: Definition, after: Definition) -> None:

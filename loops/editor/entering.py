@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from decimal import Decimal
 from itertools import count
 from typing import Any
 
@@ -23,12 +22,11 @@ from loops.editor.controls import (
     shape,
     spelled,
 )
+from loops.expressions.locales import Unreadable
 from loops.expressions.syntax import has_expression
-from loops.nodes.fields import Condition
+from loops.expressions.typed import may_be_number, read_cell
 from stores.refusals import Refusal
 from stores.values.codec import BadJSON, parse, shorten
-
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 
 
 def find_control(form: Control, path: str) -> Control:
@@ -44,9 +42,13 @@ def enter_text(control: Control, text: str) -> None:
         return
     assert control.parent
     is_setting = control.parent.widget == GROUP
-    control.put(ABSENT if is_setting and not text else _read(control, text))
+    control.put(ABSENT if is_setting and _is_emptied(control, text) else _read(control, text))
     if is_setting and control.key == "mode":
         _drop_other_modes(control.parent)
+
+
+def _is_emptied(control: Control, text: str) -> bool:
+    return not (text.strip() if control.is_never_text or control.widget == NUMBER else text)
 
 
 def enter_other(control: Control, text: str) -> None:
@@ -66,21 +68,25 @@ def _read(control: Control, text: str) -> Any:
     if control.widget == CHOICE:
         return next((option for option in control.options if spelled(option) == text), text)
     if control.widget == NUMBER:
-        return text if control.is_free and has_expression(text) else _number(text)
+        return text if control.is_free and has_expression(text) else _number(text, control.locale)
     if control.is_free and (not control.text or has_expression(control.text)):
-        return _as_meant(text)
-    if control.expression and issubclass(control.expression, Condition) and not has_expression(text):
+        return _as_meant(text, control.locale)
+    if control.is_never_text and not has_expression(text):
         return {"true": True, "false": False}.get(text.strip().lower(), f"{{{{ {text.strip()} }}}}")
     return text
 
 
-def _as_meant(text: str) -> Any:
+def _as_meant(text: str, locale: str | None) -> Any:
     """In a value that has no kind yet, 19.90 is a number and pasted JSON is fields or a list. 007 is text."""
-    with suppress(Refusal):
+    try:
         value = _json(text)
-        if isinstance(value, list | dict) or (value is not None and spelled(value) == text):
-            return value
-    return text
+    except Refusal:
+        return text
+    if isinstance(value, list | dict):
+        return value
+    if value is None or spelled(value) != text.strip():
+        return text
+    return value if isinstance(value, bool) else _number(text, locale)
 
 
 def _json(text: str) -> Any:
@@ -90,11 +96,13 @@ def _json(text: str) -> Any:
         raise Refusal("invalid_config", str(error)) from None
 
 
-def _number(text: str) -> Any:
-    if not _NUMBER.fullmatch(text.strip()):
-        detail = f"{shorten(text)!r} is no number. Write it like 1234.50, without separators or a unit."
-        raise Refusal("invalid_config", detail)
-    return _json(spelled(Decimal(text.strip())))
+def _number(text: str, locale: str | None) -> Any:
+    if not text.strip():
+        raise Refusal("invalid_config", "A number cannot be empty. Remove its row, or choose another kind.")
+    try:
+        return read_cell(text, "number", locale)
+    except Unreadable as error:
+        raise Refusal("invalid_config", f"{error}.") from None
 
 
 def _drop_other_modes(group: Control) -> None:
@@ -102,20 +110,22 @@ def _drop_other_modes(group: Control) -> None:
     group.put({key: value for key, value in group.value.items() if key not in others})
 
 
-def choose_kind(control: Control, kind: str) -> None:
-    """Keeps what it can of the value. Pasted JSON becomes fields or a list."""
+def choose_kind(control: Control, kind: str) -> str | None:
+    """Keeps what it can of the value, and says so if it cannot. Pasted JSON becomes fields or a list."""
     if not control.is_free or kind not in KINDS:
         raise Refusal("invalid_config", f"{control.label} cannot be of that kind.")
     if kind == control.kind:
-        return
+        return None
     text = "" if control.value in ([], {}) else spelled(control.value) if control.has_rows else control.text
+    if kind == NUMBER and may_be_number(text):
+        text = spelled(_number(text, control.locale))
     with suppress(Refusal):
-        read = _number(text) if kind == NUMBER else _json(text)
-        if kind != TEXT and Control(read).kind == kind:
+        if kind != TEXT and Control(read := _json(text)).kind == kind:
             control.put(read)
-            return
+            return None
     first = [control.value] if text else []
     control.put({TEXT: text, NUMBER: 0, CHOICE: True, "null": None, FIELDS: {}, LIST: first}[kind])
+    return f"{shorten(text)} is dropped. Undo brings it back." if text and kind not in (TEXT, LIST) else None
 
 
 def add_row(control: Control, text: str = "") -> None:
@@ -161,7 +171,8 @@ def raise_row(row: Control, text: str = "") -> None:
     holder.put([each.value for each in rows] if holder.widget == LIST else {each.key: each.value for each in rows})
 
 
-ENTRIES: dict[str, Callable[[Control, str], None]] = {
+# Each may return a notice.
+ENTRIES: dict[str, Callable[[Control, str], str | None]] = {
     "text": enter_text,
     "other": enter_other,
     "kind": choose_kind,

@@ -10,6 +10,20 @@ def settled(page):
     expect(page.locator("#editor:not([aria-busy])")).to_be_visible()
 
 
+def hold_back(page):
+    """The next request waits until the function that this returns is called."""
+    held = []
+    page.route("**/editor/?*", lambda route: held.append(route), times=1)
+
+    def answer():
+        while not held:
+            page.evaluate("new Promise(requestAnimationFrame)")
+        held[0].continue_()
+        settled(page)
+
+    return answer
+
+
 def box(page, name):
     return page.locator(f'.graph-box[data-node="{name}"]')
 

@@ -5,7 +5,7 @@ from loops.editor import drafts
 from loops.editor.actions import Reply, act
 from loops.models import Pipeline, Run, Version
 from stores.models import Store
-from tests.browser.editing import box, drag, enter, from_palette, node, open_invoices, settled, start_blank
+from tests.browser.editing import box, drag, enter, from_palette, hold_back, node, open_invoices, settled, start_blank
 from tests.support.admin import EXAMPLES
 from tests.support.pipelines import stored
 
@@ -189,14 +189,11 @@ def test_changes_typed_faster_than_the_server_answers_are_all_kept(page):
     pipeline = open_invoices(page)
     node(page, "save").click()
     settled(page)
-    held = []
-    page.route("**/editor/?*", lambda route: held.append(route), times=1)
+    answer = hold_back(page)
     page.get_by_label("Node name").fill("keep")
     page.get_by_label("Key", exact=True).fill("007")
     page.get_by_label("Value", exact=True).fill("half a wo")
-    while not held:
-        page.evaluate("new Promise(requestAnimationFrame)")
-    held[0].continue_()
+    answer()
     expect(node(page, "keep")).to_be_visible()
     page.keyboard.type("rd")
     page.get_by_role("link", name="Publish").click()
@@ -213,4 +210,41 @@ def test_an_admin_is_told_when_another_has_changed_the_draft(page):
         act(draft, {"action": "enter", "node": "save", "path": "key", "entry": "text", "text": "theirs"}, Reply())
     enter(page.get_by_label("Key", exact=True), "mine")
     expect(page.get_by_role("alert")).to_contain_text("other has changed this draft meanwhile")
+    expect(page.get_by_role("alert")).to_contain_text("You had entered: mine")
     expect(page.get_by_label("Key", exact=True)).to_have_value("theirs")
+
+
+def test_a_form_that_is_about_to_change_takes_no_input_for_the_wrong_row_or_edge(page):
+    def click_without_waiting(control):
+        place = control.bounding_box()
+        page.mouse.click(place["x"] + 10, place["y"] + 10)
+
+    pipeline = open_invoices(page)
+    before = pipeline.current.definition()
+    node(page, "line").click()
+    settled(page)
+    answer = hold_back(page)
+    page.get_by_role("button", name="Remove").first.click()
+    click_without_waiting(page.locator(".row textarea").nth(1))
+    page.keyboard.type("5")
+    answer()
+    page.get_by_role("button", name="Edge from line to check").click()
+    settled(page)
+    answer = hold_back(page)
+    page.locator("#delete").dblclick()
+    answer()
+    del before["nodes"][3]["config"]["value"]["sku"], before["edges"][2]
+    assert drafts.draft_of(pipeline).definition == before
+
+
+def test_a_double_click_sends_a_form_once(page):
+    page.goto("/admin/loops/pipeline/add/")
+    page.get_by_label("Slug").fill("twice")
+    sent = page.get_by_label("Slug").evaluate("""({ form }) => {
+        const sent = [];
+        addEventListener("submit", (event) => (sent.push(!event.defaultPrevented), event.preventDefault()));
+        form.requestSubmit();
+        form.requestSubmit();
+        return sent;
+    }""")
+    assert sent == [True, False]

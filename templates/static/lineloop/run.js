@@ -31,6 +31,8 @@ function showFirstFailure() {
   const row = document.querySelector("#panel tbody.error");
   const box = row?.closest(".scrolls");
   box?.scrollBy(0, row.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3);
+  const cell = row?.querySelector("td.error");
+  if (cell) box.scrollBy(Math.max(0, cell.getBoundingClientRect().right - box.getBoundingClientRect().left - box.clientWidth), 0);
 }
 
 showSelected();

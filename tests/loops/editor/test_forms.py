@@ -143,8 +143,59 @@ def test_a_value_is_built_from_rows_without_writing_json(edit):
     editor.enter("a", "value.2", entry="remove")
     editor.enter("a", "value.1", entry="raise")
     assert encode(editor.config("a")) == b'{"value":{"tags":["4711"],"price":19.90}}'
-    assert "is no number" in editor.refusal("enter", node="a", path="value.1", entry="text", text="19,90")
+    assert "not a number" in editor.refusal("enter", node="a", path="value.1", entry="text", text="19k")
     assert "already" in editor.refusal("enter", node="a", path="value.1", entry="key", text="tags")
+
+
+@pytest.mark.parametrize(
+    ("typed", "number"),
+    [("19,90", "19.90"), ("1.234,50 €", "1234.50"), ("12345678901234567890123", "12345678901234567890123")],
+)
+def test_a_number_is_read_as_people_type_it(edit, typed, number):
+    editor = edit(define(compute("a", [typed, 0])))
+    assert "choose Number" in editor.look(node="a").form.children[0].children[0].caution
+    editor.enter("a", "value.0", "number", "kind")
+    editor.enter("a", "value.1", typed)
+    assert encode(editor.config("a")["value"]).decode() == f"[{number},{number}]"
+
+
+@pytest.mark.parametrize(
+    ("locale", "value", "entry", "typed"),
+    [
+        (None, "1,000", "kind", "number"),
+        (None, 5, "text", "1,000"),
+        ("de_DE", 5, "text", "1.000"),
+        ("de_DE", "", "text", "1.000"),
+    ],
+)
+def test_a_number_that_reads_two_ways_is_refused(edit, locale, value, entry, typed):
+    editor = edit(define(compute("a", value), locale=locale))
+    assert "two ways" in editor.refusal("enter", node="a", path="value", entry=entry, text=typed)
+
+
+def test_a_kind_that_cannot_keep_the_value_says_so(edit):
+    editor = edit(define(compute("a", {"price": 5})))
+    notice = editor.ask("enter", node="a", path="value", entry="kind", text="null").notice
+    assert notice == '{"price":5} is dropped. Undo brings it back.'
+
+
+def test_a_source_or_a_condition_needs_no_braces_and_is_cautioned_if_they_enclose_a_part(edit):
+    editor = edit(define(node("some", "filter", source=[1], **{"if": True})))
+    editor.enter("some", "if", "item > 1")
+    assert editor.config("some")["if"] == "{{ item > 1 }}"
+    assert "one pair of braces" not in editor.html
+    editor.enter("some", "if", "{{ item }} > 1")
+    assert "one pair of braces" in editor.html
+    editor = edit()
+    editor.enter("loop", "source", "upload.payload.rows")
+    assert editor.config("loop")["source"] == "{{ upload.payload.rows }}"
+
+
+def test_a_mistyped_store_is_not_created(edit):
+    editor = edit()
+    for slug in ("cotss", "costs"):
+        editor.enter("save", "store", slug, "store")
+    assert editor.definition["stores"] == ["prices", "costs"]
 
 
 def test_another_mode_shows_its_own_settings_and_drops_the_others(edit):

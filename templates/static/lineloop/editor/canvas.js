@@ -31,7 +31,8 @@ canvas.addEventListener("keydown", (event) => {
   } else if (node && ["Enter", " "].includes(key)) {
     select({ node: nameOf(node) }, key === "Enter" ? "node-name" : "");
   } else if (["Delete", "Backspace"].includes(key) && "editable" in editor.dataset) {
-    const change = node ? { node: nameOf(node) } : selection();
+    // An edge is known by its position, which the next one takes once it is deleted.
+    const change = node ? { node: nameOf(node) } : editor.querySelector(".panel").inert ? {} : selection();
     if (change.node || change.edge) ask({ change: { action: "remove", ...change } });
   } else return;
   event.preventDefault();

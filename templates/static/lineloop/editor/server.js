@@ -5,6 +5,8 @@ import { morph } from "./morph.js";
 export const editor = document.getElementById("editor");
 const token = document.querySelector("[name=csrfmiddlewaretoken]").value;
 const NODE_NAMES = ["node", "target", "after", "parent"];
+// After these the side panel is about something else, or its rows and edges have other positions.
+const SHIFTING = ["add", "move", "remove", "undo", "redo", "discard", "enter remove", "enter raise"];
 
 const queue = [];
 // Until the page shows a new name, its controls still send the old one.
@@ -24,6 +26,9 @@ export function ask({ change = null, look = {}, focus = "" }) {
   followRenames(request, renamed);
   queue.push(request);
   editor.setAttribute("aria-busy", "true");
+  const what = change?.action === "enter" ? `enter ${change.entry}` : change?.action;
+  // Until the answer is shown, its controls would change the wrong thing.
+  if ("node" in look || SHIFTING.includes(what)) editor.querySelector(".panel").inert = true;
   if (queue.length === 1) work();
 }
 
@@ -97,7 +102,9 @@ function show() {
   const hasMovedOn = ![askedFrom, document.body].includes(document.activeElement);
   unshown = null;
   renamed.clear();
+  const wasInert = editor.querySelector(".panel").inert;
   morph(editor, fresh);
+  if (wasInert && !hasMovedOn) askedFrom.focus({ preventScroll: true });
   const kept = Object.entries(view).filter(([name, value]) => value && name !== "revision");
   history.replaceState(null, "", `${location.pathname}${kept.length ? "?" : ""}${new URLSearchParams(kept)}`);
   editor.dispatchEvent(new CustomEvent("shown", { detail: { focus: hasMovedOn ? "" : focus } }));
