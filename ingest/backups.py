@@ -13,6 +13,7 @@ from psycopg.conninfo import make_conninfo
 from psycopg.pq import Conninfo
 
 from ingest.postgres.cluster import Cluster
+from loops.management.base import refuse_unfit_database
 from loops.models import Run
 from stores.refusals import Refusal
 from stores.sql import query
@@ -37,6 +38,7 @@ def back_up(file: Path) -> None:
 def restore(file: Path) -> None:
     if not file.is_file():
         raise Refusal("not_found", f"There is no file {file}.")
+    refuse_unfit_database()
     if connection.introspection.table_names():
         raise Refusal("wrong_state", "The database is not empty. Restore into a new one, or a new LINELOOP_HOME.")
     _call("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(file.resolve()))

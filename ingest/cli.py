@@ -26,7 +26,7 @@ Usage: lineloop COMMAND [options]
 
 def use_settings(as_service: bool) -> None:
     if as_service:
-        os.environ.setdefault("LINELOOP_LOG_LEVEL", "info")
+        os.environ["LINELOOP_LOG_LEVEL"] = os.environ.get("LINELOOP_LOG_LEVEL") or "info"
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "ingest.site.settings")
 
 
@@ -38,6 +38,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments in (["--version"], ["version"]):
         print(f"Lineloop {version('lineloop')}")
         return
+    # The shell may name another project's settings, and so its database.
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)
     use_settings(as_service=arguments[0] == "worker")
     try:
         # Django would hide a fault in the settings behind "Unknown command".
@@ -52,5 +54,9 @@ def main(arguments: list[str] | None = None) -> None:
     except SystemExit as stop:
         # Django's 1 for an unknown command would tell a script that its document has failed.
         sys.exit(2 if stop.code == 1 and arguments[0] not in get_commands() else stop.code)
+    except BrokenPipeError:
+        # As after `| head`. Python would fail once more, flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

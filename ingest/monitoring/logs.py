@@ -33,6 +33,9 @@ def logging_settings(level: str) -> dict[str, Any]:
             "django": {"level": "WARNING"},
             # A refused request is the client's news, not the operator's.
             "django.request": {"level": "ERROR"},
+            "django.security.DisallowedHost": {"level": "CRITICAL"},
+            # It warns of every HEAD request, whose body Django leaves to it to drop.
+            "gunicorn.http.wsgi": {"level": "ERROR"},
             "psycopg.pool": {"level": "ERROR"},
         },
     }

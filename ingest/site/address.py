@@ -23,5 +23,5 @@ def address_settings(url: str, allowed_hosts: list[str]) -> dict[str, Any]:
     host, _ = split_domain_port(place)
     if scheme not in ("http", "https") or not host:
         raise ImproperlyConfigured("LINELOOP_URL is an address without a path, such as https://lineloop.example.com.")
-    settings = {"ALLOWED_HOSTS": [*map(str.strip, allowed_hosts), host], "CSRF_TRUSTED_ORIGINS": [url.lower()]}
+    settings = {"ALLOWED_HOSTS": [*allowed_hosts, host], "CSRF_TRUSTED_ORIGINS": [url.lower()]}
     return settings | _BEHIND_TLS_PROXY if scheme == "https" else settings

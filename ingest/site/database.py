@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,7 +16,12 @@ def database_settings(url: str) -> dict[str, Any]:
         given = conninfo_to_dict(url) if url else {"dbname": "postgres", "user": "lineloop"}
     except ProgrammingError:
         # Its message would quote the password.
-        raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host:5432/name.") from None
+        given = {}
+    # After an @ in the password, the rest of that is taken for the host, which later messages quote.
+    if not given.keys() & {"dbname", "service"} or re.match(r"[^/@]+@", str(given.get("host"))):
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgresql://user:password@host:5432/name, with %40 for an @ in the password."
+        )
     return {
         "ENGINE": "django.db.backends.postgresql" if url else "ingest.postgres",
         **{setting: given.pop(key, "") for key, setting in _DJANGO_KEYS.items()},

@@ -3,6 +3,7 @@
 import base64
 import secrets
 from contextlib import suppress
+from email.utils import parseaddr
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,12 @@ def webhook_secret(given: str, home: Path) -> str:
 
 def _new_webhook_secret() -> str:
     return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+
+def sender(given: str) -> str:
+    if not all(parseaddr(given)[1].partition("@")):
+        raise ImproperlyConfigured("LINELOOP_EMAIL_FROM is an address, such as Lineloop <lineloop@example.com>.")
+    return given
 
 
 def mail_settings(url: str) -> dict[str, Any]:

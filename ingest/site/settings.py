@@ -1,26 +1,24 @@
 """Everything that an operator sets comes from the environment; docs/operations.md lists it."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from ingest.monitoring.logs import logging_settings
 from ingest.site.address import address_settings
 from ingest.site.database import database_settings
 from ingest.site.home import find_home, generated_secret
-from ingest.site.outbound import allowed_networks, mail_settings, webhook_secret
+from ingest.site.outbound import allowed_networks, mail_settings, sender, webhook_secret
 from stores.values.limits import MEGABYTE
-
-env = environ.Env()
 
 BASE_DIR = Path(__file__).resolve().parents[2]
 LINELOOP_HOME = find_home()
-LINELOOP_URL = env.str("LINELOOP_URL", "http://127.0.0.1:8000").rstrip("/")
+LINELOOP_URL = (os.environ.get("LINELOOP_URL") or "http://127.0.0.1:8000").rstrip("/")
 try:
-    LINELOOP_RECOVERY_SECONDS = float(env.str("LINELOOP_RECOVERY_SECONDS", "30"))
+    LINELOOP_RECOVERY_SECONDS = float(os.environ.get("LINELOOP_RECOVERY_SECONDS") or 30)
 except ValueError:
     LINELOOP_RECOVERY_SECONDS = 0
 if not 1 <= LINELOOP_RECOVERY_SECONDS <= 86_400:
@@ -28,18 +26,20 @@ if not 1 <= LINELOOP_RECOVERY_SECONDS <= 86_400:
 
 DEBUG = False
 # Not LINELOOP_SECRET_...: pipelines can read those.
-SECRET_KEY = env.str("LINELOOP_SIGNING_KEY", "") or generated_secret(LINELOOP_HOME, "secret-key")
-ALLOWED_HOSTS = env.list("LINELOOP_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+SECRET_KEY = os.environ.get("LINELOOP_SIGNING_KEY") or generated_secret(LINELOOP_HOME, "secret-key")
+if len(SECRET_KEY) < 50:
+    raise ImproperlyConfigured("LINELOOP_SIGNING_KEY needs 50 characters or more, as `openssl rand -hex 32` gives.")
+ALLOWED_HOSTS = (os.environ.get("LINELOOP_ALLOWED_HOSTS") or "localhost,127.0.0.1,[::1]").replace(",", " ").split()
 vars().update(address_settings(LINELOOP_URL, ALLOWED_HOSTS))
 
-LINELOOP_ALLOW_NETWORKS = allowed_networks(env.str("LINELOOP_ALLOW_NETWORKS", ""))
-LINELOOP_WEBHOOK_SECRET = webhook_secret(env.str("LINELOOP_WEBHOOK_SECRET", ""), LINELOOP_HOME)
-EMAIL_URL = env.str("EMAIL_URL", "")
+LINELOOP_ALLOW_NETWORKS = allowed_networks(os.environ.get("LINELOOP_ALLOW_NETWORKS", ""))
+LINELOOP_WEBHOOK_SECRET = webhook_secret(os.environ.get("LINELOOP_WEBHOOK_SECRET", ""), LINELOOP_HOME)
+EMAIL_URL = os.environ.get("EMAIL_URL", "")
 vars().update(mail_settings(EMAIL_URL))
 EMAIL_TIMEOUT = 20
-DEFAULT_FROM_EMAIL = env.str("LINELOOP_EMAIL_FROM", "Lineloop <lineloop@localhost>")
+DEFAULT_FROM_EMAIL = sender(os.environ.get("LINELOOP_EMAIL_FROM") or "Lineloop <lineloop@localhost>")
 
-DATABASES = {"default": database_settings(env.str("DATABASE_URL", ""))}
+DATABASES = {"default": database_settings(os.environ.get("DATABASE_URL", ""))}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -108,7 +108,7 @@ STATICFILES_DIRS = [BASE_DIR / "templates" / "static"]
 WHITENOISE_USE_FINDERS = True
 
 USE_I18N = False
-TIME_ZONE = env.str("LINELOOP_TIME_ZONE", "") or "UTC"
+TIME_ZONE = os.environ.get("LINELOOP_TIME_ZONE") or "UTC"
 try:
     ZoneInfo(TIME_ZONE)
 except (KeyError, ValueError, OSError):
@@ -140,4 +140,4 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
 }
 
-LOGGING = logging_settings(env.str("LINELOOP_LOG_LEVEL", "") or "warning")
+LOGGING = logging_settings(os.environ.get("LINELOOP_LOG_LEVEL") or "warning")

@@ -73,7 +73,7 @@ class PassDetail(RunEndpoint):
     def get(self, request: Request, id: UUID, node: str, index: int) -> Response:
         if found := reading.describe_pass(self.run(id), node, index, self.query(PassQuery).path):
             return Response(found)
-        raise NotFound("No such item was run.")
+        raise NotFound("No such item was run. For a container inside Repeats, give `path`.")
 
 
 class History(RunEndpoint):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 from rest_framework.exceptions import NotFound, PermissionDenied
 from rest_framework.pagination import CursorPagination
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -48,6 +49,13 @@ class Endpoint(APIView):
         if self.key_limit is not None and not self.applies_key_limit:
             raise PermissionDenied("This key reaches only its pipelines and their runs.")
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # A route that writes and has no dry run must not pass over `?dryRun=true`.
+        handler = getattr(self, (request.method or "").lower(), None)
+        if handler and request.method not in SAFE_METHODS and handler.operation.query is None:
+            self.query(Query)
+
     @property
     def key_limit(self) -> list[str] | None:
         """The slugs of the pipelines that the request's key is limited to."""
@@ -66,6 +74,8 @@ class Endpoint(APIView):
     def query(self, shape: type[Shape], leave: str | None = None) -> Shape:
         """An unknown parameter is refused: a mistyped `dryRun` would commit. Those that start with `leave` are left."""
         given = self.request.query_params.dict()
+        if repeated := [name for name, values in self.request.query_params.lists() if len(set(values)) > 1]:
+            raise Refusal("invalid_request", f"query.{repeated[0]}: It can have only one value.")
         if any("\0" in f"{name}{value}" for name, value in given.items()):
             raise Refusal("invalid_request", "A query parameter holds the character NUL.")
         return _validated(shape, {k: v for k, v in given.items() if not (leave and k.startswith(leave))}, "query")

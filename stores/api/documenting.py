@@ -1,4 +1,4 @@
-"""What a route says of itself in the OpenAPI schema. None of this runs during a request."""
+"""What a route says of itself in the OpenAPI schema."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

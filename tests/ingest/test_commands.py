@@ -1,5 +1,6 @@
 import io
 import signal
+import subprocess
 from importlib.metadata import version
 
 import pytest
@@ -65,6 +66,13 @@ def test_an_unknown_command_is_a_bad_call(capsys):
 def test_a_database_that_does_not_answer_is_named_without_a_traceback(processes, tmp_path, command):
     done = processes.call(*command, DATABASE_URL=f"postgresql:///absent?host={tmp_path}")
     assert (done.returncode, done.stderr.startswith("lineloop: The database that DATABASE_URL names")) == (1, True)
+
+
+def test_a_reader_that_has_gone_causes_no_traceback(processes):
+    options = {"env": processes.environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*processes.command, "run", INVOICES, GOOD, "--json"], **options) as command:
+        command.stdout.close()
+        assert (command.stderr.read(), command.wait()) == (b"", 1)
 
 
 def test_a_dry_run_shows_its_writes():

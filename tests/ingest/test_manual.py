@@ -34,7 +34,7 @@ def run_examples(page, processes, **variables):
 
 def test_every_setting_is_listed():
     source = "".join(file.read_text() for file in (settings.BASE_DIR / "ingest").rglob("*.py"))
-    read = set(re.findall(r'(?:env\.\w+|os\.environ\.get)\("([A-Z_]+)"', source))
+    read = set(re.findall(r'os\.environ\.get\("([A-Z_]+)"', source))
     assert set(re.findall(r"^\| `([A-Z_]+)` \|", OPERATIONS, re.MULTILINE)) == read | {"LINELOOP_SECRET_NAME"}
 
 

@@ -14,12 +14,26 @@ from tests.support.pipelines import define, require, run
         ("GET", "runs?cursor=cD1ub3QtYS10aW1l", (400, "invalid_request")),
         ("GET", "runs?pageSize=1001", (400, "invalid_request")),
         ("GET", "runs?status=done", (400, "invalid_request")),
+        ("GET", "runs?status=failed&status=waiting", (400, "invalid_request")),
         ("PUT", "stores/no%20slug", (400, "invalid_request")),
+        ("POST", "reviews", (405, "method_not_allowed")),
         ("DELETE", "runs", (405, "method_not_allowed")),
     ],
 )
 def test_every_refusal_has_the_same_form(api, method, path, refusal):
     assert api.request(method, path, headers={"Accept": "text/html"}).refusal == refusal
+
+
+def test_a_route_without_a_dry_run_refuses_to_be_asked_for_one(api):
+    done = run(define())["id"]
+    api.request("PUT", "stores/prices", {})
+    for method, path, body in [
+        ("POST", "stores/prices/entries", [{"key": "a", "value": 1}]),
+        ("POST", f"runs/{done}/revert", {}),
+        ("PUT", "pipelines/new", define(slug="new")),
+    ]:
+        assert api.request(method, f"{path}?dryRun=true", body).refusal == (400, "invalid_request")
+    assert (api.get("stores/prices")["entryCount"], api.get(f"runs/{done}")["revertedAt"]) == (0, None)
 
 
 def test_runs_are_listed_newest_first_in_pages_and_by_filter(api):

@@ -71,7 +71,8 @@ def _publish_address(host: str, listener: socket.socket) -> str:
     address, port = listener.getsockname()[:2]
     is_everywhere = ipaddress.ip_address(address).is_unspecified
     name = "127.0.0.1" if is_everywhere else f"[{host}]" if ":" in host else host
-    os.environ.setdefault("LINELOOP_ALLOWED_HOSTS", "*" if is_everywhere else ",".join([*settings.ALLOWED_HOSTS, name]))
-    direct = f"http://{name}:{port}"
-    settings.LINELOOP_URL = os.environ.setdefault("LINELOOP_URL", direct).rstrip("/")
+    hosts, direct = "*" if is_everywhere else ",".join([*settings.ALLOWED_HOSTS, name]), f"http://{name}:{port}"
+    for setting, default in {"LINELOOP_ALLOWED_HOSTS": hosts, "LINELOOP_URL": direct}.items():
+        os.environ[setting] = os.environ.get(setting) or default
+    settings.LINELOOP_URL = os.environ["LINELOOP_URL"].rstrip("/")
     return direct

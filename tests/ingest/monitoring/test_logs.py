@@ -3,6 +3,7 @@ import logging
 import socket
 from urllib.parse import urlsplit
 
+import httpx
 from django.db import DatabaseError
 
 from ingest.monitoring.logs import JSONFormatter
@@ -53,10 +54,12 @@ def test_a_server_logs_json_lines_without_keys_secrets_or_contents(processes, re
         with socket.create_connection(("127.0.0.1", urlsplit(api.url).port)) as line:
             line.sendall(f"{garbled}\r\n\r\n".encode())
             assert b" 400 " in line.recv(100)
+    assert httpx.head(f"{api.url}/healthz", trust_env=False).status_code == 200
+    assert httpx.get(f"{api.url}/healthz", headers={"Host": "other.example"}, trust_env=False).status_code == 400
     server.terminate()
     server.wait(60)
 
     logged, for_people = processes.output(server), ("Lineloop is at", "Nobody can log in", "Stopping")
     lines = [json.loads(line) for line in logged.splitlines() if line and not line.startswith(for_people)]
     assert {each.get("run") for each in lines} >= set(runs)
-    assert [each for each in (api.key, "hunter2", PRIVATE) if each in logged] == []
+    assert [each for each in (api.key, "hunter2", PRIVATE, "HEAD", "other.example") if each in logged] == []
