@@ -5,6 +5,8 @@ from itertools import accumulate
 from operator import indexOf
 from typing import NamedTuple
 
+import re2
+
 MEGABYTE = 1024 * 1024
 MAX_VALUE_BYTES = 25 * MEGABYTE
 MAX_DEPTH = 64
@@ -18,10 +20,12 @@ _LONG_EXPONENT = re.compile(rb"0e-?000")
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Each passes over all that is harmless in one match: a loop over the tokens of 25 MB would take half a minute.
 _NEXT_BRACKET = rb'(?:[^"\[\]{}]++|%b)*+[\[\]{}]' % _STRING
-_NEXT_LONG_NUMBER = re.compile(
-    rb'(?:[^"0-9.]++|%b|[0-9.]{1,%d}+(?![0-9.]|[eE][-+]?[0-9]{3}))*+(?:([0-9.]++)(?:[eE][-+]?0*([0-9]+))?|"|\Z)'
-    % (_STRING, MAX_DIGITS)
+# Not with `re`, which needs a look-ahead here, and before Python 3.11.5 loses its place after one in a `*+`.
+_UP_TO_A_LONG_NUMBER = re2.compile(
+    rb'(?:[^"0-9.]|"(?:[^"\\]|\\.)*"|[0-9.]{1,%d}(?:[eE][-+]?0*(?:[0-9]{1,2}|%d))?[^"0-9.eE])*'
+    % (MAX_DIGITS, MAX_EXPONENT)
 )
+_NUMBER = re.compile(rb"([0-9.]+)(?:[eE][-+]?0*([0-9]+))?")
 _DEPTH_CHANGE = {ord("["): 1, ord("]"): -1}
 
 
@@ -66,10 +70,9 @@ def _find_depth(raw: bytes) -> Excess | None:
 
 
 def _find_number(raw: bytes) -> Excess | None:
-    for found in _NEXT_LONG_NUMBER.finditer(raw):
-        digits, exponent = found.groups()
-        if digits is None:
-            break
+    offset = 0
+    while found := _NUMBER.match(raw, _UP_TO_A_LONG_NUMBER.match(raw, offset).end()):
+        (digits, exponent), offset = found.groups(), found.end()
         if len(digits.removeprefix(b"0.").replace(b".", b"")) > MAX_DIGITS:
             return Excess(f"has a number of more than {MAX_DIGITS} digits", found.start(1))
         if exponent and int(exponent[:4]) > MAX_EXPONENT:

@@ -106,7 +106,10 @@ def test_a_documents_text_cannot_steer_the_terminal(tmp_path):
 
 
 def test_ctrl_c_cancels_the_run_so_that_no_server_finishes_it_later(processes):
+    # Tests that a shell runs in the background ignore SIGINT, and the command would inherit that.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     command = processes.start("run", INVOICES, GOOD, LINELOOP_FAULT="before_commit=STOP")
+    signal.signal(signal.SIGINT, usual)
     eventually(lambda: is_frozen(command.pid))
     command.send_signal(signal.SIGINT)
     command.send_signal(signal.SIGCONT)
