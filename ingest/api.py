@@ -72,7 +72,10 @@ class Uploads(PipelineEndpoint):
         if len(body) < int(plain.META.get("CONTENT_LENGTH") or 0):
             raise Refusal("unreadable_document", "The upload is shorter than its Content-Length.")
         if plain.content_type != "multipart/form-data":
-            _, disposition = parse_header_parameters(request.headers.get("Content-Disposition", ""))
+            try:
+                _, disposition = parse_header_parameters(request.headers.get("Content-Disposition", ""))
+            except (LookupError, ValueError) as error:
+                raise Refusal("invalid_request", f"The header Content-Disposition cannot be read: {error}.") from None
             return body, disposition.get("filename", ""), plain.content_type or ""
         files = plain.FILES.getlist("file")
         if len(files) != 1 or len(plain.FILES) != 1:

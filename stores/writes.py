@@ -29,15 +29,15 @@ class Write(msgspec.Struct, gc=False):
     key: str
     value: Any
     item_index: int | None = None
-    # The node, path and fingerprint of its origin, if that is not simply the committing step.
-    step: tuple[str, str, str] | None = None
+    # The node, path and retries of its origin, if that is not simply the committing step.
+    step: tuple[str, str, int] | None = None
 
 
 class Origin(NamedTuple):
     run: UUID
     node: str
     path: str
-    fingerprint: str = ""
+    retries: int = 0
 
 
 class InvalidKey(ValueError):
@@ -98,14 +98,6 @@ def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
         for row in rows:
             copy.write_row(row)
         fault_point("inside_copy")
-
-
-def fingerprints_written(run: UUID) -> dict[tuple[str, str], set[str]]:
-    """By node and path."""
-    written = defaultdict(set)
-    for node, path, fingerprint in Batch.objects.filter(run=run).values_list("node", "path", "fingerprint"):
-        written[node, path].add(fingerprint)
-    return written
 
 
 def count_written(run: UUID, nodes: Sequence[str]) -> int:

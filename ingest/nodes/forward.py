@@ -20,14 +20,11 @@ class Forward(HandsOn):
 
     def run(self, frame: Frame) -> Outcome:
         target, upload = self.target(frame), frame.scope[frame.plan.graph.starts[0]]
-        effect: dict[str, Any] = {"target": target}
+        value = self.value.evaluate(frame.scope) if self.value else upload["payload"]
+        effect: dict[str, Any] = {"id": run_id(frame, target, value), "target": target}
         # Where the upload was corrected, the file would bring back the mistake.
         if self.value or upload["metadata"].get("corrected"):
-            value = self.value.evaluate(frame.scope) if self.value else upload["payload"]
             effect["content"] = as_content(value, "The value" if self.value else "The corrected document")
-            effect["id"] = run_id(frame, target, [value])
-        else:
-            effect["id"] = run_id(frame, target, None)
         return Outcome({"runId": effect["id"]}, effect=effect)
 
     def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:

@@ -6,11 +6,11 @@ from loops.definitions.report import Report
 
 def check_commits(plan: Plan, report: Report) -> None:
     nodes = [node for node in plan.nodes.values() if node.action]
-    barriers = [node for node in nodes if node.action.is_barrier and not node.only_after_failure]
+    barriers = [node for node in nodes if node.action.is_barrier and not node.top.only_after_failure]
     for writer in nodes:
         if not (store := writer.action.store_written()):
             continue
-        if plan.holds_writes and not writer.only_after_failure:
+        if plan.holds_writes and not writer.top.only_after_failure:
             _check_held(writer, barriers, report)
         for reader in nodes:
             if reader.action.store_read() == store:

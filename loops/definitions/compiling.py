@@ -12,6 +12,7 @@ from loops.definitions.report import Report, suggestion
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape, Outline, read_leniently
 from loops.nodes.fields import Compilation, Condition, Settings
 from loops.nodes.registry import NODE_TYPES
+from stores.models import is_slug
 from stores.values.codec import shorten
 
 
@@ -69,8 +70,10 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
         return
     compilation, visible = Compilation(plan.locale), visible_from(node, plan)
     if action := report.validate(NODE_TYPES[node.type], config, "config", node.name, compilation):
-        node.action = action
+        node.action, node.stores = action, action.stores_named()
         node.payloads.update(node.predecessors if action.reads_predecessors else ())
+    elif "store" in NODE_TYPES[node.type].model_fields and isinstance(slug := config.get("store"), str):
+        node.stores = {slug} if is_slug(slug) else set()
     for expression in compilation.expressions:
         check_references(expression, visible, node, plan, report)
         check_braces(expression.source, node, plan, report)

@@ -38,7 +38,7 @@ class GraphNode:
     # The sources of its incoming edges, in the order written.
     predecessors: list[str] = field(default_factory=list)
     ancestors: set[str] = field(default_factory=set)
-    # Only an unrecovered failure leads to it.
+    # Only an unrecovered failure leads to it: the run's, or that of a pass around it.
     only_after_failure: bool = False
     # The names that its own config reads.
     reads: set[str] = field(default_factory=set)
@@ -46,6 +46,8 @@ class GraphNode:
     references: set[tuple[str, Any]] = field(default_factory=set)
     # The nodes whose payloads it uses, in its config or on its outgoing edges.
     payloads: set[str] = field(default_factory=set)
+    # The Stores that its config names, even if that has faults.
+    stores: set[str] = field(default_factory=set)
 
     def with_body(self) -> Iterator["GraphNode"]:
         yield self
@@ -103,4 +105,4 @@ class Plan:
     watch: "Callable[[Log], Log] | None" = None
 
     def stores_named(self) -> set[str]:
-        return {slug for node in self.nodes.values() if node.action for slug in node.action.stores_named()}
+        return {slug for node in self.nodes.values() for slug in node.stores}

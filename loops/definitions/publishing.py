@@ -31,7 +31,7 @@ def check(definition: Any) -> Report:
     if not plan.stores_named().issubset(known):
         known += Store.objects.values_list("slug", flat=True)
     for node in plan.nodes.values():
-        for slug in sorted(node.action.stores_named().difference(known)) if node.action else ():
+        for slug in sorted(node.stores.difference(known)):
             detail = f"The Store {slug} neither exists nor is listed under `stores`{suggestion(slug, known)}"
             report.fault("unknown_store", detail, node.name)
         if node.action:

@@ -50,6 +50,8 @@ class EdgeShape(Settings):
     def _is_one_kind(self) -> Self:
         if self.condition is not None and self.when not in (None, "success"):
             raise ValueError(f"An edge with `when: {self.when}` cannot have an `if`")
+        if self.condition is None and "condition" in self.model_fields_set:
+            raise ValueError("The `if` is empty: give it a condition, or leave it out")
         if self.recover and self.when != "failure":
             raise ValueError("`recover` belongs on an edge with `when: failure`")
         return self

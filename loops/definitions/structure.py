@@ -111,7 +111,7 @@ def arrange(plan: Plan, report: Report) -> None:
         _sort(graph, report)
         graph.starts = [node.name for node in graph.nodes if not node.predecessors]
     _find_starts(plan, report)
-    _mark_failure_branches(plan, report)
+    _mark_failure_branches(plan.graph, report)
 
 
 def _find_ancestors(graph: Graph, plan: Plan) -> None:
@@ -158,10 +158,11 @@ def _find_starts(plan: Plan, report: Report) -> None:
     plan.graph.catch = catches[0] if catches else None
 
 
-def _mark_failure_branches(plan: Plan, report: Report) -> None:
-    usual, catch = set(plan.graph.starts), plan.graph.catch
-    for node in plan.graph.nodes:
+def _mark_failure_branches(graph: Graph, report: Report) -> None:
+    usual, catch = set(graph.starts), graph.catch
+    for node in graph.nodes:
         if node.name in usual:
+            _mark_failure_branches(node.body, report)
             usual.update(node.on_success, node.otherwise, (target for _, target in node.branches))
             usual.update(node.on_failure if node.recovers else ())
             if catch and catch.name in node.ancestors:

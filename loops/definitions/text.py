@@ -96,8 +96,11 @@ class _Reader:
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
                 raise _refusal(node.start_mark, _QUOTE_IT)
-            if key.tag == f"{_TAG}merge" and isinstance(value, MappingNode):
-                merged |= self.read(value, depth + 1)
+            if key.tag == f"{_TAG}merge":
+                for each in value.value if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(each, MappingNode):
+                        raise _refusal(key.start_mark, "<< takes a mapping, or a list of mappings")
+                    merged = self.read(each, depth + 1) | merged
             elif key.value in own:
                 raise _refusal(key.start_mark, f"the key {key.value} is repeated")
             else:
@@ -115,11 +118,12 @@ def _scalar(node: ScalarNode) -> Any:
     kind = str(node.tag).removeprefix(_TAG)
     if kind == "null":
         return None
-    if kind == "bool":
+    if kind == "bool" and node.value.lower() in ("true", "false"):
         return node.value.lower() == "true"
-    if kind in ("str", "timestamp", "value", "merge"):
+    # The library takes 2024_01 for a number, and under a %YAML 1.1 line `yes` for true. In YAML 1.2 both are text.
+    if kind in ("str", "timestamp", "value", "merge", "bool") or (kind in ("int", "float") and "_" in node.value):
         return _text(node)
-    if kind not in ("int", "float") or not _DECIMAL.fullmatch(literal := node.value.replace("_", "")):
+    if kind not in ("int", "float") or not _DECIMAL.fullmatch(literal := node.value):
         raise _refusal(node.start_mark, f"{node.value} is no JSON value; put it in quotes if it is text")
     if excess := find_excess(literal.encode()):
         raise _refusal(node.start_mark, f"it {excess.cause}")

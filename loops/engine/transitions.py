@@ -14,7 +14,8 @@ ADVANCE_JOB, WAKE_JOB = "advance_run", "wake_run"
 _SUSPECT_AFTER_DEATHS = 3
 
 
-def leave(run: Run, status: str, error: Error | None = None) -> None:
+def leave(run: Run, status: str, error: Error | None) -> None:
+    """A run that goes on must keep its error, if it has one: see `give_up`."""
     [(finished_at,)] = prepared(
         """
         WITH released AS (DELETE FROM loops_lease WHERE run_id = %(id)s)

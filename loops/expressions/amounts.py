@@ -15,6 +15,8 @@ from stores.values.codec import shorten
 from stores.values.limits import MAX_DIGITS, find_excess
 
 _LOCAL_CURRENCIES = "euro euros kr dkr nkr skr zł zl kč ft lei лв грн fr sfr rs rp rm r tl kn din 円 元 원"
+_SCALES = frozenset({"K", "T", "TSD", "M", "MM", "MN", "MLN", "MIO", "MD", "MRD", "B", "BN", "G"})
+_HUNDREDTHS = "\N{CENT SIGN}\N{FULLWIDTH CENT SIGN}\N{MILL SIGN}"
 _SPELLINGS = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")
     | dict.fromkeys("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "'")
@@ -32,7 +34,7 @@ _WITH_CENTS = re.compile(
 _PARTS = re.compile(
     r"(?P<before>(?:[^\W\d]+\.|[^0-9.,])*+)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?:[.,]-{0,2})?(?P<after>[^0-9]*)"  # "12,-" is twelve and no cents.
+    r"(?:[.,](?P<no_cents>-{0,2}))?(?P<after>[^0-9]*)"  # "12,-" is twelve and no cents.
 )
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -110,7 +112,10 @@ def _split(text: str) -> tuple[int, str, str]:
     is_enclosed = "(" not in parts["after"] and ")" not in parts["before"]
     if sign is None or not is_enclosed or not all(map(_is_currency, re.findall(r"[^-+()\s]+", around))):
         raise _not_a_number(text)
-    return sign, parts["digits"], parts["exponent"] or ""
+    digits = parts["digits"]
+    if parts["no_cents"] and _EITHER_WAY.fullmatch(digits):
+        digits = re.sub("[.,]", "", digits)
+    return sign, digits, parts["exponent"] or ""
 
 
 @cache
@@ -124,10 +129,11 @@ def _currency_names() -> frozenset[str]:
 
 
 def _is_currency(word: str) -> bool:
-    """Other words are refused: the "k" of "12k" and the "CR" of "12 CR" change the amount."""
-    letters = "".join(c for c in word if unicodedata.category(c) != "Sc")
+    """Other words are refused: those of "12k", "12 M€", "99¢" and "12 CR" change the amount."""
+    letters = "".join(c for c in word if unicodedata.category(c) != "Sc" or c in _HUNDREDTHS)
     if letters != word:
-        return not letters or (word.startswith(letters) and letters.isupper() and len(letters) <= 3)
+        is_country = word.startswith(letters) and letters.isupper() and len(letters) <= 3 and letters not in _SCALES
+        return not letters or is_country
     return word.lower().removesuffix(".") in _currency_names()
 
 

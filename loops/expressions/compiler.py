@@ -73,7 +73,9 @@ class Compiler:
         self._nesting += 1
         if self._nesting > _MAX_NESTING:
             raise RecursionError
-        if isinstance(node, nodes.Name | nodes.Getattr | nodes.Getitem) and not _is_slice(node):
+        if isinstance(node, nodes.Getitem) and _is_slice(node):
+            compiled = self._slice(node, optional)
+        elif isinstance(node, nodes.Name | nodes.Getattr | nodes.Getitem):
             compiled = self._path(node, optional)
         elif isinstance(node, nodes.Filter | nodes.Test):
             compiled = self._call(node, optional)
@@ -157,14 +159,15 @@ class Compiler:
     def compile_concat(self, node: nodes.Concat) -> Evaluate:
         return self.text(node.nodes)
 
-    def compile_getitem(self, node: nodes.Getitem) -> Evaluate:
-        """A slice; other subscripts are paths."""
+    def _slice(self, node: nodes.Getitem, optional: bool) -> Evaluate:
         assert isinstance(node.arg, nodes.Slice)
-        subject = self.compile(node.node)
+        subject = self.compile(node.node, optional)
         bounds = [self.compile(bound or nodes.Const(None)) for bound in (node.arg.start, node.arg.stop, node.arg.step)]
 
         def cut(scope: Scope) -> Any:
             value, limits = subject(scope), [bound(scope) for bound in bounds]
+            if optional and (value is MISSING or value is None):
+                return MISSING
             if type(value) not in (str, list) or limits[2] == 0:
                 raise ExpressionError(f"Cannot take this slice of {describe(value)}")
             return value[slice(*(None if limit is None else require_integer(limit, "A slice") for limit in limits))]

@@ -1,5 +1,6 @@
 """Text to Jinja's syntax tree, with exact decimals."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -20,9 +21,15 @@ _SPELLINGS = {"got '='": "==", "char '&'": "and", "got '|'": "or", "char '!'": "
 
 # No definition holds a NUL, so nothing is a comment and `{#` stays text.
 _JINJA = Environment(comment_start_string="\0#", comment_end_string="#\0", keep_trailing_newline=True)
+# Under their own names, Jinja would turn the first into binary floats and the line ends of the second into "\n".
+_KEPT_FROM_JINJA = {"float": "decimal", "data": "verbatim"}
 
-# Every piece of a text as it is written, unchecked.
-raw_tokens = _JINJA.lex
+
+def raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
+    """Every piece of a text as it is written, unchecked."""
+    line_ends = iter(re.findall(r"\r\n?|\n", text))
+    for line, kind, value in _JINJA.lex(text):
+        yield line, kind, re.sub("\n", lambda _: next(line_ends), value)
 
 
 def has_expression(text: str) -> bool:
@@ -38,6 +45,8 @@ def parse(text: str) -> list[nodes.Expr]:
     except TemplateSyntaxError as error:
         raise BadExpression(f"Syntax error: {error.message}{_advice(error.message or '')}") from None
     assert isinstance(output, nodes.Output)
+    if any(isinstance(part, nodes.Tuple) for part in output.nodes):
+        raise BadExpression("A comma parts values: write a number with a point, as in 1.19, and an array in [ ]")
     return output.nodes
 
 
@@ -49,6 +58,8 @@ def _tokens(text: str) -> Iterator[Token]:
     for token in _JINJA.lexer.wrap(_raw_tokens(text)):
         if token.type == "decimal":
             yield Token(token.lineno, "float", Decimal(token.value))  # type: ignore[arg-type]
+        elif token.type == "verbatim":
+            yield Token(token.lineno, "data", token.value)
         elif token.type == "string" and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in token.value):
             raise BadExpression("Text cannot hold NUL or half of a surrogate pair")
         else:
@@ -57,7 +68,7 @@ def _tokens(text: str) -> Iterator[Token]:
 
 def _raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
     length = 0
-    for line, kind, value in _JINJA.lex(text):
+    for line, kind, value in raw_tokens(text):
         if kind in ("block_begin", "raw_begin"):
             raise BadExpression("Statements ({% ... %}) are not allowed")
         if kind in ("variable_begin", "variable_end") and value not in ("{{", "}}"):
@@ -67,8 +78,7 @@ def _raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
             raise BadExpression(f"An expression can have at most {MAX_EXPRESSION_LENGTH:,} characters")
         if kind in ("float", "integer"):
             value = _checked_number(value)
-        # Jinja would turn a token called "float" into a binary float.
-        yield line, "decimal" if kind == "float" else kind, value
+        yield line, _KEPT_FROM_JINJA.get(kind, kind), value.replace("\r", r"\r") if kind == "string" else value
 
 
 def _checked_number(literal: str) -> str:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from loops.engine.frame import Frame
 from loops.engine.outcome import SKIPPED, Outcome, StepFailure
 from loops.expressions.sizes import measure
@@ -22,12 +24,21 @@ class Merge(NodeType):
         if len(payloads) < 2:
             return Outcome(payloads[0] if payloads else None, metadata)
         measure(payloads)
-        # That is how a filter hands on its array, and the last one's must not replace the others'.
-        if all(type(each) is dict and list(each) == ["items"] and type(each["items"]) is list for each in payloads):
-            return Outcome({"items": [item for payload in payloads for item in payload["items"]]}, metadata)
         if all(type(payload) is dict for payload in payloads):
-            return Outcome({key: value for payload in payloads for key, value in payload.items()}, metadata)
+            return Outcome(_merged(payloads), metadata)
         if all(type(payload) is list for payload in payloads):
             return Outcome([item for payload in payloads for item in payload], metadata)
         kinds = ", ".join(f"{name} gave {kind_of(payload)}" for name, payload in named.items())
         raise StepFailure("merge_failed", f"Only objects merge with objects, and arrays with arrays, but {kinds}.")
+
+
+def _merged(objects: list[dict[str, Any]]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    filtered: list[Any] = []
+    for each in objects:
+        # That is how a filter hands on its array, and the last one's must not replace the others'.
+        if list(each) == ["items"] and type(each["items"]) is list:
+            merged["items"] = filtered = filtered + each["items"]
+        else:
+            merged |= each
+    return merged

@@ -74,7 +74,7 @@ class StoreNode(NodeType):
             return
         # Writes are pending for as long as their Loop runs or, under `commit: run`, their run.
         others = list(node.parent.body.nodes) if node.parent and node.parent.type == "loop" else []
-        if plan.holds_writes and not node.only_after_failure:
+        if plan.holds_writes and not node.top.only_after_failure:
             others += [n for n in plan.nodes.values() if n.top.name in node.top.ancestors or n.top is node.top]
         if any(other.action and other.action.store_written() == self.store for other in others):
             detail = (

@@ -24,7 +24,7 @@ def cancel(run: Run, user: User | None) -> Run:
 
 
 def _cancel_one(run: Run, user: User | None) -> None:
-    transitions.leave(run, Run.Status.CANCELLED)
+    transitions.leave(run, Run.Status.CANCELLED, None)
     run.steps.filter(status__in=(WAITING, RUNNING), replaced_by=None).update(status=Run.Status.CANCELLED)
     for kind in {type(node.action) for node in plan_of(run.version_id).nodes.values()}:
         kind.on_cancel(run)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from loops.definitions.graph import Plan
+from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.publishing import plan_of
 from loops.definitions.report import suggestion
 from loops.engine import leases, transitions
@@ -15,6 +15,7 @@ from loops.runs.locking import locked
 from loops.runs.reading import current_steps
 from stores.refusals import Conflict, Refusal
 from stores.values.codec import decode, shorten
+from stores.writes import count_written
 
 
 def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None, here: bool = False) -> Run:
@@ -44,7 +45,7 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
             plan.nodes[name].action.on_retry(run, plan.nodes[name], step, event)
 
         run.deaths = 0
-        transitions.leave(run, Run.Status.QUEUED)
+        transitions.leave(run, Run.Status.QUEUED, None)
         if here:
             run.attempt, run.status = leases.claim(run.id) or 0, Run.Status.RUNNING
         else:
@@ -98,13 +99,20 @@ def _refuse_second_effects(following: set[str], run: Run) -> None:
     """Earlier attempts count too: a call that went out then is not undone by one that could not connect since."""
     nodes = plan_of(run.version_id).nodes
     steps = run.steps.filter(path="", node__in=following, after_failure=False).order_by("id")
-    names = (n for n, did in steps.values_list("node", "acted") if did or nodes[n].action.has_acted(run, nodes[n]))
+    names = [n for n, did in steps.values_list("node", "acted") if did or nodes[n].action.has_acted(run, nodes[n])]
+    names += [name for name in nodes if name in following and _has_stored_lines(nodes[name], run)]
     if acted := list(dict.fromkeys(names)):
         raise Conflict(
             "already_acted",
             f"With this correction {', '.join(acted)} would run again after it has written, called or sent."
             " Correct a later node, or revert the run and upload a corrected document.",
         )
+
+
+def _has_stored_lines(node: GraphNode, run: Run) -> bool:
+    """Also by an `always` edge. Its old lines would stay beside the corrected ones, and count in every sum."""
+    usual = [member.name for member in node.with_body() if not member.only_after_failure]
+    return node.action.is_container and count_written(run.id, usual) > 0
 
 
 def _unfinished(run: Run, steps: dict[str, Step], plan: Plan) -> set[str]:

@@ -52,7 +52,7 @@ def _deciding(review: Review, user: User | None, status: str, note: str) -> Iter
         review.save(update_fields=["status", "edited", "edited_value", "note", "decided_by", "decided_at"])
         if run.status == Run.Status.WAITING:
             # Whoever polls the run must not take it for one that still waits for them.
-            transitions.leave(run, Run.Status.QUEUED)
+            transitions.leave(run, Run.Status.QUEUED, run.error)
             transitions.enqueue(run)
         else:
             transitions.wake(run.id)

@@ -151,3 +151,8 @@ def test_the_answer_to_a_waiting_upload_is_the_run_as_it_is_read_back(api, items
     api.publish(define(loop(), write("{{ loop.payload.item }}"), result="loop"))
     answered = api.upload(items).json
     assert answered == api.get(f"runs/{answered['id']}")
+
+
+def test_a_file_name_in_an_unknown_encoding_is_refused(api):
+    answer = api.upload([1], headers={"Content-Disposition": "attachment; filename*=bogus''a%20b.json"})
+    assert (answer.refusal, Run.objects.count()) == ((400, "invalid_request"), 0)

@@ -87,7 +87,8 @@ def compile_pattern(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False
     try:
-        return re2.compile(pattern, options)
+        # Jinja has read the \b of a quoted pattern as a backspace.
+        return re2.compile(pattern.replace("\b", r"\b"), options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise ExpressionError(f"match cannot use this pattern: {cause}") from None

@@ -41,7 +41,7 @@ class _PassLog:
             self.layer.take_from(self._mark)
         # Entries are stored origin by origin. Once a write has its own, all later ones need one to keep their order.
         if self.layer.writes and self.layer.writes[-1].step:
-            step = node.name, self.path, ""
+            step = node.name, self.path, 0
             outcome.writes = [msgspec.structs.replace(write, step=write.step or step) for write in outcome.writes]
         self.layer.writes += outcome.writes
         self.entries.append(Entry(node, outcome, self._started_at, timezone.now(), frame.has_failed))

@@ -136,3 +136,12 @@ def test_other_text_with_dots_is_not():
     assert (
         warnings(define(compute("a", ["order.payload", "upload.pdf", "upload.payload is {{ upload.payload }}"]))) == []
     )
+
+
+def test_a_fault_in_a_node_does_not_hide_its_unknown_store():
+    found = faults(define(write("{{ 1 + }}", 1, inside=None, store="nope")))
+    assert found == [("bad_expression", "write"), ("unknown_store", "write")]
+
+
+def test_an_empty_if_is_not_taken_for_none():
+    assert [code for code, _ in faults(define(A, edges=[link("upload", "a", {"if": None})]))] == ["invalid_config"]

@@ -90,3 +90,15 @@ def test_text_that_looks_like_something_else_is_exported_as_text(value):
 def test_bad_text_is_refused_with_its_place(content, words):
     with pytest.raises(Refusal, match=words):
         text.load(content)
+
+
+@pytest.mark.parametrize(
+    ("yaml", "value"),
+    [
+        ("v: [2024_01, 1_000.5]", ["2024_01", "1_000.5"]),
+        ("%YAML 1.1\n---\nv: [yes, off, true]", ["yes", "off", True]),
+        ("a: &a {x: 1}\nb: &b {x: 2, y: 2, z: 2}\nv: {<<: [*a, *b], z: 3}", {"x": 1, "y": 2, "z": 3}),
+    ],
+)
+def test_what_older_yaml_reads_otherwise(yaml, value):
+    assert text.load(yaml.encode())["v"] == value

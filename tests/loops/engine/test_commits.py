@@ -131,7 +131,7 @@ def test_an_attempt_that_was_taken_over_commits_nothing(meanwhile):
     stale = submit(define(loop(), write()), [1], here=True)
 
     def take_over():
-        transitions.leave(Run.objects.get(), Run.Status.QUEUED)
+        transitions.leave(Run.objects.get(), Run.Status.QUEUED, None)
         leases.claim(stale.id)
 
     meanwhile(take_over)

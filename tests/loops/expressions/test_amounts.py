@@ -32,6 +32,10 @@ def test_an_amount_keeps_its_digits_however_it_is_written(text, digits):
         "NaN",
         "12k",
         "12 CR",
+        "1,5 M€",
+        "12 K$",
+        "250 T€",
+        "99¢",
         "19%",
         "1,23,4",
         "1,234,56",
@@ -49,6 +53,12 @@ def test_an_amount_keeps_its_digits_however_it_is_written(text, digits):
 def test_anything_else_is_unreadable(text):
     with pytest.raises(Unreadable):
         read_amount(text)
+
+
+@pytest.mark.parametrize("mark", [None, ".", ","])
+@pytest.mark.parametrize("text", ["1.234,-", "1,234.-", "1.234,-- €", "Fr. 1.234.\N{EN DASH}"])
+def test_a_dash_for_the_cents_proves_a_whole_number(text, mark):
+    assert (str(read_amount(text, mark)), is_ambiguous(text)) == ("1234", False)
 
 
 def test_the_decimal_mark_settles_only_what_is_ambiguous():

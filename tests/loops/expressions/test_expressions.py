@@ -28,6 +28,8 @@ def evaluate(source, locale=None, **more):
         ("d.price", "19.90"),
         ("['2026-03-02' | date([]), '1.5' | number([])]", '["2026-03-02",1.5]'),
         ("d.price * 3", "59.70"),
+        ("[d.missing[:3] | default('n'), d.nothing[:3] | default('n'), d.zip[:2] | default('n')]", '["n","n","00"]'),
+        (r"'see INV-42' | match('\bINV-([0-9]+)\b')", '"42"'),
         ("0.1 + 0.2", "0.3"),
         ("12345678901234567890.123456789012 + 1", "12345678901234567891.123456789012"),
         ("-12345678901234567890123456789.01 | abs", "12345678901234567890123456789.01"),
@@ -182,3 +184,14 @@ def test_sums_and_products_are_exact(a, b, c):
 @given(texts)
 def test_text_is_never_retyped_or_evaluated(text):
     assert evaluate(["{{ t }}", "{{ t }}{{ t }}"], t=text) == [text, text * 2]
+
+
+def test_line_ends_stay_as_they_are_written():
+    assert evaluate("a\r\nb\r{{ x\r\n| split('\r\n') | join('\r') }}\n", x="c\r\nd\ne") == "a\r\nb\rc\rd\ne\n"
+
+
+@pytest.mark.parametrize("source", ["{{ d.price * 1,19 }}", "Gross: {{ 1,19 * d.price }}"])
+def test_a_decimal_comma_does_not_make_an_array(source):
+    compiler = ValueCompiler()
+    compiler.compile(source)
+    assert "with a point" in compiler.faults[0]

@@ -5,6 +5,7 @@ from loops.engine import leases, recovery
 from loops.engine.journal import Journal
 from loops.models import Lease, Run
 from loops.runs.retrying import retry
+from loops.runs.reviewing import approve
 from tests.support.pipelines import (
     compute,
     define,
@@ -30,6 +31,13 @@ CHECK, CATCH = require("{{ upload.payload }}", inside=None), node("oops", "catch
 
 def note(name, value=None):
     return write(value=value or name, name=name, inside=None)
+
+
+def give_up(run_id):
+    leases.claim(run_id)
+    Run.objects.update(deaths=recovery.MAX_DEATHS - 1)
+    Lease.objects.update(expires_at=timezone.now())
+    recovery.sweep()
 
 
 def test_the_branch_runs_only_on_failure_and_after_the_failure_edges():
@@ -80,15 +88,22 @@ def test_the_branch_runs_for_a_run_that_was_given_up_and_reads_its_recorded_step
     nodes = node("n", "variable", set={"n": 7}), note("first"), note("second"), CATCH, told, *waits
     edges = [link("upload", "n"), link("n", "first"), link("first", "nap"), link("nap", "second")]
     lost = run(define(*nodes, edges=[*edges, link("oops", "pause"), link("pause", "log")]))
-    leases.claim(lost["id"])
-    Run.objects.update(deaths=recovery.MAX_DEATHS - 1)
-    Lease.objects.update(expires_at=timezone.now())
-    recovery.sweep()
+    give_up(lost["id"])
     eventually(lambda: work_off() or row(lost).is_finished)
     assert (failure(reread(lost))[0], values()) == ("worker_lost", ["first", ["worker_lost", "first", 7]])
     retry(row(lost), None)
     eventually(lambda: work_off() or row(lost).is_finished)
     assert (row(lost).status, values()[2:]) == ("completed", ["second"])
+
+
+def test_a_review_in_the_branch_does_not_revive_a_run_that_was_given_up():
+    nodes = note("usual"), CATCH, node("ask", "review", value=1, editable=False), note("log")
+    lost = submit(define(*nodes, edges=[link("upload", "usual"), link("oops", "ask"), link("ask", "log")]), 1)
+    give_up(lost.id)
+    work_off()
+    approve(lost.reviews.get(), None)
+    work_off()
+    assert (Run.objects.get().status, values()) == ("failed", ["log"])
 
 
 def test_a_branch_that_is_given_up_in_its_turn_ends_the_run(monkeypatch):

@@ -61,6 +61,17 @@ def test_a_merge_joins_the_items_of_filters_and_never_doubles_the_lines_of_two_c
     assert merged({"lineItems": [1]}, {"lineItems": [2]})["result"] == {"lineItems": [2]}
 
 
+def test_a_merge_joins_the_items_of_filters_beside_other_objects():
+    nodes = (
+        compute("a", {"items": [1]}),
+        compute("b", {"number": "7"}),
+        compute("c", {"items": [2]}),
+        node("all", "merge"),
+    )
+    edges = [edge for name in "abc" for edge in (link("upload", name), link(name, "all"))]
+    assert run(define(*nodes, edges=edges, result="all"), 1)["result"] == {"items": [1, 2], "number": "7"}
+
+
 def test_a_merge_passes_over_branches_that_did_not_run_or_gave_null():
     assert merged("a", [2], condition=False)["result"] == "a"
     assert merged("{{ none }}", [2])["result"] == [2]

@@ -20,15 +20,18 @@ def saving(when, commit):
 
 
 @both_commits
-def test_an_item_that_moves_into_a_failed_ones_place_is_stored(commit):
-    assert again(run(saving("always", commit), [-1, 7, 8]), data=[7, 8])["status"] == "completed"
-    assert values() == [-1, 7, 8]
+def test_items_that_an_always_edge_has_stored_cannot_be_corrected(commit):
+    failed = run(saving("always", commit), [-1, 7, 8])
+    assert again(failed)["status"] == "failed"
+    with pytest.raises(Conflict, match="each would run again"):
+        again(failed, data=[7, 8])
+    assert values() == [-1]
 
 
 @both_commits
 def test_each_rejection_is_stored_once(commit):
     failed = run(saving("failure", commit), [-1, -2])
-    for corrections in ({}, {"data": [-1]}, {"data": [-2]}, {}):
+    for corrections in ({}, {"data": [-1]}, {"data": [-2]}, {}, {"data": [5, -1]}):
         assert again(failed, **corrections)["status"] == "failed"
     assert values() == [-1, -2]
 
