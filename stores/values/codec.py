@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,6 +14,9 @@ from stores.values.limits import find_excess
 encode = msgspec.json.Encoder(decimal_format="number").encode
 # For JSON that `encode` wrote. Anybody else's goes through `parse`.
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
+# A Decimal takes 104 bytes, so the millions of short numbers that an upload can hold share them.
+_shared_decimal = lru_cache(4096)(Decimal)
+_decode_sharing = msgspec.json.Decoder(float_hook=_shared_decimal).decode
 
 NUL_WARNING = "The document has NUL in its text; it is read as U+FFFD."
 
@@ -49,12 +53,15 @@ def parse(content: bytes) -> Parsed:
         raise BadJSON("The JSON is empty.")
     clean = _NUL_ESCAPE.sub(lambda m: m[0].replace(b"0000", b"FFFD"), raw) if b"\\u0000" in raw else raw
     try:
-        value = decode(clean)
+        value = _decode_sharing(clean)
     except (RecursionError, ArithmeticError, msgspec.ValidationError):
         _refuse_excess(clean)
         raise BadJSON("The JSON is too deep, or has a number that is too large.") from None
     except msgspec.DecodeError as error:
         raise BadJSON(_explain(str(error), clean)) from None
+    finally:
+        # A number that is about to be refused can have megabytes.
+        _shared_decimal.cache_clear()
     _refuse_excess(clean)
     return Parsed(value, clean != raw)
 

@@ -69,3 +69,8 @@ def test_depth_is_told_from_bytes_whatever_the_strings_hold(value):
     wrapped = ['"[{', value, "\\", "]]"]
     assert is_deeper_than(depth(wrapped) - 1, encode(wrapped))
     assert not is_deeper_than(depth(wrapped), encode(wrapped))
+
+
+def test_repeated_numbers_share_their_memory_and_keep_their_zeros():
+    numbers = parse(b"[1.5,1.50,1.5]").value
+    assert (encode(numbers), numbers[0] is numbers[2]) == (b"[1.5,1.50,1.5]", True)
