@@ -10,7 +10,6 @@ from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape
 from loops.editor.controls import first_config, node_form
 from loops.editor.drafts import Definition
 from loops.nodes.registry import NODE_TYPES
-from stores.models import Store
 from stores.refusals import Fault, Refusal
 from stores.values.codec import shorten
 
@@ -150,9 +149,8 @@ def set_kind(edge: dict[str, Any], kind: str) -> None:
 
 def drop_abandoned_stores(before: Definition, after: Definition) -> None:
     """A Store cannot be deleted, so publishing must not create one whose name was mistyped and has been replaced."""
-    abandoned = (_stores_chosen(before) - _stores_chosen(after)) & set(after.get("stores") or ())
-    if missing := abandoned - set(Store.objects.filter(slug__in=abandoned).values_list("slug", flat=True)):
-        after["stores"] = [slug for slug in after["stores"] if slug not in missing]
+    if after.get("stores") and (abandoned := _stores_chosen(before) - _stores_chosen(after)):
+        after["stores"] = [slug for slug in after["stores"] if slug not in abandoned]
 
 
 def _stores_chosen(definition: Definition) -> set[str]:

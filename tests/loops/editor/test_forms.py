@@ -195,7 +195,7 @@ def test_a_mistyped_store_is_not_created(edit):
     editor = edit()
     for slug in ("cotss", "costs"):
         editor.enter("save", "store", slug, "store")
-    assert editor.definition["stores"] == ["prices", "costs"]
+    assert editor.definition["stores"] == ["costs"]
 
 
 def test_another_mode_shows_its_own_settings_and_drops_the_others(edit):
@@ -209,7 +209,7 @@ def test_another_mode_shows_its_own_settings_and_drops_the_others(edit):
 def test_a_new_store_is_listed_for_publishing_and_joins_the_menu(edit):
     editor = edit()
     editor.enter("save", "store", "costs", "store")
-    assert (editor.definition["stores"], editor.config("save")["store"]) == (["prices", "costs"], "costs")
+    assert (editor.definition["stores"], editor.config("save")["store"]) == (["costs"], "costs")
     assert editor.screen.form.children[1].options == ["costs", "prices"]
 
 
