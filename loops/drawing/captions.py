@@ -24,7 +24,7 @@ def _detail(key: str, value: Any) -> str:
     if key in _COUNTED and isinstance(value, list | dict):
         return f"{len(value)} {pluralize(len(value), _COUNTED[key])}"
     if key in ("times", "seconds") and type(value) is int:
-        return f"{value:,} {key}"
+        return f"{value:,} {key.removesuffix('s')}{pluralize(value)}"
     if key == "batchSize" and type(value) is int:
         return f"by {value:,}"
     if key == "until":

@@ -178,6 +178,7 @@ def test_a_node_is_dragged_out_of_its_loop_and_back_into_an_edge(page):
     drag(page, node(page, "check"), page.locator("#canvas"), target_position={"x": 40, "y": 200})
     expect(box(page, "check")).to_have_attribute("data-status", "fault")
     expect(page.get_by_label("Side panel")).to_contain_text("line is inside loop and cannot be read from outside")
+    expect(node(page, "check")).to_be_focused()
     # Just above the last node runs the edge that has closed the gap.
     drag(page, node(page, "check"), node(page, "save"), target_position={"x": 97, "y": -12}, force=True)
     expect(box(page, "check")).to_have_attribute("data-status", "")

@@ -61,6 +61,8 @@ def test_the_page_of_a_run_follows_its_repeat(page, receiver):
     expect(page.locator(".verdict")).to_contain_text("2 of 3 passes of each are done")
     expect(page.get_by_role("progressbar")).to_have_attribute("value", "2")
     expect(box(page, "each")).to_have_attribute("data-status", "running")
+    page.get_by_role("spinbutton").fill("2")
     receiver.released.set()
     expect(page.locator(".verdict")).to_have_text("Completed. Nothing was stored.")
     expect(box(page, "call")).to_have_attribute("data-status", "completed")
+    expect(page.get_by_role("spinbutton")).to_have_value("2")

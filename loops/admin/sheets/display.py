@@ -105,7 +105,8 @@ def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
 
 def _note(finding: Finding) -> str:
     """A file's rows count its header too, so the row that the run names has another number than its line here."""
-    return finding["message"] + (f" (row {finding['row']} of the file)" if "row" in finding else "")
+    lacks_row = "row" in finding and not finding["message"].startswith(f"Row {finding['row']}")
+    return finding["message"] + (f" (row {finding['row']} of the file)" if lacks_row else "")
 
 
 def _severity(findings: Sequence[Finding]) -> str:

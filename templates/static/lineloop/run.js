@@ -3,6 +3,8 @@
 import { fitGraph } from "./graph.js";
 
 let scrolled = null;
+// The number of a line that is being typed while the page follows its run.
+let typed = null;
 
 function showSelected() {
   const name = document.querySelector("#panel").dataset.node;
@@ -17,6 +19,12 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   }
   const canvas = document.querySelector(".graph-view");
   scrolled = { left: canvas.scrollLeft, top: canvas.scrollTop };
+  typed = detail.target.id === "run" ? document.querySelector("input[name=line]:focus") : null;
+});
+
+document.addEventListener("htmx:afterSwap", () => {
+  const fresh = typed && document.getElementById(typed.id);
+  if (fresh) fresh.value = typed.value;
 });
 
 document.addEventListener("htmx:afterSettle", ({ target }) => {

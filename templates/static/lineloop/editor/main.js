@@ -93,7 +93,9 @@ function takeFirstMatch(key) {
 
 editor.addEventListener("shown", ({ detail: { focus } }) => {
   if (search) filterPalette();
-  if (focus === "canvas") return focusCanvas();
+  // After a move, the element with the focus may show another node, which Delete would take.
+  const isAdrift = !focus && editor.dataset.node && document.activeElement.matches(".graph-node");
+  if (focus === "canvas" || isAdrift) return focusCanvas();
   const area = document.getElementById(focus);
   const controls = "input, textarea, select";
   const control = area?.matches(controls) ? area : area?.querySelector(controls);
