@@ -9,7 +9,6 @@ that the home page charts, and all entries in one Store.
 import statistics
 import sys
 import time
-import uuid
 from datetime import timedelta
 
 from benchmarks import harness
@@ -47,18 +46,20 @@ def add_runs(model_run, user):
 
 
 def add_entries():
+    from loops.models import Run
     from stores.locks import lock_stores, write_transaction
     from stores.models import Store
     from stores.writes import Origin, Write, commit
 
     store = Store.objects.get(slug="prices")
-    for start in range(0, ENTRIES, 10_000):
+    runs = iter(Run.objects.filter(status="completed").values_list("pk", flat=True))
+    for start in range(0, ENTRIES, 500):
         # One key in ten is the same, so that it has a long history.
-        keys = (f"SKU-{number % KEYS}" if number % 10 else "SKU-OFTEN" for number in range(start, start + 10_000))
+        keys = (f"SKU-{number % KEYS}" if number % 10 else "SKU-OFTEN" for number in range(start, start + 500))
         writes = [Write(store.pk, key, {"sku": key, "price": line % 97}, line) for line, key in enumerate(keys)]
         with write_transaction():
             lock_stores([store.pk])
-            commit([(Origin(uuid.uuid4(), "loop", ""), writes)])
+            commit([(Origin(next(runs), "loop", ""), writes)])
 
 
 def median_milliseconds(client, url):

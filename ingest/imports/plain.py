@@ -5,13 +5,14 @@ from typing import Any
 
 from ingest.imports.table import Table, cell_text
 from ingest.readers.reading import Notes, UnreadableDocument
-from ingest.readers.tables.cells import Cells
+from ingest.readers.tables.cells import ROUNDED_CODE, Cells
 from ingest.readers.tables.options import Column
 from loops.expressions.typed import may_be_number
 from stores.exporting import FIELD, VALUE
 from stores.values.codec import as_text
 
 _LEADING_ZERO = re.compile("0[0-9]")
+_PADDED_DECIMAL = re.compile("0[0-9]+[.,][0-9]+")
 
 
 def plain_entries(
@@ -23,6 +24,8 @@ def plain_entries(
     kinds = {header: "text" if header in text_columns else _kind(cells) for header, cells in others.items()}
     numbers = {header: others[header] for header in others if kinds[header] == "number"}
     typer = Cells(numbers, dict.fromkeys(numbers, Column(type="number")), table.rows, locale, notes)
+    for header in [key_column, *(header for header in others if header not in text_columns)]:
+        _warn_of_codes(table, header, header == key_column, notes)
     columns = []
     for header, cells in others.items():
         try:
@@ -43,6 +46,18 @@ def _kind(cells: list[Any]) -> str:
     numbers = [text for text in texts if may_be_number(text)]
     is_numeric = numbers and 2 * len(numbers) >= len(texts) and not any(map(_LEADING_ZERO.match, numbers))
     return "number" if is_numeric else "text"
+
+
+def _warn_of_codes(table: Table, header: str, is_key: bool, notes: Notes) -> None:
+    for row, text in zip(table.rows, map(as_text, table.columns[header]), strict=True):
+        if ROUNDED_CODE.fullmatch(text):
+            doubt = "looks like a long code whose last digits a spreadsheet has rounded away"
+        elif not is_key and _PADDED_DECIMAL.fullmatch(text):
+            doubt = "starts with a zero, so the whole column is kept as text"
+        else:
+            continue
+        notes.warn(f"Row {row}, column {header!r}: {text!r} {doubt}.", header, row)
+        return
 
 
 def _plain(cell: Any) -> Any:

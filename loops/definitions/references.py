@@ -5,6 +5,7 @@ from typing import Any
 
 from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.report import Report, suggestion
+from loops.expressions.syntax import spills_its_braces
 from loops.nodes.fields import Expression
 from stores.values.codec import shorten
 
@@ -31,6 +32,9 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
     if expression.reads_pass:
         visible |= {node.name, *(member.name for member in node.body.nodes)}
     node.references |= expression.references
+    if isinstance(source := expression.source, str) and expression.kind == "condition" and spills_its_braces(source):
+        detail = f"{shorten(source)!r} gives text, and so fails. Put the whole condition inside one pair of braces."
+        report.warn("missing_braces", detail, node.name)
     for name, key in sorted(expression.references, key=str):
         if key in (None, "payload"):
             node.payloads.add(name)

@@ -5,7 +5,6 @@ A control changes only its own value, so whatever the user does not touch keeps 
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from types import NoneType, UnionType
@@ -14,8 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from loops.expressions.errors import BadExpression
-from loops.expressions.syntax import has_expression, parse
+from loops.expressions.syntax import has_expression, spills_its_braces
 from loops.expressions.typed import may_be_number
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Condition, Expression, Key, Source, Text
@@ -112,9 +110,8 @@ class Control:
         """About text that was likely meant as something else."""
         if not isinstance(self.value, str):
             return ""
-        with suppress(BadExpression):
-            if self.is_never_text and has_expression(self.value) and len(parse(self.value.strip())) > 1:
-                return "This gives text, so the step will fail. Put all of it inside one pair of braces."
+        if self.is_never_text and spills_its_braces(self.value):
+            return "This gives text, so the step will fail. Put all of it inside one pair of braces."
         if self.is_free and may_be_number(self.value):
             return "This is text. If you mean a number, choose Number above."
         return ""

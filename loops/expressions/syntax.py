@@ -50,6 +50,14 @@ def parse(text: str) -> list[nodes.Expr]:
     return output.nodes
 
 
+def spills_its_braces(text: str) -> bool:
+    """As `{{ a }} > 5` does, which makes it text whatever it was meant to give."""
+    try:
+        return has_expression(text) and len(parse(text.strip())) > 1
+    except (BadExpression, RecursionError):
+        return False
+
+
 def _advice(complaint: str) -> str:
     return next((f"; did you mean `{right}`?" for wrong, right in _SPELLINGS.items() if wrong in complaint), "")
 

@@ -40,7 +40,7 @@ class StoreNode(NodeType):
     store: Slug = Field(json_schema_extra={"x-store": True})
     key: Key = Field(description="Text or a number.")
 
-    value: Expression = _for("set", None, "Any JSON, with expressions in its strings.")
+    value: Expression = _for("set", None, "Text, a number, fields or a list. Any text may hold expressions.")
     if_exists: Literal["append", "skip", "fail"] = _for("set", "append", "What to do when the key has entries.")
     fail_on_null: bool = _for("set", False, "Fail when the value is null or blank.")
 

@@ -14,7 +14,7 @@ class Transform(NodeType):
     is_pure = True
     is_correctable = True
 
-    value: Expression = Field(description="Any JSON, with expressions in its strings.")
+    value: Expression = Field(description="Text, a number, fields or a list. Any text may hold expressions.")
 
     def run(self, frame: Frame) -> Outcome:
         return Outcome(self.value.evaluate(frame.scope))

@@ -147,3 +147,13 @@ def test_only_what_the_preview_showed_is_imported(admin):
     assert stored() == []
     assert "Imported 1 entry from a.csv" in admin.get(send(b"key,value\na,1\n", confirmed=fingerprint).url).text
     assert stored() == [("a", 1)]
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [("1.23457E+22,1.50", "'sku': '1.23457E+22' looks like a long code"), ("B,00.70", "'price': '00.70' starts with")],
+)
+def test_a_cell_that_may_not_be_what_was_meant_is_warned_of(row, words):
+    assert read_import(b"sku,price\n007,2.50\n").warnings == []
+    [warning] = read_import(f"sku,price\n007,2.50\n{row}\n".encode()).warnings
+    assert warning.startswith(f"Row 3, column {words}")

@@ -145,3 +145,9 @@ def test_a_fault_in_a_node_does_not_hide_its_unknown_store():
 
 def test_an_empty_if_is_not_taken_for_none():
     assert [code for code, _ in faults(define(A, edges=[link("upload", "a", {"if": None})]))] == ["invalid_config"]
+
+
+def test_a_condition_that_is_partly_outside_its_braces_is_warned_of():
+    spilled = "{{ upload.payload }} > 1000"
+    definition = define(require(spilled, inside=None), edges=[link("upload", "require", {"if": spilled})])
+    assert warnings(definition) == [("missing_braces", "upload"), ("missing_braces", "require")]
