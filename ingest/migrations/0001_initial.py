@@ -24,6 +24,7 @@ class Migration(migrations.Migration):
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("content", stores.values.fields.CompressedField()),
                 ("filename", models.TextField(blank=True)),
+                ("folded_filename", models.TextField(blank=True, editable=False)),
                 ("media_type", models.TextField(blank=True)),
                 ("size", models.PositiveIntegerField()),
                 ("sha256", models.CharField(max_length=64, verbose_name="SHA-256")),
