@@ -39,8 +39,11 @@ def check(definition: Any) -> Report:
     return report
 
 
-def publish(definition: Any, user: User | None = None) -> Published:
-    """Raises a Refusal with every fault. A definition that has not changed keeps its version."""
+def publish(definition: Any, user: User | None = None, on_trial: bool = False) -> Published:
+    """Raises a Refusal with every fault. A definition that has not changed keeps its version.
+
+    A version `on_trial` is for dry runs. It does not replace the current one until it is published in earnest.
+    """
     report = check(definition)
     if report.faults:
         raise Refusal.of(report.faults)
@@ -53,15 +56,19 @@ def publish(definition: Any, user: User | None = None) -> Published:
         current = pipeline.current
         if current and _essence(current.definition()) == _essence(definition):
             return Published(current, is_new=False)
-        pipeline.current = version = Version.objects.create(
-            pipeline=pipeline,
-            number=current.number + 1 if current else 1,
-            options={key: definition[key] for key in _OPTIONS if definition.get(key) is not None},
-            warnings=report.warnings,
-            published_by=user,
-        )
-        _save_graph(version, definition)
-        pipeline.save(update_fields=["current"])
+        version = pipeline.versions.order_by("number").last()
+        if version is None or version == current or _essence(version.definition()) != _essence(definition):
+            version = Version.objects.create(
+                pipeline=pipeline,
+                number=pipeline.next_number,
+                options={key: definition[key] for key in _OPTIONS if definition.get(key) is not None},
+                warnings=report.warnings,
+                published_by=user,
+            )
+            _save_graph(version, definition)
+        if not (on_trial and current):
+            pipeline.current = version
+            pipeline.save(update_fields=["current"])
     return Published(version, is_new=True)
 
 

@@ -34,6 +34,11 @@ class Pipeline(models.Model):
     def __str__(self) -> str:
         return self.slug
 
+    @property
+    def next_number(self) -> int:
+        """Not the current one's successor: versions that were made for dry runs may lie beyond that."""
+        return self.versions.count() + 1
+
     def change_settings(self, changes: dict[str, Any]) -> None:
         """Writes nothing else, so it undoes nobody's publishing."""
         Pipeline.objects.filter(pk=self.pk).update(**changes)

@@ -106,7 +106,9 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "batches",
                 "default_permissions": (),
                 "constraints": [
-                    models.UniqueConstraint(fields=("run", "node", "path", "store", "retries"), name="a_step_commits_once")
+                    models.UniqueConstraint(
+                        fields=("run", "node", "path", "store", "retries"), name="a_step_commits_once"
+                    )
                 ],
             },
         ),

@@ -75,6 +75,16 @@ def test_a_reader_that_has_gone_causes_no_traceback(processes):
         assert (command.stderr.read(), command.wait()) == (b"", 1)
 
 
+def test_a_dry_run_of_a_changed_definition_leaves_the_pipeline_in_use_alone(tmp_path):
+    def version_of(pipeline, *flags):
+        return decode(lineloop("run", pipeline, GOOD, "--json", *flags)[1])["version"]
+
+    changed = tmp_path / "changed.yaml"
+    changed.write_text(INVOICES.read_text().replace("upper", "lower"))
+    assert [version_of(each, "--dry-run") for each in (INVOICES, changed, changed, "invoices")] == [1, 2, 2, 1]
+    assert [version_of(each) for each in (INVOICES, changed, "invoices", INVOICES)] == [1, 2, 2, 3]
+
+
 def test_a_dry_run_shows_its_writes():
     status, printed = lineloop("run", INVOICES, GOOD, "--dry-run")
     assert (status, "TON-K2" in printed, stored("prices")) == (0, True, [])

@@ -39,7 +39,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         files = [file for path in options["files"] for file in _files_at(path)]
-        pipeline, outcomes = self._pipeline(options["pipeline"]), Counter[str]()
+        pipeline, outcomes = self._pipeline(options["pipeline"], options["dry_run"]), Counter[str]()
         settle_collector()
         self.console = Console(file=self.stdout._out, markup=False, highlight=False, emoji=False)
         self.notices = Console(file=self.stderr._out, markup=False, highlight=False, emoji=False)
@@ -54,10 +54,10 @@ class Command(DatabaseCommand):
         if outcomes.keys() != {Run.Status.COMPLETED}:
             raise SystemExit(1)
 
-    def _pipeline(self, name: str) -> Pipeline:
+    def _pipeline(self, name: str, dry_run: bool) -> Pipeline:
         if is_slug(name) and not Path(name).is_file():
             return current_version(name).pipeline
-        version = publish(text.load(read_file(Path(name)))).version
+        version = publish(text.load(read_file(Path(name))), on_trial=dry_run).version
         for warning in version.warnings:
             self.stderr.write(f"Warning: {sentence(warning)}", self.style.WARNING)
         # These files go through this definition, even if somebody publishes another meanwhile.
