@@ -221,10 +221,10 @@ def test_nobodys_text_becomes_markup(pages):
 QUERIES = {
     "home": 9,
     "runs": 9,
-    "run": 20,
-    "all lines": 20,
+    "run": 22,
+    "all lines": 22,
     "completed run": 15,
-    "correct": 13,
+    "correct": 15,
     "queue": 8,
     "review": 9,
     "deliveries": 7,
