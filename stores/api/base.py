@@ -52,8 +52,8 @@ class Endpoint(APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         # A route that writes and has no dry run must not pass over `?dryRun=true`.
-        handler = getattr(self, (request.method or "").lower(), None)
-        if handler and request.method not in SAFE_METHODS and handler.operation.query is None:
+        writes = request.method in self.allowed_methods and request.method not in SAFE_METHODS
+        if writes and getattr(self, str(request.method).lower()).operation.query is None:
             self.query(Query)
 
     @property

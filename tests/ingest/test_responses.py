@@ -18,6 +18,7 @@ from tests.support.pipelines import define, require, run
         ("PUT", "stores/no%20slug", (400, "invalid_request")),
         ("POST", "reviews", (405, "method_not_allowed")),
         ("DELETE", "runs", (405, "method_not_allowed")),
+        ("QUERY", "runs", (405, "method_not_allowed")),
     ],
 )
 def test_every_refusal_has_the_same_form(api, method, path, refusal):

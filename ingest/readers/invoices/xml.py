@@ -30,8 +30,9 @@ class NoInvoice(UnreadableDocument):
 
 
 def read_xml(content: bytes, notes: Notes) -> Reading:
-    # A program that saves its whole buffer leaves NULs at the end.
-    text = decode(content, notes).text.lstrip().rstrip("\0")
+    # A program that saves its whole buffer leaves NULs at the end. In UTF-16 the first of them is half of the last `>`.
+    stripped = content.rstrip(b"\0")
+    text = decode(content if b"\0" in stripped else stripped, notes).text.lstrip().rstrip("\0")
     root = Element(_find_invoice(_parse(text.encode(errors="surrogatepass"))), notes)
     name, read = ("ubl", ubl.read) if root.node.tag in ubl.ROOTS else ("cii", cii.read)
     invoice = read(root)

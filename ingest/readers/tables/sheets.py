@@ -35,6 +35,7 @@ _CHUNK_BYTES = 32 * 1024
 # A format that pads a number with zeros, as for postcodes and article numbers.
 _PADDED = re.compile(r"0[-0 ]*0")
 _PLACES = re.compile(r"0\.(0{1,30})(?![0E])")
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
 _UNCALCULATED = BrokenCell("its formula has no result yet; open the workbook in a spreadsheet, and save it")
 
 # It warns of each feature that it would lose on saving.
@@ -178,7 +179,12 @@ def _text(string: Element) -> str:
 
 
 def _tidy(text: str) -> str:
-    return text.replace("_x000D_", "").replace("_x005F_", "_").strip()
+    return (_ESCAPE.sub(_unescaped, text) if "_x" in text else text).strip()
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """A line break in a cell is a line feed alone, and no text can hold NUL."""
+    return {"000D": "", "0000": "\N{REPLACEMENT CHARACTER}"}.get(escape[1], chr(int(escape[1], 16)))
 
 
 def _iso(moment: Any) -> str:

@@ -9,7 +9,7 @@ from openpyxl.utils import range_boundaries
 
 from ingest.readers.reading import MAX_UNPACKED_BYTES, Notes, Reading, UnreadableDocument, listed, too_large_unpacked
 from ingest.readers.tables.archive import CheckedArchive
-from ingest.readers.tables.grid import HEAD_ROWS
+from ingest.readers.tables.grid import HEAD_ROWS, BrokenCell, Row
 from ingest.readers.tables.headers import find_header, missing_columns, names_of
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.sheets import Book, Sheet
@@ -70,6 +70,8 @@ def _visible(book: Book) -> list[Sheet]:
 def _likely_sheet(book: Book, options: TableOptions, notes: Notes) -> Sheet:
     """The first visible one that has the columns or, without `columns`, a table."""
     heads = {sheet: head for sheet in _visible(book) if (head := list(islice(book.rows(sheet, []), HEAD_ROWS)))}
+    if not book.sheets:
+        raise UnreadableDocument("No sheet can be found. If the workbook is Strict Open XML, save it as plain XLSX.")
     if not heads:
         raise UnreadableDocument(f"The workbook has no visible sheet with data. Its sheets are {_titles(book)}.")
     if columns := options.columns:
@@ -77,9 +79,13 @@ def _likely_sheet(book: Book, options: TableOptions, notes: Notes) -> Sheet:
         fitting = [sheet for sheet in heads if not missing_columns(names[sheet], columns)]
         others = fitting
     else:
-        fitting = [sheet for sheet, head in heads.items() if sum(row.filled > 1 for row in head) > 1]
+        fitting = [sheet for sheet, head in heads.items() if sum(map(_has_several_values, head)) > 1]
         others = list(heads)
     chosen = (fitting or list(heads))[0]
     if unread := [sheet.title for sheet in others if sheet is not chosen]:
         notes.warn(f"Only the sheet {chosen.title!r} was read, and not {listed(unread)}. `sheet` chooses one.")
     return chosen
+
+
+def _has_several_values(row: Row) -> bool:
+    return row.filled - sum(type(cell) is BrokenCell for cell in row.cells) > 1

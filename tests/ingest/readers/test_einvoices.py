@@ -169,6 +169,12 @@ def test_nuls_after_the_xml_are_passed_over():
     assert read(pdf({"factur-x.xml": CII + "\0" * 100})).payload == EXPECTED
 
 
+@pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16"])
+def test_nuls_after_the_xml_do_not_hide_its_encoding(encoding):
+    content = UBL.replace("UTF-8", encoding).replace("PO-7", "Müller").encode(encoding) + b"\0" * 100
+    assert read(content).payload["orderNumber"] == "Müller"
+
+
 def test_an_attachment_is_not_unpacked_past_the_limit(monkeypatch):
     def inflate(writer, file):
         file["/EF"]["/F"].set_data(zlib.compress(CII.encode() + b" " * 1_000_000))

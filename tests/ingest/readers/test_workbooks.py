@@ -28,13 +28,13 @@ def book(change=None, **sheets):
     return saved.getvalue()
 
 
-def edited(content, pattern, replacement):
+def edited(content, pattern, replacement, part="sheet1.xml"):
     """With the sheet's XML as another program would have written it."""
     saved = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
             xml = old.read(name)
-            if "sheet1" in name:
+            if name.endswith(part):
                 xml, count = re.subn(pattern, replacement, xml, count=1)
                 assert count
             new.writestr(name, xml)
@@ -177,3 +177,22 @@ def test_a_bad_workbook_is_refused_with_its_cause(monkeypatch):
     assert "XLS" in refusal(b"\xd0\xcf\x11\xe0" + bytes(99))
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 100_000)
     assert "Unpacked" in refusal(edited(content, rb"<sheetData>", b"<sheetData>" + b" " * 100_000))
+
+
+def test_a_summary_of_uncalculated_formulas_is_not_taken_for_the_table():
+    summary = [["Total", "=SUM(Data!B2:B3)"], ["Lines", "=COUNT(Data!B2:B3)"]]
+    assert read(book(Summary=summary, Data=[HEADER, ["A", 1], ["B", 2]])).metadata["sheet"] == "Data"
+
+
+def test_escaped_characters_are_read():
+    cell = b'<c r="A2" t="inlineStr"><is><t>a_x000D__x000A_b_x0009_c_x005F_x0009_</t></is></c>'
+    assert read(edited(book(Data=[HEADER, ["A", 1]]), rb'<c r="A2".*?</c>', cell)).column("SKU") == ["a\nb\tc_x0009_"]
+
+
+@pytest.mark.filterwarnings("ignore:::openpyxl")
+def test_a_workbook_in_strict_open_xml_is_refused_with_advice():
+    content = book(Data=[HEADER, ["A", 1]])
+    for name in (b"spreadsheetml", b"officeDocument"):
+        usual = b"http://schemas.openxmlformats.org/%b/2006" % name
+        content = edited(content, usual, b"http://purl.oclc.org/ooxml/" + name, part="workbook.xml")
+    assert "Strict Open XML" in refusal(content)
