@@ -93,8 +93,6 @@ class Batch(models.Model):
     node = models.TextField()
     # The pass of each enclosing Repeat, such as "3.1"; empty at the top level.
     path = models.TextField()
-    # Of a step on a failure branch, which may have more to write after a retry: how often its run had been retried.
-    retries = models.PositiveIntegerField(default=0)
     first_position = models.BigIntegerField()
     last_position = models.BigIntegerField()
 
@@ -103,7 +101,7 @@ class Batch(models.Model):
         default_permissions = ()
         constraints = [
             # Backs up the engine's fence: a step that commits twice is refused by the database.
-            models.UniqueConstraint(fields=["run", "node", "path", "store", "retries"], name="a_step_commits_once"),
+            models.UniqueConstraint(fields=["run", "node", "path", "store"], name="a_step_commits_once"),
         ]
 
     def __str__(self) -> str:

@@ -29,15 +29,14 @@ class Write(msgspec.Struct, gc=False):
     key: str
     value: Any
     item_index: int | None = None
-    # The node, path and retries of its origin, if that is not simply the committing step.
-    step: tuple[str, str, int] | None = None
+    # The node and path that it comes from, if those are not the committing step's.
+    step: tuple[str, str] | None = None
 
 
 class Origin(NamedTuple):
     run: UUID
     node: str
     path: str
-    retries: int = 0
 
 
 class InvalidKey(ValueError):
@@ -98,6 +97,11 @@ def _copy(rows: Iterable[tuple[Any, ...]]) -> None:
         for row in rows:
             copy.write_row(row)
         fault_point("inside_copy")
+
+
+def steps_that_wrote(run: UUID) -> set[tuple[str, str]]:
+    """By node and path."""
+    return set(Batch.objects.filter(run=run).values_list("node", "path"))
 
 
 def count_written(run: UUID, nodes: Sequence[str]) -> int:

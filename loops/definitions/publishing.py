@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
+from django.db.models.functions import Now
 
 from loops.definitions.compiling import compile_definition
 from loops.definitions.graph import Plan
@@ -66,6 +67,8 @@ def publish(definition: Any, user: User | None = None, on_trial: bool = False) -
                 published_by=user,
             )
             _save_graph(version, definition)
+        elif not on_trial:
+            pipeline.versions.filter(pk=version.pk).update(published_by=user, published_at=Now())
         if not (on_trial and current):
             pipeline.current = version
             pipeline.save(update_fields=["current"])

@@ -1,9 +1,9 @@
 """Runs a walk's nodes, under the rules that hold for a node of any type."""
 
 from loops.definitions.graph import GraphNode
+from loops.engine import rewrites
 from loops.engine.frame import Frame
 from loops.engine.outcome import COMPLETED, SKIPPED, Outcome
-from loops.engine.rewrites import new_writes
 from loops.engine.walker import attempt
 
 MAX_HELD_WRITES = 100_000
@@ -22,7 +22,7 @@ class Evaluator:
             return Outcome(status=SKIPPED, passed_over=self.passed_over | own)
         outcome = attempt(frame, node.action.run)
         if outcome.writes:
-            outcome.writes = new_writes(outcome.writes, frame)
+            rewrites.withhold(outcome, frame)
         if self.passed_over:
             outcome.passed_over = self.passed_over.union(outcome.passed_over)
         # A step that has acted is not thrown away for being late.

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from django.utils import timezone
 
 from loops.definitions.graph import Graph, GraphNode, Plan
-from loops.engine import records
+from loops.engine import records, rewrites
 from loops.engine.checkpoint import Committer, Entry, LostRace
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
-from loops.engine.outcome import RUNNING, WAITING, Outcome
+from loops.engine.outcome import COMPLETED, RUNNING, WAITING, Outcome
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
 from stores.view import StoreView
@@ -45,7 +45,7 @@ class Journal:
     def _load(self, step: Step) -> None:
         self.has_rows = True
         if step.replaced_by_id:
-            if step.stands:
+            if step.committed and step.status == COMPLETED:
                 self._written[step.node] = step
             return
         node = self.plan.nodes[step.node]
@@ -116,7 +116,7 @@ class Journal:
         if waiting:
             return attempt(frame, action.resume, waiting.state)
         if written := self._written.get(node.name):
-            return records.unpack(written, node, self.run)
+            return rewrites.recalled(records.unpack(written, node, self.run), frame)
         if correction := self.corrections.get(node.name):
             return attempt(frame, action.correct, correction["payload"], correction["metadata"] | {"corrected": True})
         outcome = self.evaluator.run(node, frame)

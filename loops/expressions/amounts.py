@@ -15,7 +15,7 @@ from stores.values.codec import shorten
 from stores.values.limits import MAX_DIGITS, find_excess
 
 _LOCAL_CURRENCIES = "euro euros kr dkr nkr skr zł zl kč ft lei лв грн fr sfr rs rp rm r tl kn din 円 元 원"
-_SCALES = frozenset({"K", "T", "TSD", "M", "MM", "MN", "MLN", "MIO", "MD", "MRD", "B", "BN", "G"})
+_SCALES = frozenset({"K", "T", "TSD", "M", "MM", "MN", "MLN", "MIO", "MD", "MRD", "MLD", "MIL", "B", "BIL", "BN", "G"})
 _HUNDREDTHS = "\N{CENT SIGN}\N{FULLWIDTH CENT SIGN}\N{MILL SIGN}"
 _SPELLINGS = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")

@@ -345,7 +345,6 @@ class Migration(migrations.Migration):
                 ("committed", models.IntegerField(default=0)),
                 ("acted", models.BooleanField(default=False)),
                 ("after_failure", models.BooleanField(default=False)),
-                ("outdated", models.BooleanField(default=False)),
                 ("started_at", models.DateTimeField()),
                 ("finished_at", models.DateTimeField()),
                 (

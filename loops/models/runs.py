@@ -156,8 +156,6 @@ class Step(models.Model):
     finished_at = models.DateTimeField()
     # The retry after which the node ran again. The row stays as a record of the earlier attempt.
     replaced_by = models.ForeignKey(Event, models.CASCADE, "replaced_steps", null=True, db_index=False)
-    # It is replaced, and its node may now be given other data.
-    outdated = models.BooleanField(default=False)
 
     class Meta:
         default_permissions = ()
@@ -168,11 +166,6 @@ class Step(models.Model):
 
     def __str__(self) -> str:
         return self.node
-
-    @property
-    def stands(self) -> bool:
-        """Of a replaced step: what it wrote still holds, so that its node does not run again."""
-        return bool(self.committed) and self.status == "completed" and not self.outdated
 
 
 class Pass(models.Model):

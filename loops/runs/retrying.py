@@ -38,11 +38,8 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
         event = Event.objects.create(run=run, kind=Event.Kind.RETRIED, user=user, error=run.error, corrections=in_force)
         again = _unfinished(run, steps, plan) | following | set(corrections)
         Step.objects.filter(pk__in=[steps[name].pk for name in again & steps.keys()]).update(replaced_by=event)
-        # With those of earlier attempts, which a failure branch would otherwise recall.
-        run.steps.filter(path="", node__in=following).update(outdated=True)
-        replaced = run.steps.filter(path="", node__in=again).defer("record").order_by("id")
-        for name, step in {step.node: step for step in replaced}.items():
-            plan.nodes[name].action.on_retry(run, plan.nodes[name], step, event)
+        for name in again & steps.keys():
+            plan.nodes[name].action.on_retry(run, plan.nodes[name], steps[name], event)
 
         run.deaths = 0
         transitions.leave(run, Run.Status.QUEUED, None)
@@ -110,7 +107,7 @@ def _refuse_second_effects(following: set[str], run: Run) -> None:
 
 
 def _has_stored_lines(node: GraphNode, run: Run) -> bool:
-    """Also by an `always` edge. Its old lines would stay beside the corrected ones, and count in every sum."""
+    """Also by an `always` edge. It cannot write again, so the run would complete without the corrected lines."""
     usual = [member.name for member in node.with_body() if not member.only_after_failure]
     return node.action.is_container and count_written(run.id, usual) > 0
 

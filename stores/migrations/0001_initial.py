@@ -89,7 +89,6 @@ class Migration(migrations.Migration):
                 ("run", models.UUIDField()),
                 ("node", models.TextField()),
                 ("path", models.TextField()),
-                ("retries", models.PositiveIntegerField(default=0)),
                 ("first_position", models.BigIntegerField()),
                 ("last_position", models.BigIntegerField()),
                 (
@@ -106,9 +105,7 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "batches",
                 "default_permissions": (),
                 "constraints": [
-                    models.UniqueConstraint(
-                        fields=("run", "node", "path", "store", "retries"), name="a_step_commits_once"
-                    )
+                    models.UniqueConstraint(fields=("run", "node", "path", "store"), name="a_step_commits_once")
                 ],
             },
         ),

@@ -39,9 +39,10 @@ class _PassLog:
         if outcome.status == FAILED and not node.recovers and frame.holds_writes:
             # Now, so that the failure branch does not count them.
             self.layer.take_from(self._mark)
-        # Entries are stored origin by origin. Once a write has its own, all later ones need one to keep their order.
-        if self.layer.writes and self.layer.writes[-1].step:
-            step = node.name, self.path, 0
+        # A failure's writes commit even if the run fails, so they need an origin that a retry can recognise.
+        # Entries are stored origin by origin, so all later writes need one too, to keep their order.
+        if frame.has_failed or (self.layer.writes and self.layer.writes[-1].step):
+            step = node.name, self.path
             outcome.writes = [msgspec.structs.replace(write, step=write.step or step) for write in outcome.writes]
         self.layer.writes += outcome.writes
         self.entries.append(Entry(node, outcome, self._started_at, timezone.now(), frame.has_failed))

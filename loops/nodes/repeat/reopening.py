@@ -3,7 +3,7 @@
 from loops.definitions.graph import GraphNode
 from loops.engine import records
 from loops.engine.frame import parse_path
-from loops.engine.outcome import FAILED, RUNNING, Outcome
+from loops.engine.outcome import COMPLETED, FAILED, RUNNING, Outcome
 from loops.models import Event, Run, Step
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.variables import chained_variables
@@ -23,10 +23,9 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     So do those of a failure branch: the next failure may give it other items.
     """
     rows = Rows(run, node, parse_path(step.path))
-    if step.stands:
+    if step.after_failure and step.committed and step.status == COMPLETED:
+        # Like any such step that has written, it is recalled and does not run again.
         return
-    if step.after_failure or step.outdated:
-        rows.all_steps().update(outdated=True)
     if step.after_failure or not has_acted(rows):
         rows.all_steps().filter(replaced_by=None).update(replaced_by=retry)
         rows.all_passes().delete()

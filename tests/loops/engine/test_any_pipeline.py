@@ -156,5 +156,5 @@ def test_a_retry_is_refused_or_stores_what_a_run_without_the_fault_does(seed, co
         return
     # Passes that are retried write after those that were not.
     assert sorted(map(repr, stored("a"))) == sorted(map(repr, stored("b")))
-    log = list(map(repr, stored("a-log")))
-    assert len(log) == len(set(log)) and set(map(repr, stored("b-log"))) <= set(log)
+    logged = [key for key, _ in stored("a-log")]
+    assert len(logged) == len(set(logged)) and dict(stored("b-log")).keys() <= set(logged)

@@ -109,22 +109,23 @@ def test_a_failure_branch_does_not_write_again(retry):
 
 
 @pytest.mark.parametrize("commit", ["step", "run"])
-def test_an_always_edge_writes_again_only_what_a_correction_has_changed(retry, commit):
+def test_a_correction_that_comes_too_late_for_an_always_edge_is_warned_of(retry, commit):
     edges = [link("upload", "extract"), link("extract", "require"), link("require", "write", when="always")]
     nodes = require("{{ extract.payload > 0 }}", inside=None), write(value="{{ extract.payload }}", inside=None)
     failed = run(define(EXTRACT, *nodes, edges=edges, commit=commit), -1)
-    assert [retry(failed, **each).status for each in ({}, {"extract": -2}, {}, {"extract": -2})] == [422] * 4
-    assert retry(failed, extract=-1).status == 422
-    assert (retry(failed, extract=5).json["committed"], values()) == (4, [-1, -2, -1, 5])
+    assert [finding["node"] for finding in retry(failed).json["findings"]] == ["require"]
+    assert retry(failed, extract=-2).status == 422
+    [warning] = retry(failed, extract=5).json["findings"]
+    assert (warning["node"], warning["severity"], values()) == ("write", "warning", [-1])
 
 
-@pytest.mark.parametrize(("when", "status", "entries"), [("always", 409, [1, -2]), ("failure", 422, [1, -2, -3])])
-def test_a_loop_that_has_written_after_a_failure_writes_no_line_twice(retry, when, status, entries):
+@pytest.mark.parametrize(("when", "status"), [("always", 409), ("failure", 422)])
+def test_a_loop_that_has_written_after_a_failure_writes_no_line_twice(retry, when, status):
     edges = [link("upload", "extract"), link("extract", "require"), link("require", "loop", when=when)]
     failed = run(
         define(EXTRACT, require(False, inside=None), loop("{{ extract.payload }}"), write(), edges=edges), [1, -2]
     )
-    assert (retry(failed).status, retry(failed, extract=[1, -3]).status, values()) == (422, status, entries)
+    assert (retry(failed).status, retry(failed, extract=[1, -3]).status, values()) == (422, status, [1, -2])
 
 
 def test_a_correction_reaches_a_review_that_reads_the_findings(retry):

@@ -4,7 +4,7 @@ import pytest
 
 from stores.refusals import Conflict
 from tests.loops.nodes.repeat.building import EACH, again, gate, repeat, save
-from tests.support.pipelines import compute, define, fill, link, node, require, run, values
+from tests.support.pipelines import compute, define, fill, link, node, read, require, run, values
 
 pytestmark = pytest.mark.usefixtures("database")
 both_commits = pytest.mark.parametrize("commit", ["step", "run"])
@@ -29,11 +29,26 @@ def test_items_that_an_always_edge_has_stored_cannot_be_corrected(commit):
 
 
 @both_commits
-def test_each_rejection_is_stored_once(commit):
-    failed = run(saving("failure", commit), [-1, -2])
-    for corrections in ({}, {"data": [-1]}, {"data": [-2]}, {}, {"data": [5, -1]}):
-        assert again(failed, **corrections)["status"] == "failed"
-    assert values() == [-1, -2]
+def test_a_rejection_that_cannot_be_stored_in_its_pass_is_warned_of(commit):
+    failed = again(run(saving("failure", commit), [-1, -2]), data=[-2])
+    assert ([finding["node"] for finding in failed["findings"]], values()) == (["require", "save"], [-1])
+
+
+@both_commits
+def test_a_failure_branch_that_counts_on_from_a_store_counts_once(commit):
+    count = read(inside="each", operation="count", includePending=True), save("{{ read.payload.value + 1 }}")
+    edges = [*EDGES, link("require", "read", when="failure"), link("read", "save")]
+    failed = run(define(*START, POSITIVE, *count, edges=edges, commit=commit), [-1])
+    assert ([again(failed)["status"] for _ in range(2)], values()) == (["failed"] * 2, [1])
+
+
+def test_equal_lines_of_a_repeat_on_a_failure_branch_are_each_stored_once():
+    nodes = require(False, "no", None), *gate("each.payload.index < 1"), save()
+    edges = [link("upload", "data"), link("data", "no"), link("no", "each", when="failure")]
+    edges += [link("read", "require"), link("loop", "save")]
+    failed = run(define(*START, *nodes, edges=edges, stores=STORES), [5, 5, 6])
+    fill(("k", True), store="allowed")
+    assert ([again(failed)["status"] for _ in range(2)], values()) == (["failed"] * 2, [5, 5, 6])
 
 
 def test_a_step_that_has_written_does_not_fail_on_its_own_key():
@@ -41,15 +56,6 @@ def test_a_step_that_has_written_does_not_fail_on_its_own_key():
     failed = run(define(repeat(), *gate("false"), save(ifExists="fail"), edges=edges, stores=STORES), [1])
     fill(("k", True), store="allowed")
     assert (again(failed)["status"], values()) == ("completed", [1])
-
-
-def test_a_repeat_on_a_failure_branch_takes_up_a_correction_after_an_attempt_without_it():
-    checks = [require(f"{{{{ data.payload[0] != {bad} }}}}", f"not{bad}", None) for bad in (1, 2)]
-    edges = [link("upload", "data"), link("data", "not1"), link("not1", "not2"), link("not2", "each", when="failure")]
-    failed = run(define(*START, *checks, save(), edges=edges), [2, 5])
-    for data in ([1], [2, 6]):
-        again(failed, data=data)
-    assert values() == [2, 5, 6]
 
 
 def test_a_repeat_on_a_passs_failure_branch_does_not_block_a_correction():
