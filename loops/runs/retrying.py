@@ -97,7 +97,8 @@ def _refuse_second_effects(following: set[str], run: Run) -> None:
     nodes = plan_of(run.version_id).nodes
     steps = run.steps.filter(path="", node__in=following, after_failure=False).order_by("id")
     names = [n for n, did in steps.values_list("node", "acted") if did or nodes[n].action.has_acted(run, nodes[n])]
-    names += [name for name in nodes if name in following and _has_stored_lines(nodes[name], run)]
+    if run.committed and not names:
+        names = [name for name in nodes if name in following and _has_stored_lines(nodes[name], run)]
     if acted := list(dict.fromkeys(names)):
         raise Conflict(
             "already_acted",

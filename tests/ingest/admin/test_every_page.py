@@ -221,10 +221,10 @@ def test_nobodys_text_becomes_markup(pages):
 QUERIES = {
     "home": 9,
     "runs": 9,
-    "run": 22,
-    "all lines": 22,
+    "run": 20,
+    "all lines": 20,
     "completed run": 15,
-    "correct": 15,
+    "correct": 13,
     "queue": 8,
     "review": 9,
     "deliveries": 7,
