@@ -14,6 +14,7 @@ from loops.expressions.errors import ExpressionError
 from loops.models import Delivery, DeliveryAttempt
 from loops.outbound.failures import CallFailed
 from loops.outbound.outbox import DELIVER_JOB, Sender, schedule
+from loops.outbound.silence import NoThreadToSpare, thread_for
 from stores.faults import fault_point
 from stores.locks import write_transaction
 from stores.values.times import timestamp
@@ -31,10 +32,22 @@ def deliver(run_id: str, delivery_id: str) -> None:
     started_at = clock.now()
     due = Delivery.objects.filter(status=Delivery.Status.PENDING, next_attempt_at__lte=started_at)
     if delivery := due.select_related("run").filter(pk=delivery_id).first():
-        fault_point("before_send")
-        failure = _attempt(delivery)
-        fault_point("after_send")
-        _record(delivery, started_at, failure)
+        try:
+            with thread_for(delivery):
+                fault_point("before_send")
+                failure = _attempt(delivery)
+                fault_point("after_send")
+        except NoThreadToSpare:
+            _put_off(delivery)
+        else:
+            _record(delivery, started_at, failure)
+
+
+def _put_off(delivery: Delivery) -> None:
+    with write_transaction():
+        if (delivery := _locked(delivery)).status == Delivery.Status.PENDING:
+            schedule(delivery, clock.now() + timedelta(minutes=1))
+            delivery.save()
 
 
 def _attempt(delivery: Delivery) -> CallFailed | None:

@@ -1,14 +1,18 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
+from django.db import connections
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from ingest.site.outbound import webhook_secret
 from loops.engine import clock
 from loops.models import Delivery, Step
 from loops.nodes import callback
+from loops.outbound import silence
 from loops.outbound.delivering import deliver, resend
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
@@ -29,7 +33,8 @@ from tests.support.pipelines import (
     work_off,
     write,
 )
-from tests.support.receivers import Reply
+from tests.support.processes import eventually
+from tests.support.receivers import Receiver, Reply
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -122,6 +127,34 @@ def test_a_receiver_that_does_not_answer_is_given_up_on_and_tried_again(receiver
     run(define(tell()))
     work_off()
     assert "[timeout]" in Delivery.objects.get(status="pending").last_error
+
+
+def test_a_silent_receiver_leaves_half_of_the_threads_to_others(receiver, tell, monkeypatch):
+    def send(delivery):
+        with closing(connections["default"]):
+            deliver(str(delivery.run_id), str(delivery.id))
+
+    monkeypatch.setattr(silence, "_silent", set())
+    monkeypatch.setattr(silence, "SILENT_SECONDS", 0)
+    receiver.replies = [Reply(), receiver.hold]
+    with Receiver() as healthy, ThreadPoolExecutor(4) as threads:
+        for definition in [define(tell())] * 6 + [define(tell(url=healthy.url))]:
+            run(definition)
+        first, *hanging, extra, other = Delivery.objects.order_by("created_at")
+        deliver(str(first.run_id), str(first.id))
+        sending = threads.map(send, hanging)
+        try:
+            eventually(lambda: len(receiver.requests) == 5)
+            for delivery in (extra, other):
+                deliver(str(delivery.run_id), str(delivery.id))
+                delivery.refresh_from_db()
+        finally:
+            receiver.released.set()
+        list(sending)
+    assert (other.status, extra.status, extra.attempts) == ("delivered", "pending", 0)
+    assert extra.next_attempt_at > clock.now()
+    retry_now()
+    assert (Delivery.objects.filter(status="delivered").count(), len(receiver.requests)) == (7, 6)
 
 
 def test_an_address_that_is_not_allowed_fails_at_once(receiver, tell, settings):

@@ -1,0 +1,35 @@
+"""Keeps receivers that do not answer from taking all of a worker's threads."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from loops.engine.queue import THREADS
+from loops.models import Delivery
+
+SILENT_SECONDS = 15
+
+# The receivers whose last attempt here took that long.
+_silent: set[str] = set()
+_threads_for_the_silent = threading.Semaphore(THREADS["deliveries"] // 2)
+
+
+class NoThreadToSpare(Exception):
+    pass
+
+
+@contextmanager
+def thread_for(delivery: Delivery) -> Iterator[None]:
+    # All emails go to one mail server.
+    receiver = urlsplit(delivery.target).netloc if delivery.kind == "callback" else delivery.kind
+    was_silent, began = receiver in _silent, time.monotonic()
+    if was_silent and not _threads_for_the_silent.acquire(blocking=False):
+        raise NoThreadToSpare
+    try:
+        yield
+    finally:
+        (_silent.add if time.monotonic() - began >= SILENT_SECONDS else _silent.discard)(receiver)
+        if was_silent:
+            _threads_for_the_silent.release()
