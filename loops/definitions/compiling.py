@@ -45,6 +45,7 @@ def compile_definition(definition: Any, report: Report) -> Plan:
     for node, compilation in conditions:
         for expression in compilation.expressions:
             check_references(expression, visible_from(node, plan) | {node.name}, node, plan, report)
+            check_braces(expression, node, plan, report)
     for shape in configs:
         _compile_config(plan.nodes[shape.name], shape.config or {}, plan, report)
     _check_result(plan, report)
@@ -76,7 +77,7 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
         node.stores = {slug} if is_slug(slug) else set()
     for expression in compilation.expressions:
         check_references(expression, visible, node, plan, report)
-        check_braces(expression.source, node, plan, report)
+        check_braces(expression, node, plan, report)
         node.reads.update(name for name, _ in expression.references)
 
 

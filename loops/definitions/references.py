@@ -32,9 +32,6 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
     if expression.reads_pass:
         visible |= {node.name, *(member.name for member in node.body.nodes)}
     node.references |= expression.references
-    if isinstance(source := expression.source, str) and expression.kind == "condition" and spills_its_braces(source):
-        detail = f"{shorten(source)!r} gives text, and so fails. Put the whole condition inside one pair of braces."
-        report.warn("missing_braces", detail, node.name)
     for name, key in sorted(expression.references, key=str):
         if key in (None, "payload"):
             node.payloads.add(name)
@@ -45,11 +42,18 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
             report.warn("unknown_key", detail, node.name)
 
 
-def check_braces(source: Any, node: GraphNode, plan: Plan, report: Report) -> None:
+def check_braces(expression: Expression, node: GraphNode, plan: Plan, report: Report) -> None:
+    if isinstance(source := expression.source, str) and expression.kind == "condition" and spills_its_braces(source):
+        detail = f"{shorten(source)!r} gives text, and so fails. Put the whole condition inside one pair of braces."
+        report.warn("missing_braces", detail, node.name)
+    _warn_of_unbraced(source, node, plan, report)
+
+
+def _warn_of_unbraced(source: Any, node: GraphNode, plan: Plan, report: Report) -> None:
     """Without its braces an expression is text, and every item would get the same key or value."""
     if isinstance(source, dict | list):
         for member in source.values() if isinstance(source, dict) else source:
-            check_braces(member, node, plan, report)
+            _warn_of_unbraced(member, node, plan, report)
     elif (
         isinstance(source, str) and "{{" not in source and (found := _UNBRACED.match(source)) and found[1] in plan.nodes
     ):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from loops.engine.frame import Frame, path_text
 from loops.engine.outcome import Outcome
-from loops.models import Event, Run
+from loops.models import Run
 from stores.writes import steps_that_wrote
 
 
@@ -44,7 +44,7 @@ def _warn(outcome: Outcome, frame: Frame) -> None:
 
 def _earlier(run: Run) -> _Earlier:
     if "earlier writes" not in run.cache:
-        retry = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last() if run.attempt > 1 else None
+        retry = run.retries().last() if run.attempt > 1 else None
         earlier = _Earlier(steps_that_wrote(run.id), bool(retry.corrections)) if retry else _Earlier(set(), False)
         run.cache["earlier writes"] = earlier
     return run.cache["earlier writes"]

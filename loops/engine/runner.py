@@ -23,7 +23,7 @@ from loops.engine.frame import Findings, Frame, entry
 from loops.engine.journal import Journal
 from loops.engine.keeper import keeper
 from loops.engine.outcome import COMPLETED, FAILED, WAITING, Outcome, error_of_the_run
-from loops.models import Event, Run, Step
+from loops.models import Run, Step
 from stores.faults import fault_point
 from stores.values.times import timestamp
 from stores.view import StoreView
@@ -106,7 +106,7 @@ def _walk(run: Run) -> None:
     corrections: dict[str, Any] = {}
     if run.attempt > 1:
         steps = list(run.steps.filter(path="").order_by("id"))
-        retry = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
+        retry = run.retries().last()
         corrections = retry.corrections if retry else {}
     if run.error:
         _walk_catch_branch(run, plan, steps)

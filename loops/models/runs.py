@@ -88,6 +88,9 @@ class Run(models.Model):
     def is_finished(self) -> bool:
         return self.status in self.FINISHED
 
+    def retries(self) -> "models.QuerySet[Event]":
+        return self.events.filter(kind=Event.Kind.RETRIED).order_by("id")
+
     @cached_property
     def cache(self) -> dict[str, Any]:
         """What nodes have loaded for this instance, such as its document."""

@@ -9,7 +9,6 @@ from loops.engine import clock, fence
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome
 from loops.engine.turns import aside
-from loops.models import Event
 from loops.nodes.fields import Expression, number_up_to
 from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
@@ -113,7 +112,7 @@ def _idempotency_key(frame: Frame) -> str:
     name = ".".join([frame.node.name, *map(str, frame.path)])
     if frame.has_failed:
         # Each failure is news of its own, and so is the success that an `always` edge reports after a retry.
-        name += f" after failure {frame.run.events.filter(kind=Event.Kind.RETRIED).count()}"
+        name += f" after failure {frame.run.retries().count()}"
     return str(uuid.uuid5(frame.run.id, name))
 
 

@@ -35,6 +35,7 @@ class StoreNode(NodeType):
 
     type_name = "store"
     in_loop = True
+    is_correctable = True
 
     mode: Literal["set", "get"]
     store: Slug = Field(json_schema_extra={"x-store": True})

@@ -3,7 +3,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
+from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
@@ -17,6 +17,7 @@ class Variable(NodeType):
     type_name = "variable"
     in_loop = True
     sets_variables = True
+    is_correctable = True
 
     assign: dict[str, Expression] = Field({}, alias="set", description="The new value of each variable.")
     append: dict[str, Expression] = Field({}, description="One more element for each array, which starts empty.")
@@ -41,6 +42,12 @@ class Variable(NodeType):
                 raise ExpressionError(f"Cannot append to vars.{name}, which is {describe(array)}")
             changed[name] = _appended(frame, name, array, expression.evaluate(scope))
         return Outcome(changed, variables=changed)
+
+    def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
+        names = self.assign | self.append
+        if type(payload) is not dict or payload.keys() != names.keys():
+            raise StepFailure("invalid_correction", f"The correction must be an object of {', '.join(names)}.")
+        return Outcome(payload, metadata, variables=payload)
 
 
 def _appended(frame: Frame, name: str, array: list[Any], element: Any) -> list[Any]:

@@ -31,7 +31,7 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
             _check_correction(name, steps, plan)
         _refuse_second_effects(following, run)
 
-        earlier = run.events.filter(kind=Event.Kind.RETRIED).order_by("id").last()
+        earlier = run.retries().last()
         in_force = {name: c for name, c in (earlier.corrections if earlier else {}).items() if name not in following}
         for name, payload in corrections.items():
             in_force[name] = {"payload": payload, "metadata": decode(steps[name].record).get("metadata", {})}
@@ -75,8 +75,9 @@ def _check_correction(name: str, steps: dict[str, Step], plan: Plan) -> None:
         raise Refusal("invalid_correction", f"{name} did not run before the failure, so it has nothing to correct.")
     if step.committed:
         raise Conflict("already_acted", f"{name} has written to a Store, so its payload can no longer be corrected.")
-    if not node.action.is_correctable:
-        raise Refusal("invalid_correction", f"A {node.type} node cannot be corrected; correct the node that feeds it.")
+    if not node.action.is_correctable or node.action.store_written():
+        detail = f"{name} is no source of data, so it cannot be corrected; correct the node that feeds it."
+        raise Refusal("invalid_correction", detail)
 
 
 def _following(corrected: set[str], plan: Plan) -> set[str]:
@@ -87,6 +88,7 @@ def _following(corrected: set[str], plan: Plan) -> set[str]:
         is_reached = (variables_change and node.uses_variables) or (findings_change and node.uses_findings)
         if is_reached or not node.ancestors.isdisjoint(corrected | following):
             following.add(node.name)
+        if node.name in corrected | following:
             variables_change |= any(member.action.sets_variables for member in node.with_body())
         findings_change |= node.name in corrected
     return following

@@ -154,6 +154,26 @@ def test_only_an_earlier_source_of_data_can_be_corrected(api, retry, name):
     assert api.get(f"runs/{failed['id']}") == failed
 
 
+@pytest.mark.parametrize("commit", ["step", "run"])
+def test_a_store_read_can_be_corrected_and_a_write_cannot(retry, commit):
+    fill(("header", 1))
+    nodes = [HEADER | {"config": HEADER["config"] | {"ifExists": "skip"}}, read("rate", inside=None)]
+    lines = [loop(), write(value="{{ loop.payload.item * read.payload.value }}")]
+    failed = run(define(*nodes, *lines, commit=commit), [1, 2])
+    assert retry(failed, header={"key": "header", "value": 5}).refusal == (400, "invalid_correction")
+    assert (retry(failed, read={"found": True, "value": 3}).status, values()) == (200, [1, 3, 6])
+
+
+def test_a_corrected_variable_reaches_its_readers_in_other_branches_too(retry):
+    nodes = [node("start", "variable", set={"rate": -1}), compute("beside", "{{ vars.rate * 2 }}")]
+    nodes += [require("{{ beside.payload > 0 }}", inside=None), write(value="{{ beside.payload }}", inside=None)]
+    edges = [link("upload", "start"), link("upload", "beside"), link("beside", "require"), link("require", "write")]
+    failed = run(define(*nodes, edges=edges))
+    for wrong in (3, {}, {"rate": 3, "other": 1}):
+        assert retry(failed, start=wrong).json["error"]["message"] == "The correction must be an object of rate."
+    assert (retry(failed, start={"rate": 3}).status, values()) == (200, [6])
+
+
 def test_only_a_failed_run_that_is_not_reverted_can_be_retried(api, retry):
     assert retry(run(define(EXTRACT, *LINES), [1])).refusal == (409, "wrong_state")
     failed = run(define(HEADER, EXTRACT, *LINES), [-1])
