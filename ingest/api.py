@@ -11,9 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ingest.models import Document
-from ingest.uploads import MAX_IDEMPOTENCY_KEY_LENGTH, accept, new_document, wait_for
+from ingest.uploads import accept, new_document, wait_for
 from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
-from stores.api.documenting import Parameter, documented
+from stores.api.documenting import documented, idempotency_key
 from stores.api.files import attachment
 from stores.refusals import Refusal
 from stores.values.codec import decode
@@ -25,12 +25,7 @@ _BODIES = {
     "application/octet-stream": _FILE,
     "multipart/form-data": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]},
 }
-_IDEMPOTENCY_KEY = Parameter(
-    "Idempotency-Key",
-    "header",
-    "An upload that repeats it is answered with the first run. It counts per user and pipeline.",
-    {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY_LENGTH},
-)
+_IDEMPOTENCY_KEY = idempotency_key("An upload that repeats it gets the first run. It counts per user and pipeline.")
 _REFUSALS = {
     409: "The pipeline is paused, or the Idempotency-Key was used for other content or for a run that is deleted.",
     429: "Too many runs are queued. Try again after `Retry-After` seconds.",

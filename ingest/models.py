@@ -70,6 +70,7 @@ class Document(models.Model):
 class SpentKey(models.Model):
     """The Idempotency-Key of a run that retention has deleted. A late repeat must still not store a second time."""
 
+    # See stores.idempotency.
     digest = models.TextField(primary_key=True)
     run = models.UUIDField()
 
@@ -78,10 +79,6 @@ class SpentKey(models.Model):
 
     def __str__(self) -> str:
         return f"the key of {self.run}"
-
-    @staticmethod
-    def digest_of(pipeline_id: int, user_id: int | None, key: str) -> str:
-        return hashlib.sha256(f"{pipeline_id} {user_id} {key}".encode()).hexdigest()
 
 
 class Tally(models.Model):

@@ -17,6 +17,7 @@ from ingest.models import Document, SpentKey
 from ingest.monitoring.tallies import keep_count_of
 from loops.engine import queue
 from loops.models import Delivery, Pipeline, Run
+from stores import idempotency
 from stores.locks import write_transaction
 from stores.sql import query
 
@@ -82,7 +83,7 @@ def _delete(generations: list[list[Run]]) -> None:
     runs = list(chain(*generations))
     keep_count_of([run.id for run in runs])
     SpentKey.objects.bulk_create(
-        SpentKey(SpentKey.digest_of(run.pipeline_id, run.user_id, run.idempotency_key), run.id)
+        SpentKey(idempotency.digest_of(run.pipeline_id, run.user_id, run.idempotency_key), run.id)
         for run in runs
         if run.idempotency_key and not run.dry_run
     )

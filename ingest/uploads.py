@@ -9,10 +9,11 @@ from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 from django.db import IntegrityError
 
-from ingest.models import Document, SpentKey
+from ingest.models import Document
 from loops.management.files import read_file
 from loops.models import Pipeline, Run
 from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
+from stores import idempotency
 from stores.refusals import Conflict, Refusal, TooLarge
 from stores.sql import query
 from stores.values.codec import BadJSON, JSONPastLimits, printable, shorten
@@ -21,7 +22,6 @@ from stores.values.limits import MEGABYTE
 logger = logging.getLogger(__name__)
 
 MAX_UPLOAD_BYTES = 25 * MEGABYTE
-MAX_IDEMPOTENCY_KEY_LENGTH = 255
 _MAX_LABEL_LENGTH = 255
 
 
@@ -79,9 +79,7 @@ def accept(
     here: bool = False,
 ) -> Accepted:
     """Saves the document and its run together. With `here` the caller owns a new run, and must execute it."""
-    if len(idempotency_key) > MAX_IDEMPOTENCY_KEY_LENGTH or not idempotency_key.isprintable():
-        detail = f"An Idempotency-Key can have up to {MAX_IDEMPOTENCY_KEY_LENGTH} printable characters."
-        raise Refusal("invalid_request", detail)
+    idempotency.check_key(idempotency_key)
     identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": idempotency_key}
     if idempotency_key and (earlier := _earlier_run(pipeline.pk, user.pk if user else None, idempotency_key, dry_run)):
         return _repeated(earlier, document)
@@ -110,7 +108,7 @@ def _earlier_run(pipeline_id: int, user_id: int | None, key: str, dry_run: bool)
         UNION ALL SELECT run FROM ingest_spentkey WHERE digest = %(digest)s AND NOT %(dry)s
         """,
         {"pipeline": pipeline_id, "user": user_id, "key": key, "dry": dry_run}
-        | {"digest": SpentKey.digest_of(pipeline_id, user_id, key)},
+        | {"digest": idempotency.digest_of(pipeline_id, user_id, key)},
     )
     if not found:
         return None

@@ -106,3 +106,18 @@ class Batch(models.Model):
 
     def __str__(self) -> str:
         return f"{self.node} of {self.run}"
+
+
+class Import(models.Model):
+    """An import that came with an Idempotency-Key."""
+
+    # See stores.idempotency.
+    digest = models.TextField(primary_key=True)
+    # Of its entries.
+    fingerprint = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.digest

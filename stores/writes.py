@@ -11,9 +11,8 @@ from django.db import connection
 from django.db.models import F, Sum
 
 from stores.faults import fault_point
-from stores.locks import lock_stores, write_transaction
-from stores.models import MAX_KEY_LENGTH, Batch, Store
-from stores.refusals import Fault, Refusal
+from stores.locks import lock_stores
+from stores.models import MAX_KEY_LENGTH, Batch
 from stores.sql import insertion, prepared, query
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, describe, encode
@@ -21,7 +20,6 @@ from stores.values.codec import as_text, describe, encode
 # A long write shows signs of life between its statements, so recovery can tell it from a frozen one.
 _ROWS_PER_COPY = 5_000
 _BATCHES_PER_INSERT = 500
-_MAX_FAULTS = 100
 
 
 class Write(msgspec.Struct, gc=False):
@@ -107,30 +105,6 @@ def steps_that_wrote(run: UUID) -> set[tuple[str, str]]:
 def count_written(run: UUID, nodes: Sequence[str]) -> int:
     size = F("last_position") - F("first_position") + 1
     return Batch.objects.filter(run=run, node__in=nodes).aggregate(count=Sum(size, default=0))["count"]
-
-
-def import_entries(store: Store, entries: Any) -> int:
-    """Adds `[{key, value}, ...]`, all or none."""
-    if not isinstance(entries, list):
-        raise Refusal("invalid_entry", f'Expected an array of {{"key", "value"}}, but got {describe(entries)}.')
-    writes: list[Write] = []
-    faults: list[Fault] = []
-    for index, entry in enumerate(entries):
-        if not isinstance(entry, dict) or entry.keys() != {"key", "value"}:
-            faults.append({"code": "invalid_entry", "detail": f'Entry {index}: expected exactly "key" and "value".'})
-        else:
-            try:
-                writes.append(Write(store.pk, to_key(entry["key"]), entry["value"]))
-            except InvalidKey as error:
-                faults.append({"code": "invalid_key", "detail": f"Entry {index}: {error}"})
-        if len(faults) == _MAX_FAULTS:
-            break
-    if faults:
-        raise Refusal.of(faults)
-    with write_transaction():
-        lock_stores([store.pk])
-        commit([(None, writes)])
-    return len(writes)
 
 
 def withdraw(runs: Sequence[UUID]) -> int:

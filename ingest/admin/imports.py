@@ -1,6 +1,6 @@
 """The page that imports a file into a Store. It is in this app because the readers are."""
 
-import hashlib
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -18,9 +18,9 @@ from loops.admin.runs.entries import add_origins
 from loops.runs.wording import entries
 from stores.admin.pages import require
 from stores.admin.stores import StoreAdmin
+from stores.importing import import_entries
 from stores.models import Store
-from stores.values.codec import encode
-from stores.writes import import_entries
+from stores.values.codec import fingerprint
 
 _PREVIEWED = 10
 
@@ -38,6 +38,8 @@ class ImportForm(forms.Form):
         required=False,
         help_text="Settles numbers such as 1,234.",
     )
+    # Whoever clicks again on the same page, because the answer was lost, imports nothing twice.
+    visit = forms.UUIDField(initial=uuid.uuid4, required=False, widget=forms.HiddenInput)
 
     def clean(self) -> None:
         if self.errors:
@@ -52,7 +54,7 @@ class ImportForm(forms.Form):
         except UnreadableDocument as error:
             raise forms.ValidationError(str(error)) from None
         # Only what the preview has shown is imported.
-        self.fingerprint = hashlib.sha256(encode(self.found.entries)).hexdigest()
+        self.fingerprint = fingerprint(self.found.entries)
 
 
 admin.site.unregister(Store)
@@ -70,9 +72,9 @@ class ImportingStoreAdmin(StoreAdmin):
         store = get_object_or_404(Store, slug=slug)
         form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
         if form.is_valid() and request.POST.get("confirmed") == form.fingerprint:
-            done = (
-                f"Imported {entries(import_entries(store, form.found.entries))} from {form.cleaned_data['file'].name}."
-            )
+            key = f"{visit} {form.fingerprint}" if (visit := form.cleaned_data["visit"]) else ""
+            count = import_entries(store, form.found.entries, key, request.user.pk)
+            done = f"Imported {entries(count)} from {form.cleaned_data['file'].name}."
             self.log_change(request, store, done)
             messages.success(request, done)
             leave: Callable[[str], Any] = HttpResponseClientRedirect if "HX-Request" in request.headers else redirect

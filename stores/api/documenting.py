@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.alias_generators import to_camel
 
+from stores import idempotency
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -23,6 +25,10 @@ class Parameter(NamedTuple):
     place: str
     description: str
     schema: dict[str, Any]
+
+
+def idempotency_key(description: str) -> Parameter:
+    return Parameter("Idempotency-Key", "header", description, {"type": "string", "maxLength": idempotency.MAX_LENGTH})
 
 
 class Operation(NamedTuple):

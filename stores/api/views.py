@@ -8,11 +8,11 @@ from rest_framework.response import Response
 
 from stores.api import shapes
 from stores.api.base import Body, Endpoint, PageQuery
-from stores.api.documenting import documented, page_of
+from stores.api.documenting import documented, idempotency_key, page_of
+from stores.importing import import_entries
 from stores.models import MAX_DAYS, MAX_KEY_LENGTH, MAX_SLUG_LENGTH, Entry, Store, is_slug
 from stores.refusals import Refusal
 from stores.values.times import timestamp
-from stores.writes import import_entries
 
 _NEW_ENTRY = {
     "type": "object",
@@ -101,9 +101,11 @@ class Entries(Endpoint):
     @documented(
         "addEntries",
         "Add entries, all or none",
-        {201: shapes.Imported},
+        {201: shapes.Imported, 409: "The Idempotency-Key was used for other entries."},
         body={"application/json": {"type": "array", "items": _NEW_ENTRY}},
         example=[{"key": "ENV-C5", "value": {"quantity": 3}}],
+        parameters=[idempotency_key("An import that repeats it adds nothing. It counts per user and Store.")],
     )
     def post(self, request: Request, slug: str) -> Response:
-        return Response({"committed": import_entries(get_object_or_404(Store, slug=slug), self.json())}, 201)
+        store, key = get_object_or_404(Store, slug=slug), request.headers.get("Idempotency-Key", "")
+        return Response({"committed": import_entries(store, self.json(), key, request.user.pk)}, 201)

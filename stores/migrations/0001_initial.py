@@ -109,4 +109,14 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Import",
+            fields=[
+                ("digest", models.TextField(primary_key=True, serialize=False)),
+                ("fingerprint", models.TextField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
     ]

@@ -1,10 +1,11 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from django.db import IntegrityError, connection
+from django.db import IntegrityError, connection, connections
 from django.utils import timezone
 from hypothesis import given
 
@@ -12,6 +13,7 @@ from stores import retention, writes
 from stores.locks import lock_stores, write_transaction
 from stores.models import Entry, Store
 from stores.values.codec import encode
+from tests.support.api import Api
 from tests.support.pipelines import define, fill, loop, run, stored, values, write
 from tests.support.strategies import json_values
 
@@ -35,6 +37,21 @@ def test_an_import_is_all_or_none_and_names_each_bad_entry(api):
     good = [{"key": Decimal("1.50"), "value": None}, {"key": "𝄞" * 500, "value": "x"}]
     assert api.post("stores/main/entries", good).status == 201
     assert stored() == [("1.50", None), ("𝄞" * 500, "x")]
+
+
+def test_an_import_that_is_repeated_with_its_key_adds_its_entries_once(api):
+    def send(client=api, store="main", value=1):
+        with closing(connections["default"]):
+            return client.post(f"stores/{store}/entries", [{"key": "k", "value": value}], {"Idempotency-Key": "a"})
+
+    fill()
+    fill(store="other")
+    with ThreadPoolExecutor(4) as threads:
+        answers = [each.result() for each in [threads.submit(send) for _ in range(4)]]
+    assert [(answer.status, answer.json) for answer in answers] == [(201, {"committed": 1})] * 4
+    assert (send(value=2).refusal, values()) == ((409, "idempotency_key_reused"), [1])
+    assert (send(store="other").status, send(Api.in_role("admin"), value=3).status) == (201, 201)
+    assert (values(), values("other")) == ([1, 3], [1])
 
 
 def test_a_client_that_follows_the_pages_misses_nothing_while_others_write(api):

@@ -6,10 +6,10 @@ from loops.engine import queue
 from loops.models import Run
 from loops.runs.reading import describe_run, describe_step
 from loops.runs.starting import see_through
+from stores.importing import import_entries
 from stores.models import Store
 from stores.sql import query
 from stores.values.codec import decode, encode
-from stores.writes import import_entries
 
 ITEM = "{{ loop.payload.item }}"
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from decimal import Decimal
 
 import pytest
@@ -147,6 +148,18 @@ def test_only_what_the_preview_showed_is_imported(admin):
     assert stored() == []
     assert "Imported 1 entry from a.csv" in admin.get(send(b"key,value\na,1\n", confirmed=fingerprint).url).text
     assert stored() == [("a", 1)]
+
+
+def test_a_second_click_on_one_page_imports_nothing_twice(admin):
+    def send(**more):
+        return admin.post(url, {"file": SimpleUploadedFile("a.csv", b"key,value\na,1\n"), **more})
+
+    url = "/admin/stores/store/main/import/"
+    for expected in (1, 2):
+        [visit] = re.findall(r'name="visit" value="(.+?)"', admin.get(url).text)
+        for _ in range(2):
+            assert send(visit=visit, confirmed=send().context["form"].fingerprint).status_code == 302
+        assert stored() == [("a", 1)] * expected
 
 
 @pytest.mark.parametrize(

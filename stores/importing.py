@@ -1,0 +1,51 @@
+"""Adding entries that come from no run."""
+
+from typing import Any
+
+from stores import idempotency
+from stores.locks import lock_stores, write_transaction
+from stores.models import Import, Store
+from stores.refusals import Conflict, Fault, Refusal
+from stores.values.codec import describe, fingerprint
+from stores.writes import InvalidKey, Write, commit, to_key
+
+_MAX_FAULTS = 100
+
+
+def import_entries(store: Store, entries: Any, idempotency_key: str = "", user_id: int | None = None) -> int:
+    """Adds `[{key, value}, ...]`, all or none. A repeat with the same key adds nothing, and gets the same count."""
+    idempotency.check_key(idempotency_key)
+    writes = _writes_of(entries, store)
+    content = idempotency_key and fingerprint([[write.key, write.value] for write in writes])
+    with write_transaction():
+        lock_stores([store.pk])
+        if not idempotency_key or _is_first(idempotency.digest_of(store.pk, user_id, idempotency_key), content):
+            commit([(None, writes)])
+    return len(writes)
+
+
+def _is_first(digest: str, content: str) -> bool:
+    first, is_new = Import.objects.get_or_create(digest=digest, defaults={"fingerprint": content})
+    if first.fingerprint != content:
+        raise Conflict("idempotency_key_reused", "This Idempotency-Key was used for other entries.")
+    return is_new
+
+
+def _writes_of(entries: Any, store: Store) -> list[Write]:
+    if not isinstance(entries, list):
+        raise Refusal("invalid_entry", f'Expected an array of {{"key", "value"}}, but got {describe(entries)}.')
+    writes: list[Write] = []
+    faults: list[Fault] = []
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, dict) or entry.keys() != {"key", "value"}:
+            faults.append({"code": "invalid_entry", "detail": f'Entry {index}: expected exactly "key" and "value".'})
+        else:
+            try:
+                writes.append(Write(store.pk, to_key(entry["key"]), entry["value"]))
+            except InvalidKey as error:
+                faults.append({"code": "invalid_key", "detail": f"Entry {index}: {error}"})
+        if len(faults) == _MAX_FAULTS:
+            break
+    if faults:
+        raise Refusal.of(faults)
+    return writes
