@@ -1,44 +1,36 @@
 """The cells of an XLSX workbook, as a spreadsheet shows them.
 
-openpyxl finds the sheets and the number formats. Its reader of cells is several times slower than this one, and like
-calamine's it shows a formula that was never calculated as an empty cell.
+openpyxl's reader is several times slower than this one and refuses Strict Open XML. Like calamine's, it shows a
+formula that was never calculated as an empty cell, or as 0.
 """
 
 import re
 import warnings
 from collections.abc import Iterator
-from datetime import date, datetime, time
-from decimal import Decimal
-from functools import lru_cache
+from string import ascii_letters
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 from zipfile import ZipFile
 
-from openpyxl.reader.excel import ExcelReader
-from openpyxl.styles.numbers import builtin_format_code, is_date_format, is_timedelta_format
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.utils import column_index_from_string
-from openpyxl.utils.datetime import from_excel, from_ISO8601
-from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
+from openpyxl.xml.constants import ARC_ROOT_RELS
 from openpyxl.xml.functions import fromstring
 
 from ingest.readers.reading import MAX_UNPACKED_BYTES, too_large_unpacked
-from ingest.readers.tables.grid import BrokenCell, Row
+from ingest.readers.tables.grid import BrokenCell, Row, letters
+from ingest.readers.tables.layouts import iso_moment, read_layouts
 from ingest.readers.tables.table import CELL_BYTES
 from stores.values.codec import shorten
-from stores.values.limits import MAX_DIGITS
 
-_ROW, _VALUE, _FORMULA, _INLINE, _SHARED, _TEXT, _RUN, _MERGED = (
-    f"{{{SHEET_MAIN_NS}}}{name}" for name in ("row", "v", "f", "is", "si", "t", "r", "mergeCell")
-)
 _LAST_ROW = 1_048_576
 _CHUNK_BYTES = 32 * 1024
-# A format that pads a number with zeros, as for postcodes and article numbers.
-_PADDED = re.compile(r"0[-0 ]*0")
-_PLACES = re.compile(r"0\.(0{1,30})(?![0E])")
-_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")
-_UNCALCULATED = BrokenCell("its formula has no result yet; open the workbook in a spreadsheet, and save it")
+_MAX_CHUNK_BYTES = 256 * _CHUNK_BYTES
+_ESCAPE = re.compile("_x(00[01][0-9A-Fa-f]|005[Ff])_")
+_UNCALCULATED = BrokenCell("its formula has no result yet; recalculate the workbook in a spreadsheet, and save it")
 
-# It warns of each feature that it would lose on saving.
+# It warns of a damaged list of parts, which is refused anyway.
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
@@ -48,146 +40,153 @@ class Sheet(NamedTuple):
     path: str
 
 
-class Layout:
-    """A number format."""
+class Tags:
+    """Strict Open XML has the same names in another namespace."""
 
-    def __init__(self, code: str) -> None:
-        self.is_date, self.is_duration = is_date_format(code), is_timedelta_format(code)
-        self.places = len(found[1]) if "%" not in code and (found := _PLACES.search(code)) else 0
-        self.padding = found[0] if (found := _PADDED.fullmatch(code.replace("\\", ""))) else ""
-
-    def shown(self, stored: str) -> Any:
-        """A spreadsheet shows 15 digits. The rest is what binary fractions leave behind."""
-        number = Decimal(stored if stored.lstrip("-").isdecimal() else f"{float(stored):.15g}")
-        if not number.is_finite() or abs(number.adjusted()) >= MAX_DIGITS:
-            return BrokenCell(f"its number has more than {MAX_DIGITS} digits")
-        if number != (whole := int(number)):
-            # The zeros that the format shows tell the position 1.10 from 1.1.
-            is_short = self.places and self.places > len(f"{number:f}".partition(".")[2])
-            return Decimal(f"{number:.{self.places}f}") if is_short else number
-        if self.padding and (digits := str(whole).zfill(self.padding.count("0"))).startswith("0"):
-            return self.padding.replace("0", "{}").format(*digits)
-        return whole
+    def __init__(self, root: str) -> None:
+        self.row, self.value, self.formula, self.inline, self.shared, self.text, self.run, self.merged = (
+            root.removesuffix("workbook") + name for name in ("row", "v", "f", "is", "si", "t", "r", "mergeCell")
+        )
 
 
 class Book:
     def __init__(self, archive: ZipFile) -> None:
-        reader: Any = ExcelReader(archive.fp, keep_links=False)  # type: ignore[arg-type]
-        reader.archive = self._archive = archive
-        reader.read_manifest()
-        reader.read_workbook()
-        self.sheets = [
-            Sheet(sheet.name, sheet.state == "visible", part.target)
-            for sheet, part in reader.parser.find_sheets()
-            if part.target in reader.valid_files and "chartsheet" not in part.Type
-        ]
-        self._epoch = reader.wb.epoch
-        self._layouts = _layouts(archive.read(ARC_STYLE)) if ARC_STYLE in reader.valid_files else []
-        self._layouts = self._layouts or [Layout("General")]
-        shared = reader.package.find(SHARED_STRINGS)
-        self._texts = (
-            [_text(each) for each in self._stream(shared.PartName[1:], _SHARED, TreeBuilder())] if shared else []
-        )
-        self._size = 0
+        self._archive, self._size = archive, 0
+        if not (path := self._part(get_dependents(archive, ARC_ROOT_RELS), "officeDocument")):
+            raise ValueError("its list of sheets is missing")
+        workbook, parts = fromstring(archive.read(path)), get_dependents(archive, get_rels_path(path))
+        self._tags = Tags(workbook.tag)
+        self.sheets = _sheets(workbook, parts)
+        self._is_stale = _is_set(workbook, "calcPr", "fullCalcOnLoad")
+        self._has_results: dict[Sheet, bool] = {}
+        styles, shared = self._part(parts, "styles"), self._part(parts, "sharedStrings")
+        epoch = MAC_EPOCH if _is_set(workbook, "workbookPr", "date1904") else WINDOWS_EPOCH
+        self._layouts = read_layouts(archive.read(styles) if styles else None, epoch)
+        self._texts = list(map(self._text, self._stream(shared, self._tags.shared, TreeBuilder()))) if shared else []
+
+    def _part(self, parts: Any, kind: str) -> str | None:
+        """Some programs list a part that they had no need to write."""
+        path = next((part.target for part in parts if part.Type.endswith(f"/{kind}")), None)
+        return path if path in self._archive.namelist() else None
 
     def rows(self, sheet: Sheet, merged: list[str]) -> Iterator[Row]:
         """Those that are not empty. The sheet's merged ranges, which follow its rows, are added to `merged`."""
         number = 0
-        for row in self._stream(sheet.path, _ROW, rest := TreeBuilder()):
-            above, number = number, int(float(row.get("r", number + 1)))
+        for row in self._stream(sheet.path, self._tags.row, rest := TreeBuilder()):
+            above, number = number, int(float(row.get("r") or _row_of_first_cell(row) or number + 1))
             if number <= above:
                 raise ValueError(f"row {number} follows row {above}")
-            cells = self._cells(row)
+            cells = self._cells(row, number, sheet)
             self._size += CELL_BYTES * len(cells)
             if self._size > MAX_UNPACKED_BYTES or number > _LAST_ROW:
                 raise too_large_unpacked()
             if cells:
                 yield Row(number, cells)
-        merged += (each.attrib["ref"] for each in rest.close().iter(_MERGED))
+        merged += (each.attrib["ref"] for each in rest.close().iter(self._tags.merged))
 
     def _stream(self, path: str, tag: str, tree: TreeBuilder) -> Iterator[Element]:
         """Takes these elements out of the tree as they are finished. `iterparse` would stop at every element."""
-        top, parser = tree.start("top", {}), XMLParser(target=tree)
+        top, parser, size = tree.start("top", {}), XMLParser(target=tree), _CHUNK_BYTES
         with self._archive.open(path) as xml:
-            while chunk := xml.read(_CHUNK_BYTES):
+            while chunk := xml.read(size):
                 parser.feed(chunk)
+                # Before version 2.6, expat reads an unfinished tag from its start with each chunk.
+                size = min(2 * size, _MAX_CHUNK_BYTES)
                 # Shared strings are children of the root, and rows are those of its latest child.
                 for parent in (each for root in top for each in (root, *root[-1:])):
-                    if len(parent) and parent[-1].tag == tag:
-                        finished, parent[:] = parent[:-1], parent[-1:]
+                    if len(parent) > 1 and parent[-1].tag == tag:
+                        finished, parent[:], size = parent[:-1], parent[-1:], _CHUNK_BYTES
                         yield from (each for each in finished if each.tag == tag)
         parser.close()
         yield from top.iter(tag)
 
-    def _cells(self, row: Element) -> list[Any]:
+    def _cells(self, row: Element, number: int, sheet: Sheet) -> list[Any]:
         cells: list[Any] = []
-        column = 0
+        column, digits = 0, str(number)
         for cell in row:
             name = cell.get("r")
-            column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
-            if (value := self._value(cell)) != "":
-                if column > len(cells):
-                    cells += [""] * (column - len(cells))
-                cells[column - 1] = value
+            try:
+                column = column_index_from_string(name.removesuffix(digits)) if name else column + 1
+            except ValueError:
+                raise ValueError(f"the cell {name} stands in row {number} of {sheet.title!r}") from None
+            try:
+                if (value := self._value(cell, sheet)) != "":
+                    if column > len(cells):
+                        cells += [""] * (column - len(cells))
+                    elif cells[column - 1] != "":
+                        raise ValueError("it is there twice")
+                    cells[column - 1] = value
+            except (ValueError, LookupError, ArithmeticError):
+                raise ValueError(f"the cell {letters(column - 1)}{number} of {sheet.title!r} cannot be read") from None
         return cells
 
-    def _value(self, cell: Element) -> Any:
-        kind, stored = cell.get("t", "n"), cell.findtext(_VALUE)
-        if kind == "inlineStr":
-            return "" if (inline := cell.find(_INLINE)) is None else _text(inline)
+    def _value(self, cell: Element, sheet: Sheet) -> Any:
+        kind, stored = cell.get("t", "n"), cell.findtext(self._tags.value)
+        if (kind == "inlineStr" or not stored) and (inline := cell.find(self._tags.inline)) is not None:
+            return self._text(inline)
         if not stored:
-            is_calculated = cell.find(_FORMULA) is None or (kind == "str" and stored is not None)
+            is_calculated = cell.find(self._tags.formula) is None or (kind == "str" and stored is not None)
             return "" if is_calculated else _UNCALCULATED
         match kind:
+            case "n" if stored == "0" and self._is_placeholder(cell, sheet):
+                return _UNCALCULATED
             case "n":
-                layout = self._layouts[int(cell.get("s") or 0)]
-                return (
-                    _moment(float(stored), self._epoch, layout.is_duration) if layout.is_date else layout.shown(stored)
-                )
-            case "s":
-                return self._texts[int(stored)]
+                return self._layouts[cell.get("s") or "0"].shown(stored)
+            case "s" if (index := int(stored)) >= 0:
+                # It is stored once, but the payload repeats it.
+                self._size += len(text := self._texts[index])
+                return text
+            case "str" | "inlineStr":
+                return _tidy(stored)
             case "b":
                 return bool(int(stored))
             case "d":
-                return _iso(from_ISO8601(stored))
+                return iso_moment(stored)
             case "e":
                 return BrokenCell(f"its formula gives the error {shorten(stored)}")
-        return _tidy(stored)
+        raise ValueError(kind)
+
+    def _is_placeholder(self, zero: Element, sheet: Sheet) -> bool:
+        """XlsxWriter, and so pandas, saves 0 for every formula, and asks the spreadsheet to calculate on opening."""
+        if not self._is_stale or zero.find(self._tags.formula) is None:
+            return False
+        if sheet not in self._has_results:
+            cells = (cell for row in self._stream(sheet.path, self._tags.row, TreeBuilder()) for cell in row)
+            results = (cell.findtext(self._tags.value) for cell in cells if cell.find(self._tags.formula) is not None)
+            self._has_results[sheet] = any(result and result != "0" for result in results)
+        return not self._has_results[sheet]
+
+    def _text(self, string: Element) -> str:
+        """It is plain, or in runs of different looks. Its other children tell how it is pronounced."""
+        text, runs = self._tags.text, string.findall(self._tags.run)
+        return _tidy(string.findtext(text, "") + ("".join(run.findtext(text, "") for run in runs) if runs else ""))
 
 
-@lru_cache(4096)
-def _moment(days: float, epoch: datetime, is_duration: bool) -> Any:
-    try:
-        return _iso(from_excel(days, epoch, is_duration))
-    except (OverflowError, ValueError):
-        return BrokenCell(f"it is formatted as a date, but {days:.15g} is none")
+def _sheets(workbook: Any, parts: Any) -> list[Sheet]:
+    sheets: dict[str, Sheet] = {}
+    by_id = {part.id: part for part in parts}
+    for entry in workbook.iterfind("{*}sheets/{*}sheet"):
+        title = entry.get("name", "")
+        # The macro modules of an old workbook have an empty id.
+        if id := next((value for name, value in entry.items() if name.endswith("}id")), None):
+            if id not in by_id or (part := by_id[id]).target in sheets:
+                raise ValueError(f"the sheet {title!r} has no cells of its own")
+            if not part.Type.endswith("/chartsheet"):
+                sheets[part.target] = Sheet(title, entry.get("state", "visible") == "visible", part.target)
+    return list(sheets.values())
 
 
-def _layouts(xml: bytes) -> list[Layout]:
-    """By the index of a cell's style."""
-    styles = fromstring(xml)
-    custom = {each.get("numFmtId"): each.get("formatCode") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
-    ids = [each.get("numFmtId", "0") for each in styles.iterfind("{*}cellXfs/{*}xf")]
-    layouts = {id: Layout(custom.get(id) or builtin_format_code(int(id)) or "General") for id in set(ids)}
-    return [layouts[id] for id in ids]
+def _row_of_first_cell(row: Element) -> str:
+    return row[0].get("r", "").lstrip(ascii_letters) if len(row) else ""
 
 
-def _text(string: Element) -> str:
-    """It is plain, or in runs of different looks. Its other children tell how it is pronounced."""
-    runs = string.findall(_RUN)
-    return _tidy(string.findtext(_TEXT, "") + ("".join(run.findtext(_TEXT, "") for run in runs) if runs else ""))
+def _is_set(workbook: Any, tag: str, flag: str) -> bool:
+    return any(each.get(flag) in ("1", "true") for each in workbook.iterfind(f"{{*}}{tag}"))
 
 
 def _tidy(text: str) -> str:
-    return (_ESCAPE.sub(_unescaped, text) if "_x" in text else text).strip()
-
-
-def _unescaped(escape: re.Match[str]) -> str:
     """A line break in a cell is a line feed alone, and no text can hold NUL."""
-    return {"000D": "", "0000": "\N{REPLACEMENT CHARACTER}"}.get(escape[1], chr(int(escape[1], 16)))
-
-
-def _iso(moment: Any) -> str:
-    if isinstance(moment, datetime) and moment.time() == time():
-        moment = moment.date()
-    return moment.isoformat() if isinstance(moment, date | time) else str(moment)
+    if "_x" in text:
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+        text = re.sub("\r\n?", "\n", text).replace("\0", "\N{REPLACEMENT CHARACTER}")
+    return text.strip()

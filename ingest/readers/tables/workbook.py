@@ -60,7 +60,7 @@ def _named_sheet(book: Book, wanted: str | int) -> Sheet:
 
 
 def _titles(book: Book) -> str:
-    return listed(sheet.title for sheet in book.sheets)
+    return listed(sheet.title for sheet in book.sheets) or "missing"
 
 
 def _visible(book: Book) -> list[Sheet]:
@@ -70,8 +70,6 @@ def _visible(book: Book) -> list[Sheet]:
 def _likely_sheet(book: Book, options: TableOptions, notes: Notes) -> Sheet:
     """The first visible one that has the columns or, without `columns`, a table."""
     heads = {sheet: head for sheet in _visible(book) if (head := list(islice(book.rows(sheet, []), HEAD_ROWS)))}
-    if not book.sheets:
-        raise UnreadableDocument("No sheet can be found. If the workbook is Strict Open XML, save it as plain XLSX.")
     if not heads:
         raise UnreadableDocument(f"The workbook has no visible sheet with data. Its sheets are {_titles(book)}.")
     if columns := options.columns:

@@ -8,17 +8,17 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from ingest.readers.tables import workbook
+from ingest.readers.tables import sheets, workbook
 from tests.ingest.readers.support import read, refusal
 
 COLUMNS = {"sku": {}, "price": {"type": "number"}}
 HEADER = ["SKU", "Price"]
 
 
-def book(change=None, **sheets):
+def book(change=None, **tables):
     made, saved = openpyxl.Workbook(), io.BytesIO()
     made.remove(made.active)
-    for name, rows in sheets.items():
+    for name, rows in tables.items():
         sheet = made.create_sheet(name)
         for row in rows:
             sheet.append(row)
@@ -39,6 +39,33 @@ def edited(content, pattern, replacement, part="sheet1.xml"):
                 assert count
             new.writestr(name, xml)
     return saved.getvalue()
+
+
+def repacked(content, change):
+    """`change` gets each part's name and XML. It gives new XML, or None to leave the part out."""
+    saved = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved, "w") as new:
+        for name in old.namelist():
+            if xml := change(name, old.read(name)):
+                new.writestr(name, xml)
+    return saved.getvalue()
+
+
+def written(*values, layout="General", **options):
+    """By XlsxWriter, as prices. A pair is a formula and its result."""
+    saved = io.BytesIO()
+    with xlsxwriter.Workbook(saved, options) as made:
+        sheet, style = made.add_worksheet("Data"), made.add_format({"num_format": layout})
+        sheet.write_row(0, 0, HEADER)
+        for row, value in enumerate(values, 1):
+            first, *result = value if isinstance(value, tuple) else [value]
+            sheet.write(row, 0, "A")
+            sheet.write(row, 1, first, style, *result)
+    return saved.getvalue()
+
+
+def with_price(cell):
+    return edited(written(1), rb'<c r="B2".*?</c>', cell)
 
 
 def test_cells_are_read_as_the_spreadsheet_shows_them():
@@ -171,7 +198,7 @@ def test_a_bad_workbook_is_refused_with_its_cause(monkeypatch):
     assert "cut short" in refusal(content[:-200])
     assert "'a.csv'" in refusal(archive.getvalue())
     assert "entities" in refusal(edited(content, rb"<worksheet", b'<!DOCTYPE a [<!ENTITY x "y">]><worksheet'))
-    assert "Unpacked" in refusal(edited(content, rb'<row r="2"', b'<row r="2000000000"'))
+    assert "Unpacked" in refusal(edited(content, rb'<row r="2".*?</row>', b'<row r="2000000000"/>'))
     assert "no visible sheet with data" in refusal(book(Data=[]))
     assert "encrypted" in refusal(b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"))
     assert "XLS" in refusal(b"\xd0\xcf\x11\xe0" + bytes(99))
@@ -185,14 +212,102 @@ def test_a_summary_of_uncalculated_formulas_is_not_taken_for_the_table():
 
 
 def test_escaped_characters_are_read():
-    cell = b'<c r="A2" t="inlineStr"><is><t>a_x000D__x000A_b_x0009_c_x005F_x0009_</t></is></c>'
-    assert read(edited(book(Data=[HEADER, ["A", 1]]), rb'<c r="A2".*?</c>', cell)).column("SKU") == ["a\nb\tc_x0009_"]
+    cell = b'<c r="B2" t="inlineStr"><is><t>a_x000D__x000A_b_x0009_c_x005F_x0009_d_x000d_e</t></is></c>'
+    assert read(with_price(cell)).column("Price") == ["a\nb\tc_x0009_d\ne"]
 
 
-@pytest.mark.filterwarnings("ignore:::openpyxl")
-def test_a_workbook_in_strict_open_xml_is_refused_with_advice():
-    content = book(Data=[HEADER, ["A", 1]])
-    for name in (b"spreadsheetml", b"officeDocument"):
-        usual = b"http://schemas.openxmlformats.org/%b/2006" % name
-        content = edited(content, usual, b"http://purl.oclc.org/ooxml/" + name, part="workbook.xml")
-    assert "Strict Open XML" in refusal(content)
+def strict(name, xml):
+    return re.sub(rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006", rb"purl.oclc.org/ooxml/\1", xml)
+
+
+def prefixed(name, xml):
+    is_main = re.search(rb'xmlns="[^"]*/spreadsheetml/', xml)
+    return re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x=") if is_main else xml
+
+
+def unnumbered(name, xml):
+    return re.sub(rb' r="\w+"', b"", xml)
+
+
+@pytest.mark.parametrize("change", [strict, prefixed, unnumbered])
+def test_a_workbook_reads_the_same_however_its_xml_is_spelled(change):
+    content = repacked(written(date(2026, 3, 4), "soon", layout=14, date_1904=True), change)
+    assert read(content).column("Price") == ["2026-03-04", "soon"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        (b't="d"><v>2026-03-04</v>', "2026-03-04"),
+        (b't="d"><v>2026-03-04T23:59:59.99999979</v>', "2026-03-05"),
+        (b't="d"><v>09:29:59.99999999999787</v>', "09:30:00"),
+        (b't="d"><v>PT36H0M0.000S</v>', "36:00:00"),
+        (b't="inlineStr"><v>free</v>', "free"),
+        (b"><is><t>free</t></is>", "free"),
+    ],
+)
+def test_the_rarer_kinds_of_cell_are_read(cell, value):
+    assert read(with_price(b"<c %b</c>" % cell)).column("Price") == [value]
+
+
+@pytest.mark.parametrize(
+    ("layout", "stored", "value"),
+    [
+        ("#,##0.00 USD", 1234.5, D("1234.50")),
+        ("CHF 0.00", -7, -7),
+        ("0 days", 30, 30),
+        ('"#"yyyy-mm-dd hh:mm:ss.000', 46085.5, "2026-03-04T12:00:00"),
+        (31, 46085, "2026-03-04"),
+        ("[h]:mm", 1.5, "36:00:00"),
+        ("[h]:mm", -0.26, "-6:14:24"),
+        (14, -3, None),
+    ],
+)
+def test_the_format_tells_an_amount_from_a_date_and_a_duration(layout, stored, value):
+    assert read(written(stored, layout=layout)).column("Price") == [value]
+
+
+def test_the_zero_that_stands_in_for_a_result_is_not_taken_for_one():
+    assert re.match("Row 3, .*no result yet", refusal(written(0, "=2*3"), columns=COLUMNS))
+    assert read(written(("=1-1", 0), ("=2*3", 6))).column("Price") == [0, 6]
+    calculated = edited(written("=1-1"), b' fullCalcOnLoad="1"', b"", part="workbook.xml")
+    assert read(calculated).column("Price") == [0]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        b'<c t="s"><v>-1</v></c>',
+        b'<c t="s"><v>99</v></c>',
+        b'<c t="x"><v>1</v></c>',
+        b'<c s="-1"><v>1</v></c>',
+        b"<c><v>1,5</v></c>",
+        b'<c r="B2"><v>1</v></c><c r="B2"><v>2</v></c>',
+    ],
+)
+def test_a_damaged_cell_is_named(cell):
+    assert "the cell B2 of 'Data'" in refusal(with_price(cell))
+
+
+def test_a_cell_stays_in_the_row_that_it_names():
+    assert "B7 stands in row 2" in refusal(with_price(b'<c r="B7"><v>1</v></c>'))
+    content = edited(book(Data=[HEADER, [], ["A", 1]]), b'(<row r="2".*?)?<row r="3"', b"<row")
+    assert read(content).metadata["sourceRows"] == [[3, 3]]
+
+
+def test_no_other_sheet_is_read_in_place_of_a_lost_one():
+    content = book(May=[HEADER, ["may", 1]], June=[HEADER, ["june", 1]])
+    assert "sheet1.xml" in refusal(repacked(content, lambda name, xml: None if "sheet1" in name else xml))
+    assert "'June'" in refusal(edited(content, b'r:id="rId1"', b'r:id="rId2"', part="workbook.xml"))
+
+
+def test_a_shared_text_counts_towards_the_size_each_time_it_is_used(monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_UNPACKED_BYTES", 1_000_000)
+    assert len(read(written(*["x" * 30_000] * 10), sheet=1).items) == 10
+    assert "Unpacked" in refusal(written(*["x" * 30_000] * 40), sheet=1)
+
+
+@pytest.mark.timeout(60)
+def test_an_endless_attribute_or_format_does_not_hold_up_the_reading():
+    content = edited(written(2, layout="0.000"), b'"0.000"', b'"%b"' % (b"[" * 500_000), part="styles.xml")
+    assert read(edited(content, b"<row ", b'<row a="%b" ' % (b"x" * 40_000_000)), sheet=1).column("Price") == [2]
