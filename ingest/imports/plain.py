@@ -5,7 +5,7 @@ from typing import Any
 
 from ingest.imports.table import Table, cell_text
 from ingest.readers.reading import Notes, UnreadableDocument
-from ingest.readers.tables.cells import ROUNDED_CODE, Cells
+from ingest.readers.tables.cells import Cells
 from ingest.readers.tables.options import Column
 from loops.expressions.typed import may_be_number
 from stores.exporting import FIELD, VALUE
@@ -24,15 +24,18 @@ def plain_entries(
     kinds = {header: "text" if header in text_columns else _kind(cells) for header, cells in others.items()}
     numbers = {header: others[header] for header in others if kinds[header] == "number"}
     typer = Cells(numbers, dict.fromkeys(numbers, Column(type="number")), table.rows, locale, notes)
-    for header in [key_column, *(header for header in others if header not in text_columns)]:
-        _warn_of_codes(table, header, header == key_column, notes)
+    # Columns of numbers too, for the warning of long codes that a spreadsheet has rounded.
+    as_texts = Cells(table.columns, dict.fromkeys(table.columns, Column()), table.rows, locale, notes)
+    texts = {header: list(map(cell_text, as_texts.typed(header, header))) for header in table.columns}
     columns = []
     for header, cells in others.items():
+        if header not in text_columns:
+            _warn_of_padding(header, texts[header], table.rows, notes)
         try:
-            columns.append(typer.typed(header, header) if header in numbers else [_plain(cell) for cell in cells])
+            columns.append(typer.typed(header, header) if header in numbers else _plain(cells, texts[header]))
         except UnreadableDocument as error:
             raise UnreadableDocument(f"{error} If the column is text, name it under “Keep as text”.") from None
-    keys = list(map(cell_text, table.columns[key_column]))
+    keys = texts[key_column]
     if [header.casefold() for header in others] == [VALUE]:
         return list(zip(keys, columns[0], strict=True))
     names = [header.removeprefix(FIELD) for header in others]
@@ -48,17 +51,13 @@ def _kind(cells: list[Any]) -> str:
     return "number" if is_numeric else "text"
 
 
-def _warn_of_codes(table: Table, header: str, is_key: bool, notes: Notes) -> None:
-    for row, text in zip(table.rows, map(as_text, table.columns[header]), strict=True):
-        if ROUNDED_CODE.fullmatch(text):
-            doubt = "looks like a long code whose last digits a spreadsheet has rounded away"
-        elif not is_key and _PADDED_DECIMAL.fullmatch(text):
-            doubt = "starts with a zero, so the whole column is kept as text"
-        else:
-            continue
-        notes.warn(f"Row {row}, column {header!r}: {text!r} {doubt}.", header, row)
-        return
+def _warn_of_padding(header: str, texts: list[str], rows: list[int], notes: Notes) -> None:
+    for row, text in zip(rows, texts, strict=True):
+        if _PADDED_DECIMAL.fullmatch(text):
+            doubt = f"{text!r} starts with a zero, so the whole column is kept as text"
+            notes.warn(f"Row {row}, column {header!r}: {doubt}.", header, row)
+            return
 
 
-def _plain(cell: Any) -> Any:
-    return cell if isinstance(cell, bool) else cell_text(cell) or None
+def _plain(cells: list[Any], texts: list[str]) -> list[Any]:
+    return [cell if isinstance(cell, bool) else text or None for cell, text in zip(cells, texts, strict=True)]

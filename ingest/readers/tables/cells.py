@@ -17,7 +17,7 @@ from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, describe
 
 # What a spreadsheet makes of a long article number.
-ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
+_ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
 _EXACT_DIGITS = 15
 # A date that has lost its format. Spreadsheets count from 1900 or from 1904, so it cannot be read.
 _DAY_COUNT = re.compile(r"[0-9]{5}")
@@ -97,7 +97,7 @@ class Cells:
                 raise Unreadable(f"{describe(cell)} is no text")
             text = as_text(cell)
             is_long = type(cell) is int and len(text) > _EXACT_DIGITS and not text[_EXACT_DIGITS:].strip("0")
-            if is_long or ("E+" in text and ROUNDED_CODE.fullmatch(text)):
+            if is_long or ("E+" in text and _ROUNDED_CODE.fullmatch(text)):
                 warn(row, f"{text!r} looks like a long code whose last digits a spreadsheet has rounded away")
             # macOS writes an accent as a character of its own, which would make another key of the same name.
             return unicodedata.normalize("NFC", text)

@@ -105,6 +105,7 @@ def test_a_value_too_long_for_a_workbook_is_not_cut_off(admin):
     ("content", "options", "expected"),
     [
         ("key,value\n007,1.50\n", {}, '[["007",1.50]]'),
+        ("key,value\nMu\u0308sli,1\n", {}, '[["Müsli",1]]'),
         (
             "Prices\n\nSKU;Preis;PLZ\nA;12,30;01067\n\nB;1.234;80331\n",
             {},
@@ -164,7 +165,11 @@ def test_a_second_click_on_one_page_imports_nothing_twice(admin):
 
 @pytest.mark.parametrize(
     ("row", "words"),
-    [("1.23457E+22,1.50", "'sku': '1.23457E+22' looks like a long code"), ("B,00.70", "'price': '00.70' starts with")],
+    [
+        ("1.23457E+22,1.50", "'sku': '1.23457E+22' looks like a long code"),
+        ("B,4.00638E+12", "'price': '4.00638E+12' looks like a long code"),
+        ("B,00.70", "'price': '00.70' starts with"),
+    ],
 )
 def test_a_cell_that_may_not_be_what_was_meant_is_warned_of(row, words):
     assert read_import(b"sku,price\n007,2.50\n").warnings == []
