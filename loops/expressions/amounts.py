@@ -15,7 +15,7 @@ from stores.values.codec import shorten
 from stores.values.limits import MAX_DIGITS, find_excess
 
 _LOCAL_CURRENCIES = "euro euros kr dkr nkr skr zł zl kč ft lei лв грн fr sfr rs rp rm r tl kn din 円 元 원"
-_SCALES = frozenset({"K", "T", "TSD", "M", "MM", "MN", "MLN", "MIO", "MD", "MRD", "MLD", "MIL", "B", "BIL", "BN", "G"})
+_SCALES = "K T TSD L CR M MM MN MLN MIO MD MRD MLD MIL B BIL BN G"
 _HUNDREDTHS = "\N{CENT SIGN}\N{FULLWIDTH CENT SIGN}\N{MILL SIGN}"
 _SPELLINGS = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")
@@ -132,7 +132,8 @@ def _is_currency(word: str) -> bool:
     """Other words are refused: those of "12k", "12 M€", "99¢" and "12 CR" change the amount."""
     letters = "".join(c for c in word if unicodedata.category(c) != "Sc" or c in _HUNDREDTHS)
     if letters != word:
-        is_country = word.startswith(letters) and letters.isupper() and len(letters) <= 3 and letters not in _SCALES
+        is_scale = letters.removesuffix("US") in _SCALES.split()
+        is_country = word.startswith(letters) and letters.isupper() and len(letters) <= 3 and not is_scale
         return not letters or is_country
     return word.lower().removesuffix(".") in _currency_names()
 
