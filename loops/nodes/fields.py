@@ -23,6 +23,15 @@ class Settings(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, frozen=True)
 
 
+def _without_expression(text: str) -> str:
+    if not is_constant(text):
+        raise ValueError("It names a field, such as price.net, and cannot hold an expression")
+    return text
+
+
+FieldPath = Annotated[str, AfterValidator(_without_expression)]
+
+
 def _slug(text: str) -> str:
     if not is_slug(text):
         raise ValueError(f"{shorten(text)!r} is no slug: use 1 to {MAX_SLUG_LENGTH} ASCII letters, digits, - and _")
@@ -70,6 +79,12 @@ class Expression:
         compilation.expressions.append(self)
         if compiler.faults:
             raise PydanticCustomError("bad_expression", "{faults}", {"faults": ". ".join(compiler.faults)})
+
+    @property
+    def names(self) -> set[str]:
+        """What it reads. A variable is also there as `vars.NAME`, or as `vars.*` where it may be any."""
+        variables = {f"vars.{key or '*'}" for name, key in self.references if name == "vars"}
+        return variables | {name for name, _ in self.references}
 
     def prepare(self, source: Any) -> Any:
         """Raises ValueError for a source that can never give the right kind of value."""

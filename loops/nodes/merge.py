@@ -1,10 +1,14 @@
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from loops.engine.frame import Frame
 from loops.engine.outcome import SKIPPED, Outcome, StepFailure
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
-from stores.values.codec import kind_of
+from stores.values.codec import kind_of, shorten
+
+_MAX_FINDINGS = 100
 
 
 class Merge(NodeType):
@@ -25,7 +29,9 @@ class Merge(NodeType):
             return Outcome(payloads[0] if payloads else None, metadata)
         measure(payloads)
         if all(type(payload) is dict for payload in payloads):
-            return Outcome(_merged(payloads), metadata)
+            merged = _merged(payloads)
+            findings = [frame.finding("warning", *each) for each in islice(_lost(named, merged), _MAX_FINDINGS)]
+            return Outcome(merged, metadata, findings=findings)
         if all(type(payload) is list for payload in payloads):
             return Outcome([item for payload in payloads for item in payload], metadata)
         kinds = ", ".join(f"{name} gave {kind_of(payload)}" for name, payload in named.items())
@@ -37,8 +43,21 @@ def _merged(objects: list[dict[str, Any]]) -> dict[str, Any]:
     filtered: list[Any] = []
     for each in objects:
         # That is how a filter hands on its array, and the last one's must not replace the others'.
-        if list(each) == ["items"] and type(each["items"]) is list:
+        if _is_filtered(each):
             merged["items"] = filtered = filtered + each["items"]
         else:
             merged |= each
     return merged
+
+
+def _is_filtered(payload: dict[str, Any]) -> bool:
+    return list(payload) == ["items"] and type(payload["items"]) is list
+
+
+def _lost(named: dict[str, dict[str, Any]], merged: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Joining the arrays under one key would double the lines that two branches both carry."""
+    all_are_filtered = all(_is_filtered(payload) for payload in named.values() if "items" in payload)
+    for name, payload in named.items():
+        for key, value in payload.items():
+            if type(value) is list and value and value != merged[key] and not (key == "items" and all_are_filtered):
+                yield f"The array {shorten(key)} of {name} is replaced by a later one. To join arrays, use +.", key

@@ -9,7 +9,7 @@ from loops.expressions import paths
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression, Key, Slug
+from loops.nodes.fields import Expression, FieldPath, Key, Slug
 from stores.models import MAX_DAYS
 from stores.questions import MISSING, Exists, Newest, Question, Statistics, Tally, follow
 from stores.values.arithmetic import divide, explain
@@ -48,7 +48,7 @@ class StoreNode(NodeType):
     operation: Literal["latest", "history", "count", "sum", "avg", "min", "max"] = _for(
         "get", "latest", "What to read."
     )
-    path: str | None = _for("get", None, "A field of the value, such as price.net.")
+    path: FieldPath | None = _for("get", None, "A field of the value, such as price.net.")
     limit: Annotated[int, Field(ge=1, le=10**9)] | None = _for("get", None, "How many values the history has at most.")
     within_days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = _for("get", None, "Only entries this recent.")
     include_pending: bool | None = _for("get", None, "Also see this run's writes that are not committed yet.")
@@ -149,10 +149,10 @@ class StoreNode(NodeType):
             return tally.entries
         # Passing over them would make a mistyped path add up to 0.
         if tally.misfits:
-            what = f"have no number at {self.path}" if self.path else "are no numbers; `path` picks a field"
+            what = f"have no number at {self.path}" if self.path else "are no numbers (`path` picks a field)"
             raise ExpressionError(
                 f"Cannot take the {self.operation} of {shorten(key)!r} in {self.store}:"
-                f" {tally.misfits} of its {tally.entries} values {what}"
+                f" {tally.misfits} of its {tally.entries} values {what}. Text is no number, whatever it says"
             )
         if self.operation == "avg":
             return divide(tally.total, tally.numbers) if tally.numbers else None

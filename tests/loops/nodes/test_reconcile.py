@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.nodes.fields import Compilation
-from loops.nodes.reconcile import Comparison
-from tests.support.pipelines import define, failure, faults, node, run, step, warnings
+from loops.nodes.reconcile.comparison import Comparison
+from tests.support.pipelines import define, failure, faults, node, read, run, step, warnings
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -81,6 +81,31 @@ def test_a_second_line_of_a_sum_cannot_hide_its_price():
     assert payload["mismatches"] == [{"key": "a", "field": "price", "left": 9, "right": 5}]
 
 
+@pytest.mark.parametrize(
+    ("price", "billed", "excess"),
+    [
+        ({}, [(9, 1), (1, 9)], []),
+        ({}, [(4, 1), (1, 9), (5, 1)], []),
+        ({}, [(1, 9), (9, 9)], [(10, 1)]),
+        ({"atMost": True}, [(10, 1)], []),
+        ({"atMost": True}, [(10, 5)], [(10, 1)]),
+        ({"tolerance": 8}, [(10, 9)], []),
+        ({"tolerance": 1}, [(8, 2), (2, 8)], [(2, 1)]),
+    ],
+)
+def test_a_sum_over_several_prices_bills_no_more_at_each_than_was_ordered(price, billed, excess):
+    left, right = ([{"k": "a", "n": n, "price": each} for n, each in side] for side in (billed, [(9, 1), (1, 9)]))
+    _, payload = match(left, right, sum=["n"], compare=[{"field": "n"}, {"field": "price", **price}])
+    at_nine = {"key": "a", "field": "n", "where": {"field": "price", "value": 9}}
+    assert payload["mismatches"] == [at_nine | {"left": a, "right": b} for a, b in excess]
+
+
+def test_a_field_cannot_be_named_by_an_expression():
+    field = "{{ upload.payload }}"
+    for definition in (matching(compare=[{"field": field}]), define(read(name="match", inside=None, path=field))):
+        assert faults(definition) == [("invalid_config", "match")]
+
+
 def test_a_number_pairs_with_its_text_but_leading_zeros_count():
     _, payload = match(rows((10, 1), (Decimal("20.0"), 1), (7, 1)), rows(("10", 1), (20, 1), ("007", 1)))
     assert (payload["onlyLeft"], payload["onlyRight"]) == (rows((7, 1)), rows(("007", 1)))
@@ -139,4 +164,4 @@ def test_looking_at_the_neighbours_is_as_good_as_trying_every_pair(lefts, rights
     config = {"field": "n", "tolerance": f"{percent}%", "atMost": at_most}
     comparison = Comparison.model_validate(config, context=Compilation(None))
     expected = [left for left in lefts if not any(agrees(left, right) for right in rights)]
-    assert [left for left, _ in comparison.differences(lefts, rights, config["tolerance"])] == expected
+    assert [left for left, _, fits in comparison.partners(lefts, rights, config["tolerance"]) if not fits] == expected

@@ -61,6 +61,19 @@ def test_a_merge_joins_the_items_of_filters_and_never_doubles_the_lines_of_two_c
     assert merged({"lineItems": [1]}, {"lineItems": [2]})["result"] == {"lineItems": [2]}
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "fields"),
+    [
+        ({"lines": [1]}, {"lines": [2]}, ["lines"]),
+        ({"items": [1], "n": 1}, {"items": [2]}, ["items"]),
+        ({"items": [1]}, {"items": [2]}, []),
+        ({"lines": [1], "n": 1, "none": []}, {"lines": [1], "n": 2, "none": [3]}, []),
+    ],
+)
+def test_a_merge_warns_of_an_array_that_it_loses(first, second, fields):
+    assert [finding["field"] for finding in merged(first, second)["findings"]] == fields
+
+
 def test_a_merge_joins_the_items_of_filters_beside_other_objects():
     nodes = (
         compute("a", {"items": [1]}),
