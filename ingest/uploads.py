@@ -2,6 +2,7 @@
 
 import logging
 import mimetypes
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 MAX_UPLOAD_BYTES = 25 * MEGABYTE
 _MAX_LABEL_LENGTH = 255
+_TWO_OBJECTS = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\n]*\}\r?\n\s*\{")
 
 
 class Accepted(NamedTuple):
@@ -51,12 +53,18 @@ def new_document(
 
 
 def document_at(path: Path, params: dict[str, str] | None = None) -> Document:
-    return new_document(read_file(path), path.name, mimetypes.guess_type(path.name)[0] or "", params)
+    return _document_of_a_file(read_file(path), path.name, mimetypes.guess_type(path.name)[0] or "", params)
 
 
 def document_from(file: UploadedFile) -> Document:
     """One byte past the limit is enough to be refused."""
-    return new_document(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "")
+    return _document_of_a_file(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "", None)
+
+
+def _document_of_a_file(content: bytes, name: str, guessed_type: str, params: dict[str, str] | None) -> Document:
+    """Its type was guessed from its name, and many programs call their JSON Lines `.json`."""
+    is_lines = guessed_type == "application/json" and _TWO_OBJECTS.match(content)
+    return new_document(content, name, "application/jsonl" if is_lines else guessed_type, params)
 
 
 def _label(text: str) -> str:

@@ -12,7 +12,7 @@ from loops.models import Run
 from stores.values.codec import decode, encode
 from tests.support.admin import batched_pipeline, invoice
 from tests.support.api import Api
-from tests.support.pipelines import define, loop, require, stored, values, write
+from tests.support.pipelines import define, loop, node, require, stored, values, write
 from tests.support.processes import eventually, is_frozen
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -44,6 +44,13 @@ def test_run_names_a_findings_line_within_its_batch(tmp_path):
     (tmp_path / "p.json").write_bytes(encode(batched_pipeline(10)))
     (tmp_path / "d.json").write_bytes(encode(invoice(35, bad=(13, 31))))
     assert "Line 1 in pass 4" in lineloop("run", tmp_path / "p.json", tmp_path / "d.json")[1]
+
+
+def test_run_reads_json_lines_in_a_file_that_is_named_json(tmp_path):
+    (tmp_path / "p.json").write_bytes(encode(define(node("extract", "extract"), result="extract")))
+    (tmp_path / "d.json").write_bytes(b'{"a": 1}\r\n{"a": 2}')
+    printed = lineloop("run", tmp_path / "p.json", tmp_path / "d.json", "--json")[1]
+    assert decode(printed)["result"] == {"lineItems": [{"a": 1}, {"a": 2}]}
 
 
 def test_a_document_in_place_of_the_pipeline_is_one_fault():
