@@ -34,6 +34,7 @@ class PipelineSlug(Text):
 
 class HandsOn(NodeType):
     skipped_in_dry_run = True
+    starts_runs = True
 
     pipeline: PipelineSlug = Field(
         description="The slug of the pipeline to run, in its current version.", json_schema_extra={"x-pipeline": True}

@@ -5,9 +5,11 @@ from pydantic import Field, model_validator
 
 from ingest.models import Document
 from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
+from loops.definitions.graph import GraphNode
 from loops.engine import transitions
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
+from loops.engine.rewrites import has_handled_lines
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.models import Run
@@ -70,6 +72,9 @@ class Split(HandsOn):
         for key, item in zip(for_each(items, frame.scope, self.group_by.evaluate, "source"), items, strict=True):
             groups.setdefault(comparable(key), (key, []))[1].append(item)
         return list(groups.values())
+
+    def has_acted(self, run: Run, node: GraphNode) -> bool:
+        return has_handled_lines(run, node)
 
     def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
         earlier = list(run.children.select_for_update(no_key=True).filter(pk__in=effect["contents"]).order_by("id"))

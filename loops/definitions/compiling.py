@@ -37,7 +37,10 @@ def compile_definition(definition: Any, report: Report) -> Plan:
         for index, node in enumerate(outline.nodes)
     ]
     configs = structure.add_nodes(plan, [shape for shape in shapes if shape], report)
-    edges = [read_leniently(EdgeShape, edge, report, f"edges[{i}]") for i, edge in enumerate(outline.edges or ())]
+    edges = [
+        read_leniently(EdgeShape, edge, report, f"edges[{index}]", isinstance(edge, dict) and edge.get("from"))
+        for index, edge in enumerate(outline.edges or ())
+    ]
     connected = [edge for edge in edges if edge and structure.connect(edge, plan, report)]
     conditions = [_compile_condition(edge, plan, report) for edge in connected if edge.condition is not None]
     structure.arrange(plan, report)
@@ -78,7 +81,7 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
     for expression in compilation.expressions:
         check_references(expression, visible, node, plan, report)
         check_braces(expression, node, plan, report)
-        node.reads.update(name for name, _ in expression.references)
+        node.reads |= expression.names
 
 
 def _check_result(plan: Plan, report: Report) -> None:

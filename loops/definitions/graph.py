@@ -40,7 +40,7 @@ class GraphNode:
     ancestors: set[str] = field(default_factory=set)
     # Only an unrecovered failure leads to it: the run's, or that of a pass around it.
     only_after_failure: bool = False
-    # The names that its own config reads.
+    # The names that its own config reads, as `Expression.names` has them.
     reads: set[str] = field(default_factory=set)
     # Each name with the key after it, in its config or on its outgoing edges. None stands for any key.
     references: set[tuple[str, Any]] = field(default_factory=set)
@@ -69,7 +69,7 @@ class GraphNode:
 
     @property
     def uses_variables(self) -> bool:
-        return any(node.variables_read or node.action.sets_variables for node in self.with_body())
+        return bool(self.variables_set) or any(node.variables_read for node in self.with_body())
 
     @property
     def uses_findings(self) -> bool:
@@ -79,13 +79,12 @@ class GraphNode:
     def variables_read(self) -> set[Any]:
         return {key for name, key in self.references if name == "vars"}
 
-    def reads_any(self, names: set[str]) -> bool:
-        """In its config, or anywhere in its body."""
-        in_body = (node.reads_any(names) or node.routes_by_any(names) for node in self.body.nodes)
-        return not names.isdisjoint(self.reads) or any(in_body)
+    @property
+    def variables_set(self) -> set[str]:
+        return {name for node in self.with_body() for name in node.action.variables_set()}
 
     def routes_by_any(self, names: Collection[str]) -> bool:
-        return any(name in names for edge, _ in self.branches for name, _ in edge.references)
+        return any(not edge.names.isdisjoint(names) for edge, _ in self.branches)
 
 
 @dataclass(slots=True, eq=False)

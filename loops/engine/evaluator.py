@@ -1,5 +1,7 @@
 """Runs a walk's nodes, under the rules that hold for a node of any type."""
 
+from collections.abc import Collection
+
 from loops.definitions.graph import GraphNode
 from loops.engine import rewrites
 from loops.engine.frame import Frame
@@ -11,15 +13,18 @@ TOO_MANY_WRITES = "too_many_writes"
 
 
 class Evaluator:
-    def __init__(self) -> None:
+    def __init__(self, passed_over: Collection[str] = ()) -> None:
         # The names that have no true value, because a dry run did not call out.
-        self.passed_over: set[str] = set()
+        self.passed_over = set(passed_over)
 
     def run(self, node: GraphNode, frame: Frame) -> Outcome:
-        if frame.run.dry_run and (node.action.skipped_in_dry_run or node.reads_any(self.passed_over)):
-            sets_variables = any(member.action.sets_variables for member in node.with_body())
-            own = {node.name, "vars"} if sets_variables else {node.name}
-            return Outcome(status=SKIPPED, passed_over=self.passed_over | own)
+        if frame.run.dry_run:
+            # An earlier pass may have left it there.
+            self.passed_over.discard(node.name)
+            if node.action.skipped_in_dry_run or not node.reads.isdisjoint(self.passed_over):
+                variables = {f"vars.{spelling}" for name in node.variables_set for spelling in (name, "*")}
+                return Outcome(status=SKIPPED, passed_over={*self.passed_over, node.name, *variables})
+            frame.passed_over = self.passed_over
         outcome = attempt(frame, node.action.run)
         if outcome.writes:
             rewrites.withhold(outcome, frame)

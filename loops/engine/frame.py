@@ -1,7 +1,7 @@
 """What a node is given: the names that its expressions read, the Stores, and its place in the run."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -42,6 +42,8 @@ class Frame(msgspec.Struct, eq=False):
     node: "GraphNode" = None  # type: ignore[assignment]
     # The first failure that no edge has recovered.
     failure: Error | None = None
+    # In a dry run: the names that are without a true value.
+    passed_over: Collection[str] = ()
     # The rest is of a Repeat's pass.
     attempts: Attempts | None = None
     # That of a walk around it, on whose failure branch it runs.

@@ -14,7 +14,7 @@ from loops.engine import records, rewrites
 from loops.engine.checkpoint import Committer, Entry, LostRace
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, RUNNING, WAITING, Outcome
+from loops.engine.outcome import COMPLETED, FAILED, RUNNING, WAITING, Outcome
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
 from stores.view import StoreView
@@ -38,6 +38,8 @@ class Journal:
         self._begun: dict[str, Entry] = {}
         # Steps of a failure branch that wrote before a retry, and are recalled if the run comes by again.
         self._written: dict[str, Step] = {}
+        # Steps that a failure has marked, and that may end otherwise after a retry.
+        self._may_differ: set[str] = set()
         for step in steps:
             self._load(step)
         self._start_walk()
@@ -45,6 +47,8 @@ class Journal:
     def _load(self, step: Step) -> None:
         self.has_rows = True
         if step.replaced_by_id:
+            if step.status == FAILED or step.after_failure:
+                self._may_differ.add(step.node)
             if step.committed and step.status == COMPLETED:
                 self._written[step.node] = step
             return
@@ -116,7 +120,7 @@ class Journal:
         if waiting:
             return attempt(frame, action.resume, waiting.state)
         if written := self._written.get(node.name):
-            return rewrites.recalled(records.unpack(written, node, self.run), frame)
+            return rewrites.recalled(records.unpack(written, node, self.run), frame, self._may_differ)
         if correction := self.corrections.get(node.name):
             return attempt(frame, action.correct, correction["payload"], correction["metadata"] | {"corrected": True})
         outcome = self.evaluator.run(node, frame)

@@ -79,12 +79,13 @@ def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, S
     scope = frame.scope
     if outcome.findings:
         scope["run"]["findings"].own += outcome.findings
+    variables = scope["vars"]
+    if outcome.variables:
+        # A failed Repeat has some too, if its passes have committed.
+        scope["vars"] = variables | outcome.variables
     if outcome.status in (COMPLETED, SKIPPED):
         if outcome.status == COMPLETED:
             scope[node.name] = entry(outcome.payload, outcome.metadata)
-        variables = scope["vars"]
-        if outcome.variables:
-            scope["vars"] = variables | outcome.variables
         if not node.branches or (outcome.passed_over and node.routes_by_any(outcome.passed_over)):
             return outcome, node.on_success
         try:

@@ -30,13 +30,13 @@ class NodeType(Settings):
     skipped_in_dry_run: ClassVar[bool] = False
     # A retry may replace its payload.
     is_correctable: ClassVar[bool] = False
-    sets_variables: ClassVar[bool] = False
     # Its outcome depends on its expressions alone, so a Loop may run it early to learn which keys will be read.
     is_pure: ClassVar[bool] = False
     # It takes their payloads without naming them.
     reads_predecessors: ClassVar[bool] = False
     starts_pipeline: ClassVar[bool] = False
     catches: ClassVar[bool] = False
+    starts_runs: ClassVar[bool] = False
     is_container: ClassVar[bool] = False
     body_handles_failures: ClassVar[bool] = False
 
@@ -63,7 +63,7 @@ class NodeType(Settings):
         """Closes whatever the run's nodes of this type wait for, inside the cancelling transaction."""
 
     def has_acted(self, run: "Run", node: "GraphNode") -> bool:
-        """Whether it has written, called or sent in a way that its own step may not show."""
+        """Whether it has done what a correction must not repeat, in a way that its own step may not show."""
         return False
 
     def on_retry(self, run: "Run", node: "GraphNode", step: "Step", retry: "Event") -> None:
@@ -74,6 +74,9 @@ class NodeType(Settings):
 
     def inspect_installation(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
         """Like `inspect`, for what depends on the database. It is called only at publishing."""
+
+    def variables_set(self) -> set[str]:
+        return set()
 
     def store_read(self) -> str | None:
         return None

@@ -110,8 +110,8 @@ def _read(answer: Answer) -> tuple[Any, CallFailed | None]:
 
 def _idempotency_key(frame: Frame) -> str:
     name = ".".join([frame.node.name, *map(str, frame.path)])
-    if frame.has_failed:
-        # Each failure is news of its own, and so is the success that an `always` edge reports after a retry.
+    if frame.node.only_after_failure:
+        # Each failure is news of its own. A call behind an `always` edge is not: it may be a payment.
         name += f" after failure {frame.run.retries().count()}"
     return str(uuid.uuid5(frame.run.id, name))
 

@@ -16,7 +16,6 @@ class Variable(NodeType):
 
     type_name = "variable"
     in_loop = True
-    sets_variables = True
     is_correctable = True
 
     assign: dict[str, Expression] = Field({}, alias="set", description="The new value of each variable.")
@@ -31,6 +30,9 @@ class Variable(NodeType):
                 raise ValueError(f"The variable name {name!r} is no identifier")
         return self
 
+    def variables_set(self) -> set[str]:
+        return {*self.assign, *self.append}
+
     def run(self, frame: Frame) -> Outcome:
         scope, changed, size = frame.scope, {}, 0
         for name, expression in self.assign.items():
@@ -44,8 +46,8 @@ class Variable(NodeType):
         return Outcome(changed, variables=changed)
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
-        names = self.assign | self.append
-        if type(payload) is not dict or payload.keys() != names.keys():
+        names = sorted(self.variables_set())
+        if type(payload) is not dict or sorted(payload) != names:
             raise StepFailure("invalid_correction", f"The correction must be an object of {', '.join(names)}.")
         return Outcome(payload, metadata, variables=payload)
 

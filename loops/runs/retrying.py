@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.graph import Plan
 from loops.definitions.publishing import plan_of
 from loops.definitions.report import suggestion
 from loops.engine import leases, transitions
@@ -15,7 +15,6 @@ from loops.runs.locking import locked
 from loops.runs.reading import current_steps
 from stores.refusals import Conflict, Refusal
 from stores.values.codec import decode, shorten
-from stores.writes import count_written
 
 
 def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None, here: bool = False) -> Run:
@@ -89,7 +88,7 @@ def _following(corrected: set[str], plan: Plan) -> set[str]:
         if is_reached or not node.ancestors.isdisjoint(corrected | following):
             following.add(node.name)
         if node.name in corrected | following:
-            variables_change |= any(member.action.sets_variables for member in node.with_body())
+            variables_change |= bool(node.variables_set)
         findings_change |= node.name in corrected
     return following
 
@@ -97,22 +96,16 @@ def _following(corrected: set[str], plan: Plan) -> set[str]:
 def _refuse_second_effects(following: set[str], run: Run) -> None:
     """Earlier attempts count too: a call that went out then is not undone by one that could not connect since."""
     nodes = plan_of(run.version_id).nodes
-    steps = run.steps.filter(path="", node__in=following, after_failure=False).order_by("id")
-    names = [n for n, did in steps.values_list("node", "acted") if did or nodes[n].action.has_acted(run, nodes[n])]
-    if run.committed and not names:
-        names = [name for name in nodes if name in following and _has_stored_lines(nodes[name], run)]
-    if acted := list(dict.fromkeys(names)):
+    steps = run.steps.filter(path="", node__in=following).order_by("id")
+    did: dict[str, bool] = {}
+    for name, has_acted, after_failure in steps.values_list("node", "acted", "after_failure"):
+        did[name] = did.get(name) or (has_acted and not after_failure)
+    if acted := [name for name in did if did[name] or nodes[name].action.has_acted(run, nodes[name])]:
         raise Conflict(
             "already_acted",
             f"With this correction {', '.join(acted)} would run again after it has written, called or sent."
             " Correct a later node, or revert the run and upload a corrected document.",
         )
-
-
-def _has_stored_lines(node: GraphNode, run: Run) -> bool:
-    """Also by an `always` edge. It cannot write again, so the run would complete without the corrected lines."""
-    usual = [member.name for member in node.with_body() if not member.only_after_failure]
-    return node.action.is_container and count_written(run.id, usual) > 0
 
 
 def _unfinished(run: Run, steps: dict[str, Step], plan: Plan) -> set[str]:

@@ -6,6 +6,7 @@ from pydantic import Field
 from loops.definitions.graph import GraphNode
 from loops.engine.frame import Frame, entry, reported
 from loops.engine.outcome import FAILED, Error, Outcome, StepFailure
+from loops.engine.rewrites import has_handled_lines
 from loops.engine.walker import walk
 from loops.expressions.compiler import Scope
 from loops.nodes.base import NodeType
@@ -61,7 +62,8 @@ class Loop(NodeType):
     def _run_passes(self, frame: Frame, items: list[Any]) -> Outcome:
         body, held = frame.node.body, frame.stores.held
         scope, findings = frame.inner_scope()
-        log = record.PassLog(prefetch(body, _frames(frame, scope, items)))
+        foreseen = prefetch(body, _frames(frame, scope, items))
+        log = record.DryPassLog(frame.passed_over) if frame.passed_over else record.PassLog(foreseen)
         error: Error | None = None
         for inner in _frames(frame, scope, items):
             mark, found = len(held.writes), len(findings)
@@ -79,6 +81,7 @@ class Loop(NodeType):
             elif inner.scope["vars"] is not scope["vars"]:
                 scope["vars"] = {name: inner.scope["vars"][name] for name in scope["vars"]}
         outcome = Outcome(None, {"itemCount": len(items)}, findings=findings, compact=log.compact(items, error))
+        outcome.passed_over = log.passed_over
         if error:
             outcome.status, outcome.error = FAILED, error
         else:
@@ -86,6 +89,9 @@ class Loop(NodeType):
             outcome.payload = {"results": items, "outputs": log.outputs}
             outcome.variables = {name: value for name, value in scope["vars"].items() if value is not before[name]}
         return outcome
+
+    def has_acted(self, run: "Run", node: GraphNode) -> bool:
+        return has_handled_lines(run, node)
 
     def restore(self, run: "Run", compact: Any) -> Any:
         return record.payload(compact)

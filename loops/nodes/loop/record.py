@@ -1,11 +1,13 @@
 """A Loop's passes as one record. The Loop's payload and the item pager are both read from it."""
 
+from collections.abc import Collection
 from operator import is_
 from typing import Any
 
 import msgspec
 
 from loops.definitions.graph import Graph, GraphNode
+from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
 from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, Error, Outcome
 from loops.engine.walker import failure_of
@@ -23,6 +25,7 @@ class PassLog:
     def __init__(self, foreseen: Foreseen) -> None:
         self._foreseen = foreseen
         self.outputs: list[dict[str, Any]] = []
+        self.passed_over: Collection[str] = ()
         self._encoded: list[msgspec.Raw] = []
         self._size = 0
         # By pass and node, only where there is any: {metadata, error}.
@@ -82,6 +85,24 @@ class PassLog:
             "details": self._details,
             "failed": error is not None,
         }
+
+
+class DryPassLog(PassLog):
+    """For a dry run that has passed over a call. The body's nodes that do not read its answer still run."""
+
+    def __init__(self, passed_over: Collection[str]) -> None:
+        super().__init__({})
+        self._evaluator = Evaluator(passed_over)
+
+    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
+        return self._evaluator.run(node, frame)
+
+    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        self._evaluator.note(outcome)
+        if outcome.status != SKIPPED:
+            super().note(node, outcome, frame)
+        if node.parent and (outcome.status == SKIPPED or node.routes_by_any(outcome.passed_over)):
+            self.passed_over = {*self._evaluator.passed_over, node.parent.name}
 
 
 def _outputs(record: dict[str, Any]) -> list[dict[str, Any]]:

@@ -21,9 +21,8 @@ from stores.writes import Write
 
 
 class _PassLog:
-    def __init__(self, layer: HeldWrites, path: str) -> None:
-        self.layer, self.path = layer, path
-        self.evaluator = Evaluator()
+    def __init__(self, layer: HeldWrites, path: str, evaluator: Evaluator) -> None:
+        self.layer, self.path, self.evaluator = layer, path, evaluator
         self.entries: list[Entry] = []
         self._mark = len(layer.writes)
 
@@ -37,8 +36,9 @@ class _PassLog:
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         self.evaluator.note(outcome)
         if outcome.status == FAILED and not node.recovers and frame.holds_writes:
-            # Now, so that the failure branch does not count them.
+            # Now, so that the failure branch does not count them. A total must not count them either.
             self.layer.take_from(self._mark)
+            frame.scope["vars"] = frame.scope["vars"] | (frame.shared_at_start or {})
         # A failure's writes commit even if the run fails, so they need an origin that a retry can recognise.
         # Entries are stored origin by origin, so all later writes need one too, to keep their order.
         if frame.has_failed or (self.layer.writes and self.layer.writes[-1].step):
@@ -55,6 +55,7 @@ class HoldingPasses:
         self.rows = Rows(run, self.frame.node, self.frame.path)
         # A dry run of steps that commit one by one shows each write to all later reads.
         self._layer = stores.held if self.frame.holds_writes else stores.pretended
+        self._evaluator = Evaluator(self.frame.passed_over)
         self._kept: list[Model] = []
         self._effects: list[Any] = []
         # What a failure has led to. It outlasts the failure of its pass, and of the Repeat.
@@ -74,14 +75,14 @@ class HoldingPasses:
         drops = outcome.status == FAILED and self.frame.holds_writes
         outcome.writes = self._failure_writes if drops else writes
         outcome.effect = (self._failure_effects if drops else self._effects) or None
-        outcome.rows = self._kept
+        outcome.variables, outcome.rows = None if drops else outcome.variables, self._kept
         return outcome
 
     def _perform(self, index: int) -> None:
         run, mark = self.frame.run, len(self._layer.writes)
         attempts = self.passes.config.attempts_within(self.frame.attempts)
         frame = self.passes.new_frame(index, attempts, self.frame.stores, in_memory=True)
-        log = _PassLog(self._layer, self.rows.path_of(index))
+        log = _PassLog(self._layer, self.rows.path_of(index), self._evaluator)
         walk(self.frame.node.body, frame, log)
         summary = self.passes.summarize(frame, log.evaluator.passed_over)
 
@@ -92,6 +93,7 @@ class HoldingPasses:
         # No step has failed, but `collect` or `until`.
         if summary.error and not lasting and self.frame.holds_writes:
             self._layer.take_from(mark)
+            summary.assigned, summary.appended = {}, {}
         if self.passes.is_kept(index, summary):
             self._kept.append(self.rows.new_pass(index, summary.status, summary, self.passes.item_of(frame)))
             for entry in log.entries:

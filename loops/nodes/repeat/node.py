@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 from loops.definitions.graph import GraphNode, Plan
 from loops.engine.frame import Frame, parse_path
 from loops.engine.outcome import RUNNING, WAITING, Outcome
+from loops.engine.rewrites import has_handled_lines
 from loops.engine.walker import attempt
 from loops.models import Event, Run, Step
 from loops.nodes.base import NodeType
@@ -48,7 +49,7 @@ class Repeat(RepeatConfig):
             detail = f"{node.name} runs one pass at a time, because `until` decides after each whether another runs."
             report.warn("concurrency_ignored", detail, node.name)
         upstream = [plan.nodes[name] for outer in node.with_containers() for name in outer.ancestors]
-        outer_variables = {name for _, action in setters(upstream) for name in (*action.assign, *action.append)}
+        outer_variables = {name for _, action in setters(upstream) for name in action.variables_set()}
         for name, setter in chained_variables(node).items():
             if name in outer_variables:
                 detail = (
@@ -90,7 +91,7 @@ class Repeat(RepeatConfig):
         return compact
 
     def has_acted(self, run: Run, node: GraphNode) -> bool:
-        return reopening.has_acted(Rows(run, node, ()))
+        return reopening.has_acted(Rows(run, node, ())) or has_handled_lines(run, node)
 
     def on_retry(self, run: Run, node: GraphNode, step: Step, retry: Event) -> None:
         reopening.reopen(run, node, step, retry)

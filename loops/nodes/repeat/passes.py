@@ -71,8 +71,7 @@ class Passes:
             # A limit of the run, or of a pass around this one, is not this Repeat's to pass over.
             summary.is_fatal = frame.failure["code"] == TOO_MANY_WRITES or frame.attempts.outer_is_out_of_time
         summary.assigned, summary.appended = self.variables.changes(frame.shared_at_start or {}, frame.scope)
-        if "vars" in passed_over:
-            self._passed_over.add("vars")
+        self._passed_over.update(passed_over)
         return summary
 
     def _conclude(self, frame: Frame, summary: Summary, passed_over: Collection[str]) -> None:
@@ -141,10 +140,10 @@ class Passes:
         if self._error:
             outcome.status, outcome.error = FAILED, self._error
         else:
-            outcome.variables, outcome.effect = self.variables.changed(), self._effects or None
-        outcome.passed_over = self._passed_over
+            outcome.effect = self._effects or None
+        outcome.variables, outcome.passed_over = self.variables.changed(), self._passed_over
         return outcome
 
 
 def _reads(expression: Expression, names: Collection[str]) -> bool:
-    return any(name in names for name, _ in expression.references)
+    return not expression.names.isdisjoint(names)

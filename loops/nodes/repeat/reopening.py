@@ -1,5 +1,7 @@
 """Readies a Repeat's rows for a retry of its run."""
 
+from itertools import dropwhile
+
 from loops.definitions.graph import GraphNode
 from loops.engine import records
 from loops.engine.frame import parse_path
@@ -33,7 +35,7 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     failed = rows.passes().filter(status=FAILED)
     indexes = sorted(failed.values_list("index", flat=True))
     if indexes:
-        _refuse_broken_chain(rows, indexes[0])
+        _refuse_broken_chain(rows)
     for index in indexes:
         for inner in rows.steps_in(index).filter(replaced_by=None).defer("record"):
             member = next(each for each in node.body.nodes if each.name == inner.node)
@@ -47,14 +49,21 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     Step.objects.create(run=run, node=node.name, path=step.path, status=RUNNING, record=record, acted=True, **times)
 
 
-def _refuse_broken_chain(rows: Rows, first_failed: int) -> None:
-    """A running total that later passes have carried on would lack what the failed pass adds."""
-    chained = chained_variables(rows.node)
-    for summary in rows.passes().filter(index__gt=first_failed).values_list("summary", flat=True):
+def _refuse_broken_chain(rows: Rows) -> None:
+    """A running total that later passes have carried on would lack what a failed pass has yet to add."""
+    chained, yet_to_change = chained_variables(rows.node), set[str]()
+    for summary in rows.passes().order_by("index").values_list("summary", flat=True):
         appended = [name for name in summary.get("appended", ()) if name in chained]
-        if changed := [*summary.get("assigned", ()), *appended]:
+        if changed := yet_to_change.intersection([*summary.get("assigned", ()), *appended]):
             raise Conflict(
                 "already_acted",
-                f"Passes of {rows.node.name} after the failed one have changed vars.{changed[0]}, and the Repeat"
+                f"Passes of {rows.node.name} after the failed one have changed vars.{min(changed)}, and the Repeat"
                 " has written, called or sent. Revert the run, and upload the document again.",
             )
+        if error := summary.get("error"):
+            yet_to_change |= _variables_set_from(error["node"], rows.node)
+
+
+def _variables_set_from(failed: str, repeat: GraphNode) -> set[str]:
+    rest = dropwhile(lambda node: all(each.name != failed for each in node.with_body()), repeat.body.nodes)
+    return {name for node in rest for name in node.variables_set}

@@ -13,6 +13,7 @@ from loops.runs.retrying import retry
 from loops.runs.reverting import revert
 from stores.locks import lock_stores, write_transaction
 from stores.models import Store
+from stores.refusals import Conflict
 from stores.sql import query
 from stores.values.codec import encode
 from tests.support.api import Api
@@ -248,6 +249,27 @@ def test_a_retry_forwards_the_same_document_no_second_time():
     nodes = loop([5]), *ALLOWED, node("on", "forward", pipeline="child")
     failed = run(define(*nodes, edges=edges, stores=["main", "allowed"]), 42)
     assert (allow_and_retry(failed)["status"], values()) == ("completed", [42])
+
+
+def test_an_always_edge_forwards_once_and_warns_where_its_value_may_have_changed():
+    publish(define(write(value="{{ upload.payload }}", inside=None), slug="child"))
+    edges = [link("upload", "loop"), link("read", "require"), link("loop", "on", when="always")]
+    nodes = loop([5]), *ALLOWED, node("on", "forward", pipeline="child", value="{{ loop.success }}")
+    done = allow_and_retry(run(define(*nodes, edges=edges, stores=["main", "allowed"]), 42))
+    assert (done["status"], values(), [each["node"] for each in done["findings"]]) == ("completed", [False], ["on"])
+
+
+@pytest.mark.parametrize("in_repeat", [False, True])
+def test_lines_that_an_always_edge_has_handed_on_can_no_longer_be_corrected(in_repeat):
+    publish(STORE)
+    each = node("parts", "repeat", source="{{ upload.payload }}")
+    on = node("on", "forward", inside="parts", pipeline="child", value={"items": ["{{ parts.payload.item }}"]})
+    nodes = require("{{ upload.payload | max < 100 }}", inside=None), *([each, on] if in_repeat else [parts()])
+    failed = run(define(*nodes, edges=[link("upload", "require"), link("require", "parts", when="always")]), [1, 500])
+    work_off()
+    with pytest.raises(Conflict, match="parts would run again"):
+        retry(row(failed), None, {"upload": [1, 5]})
+    assert sorted(values()) == [1, 500]
 
 
 def test_a_child_that_cannot_be_retried_fails_its_parent_again():

@@ -48,7 +48,7 @@ def test_the_loop_admits_four_types_and_no_other():
         (define(A, edges=[link("upload", "a"), link("a", "a")]), ("cycle", "a")),
         (define(A, B, edges=[link("upload", "a")]), ("unreachable_node", "b")),
         (define(A, edges=[link("upload", "a"), link("a", "nowhere")]), ("invalid_config", "a")),
-        (define(A, edges=[link("upload", "a", recover=True)]), ("invalid_config", None)),
+        (define(A, edges=[link("upload", "a", recover=True)]), ("invalid_config", "upload")),
         (define(A, compute("b", 1, "a")), ("invalid_config", "b")),
         (define(A | {"confg": {}}), ("invalid_config", "a")),
         (define(node("a", "transfrom")), ("invalid_config", "a")),
@@ -125,6 +125,13 @@ def test_a_held_write_must_come_after_every_barrier():
 def test_a_read_before_a_barrier_is_stale_for_a_write_after_it():
     assert warnings(define(LOOK, WAIT, SAVE)) == [("stale_read", "read")]
     assert warnings(define(WAIT, LOOK, SAVE)) == warnings(define(LOOK, SAVE, WAIT)) == []
+
+
+def test_a_read_on_a_branch_beside_the_barrier_is_stale_if_it_runs_first():
+    look, wait, save = (each["name"] for each in (LOOK, WAIT, SAVE))
+    edges = [link("upload", look), link("upload", wait), link(look, save), link(wait, save)]
+    assert warnings(define(LOOK, WAIT, SAVE, edges=edges)) == [("stale_read", "read")]
+    assert warnings(define(WAIT, LOOK, SAVE, edges=edges)) == []
 
 
 @pytest.mark.parametrize("value", ["upload.payload.sku", "{ upload.payload }", {"a": ["{upload.metadata.size}"]}])

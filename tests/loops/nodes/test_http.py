@@ -222,12 +222,14 @@ def test_retries_carry_one_idempotency_key_and_another_run_has_another(receiver)
     assert other not in same
 
 
-def test_an_always_edge_reports_the_success_after_a_retry_under_another_key(receiver):
+@pytest.mark.parametrize(("when", "keys"), [("always", 1), ("failure", 2)])
+def test_after_a_retry_only_the_report_of_a_failure_has_another_key(receiver, when, keys):
     nodes = compute("a", False), require("{{ a.payload }}", inside=None), node("ask", "http", url=receiver.url)
-    edges = [link("upload", "a"), link("a", "require"), link("require", "ask", when="always")]
-    retry(row(run(define(*nodes, edges=edges))), None, {"a": True})
+    edges = [link("upload", "a"), link("a", "require"), link("require", "ask", when=when)]
+    retry(row(run(define(*nodes, edges=edges))), None)
     work_off()
-    assert len({request.headers["Idempotency-Key"] for request in receiver.requests}) == 2
+    sent = [request.headers["Idempotency-Key"] for request in receiver.requests]
+    assert (len(sent), len(set(sent))) == (2, keys)
 
 
 def test_a_refusal_is_not_retried_and_its_body_is_kept(receiver):

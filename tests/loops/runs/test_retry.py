@@ -119,6 +119,15 @@ def test_a_correction_that_comes_too_late_for_an_always_edge_is_warned_of(retry,
     assert (warning["node"], warning["severity"], values()) == ("write", "warning", [-1])
 
 
+@pytest.mark.parametrize(("value", "warned"), [("{{ loop.success }}", ["outcome"]), ("{{ upload.payload }}", [])])
+def test_a_plain_retry_warns_where_an_always_edge_has_stored_the_failed_steps_outcome(retry, value, warned):
+    gate = [loop([0]), read(store="allowed"), require("{{ read.payload.found }}")]
+    edges = [link("upload", "loop"), link("read", "require"), link("loop", "outcome", when="always")]
+    failed = run(define(*gate, write("k", value, "outcome", None), edges=edges, stores=["main", "allowed"]), False)
+    fill(("k", True), store="allowed")
+    assert ([each["node"] for each in retry(failed).json["findings"]], values()) == (warned, [False])
+
+
 @pytest.mark.parametrize(("when", "status"), [("always", 409), ("failure", 422)])
 def test_a_loop_that_has_written_after_a_failure_writes_no_line_twice(retry, when, status):
     edges = [link("upload", "extract"), link("extract", "require"), link("require", "loop", when=when)]

@@ -75,6 +75,17 @@ def test_an_array_that_later_passes_have_read_and_carried_on_cannot_be_retried()
         again(done)
 
 
+def test_a_total_that_the_failed_pass_had_added_to_already_is_right_after_a_retry():
+    start = node("start", "variable", set={"total": 0})
+    add = node("add", "variable", set={"total": "{{ vars.total + each.payload.item }}"}, inside="each")
+    nodes = start, repeat(onError="report"), add, *gate("each.payload.item != 10"), save("{{ vars.total }}")
+    done = run(
+        define(*nodes, compute("sum", "{{ vars.total }}"), stores=["main", "allowed"], result="sum"), [1, 10, 100]
+    )
+    fill(("k", True), store="allowed")
+    assert (again(done)["result"], values()) == (111, [1, 111, 11])
+
+
 def test_a_retry_keeps_the_pages_of_a_repeat_whose_edge_had_no_answer():
     fill(("a", 1), ("b", 2))
     each = repeat(store="main", pageSize=1, onError="continue")

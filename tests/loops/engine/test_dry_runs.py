@@ -1,0 +1,53 @@
+"""A dry run skips what depends on a call, and no more."""
+
+import pytest
+
+from tests.loops.nodes.repeat.building import EACH, repeat
+from tests.support.pipelines import compute, define, failure, link, node, require, run, statuses, write
+
+pytestmark = pytest.mark.usefixtures("database")
+ASK = node("ask", "http", url="{{ upload.payload }}")
+containers = pytest.mark.parametrize("kind", ["loop", "repeat"])
+
+
+def each(kind, **config):
+    return node("each", kind, source="{{ upload.payload }}", **config)
+
+
+def written(done):
+    return [write["value"] for write in done["writes"]]
+
+
+@containers
+def test_a_body_still_checks_and_writes_what_does_not_read_the_answer(kind):
+    rate = compute("rate", "{{ ask.payload.body }}", "each")
+    body = rate, require("{{ each.payload.item > 0 }}", inside="each"), write(value=EACH, inside="each")
+    definition = define(ASK, each(kind), *body, write("k", "{{ rate.payload }}", "converted", "each"))
+    assert failure(run(definition, [1, -1], dry_run=True)) == ("validation_failed", "require", 1)
+    assert written(run(definition, [1, 2], dry_run=True)) == [1, 2]
+
+
+@containers
+def test_a_variable_that_a_body_sets_from_the_answer_is_unknown_in_later_passes_and_afterwards(kind):
+    start = node("start", "variable", set={"total": 0, "count": 0})
+    body = [
+        write(value="{{ vars.total }}", inside="each"),
+        node("add", "variable", set={"total": "{{ ask.payload.body }}"}, inside="each"),
+        node("step", "variable", set={"count": "{{ vars.count + 1 }}"}, inside="each"),
+    ]
+    after = compute("total", "{{ vars.total }}"), compute("all", "{{ vars }}"), compute("count", "{{ vars.count }}")
+    done = run(define(start, ASK, each(kind), *body, *after, result="count"), [7, 8], dry_run=True)
+    assert (written(done), done["result"]) == ([0], 2)
+    assert [name for name, status in statuses(done).items() if status == "skipped"] == ["ask", "total", "all"]
+
+
+@pytest.mark.parametrize("routes", [False, True])
+def test_the_outputs_of_a_loop_that_reads_the_answer_are_unknown_and_its_next_pass_still_runs(routes):
+    inner = node("inner", "loop", inside="each", source=[EACH])
+    body = [write(value="{{ inner.payload.item }}", inside="inner")]
+    body += [compute("rate", 1 if routes else "{{ ask.payload.body }}", "inner")]
+    edges = [link("upload", "ask"), link("ask", "each"), link("inner", "sum")]
+    edges += [link("write", "rate", {"if": "{{ ask.payload.body }}"} if routes else None)]
+    total = write(value="{{ inner.payload.outputs | map(attribute='rate') | sum }}", name="sum", inside="each")
+    done = run(define(ASK, repeat(), inner, *body, total, edges=edges), [7, 8], dry_run=True)
+    assert (done["status"], written(done)) == ("completed", [7, 8])
