@@ -63,7 +63,11 @@ def _read_text(content: bytes, not_json: BadJSON, options: TableOptions, locale:
     if _CONTROLS.search(decoded.text, 0, 4096):
         raise UnreadableDocument("The file is binary, and of no known format.")
     if not (start := _JSON.match(decoded.text)):
-        return read_delimited(decoded, options, locale, notes)
+        try:
+            return read_delimited(decoded, options, locale, notes)
+        except UnreadableDocument as error:
+            # A step that fails has no warnings, and a wrong guess may be why a header or a `€` was not found.
+            raise type(error)(f"{error} {decoded.doubt}".rstrip()) from None
     if start["opening"]:
         cause = "a comment" if start["opening"] == "//" else "a Markdown fence"
         raise UnreadableDocument(f"The JSON starts with {cause} ({start['opening']}), which JSON does not allow.")

@@ -32,7 +32,7 @@ from tests.fuzz.mutations import ODD_TEXTS, ODD_VALUES, damage_bytes, damage_tex
 from tests.ingest.readers.invoices import CII, UBL, pdf
 from tests.ingest.readers.support import read
 from tests.ingest.readers.test_extractors import RESPONSES
-from tests.ingest.readers.test_workbooks import book
+from tests.ingest.readers.test_workbooks import book, by_xlsxwriter
 
 LOCALES = [None, None, "de_DE", "en_US", "fr_CH", "ja_JP", "ar_EG", "hi_IN"]
 AMOUNTS = ["27,80", "1.234,56", "1,234.56", "3 038,14 EUR", "1'234.50", "$-1,136.16", "(12.50)", "12,-", "1e3", "5%"]
@@ -128,12 +128,13 @@ def definitions(random):
 @cache
 def good_files():
     rows = [["sku", "price", "due"], ["A", 1.5, date(2026, 3, 2)], [7, "=B2", None]]
-    return {"xlsx": book(Prices=rows[:2], Other=rows), "pdf": pdf({"factur-x.xml": CII})}
+    shared = by_xlsxwriter(1.5, "=B2", ("=B2", 1.5), True, layout="[h]:mm", date_1904=True)
+    return {"xlsx": book(Prices=rows[:2], Other=rows), "shared": shared, "pdf": pdf({"factur-x.xml": CII})}
 
 
 def damaged_workbook(random):
-    saved = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(good_files()["xlsx"])) as old, zipfile.ZipFile(saved, "w") as new:
+    saved, good = io.BytesIO(), good_files()[random.choice(["xlsx", "shared"])]
+    with zipfile.ZipFile(io.BytesIO(good)) as old, zipfile.ZipFile(saved, "w") as new:
         chosen = random.choice(["xl/worksheets/sheet1.xml", random.choice(old.namelist())])
         for name in old.namelist():
             xml = old.read(name).decode()

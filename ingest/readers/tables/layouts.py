@@ -68,7 +68,8 @@ def iso_moment(stored: str) -> Any:
     """Strict Open XML stores half past nine as `09:29:59.99999999999787`, which has to be rounded like any time."""
     moment = from_ISO8601(_FRACTION.sub("", stored).replace(" ", "T"))
     rest = float(found[0]) / SECS_PER_DAY if (found := _FRACTION.search(stored)) else 0
-    return _moment(to_excel(moment) + rest, WINDOWS_EPOCH, isinstance(moment, timedelta))
+    days = to_excel(moment) + rest  # type: ignore[no-untyped-call]
+    return _moment(days, WINDOWS_EPOCH, isinstance(moment, timedelta))
 
 
 @lru_cache(4096)

@@ -54,7 +54,8 @@ class Book:
         self._archive, self._size = archive, 0
         if not (path := self._part(get_dependents(archive, ARC_ROOT_RELS), "officeDocument")):
             raise ValueError("its list of sheets is missing")
-        workbook, parts = fromstring(archive.read(path)), get_dependents(archive, get_rels_path(path))
+        workbook = fromstring(archive.read(path))
+        parts = get_dependents(archive, get_rels_path(path))  # type: ignore[no-untyped-call]
         self._tags = Tags(workbook.tag)
         self.sheets = _sheets(workbook, parts)
         self._is_stale = _is_set(workbook, "calcPr", "fullCalcOnLoad")

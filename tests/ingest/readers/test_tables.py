@@ -90,6 +90,15 @@ def test_a_rare_encoding_is_named_in_a_warning():
     assert "1251" in reading.warnings[0]
 
 
+def test_a_refusal_says_that_the_encoding_was_a_guess():
+    message = refusal("sku;price\n1;Молоко свежее\n".encode("cp1251"), columns=COLUMNS)
+    assert message.endswith("not a number. The text was read as cp1251. If letters look wrong, set `encoding`.")
+
+
+def test_text_in_none_of_the_encodings_is_refused_with_the_place():
+    assert "at byte 12" in refusal(b"sku;nazwa\n1;\x81\x83\n", "pl_PL")
+
+
 def test_an_ambiguous_number_follows_the_locale_or_the_other_cells():
     assert prices("1,234", locale="en_US").column("price") == [1234]
     assert prices("1,234", "2,50").column("price") == [D("1.234"), D("2.5")]

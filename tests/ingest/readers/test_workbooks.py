@@ -51,8 +51,8 @@ def repacked(content, change):
     return saved.getvalue()
 
 
-def written(*values, layout="General", **options):
-    """By XlsxWriter, as prices. A pair is a formula and its result."""
+def by_xlsxwriter(*values, layout="General", **options):
+    """The values are prices. A pair is a formula and its result."""
     saved = io.BytesIO()
     with xlsxwriter.Workbook(saved, options) as made:
         sheet, style = made.add_worksheet("Data"), made.add_format({"num_format": layout})
@@ -65,7 +65,7 @@ def written(*values, layout="General", **options):
 
 
 def with_price(cell):
-    return edited(written(1), rb'<c r="B2".*?</c>', cell)
+    return edited(by_xlsxwriter(1), rb'<c r="B2".*?</c>', cell)
 
 
 def test_cells_are_read_as_the_spreadsheet_shows_them():
@@ -123,7 +123,7 @@ def test_a_formula_is_read_as_its_saved_result():
     "cell",
     [b'<c s="0" r="B2"><f>1+1</f></c>', b"<c><f>1+1</f><v/></c>", b'<c r="B2" t="str"><f>"a"</f></c>'],
 )
-def test_a_formula_without_a_result_is_found_however_it_is_written(cell):
+def test_a_formula_without_a_result_is_found_however_it_is_by_xlsxwriter(cell):
     content = edited(book(Data=[HEADER, ["A", 1]]), rb'<c r="B2".*?</c>', cell)
     assert "no result yet" in refusal(content, columns=COLUMNS)
 
@@ -231,7 +231,7 @@ def unnumbered(name, xml):
 
 @pytest.mark.parametrize("change", [strict, prefixed, unnumbered])
 def test_a_workbook_reads_the_same_however_its_xml_is_spelled(change):
-    content = repacked(written(date(2026, 3, 4), "soon", layout=14, date_1904=True), change)
+    content = repacked(by_xlsxwriter(date(2026, 3, 4), "soon", layout=14, date_1904=True), change)
     assert read(content).column("Price") == ["2026-03-04", "soon"]
 
 
@@ -264,13 +264,13 @@ def test_the_rarer_kinds_of_cell_are_read(cell, value):
     ],
 )
 def test_the_format_tells_an_amount_from_a_date_and_a_duration(layout, stored, value):
-    assert read(written(stored, layout=layout)).column("Price") == [value]
+    assert read(by_xlsxwriter(stored, layout=layout)).column("Price") == [value]
 
 
 def test_the_zero_that_stands_in_for_a_result_is_not_taken_for_one():
-    assert re.match("Row 3, .*no result yet", refusal(written(0, "=2*3"), columns=COLUMNS))
-    assert read(written(("=1-1", 0), ("=2*3", 6))).column("Price") == [0, 6]
-    calculated = edited(written("=1-1"), b' fullCalcOnLoad="1"', b"", part="workbook.xml")
+    assert re.match("Row 3, .*no result yet", refusal(by_xlsxwriter(0, "=2*3"), columns=COLUMNS))
+    assert read(by_xlsxwriter(("=1-1", 0), ("=2*3", 6))).column("Price") == [0, 6]
+    calculated = edited(by_xlsxwriter("=1-1"), b' fullCalcOnLoad="1"', b"", part="workbook.xml")
     assert read(calculated).column("Price") == [0]
 
 
@@ -303,11 +303,11 @@ def test_no_other_sheet_is_read_in_place_of_a_lost_one():
 
 def test_a_shared_text_counts_towards_the_size_each_time_it_is_used(monkeypatch):
     monkeypatch.setattr(sheets, "MAX_UNPACKED_BYTES", 1_000_000)
-    assert len(read(written(*["x" * 30_000] * 10), sheet=1).items) == 10
-    assert "Unpacked" in refusal(written(*["x" * 30_000] * 40), sheet=1)
+    assert len(read(by_xlsxwriter(*["x" * 30_000] * 10), sheet=1).items) == 10
+    assert "Unpacked" in refusal(by_xlsxwriter(*["x" * 30_000] * 40), sheet=1)
 
 
 @pytest.mark.timeout(60)
 def test_an_endless_attribute_or_format_does_not_hold_up_the_reading():
-    content = edited(written(2, layout="0.000"), b'"0.000"', b'"%b"' % (b"[" * 500_000), part="styles.xml")
+    content = edited(by_xlsxwriter(2, layout="0.000"), b'"0.000"', b'"%b"' % (b"[" * 500_000), part="styles.xml")
     assert read(edited(content, b"<row ", b'<row a="%b" ' % (b"x" * 40_000_000)), sheet=1).column("Price") == [2]
