@@ -10,25 +10,16 @@ from loops.engine import transitions
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
-from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.models import Run
-from loops.nodes.fields import Checked, Source
+from loops.nodes.fields import Source, WholeNumber
 from loops.nodes.items import ItemValue, comparable, for_each
 from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
 from stores.refusals import Conflict
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import describe, shorten
+from stores.values.codec import shorten
 
 MAX_PARTS = 10_000
-
-
-class Size(Checked):
-    def check(self, value: Any) -> int:
-        if type(value) not in NUMBER_TYPES or value < 1 or value != int(value):
-            raise ExpressionError(f"A part's size is a whole number from 1, but this is {describe(value)}")
-        return int(value)
 
 
 class Split(HandsOn):
@@ -40,7 +31,7 @@ class Split(HandsOn):
     loop_advice = "Put it at the top level, and put the Loop into the pipeline that gets the parts."
 
     source: Source = Field(None, validate_default=True, description="An array.")
-    size: Size | None = Field(None, description="How many items a part has at most.")
+    size: WholeNumber | None = Field(None, description="How many items a part has at most.")
     group_by: ItemValue | None = Field(None, description="Items with the same value form a part. It reads `item`.")
 
     @model_validator(mode="after")

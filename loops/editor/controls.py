@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 from loops.expressions.syntax import has_expression, spills_its_braces
 from loops.expressions.typed import may_be_number
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Condition, Expression, Key, Source, Text
+from loops.nodes.fields import Condition, Expression, Key, Source, Text, WholeNumber
 from loops.nodes.registry import NODE_TYPES
 from stores.values.codec import encode, pretty
 
@@ -188,7 +188,7 @@ def shape(control: Control, annotation: Any) -> Control:
         _add_rows(control, _WIDGETS[origin], (get_args(kind) or (Any,))[-1])
     elif is_scalar and (origin is Literal or kind is bool):
         control.widget, control.options = CHOICE, list(get_args(kind) or (True, False))
-    elif is_scalar and set(allowed) <= {int, Decimal}:
+    elif is_scalar and (set(allowed) <= {int, Decimal} or _is(kind, WholeNumber)):
         control.widget = NUMBER
     elif not (is_scalar and (kind is str or _is(kind, Text | Condition | Key | Source))):
         _shape_by_value(control)

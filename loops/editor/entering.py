@@ -68,7 +68,8 @@ def _read(control: Control, text: str) -> Any:
     if control.widget == CHOICE:
         return next((option for option in control.options if spelled(option) == text), text)
     if control.widget == NUMBER:
-        return text if control.is_free and has_expression(text) else _number(text, control.locale)
+        is_expression = (control.is_free or control.expression) and has_expression(text)
+        return text if is_expression else _number(text, control.locale)
     if control.is_free and (not control.text or has_expression(control.text)):
         return _as_meant(text, control.locale)
     if control.is_never_text and not has_expression(text):

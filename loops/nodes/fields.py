@@ -132,6 +132,24 @@ class Checked(Expression):
         return self.check(self.evaluate(scope))
 
 
+class WholeNumber(Checked):
+    least: ClassVar[int] = 1
+    most: ClassVar[int | None] = 10**9
+
+    def check(self, value: Any) -> int:
+        if type(value) not in NUMBER_TYPES or value != int(value) or not self.least <= value <= (self.most or value):
+            bounds = f"from {self.least}" + (f" to {self.most:,}" if self.most else "")
+            raise ExpressionError(f"It must be a whole number {bounds}, but is {describe(value)}")
+        return int(value)
+
+    def value(self, scope: Scope) -> int:
+        value = self.evaluate(scope)
+        try:
+            return self.check(value)
+        except ExpressionError as error:
+            raise ExpressionError(f"{error} (in {shorten(self.source, 200)})") from None
+
+
 class Condition(Expression):
     kind = "condition"
 

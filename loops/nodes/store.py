@@ -1,5 +1,5 @@
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from loops.expressions import paths
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression, FieldPath, Key, Slug
+from loops.nodes.fields import Expression, FieldPath, Key, Slug, WholeNumber
 from stores.models import MAX_DAYS
 from stores.questions import MISSING, Exists, Newest, Question, Statistics, Tally, follow
 from stores.values.arithmetic import divide, explain
@@ -28,6 +28,10 @@ _ONLY_FOR = {
 
 def _for(mode: str, default: Any, description: str) -> Any:
     return Field(default, description=description, json_schema_extra={"x-mode": mode})
+
+
+class Days(WholeNumber):
+    most = MAX_DAYS
 
 
 class StoreNode(NodeType):
@@ -49,8 +53,8 @@ class StoreNode(NodeType):
         "get", "latest", "What to read."
     )
     path: FieldPath | None = _for("get", None, "A field of the value, such as price.net.")
-    limit: Annotated[int, Field(ge=1, le=10**9)] | None = _for("get", None, "How many values the history has at most.")
-    within_days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = _for("get", None, "Only entries this recent.")
+    limit: WholeNumber | None = _for("get", None, "How many values the history has at most.")
+    within_days: Days | None = _for("get", None, "Only entries this recent.")
     include_pending: bool | None = _for("get", None, "Also see this run's writes that are not committed yet.")
 
     @model_validator(mode="after")
@@ -86,7 +90,8 @@ class StoreNode(NodeType):
 
     def question_reads(self) -> set[str] | None:
         asks = self.mode == "get" or self.if_exists != "append"
-        return {name for name, _ in self.key.references} if asks else None
+        parts = (part for part in (self.key, self.limit, self.within_days) if part)
+        return {name for part in parts for name in part.names} if asks else None
 
     def question(self, frame: Frame) -> tuple[Question, str]:
         return self._question(frame), self.key.text(frame.scope)
@@ -95,9 +100,12 @@ class StoreNode(NodeType):
         store_id = frame.plan.store_ids[self.store]
         if self.mode == "set":
             return Exists(store_id)
-        if self.operation in ("latest", "history"):
-            return Newest(store_id, self.within_days, 1 if self.operation == "latest" else self.limit)
-        return Statistics(store_id, self.within_days, self._path)
+        days = self.within_days.value(frame.scope) if self.within_days else None
+        if self.operation == "latest":
+            return Newest(store_id, days, 1)
+        if self.operation == "history":
+            return Newest(store_id, days, self.limit.value(frame.scope) if self.limit else None)
+        return Statistics(store_id, days, self._path)
 
     @cached_property
     def _path(self) -> tuple[str, ...]:

@@ -52,7 +52,7 @@ def _line(entry: Entry, batch: Batch, node: GraphNode, store: Store, passes: int
         return entry.item_index + 1
     source, size = cast(Any, inner.action).source.source, cast(Any, outer.action).batch_size
     takes_the_batch = "".join(str(source).split()) == f"{{{{{outer.name}.payload.item}}}}"
-    if outer.parent or not takes_the_batch or not size:
+    if outer.parent or not takes_the_batch or not size or type(size := size.source) is not int:
         return None
     if batch.path:
         return parse_path(batch.path)[0] * size + entry.item_index + 1

@@ -1,28 +1,22 @@
 """What a Repeat can be asked to do."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from loops.engine.attempts import Attempts
-from loops.expressions.errors import ExpressionError
-from loops.expressions.operators import require_number
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Checked, Condition, Expression, Slug, Source, number_up_to
+from loops.nodes.fields import Condition, Expression, Slug, Source, WholeNumber, number_up_to
 from loops.nodes.loop.node import MAX_ITEMS
 from stores.values.arithmetic import Number
-from stores.values.codec import describe
 
 MAX_PASSES = 50_000
 MAX_PAGE_SIZE = 10_000
 _DAY = 24 * 3600
 
 
-class Count(Checked):
-    def check(self, value: Any) -> int:
-        if require_number(value, "`times`") < 0 or value != int(value):
-            raise ExpressionError(f"`times` must be a whole number from 0, but is {describe(value)}")
-        return int(value)
+class Count(WholeNumber):
+    least, most = 0, None
 
 
 class PassCondition(Condition):
@@ -35,12 +29,8 @@ class PassValue(Expression):
 
 class RepeatConfig(NodeType):
     source: Source | None = Field(None, description="An array: one pass for each item, or each batch.")
-    batch_size: int | None = Field(
-        None,
-        ge=1,
-        le=10**9,
-        description="The item of a pass is then a batch of so many.",
-        json_schema_extra={"x-needs": "source"},
+    batch_size: WholeNumber | None = Field(
+        None, description="The item of a pass is then a batch of so many.", json_schema_extra={"x-needs": "source"}
     )
     times: Count | None = Field(None, description="Instead of a source: so many passes.")
     store: Slug | None = Field(

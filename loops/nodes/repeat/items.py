@@ -38,7 +38,8 @@ class Items:
 
 def find_items(config: RepeatConfig, frame: Frame, state: Any = None) -> Items:
     if config.source:
-        items = _elements(_as_array(config.source, frame), config.batch_size)
+        size = config.batch_size.value(frame.scope) if config.batch_size else None
+        items = _elements(_as_array(config.source, frame), size)
     elif config.store:
         items = _pages(config, frame, frame.plan.store_ids[config.store], state)
     elif config.times:

@@ -241,3 +241,11 @@ def test_an_attachment_is_chosen_among_the_downloads_and_follows_a_renaming(edit
 def test_every_type_has_an_icon_of_its_own_and_a_description():
     assert len({icon(name) for name in (*NODE_TYPES, "unknown")}) == len(NODE_TYPES) + 1
     assert all(kind.__doc__ for kind in NODE_TYPES.values())
+
+
+@pytest.mark.parametrize(("typed", "expected"), [("10", {"times": 10}), ("{{ 2 }}", {"times": "{{ 2 }}"}), (" ", {})])
+def test_a_count_is_one_box_for_a_number_or_an_expression(typed, expected):
+    repeat = node("each", "repeat", times="{{ 1 }}")
+    [control] = [each for each in node_form(repeat).walk() if each.path == "times"]
+    enter_text(control, typed)
+    assert (control.is_free, repeat["config"]) == (False, expected)

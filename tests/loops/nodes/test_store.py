@@ -75,6 +75,19 @@ def test_within_days_leaves_older_entries_out():
     assert [ask(operation="sum", withinDays=days)["result"]["value"] for days in (7, 9)] == [2, 3]
 
 
+def test_the_days_and_the_limit_can_differ_from_item_to_item():
+    fill(("k", 1))
+    Entry.objects.update(created_at=timezone.now() - timedelta(days=8))
+    fill(("k", 2), ("k", 3))
+    reading = read(operation="history", withinDays="{{ loop.payload.item[0] }}", limit="{{ loop.payload.item[1] }}")
+    definition = define(loop(), reading, result="loop")
+    outputs = run(definition, [[7, 5], [9, 5], [9, 1]])["result"]["outputs"]
+    assert [each["read"]["value"] for each in outputs] == [[3, 2], [3, 2, 1], [3]]
+    failed = run(definition, [[7, 5], [7, None]])
+    assert failure(failed) == ("expression_error", "read", 1)
+    assert "but is null (in {{ loop.payload.item[1] }})" in failed["error"]["message"]
+
+
 @pytest.mark.parametrize(
     ("key", "item"),
     [

@@ -195,3 +195,9 @@ def test_concurrency_that_cannot_apply_is_warned_of():
 def test_writes_cannot_be_held_in_a_repeat_that_waits():
     definition = define(repeat(), node("wait", "delay", seconds=1, inside="each"), save(), commit="run")
     assert faults(definition) == [("held_writes", "save")]
+
+
+def test_the_size_of_a_batch_can_be_an_expression():
+    definition = define(repeat(batchSize="{{ upload.payload[0] }}", collect=EACH), ECHO)
+    assert passes(run(definition, [2, 5, 6]), "result") == [[2, 5], [6]]
+    assert failure(run(definition, [0])) == ("expression_error", "each", None)
