@@ -19,7 +19,7 @@ _BODY_SHOWN = 20_000
 
 @admin.register(Delivery)
 class DeliveryAdmin(RecordAdmin):
-    list_display = ("recipient", "outcome", "attempts", "cause", "made")
+    list_display = ("recipient", "outcome", "cause", "made")
     list_filter = ("status", "kind", "created_at")
     search_fields = ("target",)
     search_help_text = "By a part of the URL or the email address."
@@ -39,11 +39,12 @@ class DeliveryAdmin(RecordAdmin):
 
     @admin.display(description="Status", ordering="status")
     def outcome(self, delivery: Delivery) -> str:
-        return format_html('<span class="status {0}">{0}</span>', delivery.status)
+        attempts = f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
+        return format_html('<span class="status {0}">{0}</span><div class="quiet">{1}</div>', delivery.status, attempts)
 
     @admin.display(description="Last error")
     def cause(self, delivery: Delivery) -> str:
-        return shorten(delivery.last_error, 120)
+        return shorten(delivery.last_error, 90)
 
     @admin.display(description="Made", ordering="created_at")
     def made(self, delivery: Delivery) -> str:

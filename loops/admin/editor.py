@@ -70,6 +70,8 @@ def _carry_out(request: HttpRequest, pipeline: Pipeline, seen: int | None, reply
 
 def _try(request: HttpRequest, draft: Draft, reply: Reply) -> tuple[Sample | None, Trial | None]:
     key, sample = _sample_key(draft.pipeline), None
+    if document := request.GET.get("document"):
+        request.session[key] = document
     if key not in request.session:
         return None, None
     pairs = (pair.partition(":") for pair in request.GET.get("passes", "").split(",") if pair)

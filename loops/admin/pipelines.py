@@ -62,7 +62,7 @@ class StartForm(forms.Form):
 class PipelineForm(forms.ModelForm):
     definition = forms.CharField(
         widget=forms.Textarea({"class": "code", "rows": 32, "spellcheck": "false"}),
-        help_text="YAML or JSON. Saving a change publishes a new version; runs keep the one they began with.",
+        help_text="YAML or JSON. A change is published at once as a new version; runs keep the one they began with.",
         initial=_BLANK,
         strip=False,
     )
@@ -97,7 +97,7 @@ class PipelineForm(forms.ModelForm):
         current = self.instance.current
         if current and self.cleaned_data.get("based_on") != current.number:
             self.data = {**dict(self.data.items()), "based_on": current.number}
-            raise forms.ValidationError(f"Somebody has published {current} meanwhile. Save again to replace it.")
+            raise forms.ValidationError(f"Somebody has published {current} meanwhile. Publish again to replace it.")
 
 
 @admin.register(Pipeline)

@@ -1,5 +1,6 @@
 """The pages on which a draft is published, and versions are compared and restored."""
 
+from copy import deepcopy
 from typing import Any, cast
 
 from django.contrib import messages
@@ -14,7 +15,8 @@ from loops.definitions.publishing import check
 from loops.drawing import Mark, draw
 from loops.editor import drafts
 from loops.editor.actions import whole_number
-from loops.editor.changes import changes, differs
+from loops.editor.changes import RENAMED, Change, changes, differs
+from loops.editor.renaming import likely_renames, rename_node
 from loops.editor.screen import plainly
 from loops.models import Pipeline, Version
 from stores.refusals import Refusal
@@ -23,7 +25,12 @@ _VERSIONS_A_PAGE = 50
 
 
 def _comparison(before: Version | None, after: dict[str, Any]) -> dict[str, Any]:
-    found = changes(before.definition() if before else {}, after)
+    earlier, found = deepcopy(before.definition()) if before else {}, []
+    # Else every expression and edge that names a renamed node would be listed, and hide the changes that matter.
+    for old, new in likely_renames(earlier, after).items():
+        rename_node(earlier, old, new)
+        found.append(Change(RENAMED, f"Node {old} to {new}", [], new))
+    found += changes(earlier, after)
     marks = {change.node: Mark(change.kind, change.kind) for change in found if change.node}
     return {"before": before, "changes": found, "drawing": draw(after, marks), "is_nav_sidebar_enabled": False}
 

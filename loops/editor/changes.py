@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from loops.drawing.captions import edge_text
 from stores.values.codec import encode
 
-ADDED, CHANGED, REMOVED = "added", "changed", "removed"
+ADDED, CHANGED, REMOVED, RENAMED = "added", "changed", "removed", "renamed"
 
 
 class Difference(NamedTuple):

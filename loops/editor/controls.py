@@ -102,6 +102,12 @@ class Control:
         return self.widget in (LIST, FIELDS)
 
     @property
+    def is_plain_row(self) -> bool:
+        """A row that is only one box, with no name or kind to go above it."""
+        is_listed = self.parent is not None and self.parent.widget == LIST
+        return is_listed and not self.is_free and self.widget in (TEXT, NUMBER, CHOICE)
+
+    @property
     def is_never_text(self) -> bool:
         return _is(self.expression, Condition | Source) and self.parent is not None and self.parent.widget == GROUP
 

@@ -7,7 +7,7 @@ from loops.definitions import structure
 from loops.definitions.graph import Plan
 from loops.definitions.report import Report
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape
-from loops.editor.controls import first_config, node_form
+from loops.editor.controls import first_config
 from loops.editor.drafts import Definition
 from loops.nodes.registry import NODE_TYPES
 from stores.refusals import Fault, Refusal
@@ -154,8 +154,8 @@ def drop_abandoned_stores(before: Definition, after: Definition) -> None:
 
 
 def _stores_chosen(definition: Definition) -> set[str]:
-    settings = (control for node in definition["nodes"] for control in node_form(node).children)
-    return {control.text for control in settings if control.hints.get("x-store")}
+    named = ((node.get("config") or {}).get("store") for node in definition["nodes"])
+    return {slug for slug in named if isinstance(slug, str)}
 
 
 def refuse_new_faults(before: Definition, after: Definition) -> None:

@@ -30,12 +30,14 @@ class Result(NamedTuple):
 
 
 def suggestions(node: GraphNode, plan: Plan, form: Control, trial: Trial | None, on_edge: bool) -> dict[str, Any]:
-    """Paths with a glimpse of their values, those of the nearest nodes first."""
+    """Paths with a glimpse of their values: the item's fields, each node's from the nearest on, and then the rest."""
     scope = _scope(node, trial, on_edge)
     visible = visible_from(node, plan) | ({node.name} if on_edge else set())
     body = [member.name for member in node.body.nodes]
     in_order = [member.name for top in plan.graph.nodes for member in top.with_body() if member.name in visible]
     paths = [pair for name in reversed(in_order) for pair in _of_node(name, name in containers_of(node), scope)]
+    items = tuple(f"{name}.payload.item" for name in containers_of(node))
+    paths.sort(key=lambda pair: _remoteness(pair[0], items))
     paths += [*islice(_paths("vars", scope.get("vars", {})), _PATHS_PER_NAME), *((f"run.{k}", "") for k in _OF_THE_RUN)]
     of_pass = trial.final_scopes.get(node.name, {}) if trial else {}
     item = _first_item(form, plan, scope)
@@ -47,6 +49,13 @@ def suggestions(node: GraphNode, plan: Plan, form: Control, trial: Trial | None,
         "pass": [pair for name in (*body, node.name) for pair in _of_node(name, name == node.name, of_pass)],
         "filters": [(name, "") for name in sorted(FILTERS)],
     }
+
+
+def _remoteness(path: str, items: tuple[str, ...]) -> int:
+    steps = path.count(".") + path.count("[")
+    if path.startswith(items) and steps <= 3:
+        return 0
+    return 1 if steps <= 2 and path.partition(".")[2].startswith("payload") else 2
 
 
 def _scope(node: GraphNode, trial: Trial | None, on_edge: bool) -> Scope:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from difflib import SequenceMatcher
 
 from jinja2 import TemplateSyntaxError
 
@@ -13,6 +14,8 @@ from loops.expressions.syntax import raw_tokens
 _OPENS, _CLOSES = ("(", "[", "{"), (")", "]", "}")
 # After these filters, a list no longer holds the rows that it held before.
 _RESHAPING = ("map", "sum", "join", "length")
+# Each one that a comparison follows costs a pass over the whole definition.
+_MAX_RENAMES = 20
 
 
 def rename_node(definition: Definition, old: str, new: str) -> None:
@@ -29,6 +32,19 @@ def rename_node(definition: Definition, old: str, new: str) -> None:
                 part[key] = new
         if isinstance(part.get("if"), str):
             part["if"] = renamed(part["if"], old, new, container)
+
+
+def likely_renames(before: Definition, after: Definition) -> dict[str, str]:
+    """Old names and new: where a node has gone, and one of its type stands in its place."""
+    old, new = ({node["name"]: node["type"] for node in side.get("nodes", ())} for side in (before, after))
+    were, are = list(old), list(new)
+    pairs = [
+        (was, now)
+        for _, start, end, new_start, new_end in SequenceMatcher(None, were, are, autojunk=False).get_opcodes()
+        for was, now in zip(were[start:end], are[new_start:new_end], strict=False)
+        if was not in new and now not in old and old[was] == new[now]
+    ]
+    return dict(pairs[:_MAX_RENAMES])
 
 
 def renamed(text: str, old: str, new: str, container: str | None = None) -> str:

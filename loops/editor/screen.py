@@ -154,6 +154,13 @@ class Screen:
         return self.trial.outcomes.get(self.node.name, Outcome(status=SKIPPED))
 
     @property
+    def shown_pass(self) -> dict[str, Any] | None:
+        """What the container around the selection gives its body: the `item` and its `index`."""
+        container = self.subject and self.subject.parent
+        scope = self.trial.final_scopes.get(container.name) if self.trial and container else None
+        return scope[container.name]["payload"] if scope and container else None
+
+    @property
     def verdict(self) -> dict[str, str]:
         assert self.trial
         trial = self.trial

@@ -1,7 +1,7 @@
-"""One number of a key's entries over time, as the coordinates of a line."""
+"""One number of a key's entries in their order, as the coordinates of a line."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -38,10 +38,8 @@ def chart_of(entries: Sequence[Entry], field: str) -> Chart | None:
         return None
     field = field if field in fields else fields[0]
     moments, numbers = zip(*series[field], strict=True)
-    # Entries of one commit share their time, so they are spread out in their order.
-    is_timed = moments[0] != moments[-1]
-    times = [(moment - moments[0]) // timedelta(microseconds=1) for moment in moments]
-    across, down = _spread(times if is_timed else range(len(times))), _spread([-number for number in numbers])
+    # In even steps. Documents come in batches, whose entries would lie on top of each other on a scale of time.
+    across, down = _spread(range(len(numbers))), _spread([-number for number in numbers])
     points = [Point(*each) for each in zip(across, down, numbers, moments, strict=True)]
     return Chart(field, fields, points, min(numbers), max(numbers))
 

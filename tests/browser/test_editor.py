@@ -1,13 +1,15 @@
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
+from pytest import approx
 
+from loops.definitions.publishing import publish
 from loops.editor import drafts
 from loops.editor.actions import Reply, act
 from loops.models import Pipeline, Run, Version
 from stores.models import Store
 from tests.browser.editing import box, drag, enter, from_palette, hold_back, node, open_invoices, settled, start_blank
 from tests.support.admin import EXAMPLES
-from tests.support.pipelines import stored
+from tests.support.pipelines import compute, define, stored
 
 
 def published(slug):
@@ -184,6 +186,26 @@ def test_a_node_is_dragged_out_of_its_loop_and_back_into_an_edge(page):
     expect(box(page, "check")).to_have_attribute("data-status", "")
     edges = {(edge["from"], edge["to"]) for edge in drafts.draft_of(pipeline).definition["edges"]}
     assert edges == {("upload", "extract"), ("extract", "loop"), ("line", "check"), ("check", "save")}
+
+
+def test_a_long_pipeline_scrolls_under_a_resting_drag_and_zooms_about_its_middle(page):
+    pipeline = publish(define(*(compute(f"step{number}", number) for number in range(25)))).version.pipeline
+    page.goto(f"/admin/loops/pipeline/{pipeline.pk}/editor/")
+    canvas = page.locator("#canvas").bounding_box()
+    node(page, "step0").hover()
+    page.mouse.down()
+    page.mouse.move(canvas["x"] + 100, canvas["y"] + canvas["height"] - 10)
+    expect(node(page, "step24")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("Escape")
+    page.mouse.up()
+
+    node(page, "step15").evaluate("node => node.scrollIntoView({ block: 'center' })")
+    before = node(page, "step15").bounding_box()
+    for _ in range(2):
+        page.get_by_role("button", name="Zoom in").click()
+    after = node(page, "step15").bounding_box()
+    assert after["height"] > before["height"]
+    assert after["y"] + after["height"] / 2 == approx(before["y"] + before["height"] / 2, abs=5)
 
 
 def test_changes_typed_faster_than_the_server_answers_are_all_kept(page):

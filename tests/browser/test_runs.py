@@ -2,9 +2,10 @@ from playwright.sync_api import expect
 
 from loops.definitions.publishing import publish
 from loops.models import Run
+from loops.runs.reviewing import approve
 from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, run_url, uploaded
-from tests.support.pipelines import stored
+from tests.support.pipelines import compute, define, node, require, stored
 
 
 def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page):
@@ -55,6 +56,44 @@ def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page):
     page.get_by_role("button", name="Yes, revert").click()
     expect(page.locator("#history")).to_contain_text("Wrong supplier")
     assert stored("prices") == []
+
+
+def test_the_picture_follows_a_run_to_the_node_that_fails(page):
+    steps = [compute(f"step{number}", number) for number in range(20)]
+    definition = define(node("review", "review", value=1), *steps, require("{{ false }}", inside=None))
+    run = uploaded(definition, {})
+    page.goto(run_url(run))
+    failing = page.locator('.graph-box[data-node="require"]')
+    expect(failing).not_to_be_in_viewport()
+    approve(run.reviews.get(), None)
+    expect(failing).to_have_attribute("data-status", "failed")
+    expect(failing).to_be_in_viewport()
+    page.locator("#steps").get_by_role("link", name="step0").click()
+    expect(page.locator('.graph-box[data-node="step0"]')).to_be_in_viewport()
+
+
+def test_the_cell_that_takes_the_focus_is_never_covered(page):
+    page.set_viewport_size({"width": 1280, "height": 700})
+    page.goto(run_url(uploaded(invoice_pipeline(), invoice(40, bad=(1,))), "correct/"))
+    expect(page.get_by_label("lineItems / 1 / amount", exact=True)).to_be_focused()
+    for key in ["ArrowDown"] * 25 + ["ArrowUp"] * 25:
+        page.keyboard.press(key)
+        assert page.locator(":focus").evaluate("""cell => {
+            const { x, y, width, height } = cell.getBoundingClientRect();
+            return document.elementFromPoint(x + width / 2, y + height / 2) === cell;
+        }""")
+
+
+def test_a_long_invoice_is_paged_corrected_and_retried_by_keyboard(page):
+    page.goto(run_url(uploaded(invoice_pipeline(), invoice(200, bad=(2,)))))
+    page.get_by_role("link", name="Previous").press("Enter")
+    expect(page.locator("#item")).to_contain_text("sku-1")
+    expect(page.get_by_text("Previous", exact=True)).to_be_focused()
+    page.get_by_role("link", name="Correct and retry").press("Enter")
+    expect(page.get_by_label("lineItems / 2 / amount", exact=True)).to_be_focused()
+    for key in ("Control+a", *"12.30", "Escape", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".verdict")).to_have_text("Completed. 200 entries were stored.")
 
 
 def test_lines_are_added_and_removed_and_a_type_is_chosen_without_touching_the_rest(page):

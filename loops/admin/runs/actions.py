@@ -73,7 +73,8 @@ ACTIONS = {
             "retried",
             RetryForm,
             lambda run: run.status == Run.Status.FAILED and not run.reverted_at,
-            "The run goes on from its failed step. Nothing that it has stored is stored again.",
+            "The run goes on from its failed step. Nothing that it has stored is stored again. It keeps its version of"
+            " the pipeline: to use a newer one, revert what it has stored and upload the document again.",
         ),
         RunAction(
             "cancel",

@@ -81,7 +81,8 @@ class RunAdmin(RecordAdmin):
     @admin.display(description="Outcome")
     def cause(self, run: Run) -> str:
         if not run.error:
-            return f"Stored {wording.entries(run.committed)}" if run.committed else ""
+            so_far = "" if run.is_finished else " so far"
+            return f"Stored {wording.entries(run.committed)}{so_far}" if run.committed else ""
         place = place_of(run.error, run.version_id)
         return shorten(f"{place}: {run.error['message']}" if place else run.error["message"], 90)
 

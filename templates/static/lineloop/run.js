@@ -3,12 +3,15 @@
 import { fitGraph } from "./graph.js";
 
 let scrolled = null;
+let selected = null;
 // The number of a line that is being typed while the page follows its run.
 let typed = null;
 
 function showSelected() {
   const name = document.querySelector("#panel").dataset.node;
   for (const box of document.querySelectorAll(".graph-box")) box.classList.toggle("selected", box.dataset.node === name);
+  fitGraph(scrolled, name !== selected);
+  selected = name;
 }
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
@@ -29,7 +32,6 @@ document.addEventListener("htmx:afterSwap", () => {
 
 document.addEventListener("htmx:afterSettle", ({ target }) => {
   showSelected();
-  if (target.id === "run") fitGraph(scrolled);
   if (target.id !== "panel") return;
   if (target.getBoundingClientRect().top < 0) target.scrollIntoView();
   showFirstFailure();
@@ -44,5 +46,4 @@ function showFirstFailure() {
 }
 
 showSelected();
-fitGraph();
 showFirstFailure();

@@ -56,6 +56,27 @@ def test_publishing_shows_what_changed_and_makes_the_next_version(edit):
     assert not editor.look().is_changed
 
 
+def test_a_renamed_node_is_one_change_and_hides_no_other(edit):
+    editor = edit()
+    editor.do("rename", node="loop", text="rows")
+    editor.do("rename", node="line", text="priced")
+    editor.enter("priced", "value.3", "none")
+    found = editor.client.get(editor.url("publish")).context["changes"]
+    assert [change[:3] for change in found] == [
+        ("renamed", "Node loop to rows", []),
+        ("renamed", "Node line to priced", []),
+        ("changed", "Node priced", [("value.invoice", "{{ extract.payload.number }}", '"none"')]),
+    ]
+
+
+def test_a_node_that_another_type_has_replaced_is_not_renamed(edit):
+    editor = edit(define(compute("a", 1)))
+    editor.do("remove", node="a")
+    editor.do("add", type="extract", after="upload")
+    found = editor.client.get(editor.url("publish")).context["changes"]
+    assert [change[:2] for change in found if change.node] == [("added", "Node extract"), ("removed", "Node a")]
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [("19.9", "19.90"), ("7", '"7"'), ("1", "true"), ('{"a":1,"b":2}', '{"b":2,"a":1}'), ("[]", "{}"), ('""', "null")],

@@ -1,3 +1,6 @@
+import re
+from html import unescape
+
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission
@@ -6,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from loops.editor import trial as trials
 from loops.models import Draft
 from stores.values.codec import encode
-from tests.support.admin import invoice, invoice_pipeline, uploaded
+from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
 from tests.support.pipelines import compute, define, fill, link, loop, node, read, require, run, write
 
 
@@ -62,6 +65,36 @@ def test_a_trial_opens_at_the_failed_pass_and_steps_through_the_others(edit):
     assert statuses(good)["save"] == "completed"
     assert results(good) == {"value.0": '"SKU-7"', "value.1": "4.10", "value.2": "12.30", "value.3": '"007"'}
     assert editor.look(passes="loop:9999,gone:3").steppers[0]["number"] == 500
+
+
+def test_a_body_node_shows_the_item_of_the_pass_also_if_it_was_skipped(edit):
+    editor, document = edit(batched_pipeline(4)), invoice(12, bad=[6])
+    try_on(editor, document)
+    lines = document["lineItems"]
+    assert editor.look(node="save").shown_pass["item"] == lines[5]
+    assert "Item of pass 2" in editor.html
+    assert editor.look(node="line", passes="batches:2,loop:0").shown_pass["item"] == lines[8]
+    assert editor.look(node="loop", passes="batches:0").shown_pass["item"] == lines[:4]
+    assert editor.look(node="extract").shown_pass is None
+
+
+def test_the_items_fields_and_every_upstream_node_are_offered_before_what_lies_deep(edit):
+    editor = edit()
+    try_on(editor, invoice(bad=[2]))
+    offered = [path for path, _ in editor.look(node="save").suggestions["paths"]]
+    assert offered[:3] == ["loop.payload.item", "loop.payload.item.sku", "loop.payload.item.description"]
+    assert offered.index("line.payload.sku") < offered.index("upload.payload")
+    assert offered.index("upload.payload") < offered.index("check.payload.findings[0]")
+
+
+def test_a_failed_run_leads_to_a_trial_of_its_document_at_the_failed_node(edit):
+    failed, editor = uploaded(invoice_pipeline(), invoice(bad=[3])), edit()
+    [link] = re.findall('href="([^"]*)">Try in the editor', editor.client.get(run_url(failed)).text)
+    screen = editor.client.get(unescape(link)).context["screen"]
+    assert (screen.node.name, screen.steppers[0]["number"]) == ("check", 3)
+    assert editor.look().verdict["text"].startswith("Line 3 of 4 failed")
+    assert "There is no such document" in editor.look(document="x").reply.notice
+    assert "Try in the editor" not in staff("reviewer").get(run_url(failed)).text
 
 
 def test_an_expression_shows_the_variables_as_they_were_before_its_node(edit):

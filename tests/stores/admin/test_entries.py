@@ -46,6 +46,16 @@ def test_a_keys_history_keeps_its_digits_and_charts_the_chosen_number(viewer):
     assert ">1.10<" in page.text
 
 
+def test_entries_of_one_batch_do_not_hide_each_other_in_the_chart(viewer):
+    fill(("a", 1), ("a", 2))
+    fill(("a", 3))
+    assert [point.x for point in viewer.get(ENTRIES, {"key": "a"}).context["chart"].points] == [
+        "0.00",
+        "50.00",
+        "100.00",
+    ]
+
+
 def test_an_entry_leads_to_its_line_and_its_document(viewer):
     run = uploaded(invoice_pipeline(), invoice())
     [(entry, _)] = viewer.get("/admin/stores/store/prices/entries/", {"key": "SKU-3"}).context["rows"]

@@ -53,8 +53,16 @@ function neighbour(node, [right, down]) {
 }
 
 function zoomTo(factor) {
+  const frame = canvas.getBoundingClientRect();
+  const [x, y] = [frame.x + frame.width / 2, frame.y + frame.height / 2];
+  const graph = canvas.querySelector(".graph");
+  const before = graph.getBoundingClientRect();
   zoom = Math.min(Math.max(factor, 0.2), 1.5);
   document.body.style.setProperty("--zoom", zoom);
+  // What was in the middle stays there.
+  const after = graph.getBoundingClientRect();
+  const growth = after.width / before.width;
+  canvas.scrollBy(after.x + (x - before.x) * growth - x, after.y + (y - before.y) * growth - y);
 }
 
 function fitting() {
@@ -79,5 +87,5 @@ function revealSelection(block) {
 
 editor.addEventListener("shown", () => revealSelection("nearest"));
 zoomTo(Math.max(0.7, Math.min(1, fitting()[0])));
-canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
+canvas.scrollTo((canvas.scrollWidth - canvas.clientWidth) / 2, 0);
 revealSelection("center");

@@ -58,18 +58,25 @@ function carrying(label, change, targetAt, wire = null) {
   };
   const unmark = () => canvas.querySelector(".target")?.classList.remove("target");
   own?.classList.toggle("lifted", !wire);
+  const mark = (event) => {
+    const target = find(event);
+    unmark();
+    target?.element?.classList.add("target");
+    ghost.textContent = `${label} ${target?.words ?? ""}`;
+  };
+  let pointer = null;
+  // By the clock, since a pointer that rests at the edge sends no events.
+  const scrolling = setInterval(() => scrollNearEdges(pointer) && mark(pointer), 30);
   return {
     move(event) {
-      scrollNearEdges(event);
-      const target = find(event);
-      unmark();
-      target?.element?.classList.add("target");
-      ghost.textContent = `${label} ${target?.words ?? ""}`;
+      pointer = event;
+      mark(event);
       Object.assign(ghost.style, { left: `${event.x}px`, top: `${event.y}px` });
       wire?.firstChild.setAttribute("x2", event.x);
       wire?.firstChild.setAttribute("y2", event.y);
     },
     end(event) {
+      clearInterval(scrolling);
       const target = event && find(event);
       unmark();
       own?.classList.remove("lifted");
@@ -103,7 +110,8 @@ function wireFrom({ x, y }) {
 
 function scrollNearEdges({ x, y }) {
   const { left, right, top, bottom } = canvas.getBoundingClientRect();
-  if (x < left || x > right || y < top || y > bottom) return;
+  if (x < left || x > right || y < top || y > bottom) return false;
   const step = (at, low, high) => (at < low + SCROLL_MARGIN ? -14 : at > high - SCROLL_MARGIN ? 14 : 0);
   canvas.scrollBy(step(x, left, right), step(y, top, bottom));
+  return true;
 }

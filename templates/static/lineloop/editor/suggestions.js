@@ -3,7 +3,7 @@
 import { editor } from "./server.js";
 
 const list = document.getElementById("suggestions");
-const MAX_SHOWN = 60;
+const MAX_SHOWN = 200;
 const WORD = /(?:[\p{L}\p{N}_.]|\[[^\]]*\])*$/u;
 let offer = null;
 
