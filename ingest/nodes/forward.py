@@ -3,7 +3,6 @@ from typing import Any
 from pydantic import Field
 
 from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
-from loops.engine import rewrites
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome
 from loops.models import Run
@@ -22,16 +21,11 @@ class Forward(HandsOn):
     def run(self, frame: Frame) -> Outcome:
         target, upload = self.target(frame), frame.scope[frame.plan.graph.starts[0]]
         value = self.value.evaluate(frame.scope) if self.value else upload["payload"]
-        # Each failure is news of its own. Any other step forwards once, whatever a retry makes of its value.
-        is_news = frame.node.only_after_failure
-        effect: dict[str, Any] = {"id": run_id(frame, target, value if is_news else None), "target": target}
-        outcome = Outcome({"runId": effect["id"]}, effect=effect)
+        effect: dict[str, Any] = {"id": run_id(frame, target, value), "target": target}
         # Where the upload was corrected, the file would bring back the mistake.
         if self.value or upload["metadata"].get("corrected"):
             effect["content"] = as_content(value, "The value" if self.value else "The corrected document")
-            if not is_news and frame.run.attempt > 1 and Run.objects.filter(pk=effect["id"]).exists():
-                rewrites.warn(outcome, frame, "started a run")
-        return outcome
+        return Outcome({"runId": effect["id"]}, effect=effect)
 
     def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
         if Run.objects.filter(pk=effect["id"]).exists():

@@ -1,5 +1,6 @@
 """`secrets.NAME`: read from the environment at the moment of sending, and kept out of everything that is recorded."""
 
+import json
 import os
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -46,9 +47,7 @@ class Secrets:
             raise ExpressionError(f"{source} has no value. The cause is withheld, as it may quote a secret.") from None
         for text in map(str.strip, (*readable.values(), as_text(value))):
             if len(text) >= _MIN_MASKED_LENGTH:
-                raw = text.encode(errors="replace")
-                # As it is, and as a URL or JSON would quote it.
-                self._used |= {text, quote(raw, safe=""), quote_plus(raw), as_text([raw.decode()])[2:-2]}
+                self._used |= _spellings(text)
         return value
 
     def mask(self, value: Any) -> Any:
@@ -65,3 +64,11 @@ class Secrets:
         elif as_text(value) in self._used:
             return _MASK
         return value
+
+
+def _spellings(text: str) -> set[str]:
+    """As it is, as a server reads a header's bytes, and as a URL or JSON would quote it."""
+    raw = text.encode(errors="replace")
+    plain = {raw.decode(), raw.decode("latin-1")}
+    in_json = {json.dumps(each, ensure_ascii=in_ascii)[1:-1] for each in plain for in_ascii in (False, True)}
+    return {text, quote(raw, safe=""), quote_plus(raw), *plain, *in_json, *(e.replace("/", "\\/") for e in in_json)}

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 from loops.engine.queue import THREADS
 from loops.models import Delivery
@@ -23,7 +22,7 @@ class NoThreadToSpare(Exception):
 @contextmanager
 def thread_for(delivery: Delivery) -> Iterator[None]:
     # All emails go to one mail server.
-    receiver = urlsplit(delivery.target).netloc if delivery.kind == "callback" else delivery.kind
+    receiver = delivery.target.split("/")[2] if delivery.kind == "callback" else delivery.kind
     was_silent, began = receiver in _silent, time.monotonic()
     if was_silent and not _threads_for_the_silent.acquire(blocking=False):
         raise NoThreadToSpare

@@ -1,3 +1,4 @@
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from decimal import Decimal
@@ -155,6 +156,16 @@ def test_a_silent_receiver_leaves_half_of_the_threads_to_others(receiver, tell, 
     assert extra.next_attempt_at > clock.now()
     retry_now()
     assert (Delivery.objects.filter(status="delivered").count(), len(receiver.requests)) == (7, 6)
+
+
+def test_a_host_that_cannot_exist_is_a_failed_attempt(tell, monkeypatch):
+    def find_nothing(*arguments, **options):
+        raise socket.gaierror("no such name")
+
+    run(define(tell(url="http://127.0.0.1]:80/x")))
+    monkeypatch.setattr(socket, "getaddrinfo", find_nothing)
+    work_off()
+    assert Delivery.objects.get().attempts == 1
 
 
 def test_an_address_that_is_not_allowed_fails_at_once(receiver, tell, settings):
