@@ -70,12 +70,15 @@ class Comparison(Settings):
             tiers[identity(value)][1].append(row)
         if len(tiers) < 2:
             return
-        ends = (min(theirs), max(theirs)) if self._is_numeric and None not in theirs else ()
+        numbers = sorted(value for value in tiers if value is not None) if self._is_numeric else []
         partners = {identity(left): identity(right) for left, right, _ in self.partners(ours, theirs, tolerance)}
         for row, value in zip(lefts, ours, strict=True):
-            # One that agrees with them all may count against any.
-            if not (ends and all(self._agrees(value, end, tolerance) for end in ends)):
-                tiers[partners[identity(value)]][0].append(row)
+            partner = partners[identity(value)]
+            place = bisect(numbers, partner) if numbers and value is not None else None
+            beside = [] if place is None else numbers[max(place - 2, 0) : place + 1]
+            # One that agrees with several values may count against any of them.
+            if sum(self._agrees(value, right, tolerance) for right in beside) < 2:
+                tiers[partner][0].append(row)
         yield from (tier for tier in tiers.values() if tier[0])
 
     @property

@@ -17,7 +17,7 @@ from loops.nodes.fields import FieldPath, Key, Source
 from loops.nodes.items import comparable, for_each
 from loops.nodes.reconcile.comparison import Comparison, Pair, Row
 from loops.nodes.validation import Severity
-from stores.values.arithmetic import NUMBER_TYPES, absolute, explain
+from stores.values.arithmetic import NUMBER_TYPES, explain
 from stores.values.codec import as_text, describe, shorten
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ class Reconcile(NodeType):
             for tier in comparison.tiers(*pair, tolerance):
                 where = {"field": comparison.field, "value": tier[1][0].field(comparison.field)}
                 for found in self._differences(tier, sums):
-                    if absolute(found["left"]) > absolute(found["right"]):
+                    if not min(found["right"], 0) <= found["left"] <= max(found["right"], 0):
                         yield found | {"where": where}
 
     def _values(self, comparison: Comparison, rows: list[Row]) -> list[Any]:

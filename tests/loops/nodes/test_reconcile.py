@@ -100,6 +100,23 @@ def test_a_sum_over_several_prices_bills_no_more_at_each_than_was_ordered(price,
     assert payload["mismatches"] == [at_nine | {"left": a, "right": b} for a, b in excess]
 
 
+@pytest.mark.parametrize(
+    ("price", "ordered", "billed", "matched"),
+    [
+        ({"tolerance": "2%"}, [(5, 100), (5, 101), (1, 50)], [(10, 100)], True),
+        ({"atMost": True}, [(5, 10), (5, 12), (5, 8)], [(10, 10)], True),
+        ({"atMost": True}, [(5, 10), (5, 12), (5, 8)], [(10, 11)], False),
+        ({}, [(-10, 9), (20, 1)], [(10, 9)], False),
+    ],
+)
+def test_a_price_that_agrees_with_several_may_use_them_all_and_a_return_cannot_be_billed(
+    price, ordered, billed, matched
+):
+    left, right = ([{"k": "a", "n": n, "price": each} for n, each in side] for side in (billed, ordered))
+    compare = [{"field": "n", "atMost": True}, {"field": "price", **price}]
+    assert match(left, right, sum=["n"], compare=compare)[1]["matched"] is matched
+
+
 def test_a_field_cannot_be_named_by_an_expression():
     field = "{{ upload.payload }}"
     for definition in (matching(compare=[{"field": field}]), define(read(name="match", inside=None, path=field))):
