@@ -50,7 +50,7 @@ class Split(HandsOn):
             return Outcome({"runs": []}, {"runCount": 0})
         for index, (key, items) in enumerate(parts):
             part = {"index": index, "key": key, "items": items}
-            contents[run_id(frame, target, part)] = as_content(part, f"Part {index + 1}")
+            contents[run_id(frame, target, part, index)] = as_content(part, f"Part {index + 1}")
         return _waiting(list(contents), effect={"target": target, "contents": contents})
 
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:

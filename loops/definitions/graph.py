@@ -83,6 +83,11 @@ class GraphNode:
     def variables_set(self) -> set[str]:
         return {name for node in self.with_body() for name in node.action.variables_set()}
 
+    @property
+    def gives(self) -> set[str]:
+        """The names under which others may read its results, as they are in `reads`."""
+        return {self.name, *(f"vars.{spelling}" for name in self.variables_set for spelling in (name, "*"))}
+
     def routes_by_any(self, names: Collection[str]) -> bool:
         return any(not edge.names.isdisjoint(names) for edge, _ in self.branches)
 

@@ -18,18 +18,9 @@ class Evaluator:
         self.passed_over = set(passed_over)
 
     def run(self, node: GraphNode, frame: Frame) -> Outcome:
-        if frame.run.dry_run:
-            # An earlier pass may have left it there.
-            self.passed_over.discard(node.name)
-            if node.action.skipped_in_dry_run or not node.reads.isdisjoint(self.passed_over):
-                variables = {f"vars.{spelling}" for name in node.variables_set for spelling in (name, "*")}
-                return Outcome(status=SKIPPED, passed_over={*self.passed_over, node.name, *variables})
-            frame.passed_over = self.passed_over
-        outcome = attempt(frame, node.action.run)
+        outcome = self._try_dry(node, frame) if frame.run.dry_run else attempt(frame, node.action.run)
         if outcome.writes:
             rewrites.withhold(outcome, frame)
-        if self.passed_over:
-            outcome.passed_over = self.passed_over.union(outcome.passed_over)
         # A step that has acted is not thrown away for being late.
         if frame.seconds_left <= 0 and outcome.status == COMPLETED and not outcome.acted:
             return frame.timed_out()
@@ -39,6 +30,21 @@ class Evaluator:
                 f"With `commit: run` a run can hold {MAX_HELD_WRITES:,} writes, and this one has more."
                 " Use `commit: step`, or upload the list in parts.",
             )
+        return outcome
+
+    def _try_dry(self, node: GraphNode, frame: Frame) -> Outcome:
+        # An earlier pass may have left it there, or an edge that could not be decided.
+        self.passed_over.discard(node.name)
+        if node.action.skipped_in_dry_run or not node.reads.isdisjoint(self.passed_over):
+            outcome = Outcome(status=SKIPPED, passed_over=node.gives)
+        else:
+            frame.passed_over = self.passed_over
+            outcome = attempt(frame, node.action.run)
+        outcome.passed_over = unknown = self.passed_over.union(outcome.passed_over)
+        if node.routes_by_any(unknown):
+            targets = {*node.otherwise, *(target for _, target in node.branches)}
+            for other in (node.parent.body if node.parent else frame.plan.graph).nodes:
+                unknown.update(other.gives if other.name in targets or other.ancestors & targets else ())
         return outcome
 
     def note(self, outcome: Outcome) -> None:

@@ -86,6 +86,12 @@ class Frame(msgspec.Struct, eq=False):
     def failed(self, code: str, message: str, **outcome: Any) -> Outcome:
         return Outcome(status=FAILED, error={"code": code, "message": message, **self._place()}, **outcome)
 
+    def fail(self, error: Error | None) -> None:
+        """A pass whose writes are dropped drops its changes to shared variables too, or a total would count them."""
+        if self.shared_at_start and self.holds_writes:
+            self.scope["vars"] = self.scope["vars"] | self.shared_at_start
+        self.failure = self.failure or error
+
     def timed_out(self, **outcome: Any) -> Outcome:
         assert self.attempts
         return self.failed("timeout", self.attempts.timeout_message(), **outcome | {"is_transient": True})

@@ -14,7 +14,7 @@ from loops.engine import records, rewrites
 from loops.engine.checkpoint import Committer, Entry, LostRace
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, FAILED, RUNNING, WAITING, Outcome
+from loops.engine.outcome import COMPLETED, RUNNING, WAITING, Outcome
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
 from stores.view import StoreView
@@ -38,21 +38,21 @@ class Journal:
         self._begun: dict[str, Entry] = {}
         # Steps of a failure branch that wrote before a retry, and are recalled if the run comes by again.
         self._written: dict[str, Step] = {}
-        # Steps that a failure has marked, and that may end otherwise after a retry.
-        self._may_differ: set[str] = set()
+        # Those that an `always` edge has led to, and whose call or run a second walk does not replace.
+        self._acted: set[str] = set()
         for step in steps:
             self._load(step)
         self._start_walk()
 
     def _load(self, step: Step) -> None:
         self.has_rows = True
+        node = self.plan.nodes[step.node]
         if step.replaced_by_id:
-            if step.status == FAILED or step.after_failure:
-                self._may_differ.add(step.node)
+            if step.acted and step.after_failure and node.action.acts_once and not node.only_after_failure:
+                self._acted.add(step.node)
             if step.committed and step.status == COMPLETED:
                 self._written[step.node] = step
             return
-        node = self.plan.nodes[step.node]
         outcome = records.unpack(step, node, self.run)
         entry = Entry(node, outcome, step.started_at, step.finished_at, step.after_failure, step.pk, is_saved=True)
         entry.is_released = outcome.effect is None
@@ -113,14 +113,15 @@ class Journal:
             self.commit()
         begun = self._begun.get(node.name)
         self._started_at = begun.started_at if begun else timezone.now()
-        return self.evaluate(node, frame, begun.outcome if begun else None)
+        outcome = self.evaluate(node, frame, begun.outcome if begun else None)
+        return rewrites.warn_if_changed(outcome, frame) if node.name in self._acted else outcome
 
     def evaluate(self, node: GraphNode, frame: Frame, waiting: Outcome | None) -> Outcome:
         action = node.action
         if waiting:
             return attempt(frame, action.resume, waiting.state)
         if written := self._written.get(node.name):
-            return rewrites.recalled(records.unpack(written, node, self.run), frame, self._may_differ)
+            return rewrites.warn_if_changed(records.unpack(written, node, self.run), frame)
         if correction := self.corrections.get(node.name):
             return attempt(frame, action.correct, correction["payload"], correction["metadata"] | {"corrected": True})
         outcome = self.evaluator.run(node, frame)

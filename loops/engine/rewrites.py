@@ -5,9 +5,11 @@ To write only what differs would not do: a value that comes from a Store, such a
 
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from loops.definitions.graph import GraphNode
 from loops.engine.frame import Frame, path_text
-from loops.engine.outcome import Outcome
+from loops.engine.outcome import FAILED, Outcome
 from loops.models import Run
 from stores.writes import count_written, steps_that_wrote
 
@@ -16,6 +18,8 @@ class _Earlier(NamedTuple):
     # By node and path. Their rows may not have been kept.
     writers: set[tuple[str, str]]
     is_corrected: bool
+    # The nodes that failed or ran after a failure, and so may end otherwise now.
+    marked: set[str]
 
 
 def withhold(outcome: Outcome, frame: Frame) -> None:
@@ -24,14 +28,17 @@ def withhold(outcome: Outcome, frame: Frame) -> None:
     is_own = not frame.node.action.body_handles_failures
     if is_own and (frame.node.name, path_text(frame.path)) in _earlier(frame.run).writers:
         outcome.writes = ()
-        warn(outcome, frame)
+        _warn(outcome, frame)
 
 
-def recalled(outcome: Outcome, frame: Frame, may_differ: set[str]) -> Outcome:
-    """For a step that is not even run again."""
-    others = may_differ - {frame.node.name}
-    if _earlier(frame.run).is_corrected or any(node.reads & others for node in frame.node.with_body()):
-        warn(outcome, frame)
+def warn_if_changed(outcome: Outcome, frame: Frame) -> Outcome:
+    """For a step whose earlier write, call or run stands, whatever it would do now."""
+    earlier, node = _earlier(frame.run), frame.node
+    containers = list(node.with_containers())
+    names = {name for each in earlier.marked for name in frame.plan.nodes[each].gives}
+    names -= {each.name for each in containers}
+    if earlier.is_corrected or any(each.reads & names for each in (*containers, *node.with_body())):
+        _warn(outcome, frame)
     return outcome
 
 
@@ -43,9 +50,9 @@ def has_handled_lines(run: Run, node: GraphNode) -> bool:
     return bool(has_stored) or run.steps.filter(node__in=starters, acted=True).exists()
 
 
-def warn(outcome: Outcome, frame: Frame, act: str = "wrote") -> None:
+def _warn(outcome: Outcome, frame: Frame) -> None:
     message = (
-        f"{frame.node.name} {act} before the retry, and does not do so again."
+        f"What {frame.node.name} did before the retry stands, and is not done twice."
         " If its data has changed since, revert the run and upload the document again."
     )
     if (warning := frame.finding("warning", message)) not in outcome.findings:
@@ -55,6 +62,10 @@ def warn(outcome: Outcome, frame: Frame, act: str = "wrote") -> None:
 def _earlier(run: Run) -> _Earlier:
     if "earlier writes" not in run.cache:
         retry = run.retries().last() if run.attempt > 1 else None
-        earlier = _Earlier(steps_that_wrote(run.id), bool(retry.corrections)) if retry else _Earlier(set(), False)
+        earlier = _Earlier(set(), False, set())
+        if retry:
+            marked = run.steps.exclude(replaced_by=None).filter(Q(status=FAILED) | Q(after_failure=True))
+            nodes = set(marked.values_list("node", flat=True).distinct())
+            earlier = _Earlier(steps_that_wrote(run.id), bool(retry.corrections), nodes)
         run.cache["earlier writes"] = earlier
     return run.cache["earlier writes"]

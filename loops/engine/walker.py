@@ -49,7 +49,7 @@ def walk(graph: Graph, frame: Frame, log: Log) -> None:
         if outcome.status == WAITING:
             raise Waiting
         if outcome.status == FAILED and not node.recovers and not frame.failure:
-            frame.failure = outcome.error
+            frame.fail(outcome.error)
             fired.clear()
         fired.update(targets)
 

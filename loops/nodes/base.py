@@ -37,6 +37,8 @@ class NodeType(Settings):
     starts_pipeline: ClassVar[bool] = False
     catches: ClassVar[bool] = False
     starts_runs: ClassVar[bool] = False
+    # After a retry it acts under the same id, so its first act stands.
+    acts_once: ClassVar[bool] = False
     is_container: ClassVar[bool] = False
     body_handles_failures: ClassVar[bool] = False
 

@@ -77,6 +77,9 @@ def _check_correction(name: str, steps: dict[str, Step], plan: Plan) -> None:
     if not node.action.is_correctable or node.action.store_written():
         detail = f"{name} is no source of data, so it cannot be corrected; correct the node that feeds it."
         raise Refusal("invalid_correction", detail)
+    if (store := node.action.store_read()) and any(store == n.action.store_written() for n in plan.nodes.values()):
+        detail = f"{name} cannot be corrected, because the pipeline also writes to {store}: it may guard a budget."
+        raise Refusal("invalid_correction", detail)
 
 
 def _following(corrected: set[str], plan: Plan) -> set[str]:

@@ -36,9 +36,8 @@ class _PassLog:
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         self.evaluator.note(outcome)
         if outcome.status == FAILED and not node.recovers and frame.holds_writes:
-            # Now, so that the failure branch does not count them. A total must not count them either.
+            # Now, so that the failure branch does not count them.
             self.layer.take_from(self._mark)
-            frame.scope["vars"] = frame.scope["vars"] | (frame.shared_at_start or {})
         # A failure's writes commit even if the run fails, so they need an origin that a retry can recognise.
         # Entries are stored origin by origin, so all later writes need one too, to keep their order.
         if frame.has_failed or (self.layer.writes and self.layer.writes[-1].step):
@@ -75,7 +74,7 @@ class HoldingPasses:
         drops = outcome.status == FAILED and self.frame.holds_writes
         outcome.writes = self._failure_writes if drops else writes
         outcome.effect = (self._failure_effects if drops else self._effects) or None
-        outcome.variables, outcome.rows = None if drops else outcome.variables, self._kept
+        outcome.rows = self._kept
         return outcome
 
     def _perform(self, index: int) -> None:
@@ -93,7 +92,6 @@ class HoldingPasses:
         # No step has failed, but `collect` or `until`.
         if summary.error and not lasting and self.frame.holds_writes:
             self._layer.take_from(mark)
-            summary.assigned, summary.appended = {}, {}
         if self.passes.is_kept(index, summary):
             self._kept.append(self.rows.new_pass(index, summary.status, summary, self.passes.item_of(frame)))
             for entry in log.entries:

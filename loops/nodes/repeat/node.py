@@ -94,7 +94,7 @@ class Repeat(RepeatConfig):
         return reopening.has_acted(Rows(run, node, ())) or has_handled_lines(run, node)
 
     def on_retry(self, run: Run, node: GraphNode, step: Step, retry: Event) -> None:
-        reopening.reopen(run, node, step, retry)
+        reopening.reopen(run, _plan(run), node, step, retry)
 
     def read_pass(self, run: Run, node: GraphNode, path: str, compact: Any, index: int) -> dict[str, Any] | None:
         return pager.read_pass(Rows(run, node, parse_path(path)), compact, index)

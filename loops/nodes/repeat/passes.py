@@ -86,7 +86,7 @@ class Passes:
         except ExpressionError as error:
             # After a failure, `until` may read a node that the pass has not reached. It is then not met.
             frame.node, summary.result = self.frame.node, None
-            frame.failure = frame.failure or frame.failed("expression_error", str(error)).error
+            frame.fail(frame.failed("expression_error", str(error)).error)
 
     def item_of(self, frame: Frame) -> bytes:
         return encode(frame.scope[self.frame.node.name]["payload"]["item"])
@@ -141,8 +141,17 @@ class Passes:
             outcome.status, outcome.error = FAILED, self._error
         else:
             outcome.effect = self._effects or None
-        outcome.variables, outcome.passed_over = self.variables.changed(), self._passed_over
+        outcome.variables, outcome.passed_over = self._lasting_variables(), self._passed_over
         return outcome
+
+    def _lasting_variables(self) -> dict[str, Any]:
+        """They share the fate of the writes, of which `commit: run` keeps only those of failure branches."""
+        changed = self.variables.changed()
+        if not (self._error and self.frame.holds_writes):
+            return changed
+        usual = [node for node in self.frame.node.with_body() if not node.only_after_failure]
+        dropped = {name for node in usual for name in node.action.variables_set()}
+        return {name: value for name, value in changed.items() if name not in dropped}
 
 
 def _reads(expression: Expression, names: Collection[str]) -> bool:

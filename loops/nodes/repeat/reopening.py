@@ -1,15 +1,12 @@
 """Readies a Repeat's rows for a retry of its run."""
 
-from itertools import dropwhile
-
-from loops.definitions.graph import GraphNode
+from loops.definitions.graph import GraphNode, Plan
 from loops.engine import records
 from loops.engine.frame import parse_path
 from loops.engine.outcome import COMPLETED, FAILED, RUNNING, Outcome
 from loops.models import Event, Run, Step
+from loops.nodes.repeat.chains import refuse_broken_chain
 from loops.nodes.repeat.rows import Rows
-from loops.nodes.repeat.variables import chained_variables
-from stores.refusals import Conflict
 from stores.values.codec import decode
 
 
@@ -19,7 +16,7 @@ def has_acted(rows: Rows) -> bool:
     )
 
 
-def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
+def reopen(run: Run, plan: Plan, node: GraphNode, step: Step, retry: Event) -> None:
     """If a pass has acted, the failed ones go on from their failed steps. Else all run afresh, on today's data.
 
     So do those of a failure branch: the next failure may give it other items.
@@ -35,7 +32,7 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     failed = rows.passes().filter(status=FAILED)
     indexes = sorted(failed.values_list("index", flat=True))
     if indexes:
-        _refuse_broken_chain(rows)
+        refuse_broken_chain(rows, plan)
     for index in indexes:
         for inner in rows.steps_in(index).filter(replaced_by=None).defer("record"):
             member = next(each for each in node.body.nodes if each.name == inner.node)
@@ -47,23 +44,3 @@ def reopen(run: Run, node: GraphNode, step: Step, retry: Event) -> None:
     record = records.pack(Outcome(state=decode(step.record).get("state")))
     times = {"started_at": retry.created_at, "finished_at": retry.created_at}
     Step.objects.create(run=run, node=node.name, path=step.path, status=RUNNING, record=record, acted=True, **times)
-
-
-def _refuse_broken_chain(rows: Rows) -> None:
-    """A running total that later passes have carried on would lack what a failed pass has yet to add."""
-    chained, yet_to_change = chained_variables(rows.node), set[str]()
-    for summary in rows.passes().order_by("index").values_list("summary", flat=True):
-        appended = [name for name in summary.get("appended", ()) if name in chained]
-        if changed := yet_to_change.intersection([*summary.get("assigned", ()), *appended]):
-            raise Conflict(
-                "already_acted",
-                f"Passes of {rows.node.name} after the failed one have changed vars.{min(changed)}, and the Repeat"
-                " has written, called or sent. Revert the run, and upload the document again.",
-            )
-        if error := summary.get("error"):
-            yet_to_change |= _variables_set_from(error["node"], rows.node)
-
-
-def _variables_set_from(failed: str, repeat: GraphNode) -> set[str]:
-    rest = dropwhile(lambda node: all(each.name != failed for each in node.with_body()), repeat.body.nodes)
-    return {name for node in rest for name in node.variables_set}

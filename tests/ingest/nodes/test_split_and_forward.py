@@ -226,6 +226,7 @@ def test_started_runs_belong_to_the_uploader_and_keep_the_parameters():
 
 
 ALLOWED = [read(store="allowed"), require("{{ loop.payload.item != 5 or read.payload.found }}")]
+OUTCOME = ["{{ loop.success }}"]
 
 
 def allow_and_retry(failed):
@@ -251,10 +252,11 @@ def test_a_retry_forwards_the_same_document_no_second_time():
     assert (allow_and_retry(failed)["status"], values()) == ("completed", [42])
 
 
-def test_an_always_edge_forwards_once_and_warns_where_its_value_may_have_changed():
-    publish(define(write(value="{{ upload.payload }}", inside=None), slug="child"))
+@pytest.mark.parametrize("kind", [onward(value={"items": OUTCOME}), parts(source=OUTCOME)], ids=["forward", "split"])
+def test_an_always_edge_hands_on_once_and_warns_where_its_value_may_have_changed(kind):
+    publish(define(loop("{{ upload.payload.items }}"), write(), slug="child"))
     edges = [link("upload", "loop"), link("read", "require"), link("loop", "on", when="always")]
-    nodes = loop([5]), *ALLOWED, node("on", "forward", pipeline="child", value="{{ loop.success }}")
+    nodes = loop([5]), *ALLOWED, kind | {"name": "on"}
     done = allow_and_retry(run(define(*nodes, edges=edges, stores=["main", "allowed"]), 42))
     assert (done["status"], values(), [each["node"] for each in done["findings"]]) == ("completed", [False], ["on"])
 

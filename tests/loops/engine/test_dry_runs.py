@@ -51,3 +51,14 @@ def test_the_outputs_of_a_loop_that_reads_the_answer_are_unknown_and_its_next_pa
     total = write(value="{{ inner.payload.outputs | map(attribute='rate') | sum }}", name="sum", inside="each")
     done = run(define(ASK, repeat(), inner, *body, total, edges=edges), [7, 8], dry_run=True)
     assert (done["status"], written(done)) == ("completed", [7, 8])
+
+
+@containers
+def test_what_lies_behind_an_edge_that_reads_the_answer_is_unknown_with_its_variables(kind):
+    add = node("add", "variable", set={"total": "{{ vars.total + 1 }}"}, inside="each")
+    body = compute("fork", 1, "each"), add, write(value="{{ add.payload }}", inside="each")
+    edges = [link("upload", "start"), link("start", "ask"), link("ask", "each"), link("each", "require")]
+    edges += [link("fork", "add", {"if": "{{ ask.payload.body }}"}), link("add", "write"), link("fork", "write")]
+    nodes = node("start", "variable", set={"total": 0}), ASK, each(kind), *body
+    done = run(define(*nodes, require("{{ vars.total > 0 }}", inside=None), edges=edges), [7, 8], dry_run=True)
+    assert (done["status"], written(done), statuses(done)["require"]) == ("completed", [], "skipped")

@@ -1,4 +1,5 @@
 import gzip
+import json
 import logging
 import socket
 from decimal import Decimal
@@ -11,6 +12,7 @@ from loops.nodes import http
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from stores.values.codec import encode
+from tests.loops.nodes.repeat.building import again
 from tests.support.pipelines import (
     compute,
     define,
@@ -166,6 +168,13 @@ def test_secrets_cannot_be_read_outside_headers_and_query(field):
     assert faults(define(node("ask", "http", config))) == [("unknown_reference", "ask")]
 
 
+@pytest.mark.parametrize("as_read", [SECRET, SECRET.encode().decode("latin-1")])
+def test_a_secret_is_not_recorded_as_another_servers_json_spells_it(receiver, as_read):
+    receiver.replies = [Reply(401, json.dumps(as_read).replace("/", "\\/").encode())]
+    done = ask(receiver.url, headers={"Authorization": "{{ secrets.TOKEN }}"})
+    assert done["error"]["message"].endswith('401. "[secret]"')
+
+
 @pytest.mark.parametrize("status", [200, 401])
 def test_a_secret_is_sent_but_not_recorded_even_if_the_answer_quotes_it(receiver, caplog, status):
     caplog.set_level(logging.DEBUG)
@@ -230,6 +239,13 @@ def test_after_a_retry_only_the_report_of_a_failure_has_another_key(receiver, wh
     work_off()
     sent = [request.headers["Idempotency-Key"] for request in receiver.requests]
     assert (len(sent), len(set(sent))) == (2, keys)
+
+
+def test_a_call_that_an_always_edge_repeats_with_corrected_data_is_warned_of(receiver):
+    nodes = require("{{ upload.payload < 100 }}", inside=None), node("ask", "http", url=receiver.url, body=1)
+    failed = run(define(*nodes, edges=[link("upload", "require"), link("require", "ask", when="always")]), 500)
+    assert [each["node"] for each in again(failed)["findings"]] == ["require"]
+    assert [each["node"] for each in again(failed, upload=5)["findings"]] == ["ask"]
 
 
 def test_a_refusal_is_not_retried_and_its_body_is_kept(receiver):

@@ -119,11 +119,13 @@ def test_a_correction_that_comes_too_late_for_an_always_edge_is_warned_of(retry,
     assert (warning["node"], warning["severity"], values()) == ("write", "warning", [-1])
 
 
-@pytest.mark.parametrize(("value", "warned"), [("{{ loop.success }}", ["outcome"]), ("{{ upload.payload }}", [])])
+@pytest.mark.parametrize(("value", "warned"), [("loop.success", ["outcome"]), ("vars.ok", ["outcome"]), ("false", [])])
 def test_a_plain_retry_warns_where_an_always_edge_has_stored_the_failed_steps_outcome(retry, value, warned):
     gate = [loop([0]), read(store="allowed"), require("{{ read.payload.found }}")]
-    edges = [link("upload", "loop"), link("read", "require"), link("loop", "outcome", when="always")]
-    failed = run(define(*gate, write("k", value, "outcome", None), edges=edges, stores=["main", "allowed"]), False)
+    keep = node("keep", "variable", set={"ok": "{{ loop.success }}"})
+    after = keep, write("k", f"{{{{ {value} }}}}", "outcome", None)
+    edges = [link("upload", "loop"), link("read", "require"), link("keep", "outcome")]
+    failed = run(define(*gate, *after, edges=[*edges, link("loop", "keep", when="always")], stores=["main", "allowed"]))
     fill(("k", True), store="allowed")
     assert ([each["node"] for each in retry(failed).json["findings"]], values()) == (warned, [False])
 
@@ -164,11 +166,13 @@ def test_only_an_earlier_source_of_data_can_be_corrected(api, retry, name):
 
 
 @pytest.mark.parametrize("commit", ["step", "run"])
-def test_a_store_read_can_be_corrected_and_a_write_cannot(retry, commit):
+def test_a_look_up_can_be_corrected_but_no_read_or_write_of_a_store_that_the_pipeline_fills(retry, commit):
     fill(("header", 1))
-    nodes = [HEADER | {"config": HEADER["config"] | {"ifExists": "skip"}}, read("rate", inside=None)]
+    nodes = [HEADER | {"config": HEADER["config"] | {"ifExists": "skip"}}, read("header", "spent", None)]
+    nodes += [read("rate", inside=None, store="rates")]
     lines = [loop(), write(value="{{ loop.payload.item * read.payload.value }}")]
-    failed = run(define(*nodes, *lines, commit=commit), [1, 2])
+    failed = run(define(*nodes, *lines, commit=commit, stores=["main", "rates"]), [1, 2])
+    assert retry(failed, spent={"found": True, "value": 0}).refusal == (400, "invalid_correction")
     assert retry(failed, header={"key": "header", "value": 5}).refusal == (400, "invalid_correction")
     assert (retry(failed, read={"found": True, "value": 3}).status, values()) == (200, [1, 3, 6])
 

@@ -5,7 +5,7 @@ import pytest
 from loops.expressions import sizes
 from loops.nodes.repeat import passes as repeat_passes
 from stores.refusals import Conflict
-from tests.loops.nodes.repeat.building import EACH, INDEX, again, gate, repeat, save
+from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, repeat, save
 from tests.support.pipelines import (
     compute,
     define,
@@ -20,6 +20,7 @@ from tests.support.pipelines import (
     step,
     values,
 )
+from tests.support.receivers import Reply
 
 pytestmark = pytest.mark.usefixtures("database")
 DATA = compute("data", "{{ upload.payload }}")
@@ -84,6 +85,29 @@ def test_a_total_that_the_failed_pass_had_added_to_already_is_right_after_a_retr
     )
     fill(("k", True), store="allowed")
     assert (again(done)["result"], values()) == (111, [1, 111, 11])
+
+
+@pytest.mark.parametrize("commit", ["step", "run"])
+@pytest.mark.parametrize("shape", ["reads first", "adds first", "adds last", "its own"])
+def test_a_total_over_calls_that_all_failed_is_right_after_a_retry_or_that_is_refused(receiver, shape, commit):
+    def add(value, name="total"):
+        return node("add", "variable", set={name: f"{{{{ {value} }}}}"}, inside="each")
+
+    more, ask = "vars.total + each.payload.item", call(receiver)
+    body = {
+        "reads first": [compute("next", f"{{{{ {more} }}}}", "each"), ask, add("next.payload")],
+        "adds first": [add(more), ask],
+        "adds last": [ask, add(more)],
+        "its own": [add(0, "own"), ask, add(f"vars.own + {more}") | {"name": "then"}],
+    }[shape]
+    nodes = node("start", "variable", set={"total": 0}), repeat(onError="report"), *body, compute("end", "{{ vars }}")
+    receiver.replies = [Reply(500), Reply(500), Reply()]
+    failed = run(define(*nodes, commit=commit, result="end"), [1, 10])
+    if shape == "reads first" or (shape, commit) == ("adds first", "run"):
+        with pytest.raises(Conflict, match=r"vars\.total"):
+            again(failed)
+    else:
+        assert again(failed)["result"] == {"total": 11}
 
 
 def test_a_retry_keeps_the_pages_of_a_repeat_whose_edge_had_no_answer():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.loops.nodes.repeat.building import EACH, repeat, save
+from tests.loops.nodes.repeat.building import EACH, call, repeat, save
 from tests.support.pipelines import compute, define, link, node, require, run, values
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -38,6 +38,13 @@ def counted(commit, fails_in, on_error, dry_run):
 )
 def test_variables_share_the_fate_of_the_writes(commit, on_error, lines, fails_in):
     tried, done = (counted(commit, fails_in, on_error, dry_run) for dry_run in (True, False))
-    bad = [10] if lines and fails_in == "a step" else []
+    bad = [10] if fails_in == "a step" else []
     assert values() == lines
     assert done["result"] == tried["result"] == {"total": sum(lines), "seen": lines, "bad": bad}
+
+
+def test_under_commit_run_a_failed_pass_that_has_called_is_not_counted_either(receiver):
+    add = node("add", "variable", set={"total": "{{ vars.total + each.payload.item }}"}, inside="each")
+    body = add, call(receiver), require("{{ each.payload.item != 10 }}", inside="each")
+    nodes = node("start", "variable", set={"total": 0}), repeat(onError="continue"), *body, compute("end", "{{ vars }}")
+    assert run(define(*nodes, commit="run", result="end"), [1, 10, 100])["result"] == {"total": 101}
