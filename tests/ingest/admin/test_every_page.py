@@ -254,3 +254,10 @@ def test_no_page_asks_more_queries_as_the_records_grow(pages):
     for _ in range(2):
         add_records()
         assert {name: count(name) for name in QUERIES} == QUERIES
+
+
+def test_a_dead_end_says_why_and_leads_home(database):
+    viewer = staff("viewer")
+    for url, status, cause in (("/admin/auth/user/", 403, "Your role"), ("/admin/nothing/", 404, "no such page")):
+        answer = viewer.get(url)
+        assert (answer.status_code, cause in answer.text, 'href="/admin/"' in answer.text) == (status, True, True)
