@@ -1,16 +1,20 @@
 """How one field is compared between the rows that share a key."""
 
-from bisect import bisect
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
 from loops.expressions import paths
-from loops.expressions.operators import identity, require_number
+from loops.expressions.operators import CALCULATIONS, identity, require_number
 from loops.expressions.predicates import near
 from loops.nodes.fields import Checked, FieldPath, Settings
+from stores.values.arithmetic import Number
+
+_add = CALCULATIONS["+"]
 
 
 class Tolerance(Checked):
@@ -49,37 +53,49 @@ class Comparison(Settings):
                     row.field(self.field, "comparison")
         return values
 
-    def partners(self, lefts: list[Any], rights: list[Any], tolerance: Any) -> Iterator[tuple[Any, Any, bool]]:
-        """Each left value, a right one that it agrees with or else one to show beside it, and whether it agrees."""
+    def differences(self, lefts: list[Any], rights: list[Any], tolerance: Any) -> Iterator[tuple[Any, Any]]:
+        """Each left value that agrees with no right one, and a right one to show beside it."""
         exact = set(map(identity, rights))
         numbers = sorted(right for right in rights if right is not None) if self._is_numeric else []
         for key, left in {identity(left): left for left in lefts}.items():
             if key in exact:
-                yield left, left, True
                 continue
-            place = bisect(numbers, left) if left is not None else None
+            place = bisect_left(numbers, left) if left is not None else None
             neighbours = [] if place is None else numbers[max(place - 1, 0) : place + 1]
-            agreeing = [right for right in neighbours if self._agrees(left, right, tolerance)]
-            yield left, (agreeing or neighbours or rights)[0], bool(agreeing)
+            if not any(self._agrees(left, right, tolerance) for right in neighbours):
+                yield left, (neighbours or rights)[0]
 
-    def tiers(self, lefts: list[Row], rights: list[Row], tolerance: Any) -> Iterator[Pair]:
-        """Where the right rows differ in this field, as in their price: the rows of both sides for each value."""
-        ours, theirs = self.values(lefts), self.values(rights)
-        tiers: dict[Any, Pair] = defaultdict(lambda: ([], []))
-        for row, value in zip(rights, theirs, strict=True):
-            tiers[identity(value)][1].append(row)
-        if len(tiers) < 2:
+    def shares(self, pair: Pair, tolerance: Any, summed: str) -> Iterator[tuple[Any, Number, Number]]:
+        """Where right rows differ in this field: a value, and each side's sum over the rows that go with it."""
+        ours, theirs = (self._sums(rows, summed) for rows in pair)
+        if len(theirs) < 2:
             return
-        numbers = sorted(value for value in tiers if value is not None) if self._is_numeric else []
-        partners = {identity(left): identity(right) for left, right, _ in self.partners(ours, theirs, tolerance)}
-        for row, value in zip(lefts, ours, strict=True):
-            partner = partners[identity(value)]
-            place = bisect(numbers, partner) if numbers and value is not None else None
-            beside = [] if place is None else numbers[max(place - 2, 0) : place + 1]
-            # One that agrees with several values may count against any of them.
-            if sum(self._agrees(value, right, tolerance) for right in beside) < 2:
-                tiers[partner][0].append(row)
-        yield from (tier for tier in tiers.values() if tier[0])
+        if not self._is_numeric:
+            yield from ((value, amount, theirs[key][1]) for key, (value, amount) in ours.items())
+            return
+        values = sorted(value for value in theirs if value is not None)
+        up_to = list(accumulate((theirs[value][1] for value in values), _add, initial=0))
+        # From the dearest down: what agrees with fewer values draws on the same rows.
+        drawn: dict[int, Number] = defaultdict(int)
+        spans: dict[tuple[int, int], Number] = {}
+        for left in sorted((value for value in ours if value is not None), reverse=True):
+            start, end = self._span(left, values, tolerance)
+            spans[start, end] = drawn[end] = _add(drawn[end], ours[left][1])
+        for (start, end), amount in spans.items():
+            yield values[start], amount, CALCULATIONS["-"](up_to[end], up_to[start])
+
+    def _sums(self, rows: list[Row], summed: str) -> dict[Any, tuple[Any, Number]]:
+        sums: dict[Any, tuple[Any, Number]] = {}
+        for row, value in zip(rows, self.values(rows), strict=True):
+            _, so_far = sums.get(key := identity(value), (None, 0))
+            sums[key] = value, _add(so_far, row.field(summed, "sum"))
+        return sums
+
+    def _span(self, left: Number, values: list[Number], tolerance: Any) -> tuple[int, int]:
+        """The values that it agrees with lie next to each other."""
+        place = bisect_left(values, left)
+        start = bisect_left(values, True, 0, place, key=lambda right: self._agrees(left, right, tolerance))
+        return start, bisect_left(values, True, place, key=lambda right: not self._agrees(left, right, tolerance))
 
     @property
     def _is_numeric(self) -> bool:

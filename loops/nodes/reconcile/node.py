@@ -1,7 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
@@ -116,21 +116,20 @@ class Reconcile(NodeType):
     def _differences(self, pair: Pair, rules: list[Rule]) -> Iterator[Mismatch]:
         for comparison, tolerance in rules:
             ours, theirs = (self._values(comparison, rows) for rows in pair)
-            for left, right, agrees in comparison.partners(ours, theirs, tolerance):
-                if not agrees:
-                    yield {"key": pair[0][0].key, "field": comparison.field, "left": left, "right": right}
+            for left, right in comparison.differences(ours, theirs, tolerance):
+                yield {"key": pair[0][0].key, "field": comparison.field, "left": left, "right": right}
 
     def _excesses(self, pair: Pair, rules: list[Rule]) -> Iterator[Mismatch]:
         """Of 9 ordered at one price and 1 at another, 10 cannot be billed at the dearer."""
         if len(pair[1]) == 1:
             return
-        sums = [rule for rule in rules if rule[0].field in self.summed]
-        for comparison, tolerance in (rule for rule in rules if rule[0].field not in self.summed):
-            for tier in comparison.tiers(*pair, tolerance):
-                where = {"field": comparison.field, "value": tier[1][0].field(comparison.field)}
-                for found in self._differences(tier, sums):
-                    if not min(found["right"], 0) <= found["left"] <= max(found["right"], 0):
-                        yield found | {"where": where}
+        for (price, price_tolerance), (quantity, tolerance) in product(rules, rules):
+            if quantity.field in self.summed and price.field not in self.summed:
+                for value, left, right in price.shares(pair, price_tolerance, quantity.field):
+                    is_within = min(right, 0) <= left <= max(right, 0)
+                    if not is_within and list(quantity.differences([left], [right], tolerance)):
+                        sides = {"left": left, "right": right, "where": {"field": price.field, "value": value}}
+                        yield {"key": pair[0][0].key, "field": quantity.field, **sides}
 
     def _values(self, comparison: Comparison, rows: list[Row]) -> list[Any]:
         """A field that is not added up is compared for every row, so that a second line cannot hide its price."""

@@ -106,6 +106,10 @@ def test_a_sum_over_several_prices_bills_no_more_at_each_than_was_ordered(price,
         ({"tolerance": "2%"}, [(5, 100), (5, 101), (1, 50)], [(10, 100)], True),
         ({"atMost": True}, [(5, 10), (5, 12), (5, 8)], [(10, 10)], True),
         ({"atMost": True}, [(5, 10), (5, 12), (5, 8)], [(10, 11)], False),
+        ({"atMost": True}, [(100, 10), (1, 20), (1, 30)], [(102, 20)], False),
+        ({"atMost": True}, [(100, 10), (1, 20), (1, 30)], [(2, 20), (1, 30)], False),
+        ({"atMost": True}, [(100, 10), (1, 20), (1, 30)], [(100, 10), (2, 20)], True),
+        ({"atMost": True}, [(1, None), (1, 20)], [(1, None), (1, 20)], True),
         ({}, [(-10, 9), (20, 1)], [(10, 9)], False),
     ],
 )
@@ -181,4 +185,15 @@ def test_looking_at_the_neighbours_is_as_good_as_trying_every_pair(lefts, rights
     config = {"field": "n", "tolerance": f"{percent}%", "atMost": at_most}
     comparison = Comparison.model_validate(config, context=Compilation(None))
     expected = [left for left in lefts if not any(agrees(left, right) for right in rights)]
-    assert [left for left, _, fits in comparison.partners(lefts, rights, config["tolerance"]) if not fits] == expected
+    assert [left for left, _ in comparison.differences(lefts, rights, config["tolerance"])] == expected
+
+
+LINES = st.lists(st.tuples(st.integers(1, 4), st.integers(1, 5)), min_size=1, max_size=4)
+
+
+@given(LINES, LINES)
+def test_at_most_matches_exactly_when_each_billed_unit_has_an_ordered_one_that_is_as_dear(billed, ordered):
+    ours, theirs = (sorted((price for n, price in side for _ in range(n)), reverse=True) for side in (billed, ordered))
+    left, right = ([{"k": "a", "n": n, "price": price} for n, price in side] for side in (billed, ordered))
+    _, payload = match(left, right, sum=["n"], compare=[{"field": name, "atMost": True} for name in ("n", "price")])
+    assert payload["matched"] == (len(ours) <= len(theirs) and all(map(int.__le__, ours, theirs)))
