@@ -21,7 +21,7 @@ class Forward(HandsOn):
     def run(self, frame: Frame) -> Outcome:
         target, upload = self.target(frame), frame.scope[frame.plan.graph.starts[0]]
         value = self.value.evaluate(frame.scope) if self.value else upload["payload"]
-        effect: dict[str, Any] = {"id": run_id(frame, target, value), "target": target}
+        effect: dict[str, Any] = {"id": run_id(frame, [target["pipeline_id"], value]), "target": target}
         # Where the upload was corrected, the file would bring back the mistake.
         if self.value or upload["metadata"].get("corrected"):
             effect["content"] = as_content(value, "The value" if self.value else "The corrected document")

@@ -64,11 +64,11 @@ class HandsOn(NodeType):
         return {"pipeline_id": version.pipeline_id, "version_id": version.pk}
 
 
-def run_id(frame: Frame, target: dict[str, int], handed_on: Any, part: int = 0) -> str:
+def run_id(frame: Frame, handed_on: Any, part: int = 0) -> str:
     """A retry arrives at the same id, so it starts no second run that would store the same again."""
     # Each failure is news of its own. Any other step hands on once, whatever a retry makes of its value.
     about = handed_on if frame.node.only_after_failure else part
-    return str(uuid.uuid5(frame.run.id, fingerprint([frame.node.name, frame.path, target["pipeline_id"], about])))
+    return str(uuid.uuid5(frame.run.id, fingerprint([frame.node.name, frame.path, about])))
 
 
 def as_content(value: Any, label: str) -> str:

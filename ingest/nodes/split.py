@@ -1,4 +1,5 @@
 from contextlib import suppress
+from itertools import count, takewhile
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -41,6 +42,9 @@ class Split(HandsOn):
         return self
 
     def run(self, frame: Frame) -> Outcome:
+        if started := _started_before(frame):
+            # Its list may have changed, and then no part would be what it was.
+            return _waiting(started, effect={"target": {}, "contents": dict.fromkeys(started)})
         parts = self._parts(frame)
         if len(parts) > MAX_PARTS:
             message = f"The source has {len(parts):,} parts, which exceeds the maximum of {MAX_PARTS:,}."
@@ -50,7 +54,7 @@ class Split(HandsOn):
             return Outcome({"runs": []}, {"runCount": 0})
         for index, (key, items) in enumerate(parts):
             part = {"index": index, "key": key, "items": items}
-            contents[run_id(frame, target, part, index)] = as_content(part, f"Part {index + 1}")
+            contents[run_id(frame, [target["pipeline_id"], part], index)] = as_content(part, f"Part {index + 1}")
         return _waiting(list(contents), effect={"target": target, "contents": contents})
 
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
@@ -106,6 +110,13 @@ class Split(HandsOn):
             return frame.failed("child_failed", message, **report)
         measure(runs)
         return Outcome(**report)
+
+
+def _started_before(frame: Frame) -> list[str]:
+    if frame.run.attempt == 1 or frame.node.only_after_failure:
+        return []
+    children = set(map(str, frame.run.children.values_list("id", flat=True)))
+    return list(takewhile(children.__contains__, (run_id(frame, None, part) for part in count())))
 
 
 def _waiting(ids: list[str], effect: Any = None) -> Outcome:

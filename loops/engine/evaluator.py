@@ -1,8 +1,8 @@
 """Runs a walk's nodes, under the rules that hold for a node of any type."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-from loops.definitions.graph import GraphNode
+from loops.definitions.graph import Graph, GraphNode
 from loops.engine import rewrites
 from loops.engine.frame import Frame
 from loops.engine.outcome import COMPLETED, SKIPPED, Outcome
@@ -42,10 +42,20 @@ class Evaluator:
             outcome = attempt(frame, node.action.run)
         outcome.passed_over = unknown = self.passed_over.union(outcome.passed_over)
         if node.routes_by_any(unknown):
-            targets = {*node.otherwise, *(target for _, target in node.branches)}
-            for other in (node.parent.body if node.parent else frame.plan.graph).nodes:
-                unknown.update(other.gives if other.name in targets or other.ancestors & targets else ())
+            unknown.update(_behind_its_conditions(node, node.parent.body if node.parent else frame.plan.graph))
         return outcome
 
     def note(self, outcome: Outcome) -> None:
         self.passed_over.update(outcome.passed_over)
+
+
+def _behind_its_conditions(node: GraphNode, graph: Graph) -> Iterator[str]:
+    """The names that stay unknown when they cannot be decided. A node that another edge leads to may still run."""
+    targets = {*node.otherwise, *(target for _, target in node.branches)}
+    cut_off = {node.name}
+    for other in graph.nodes:
+        if other.name in targets or other.ancestors & targets:
+            yield other.name
+            if cut_off.issuperset(other.predecessors) and other.name not in node.on_success:
+                cut_off.add(other.name)
+                yield from other.gives

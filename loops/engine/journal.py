@@ -14,7 +14,7 @@ from loops.engine import records, rewrites
 from loops.engine.checkpoint import Committer, Entry, LostRace
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, RUNNING, WAITING, Outcome
+from loops.engine.outcome import RUNNING, WAITING, Outcome
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
 from stores.view import StoreView
@@ -50,7 +50,7 @@ class Journal:
         if step.replaced_by_id:
             if step.acted and step.after_failure and node.action.acts_once and not node.only_after_failure:
                 self._acted.add(step.node)
-            if step.committed and step.status == COMPLETED:
+            if rewrites.stands(step, node, self.run):
                 self._written[step.node] = step
             return
         outcome = records.unpack(step, node, self.run)

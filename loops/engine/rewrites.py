@@ -9,8 +9,8 @@ from django.db.models import Q
 
 from loops.definitions.graph import GraphNode
 from loops.engine.frame import Frame, path_text
-from loops.engine.outcome import FAILED, Outcome
-from loops.models import Run
+from loops.engine.outcome import COMPLETED, FAILED, Outcome
+from loops.models import Run, Step
 from stores.writes import count_written, steps_that_wrote
 
 
@@ -40,6 +40,12 @@ def warn_if_changed(outcome: Outcome, frame: Frame) -> Outcome:
     if earlier.is_corrected or any(each.reads & names for each in (*containers, *node.with_body())):
         _warn(outcome, frame)
     return outcome
+
+
+def stands(step: Step, node: GraphNode, run: Run) -> bool:
+    """Whether a step that a retry has replaced is recalled, if the run comes by again."""
+    went_through_lines = step.after_failure and node.action.is_container and not step.path
+    return step.status == COMPLETED and bool(step.committed or (went_through_lines and has_handled_lines(run, node)))
 
 
 def has_handled_lines(run: Run, node: GraphNode) -> bool:

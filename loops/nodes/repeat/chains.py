@@ -13,12 +13,15 @@ def refuse_broken_chain(rows: Rows, plan: Plan) -> None:
     shared = {name for node in outside for name in node.action.variables_set()} & chained_variables(repeat).keys()
     for summary in rows.passes().order_by("index").values_list("summary", flat=True) if shared else ():
         done, rest = _divide(repeat, summary["error"]["node"]) if "error" in summary else ([repeat], [])
-        read = {name for node in done for member in node.with_body() for name in member.variables_read}
-        used = {*(shared if None in read else read), *summary.get("assigned", ()), *summary.get("appended", ())}
-        if plan.holds_writes:
-            # A failed pass's changes were dropped, and come back when its steps are recalled.
-            used.update(name for node in done for name in node.variables_set)
-            rest += done if "error" in summary else []
+        kept = [member for node in done for member in node.with_body() if not member.only_after_failure]
+        read = {name for node in kept for name in node.variables_read}
+        used = set(shared if None in read else read)
+        if "error" in summary:
+            used.update(name for node in kept for name in node.action.variables_set())
+            # Under `commit: run` its changes were dropped, and come back when its steps are recalled.
+            rest += done if plan.holds_writes else []
+        else:
+            used.update(summary.get("assigned", ()), summary.get("appended", ()))
         if broken := used & yet_to_change:
             raise Conflict(
                 "already_acted",

@@ -1,9 +1,9 @@
 """Readies a Repeat's rows for a retry of its run."""
 
 from loops.definitions.graph import GraphNode, Plan
-from loops.engine import records
+from loops.engine import records, rewrites
 from loops.engine.frame import parse_path
-from loops.engine.outcome import COMPLETED, FAILED, RUNNING, Outcome
+from loops.engine.outcome import FAILED, RUNNING, Outcome
 from loops.models import Event, Run, Step
 from loops.nodes.repeat.chains import refuse_broken_chain
 from loops.nodes.repeat.rows import Rows
@@ -22,7 +22,7 @@ def reopen(run: Run, plan: Plan, node: GraphNode, step: Step, retry: Event) -> N
     So do those of a failure branch: the next failure may give it other items.
     """
     rows = Rows(run, node, parse_path(step.path))
-    if step.after_failure and step.committed and step.status == COMPLETED:
+    if step.after_failure and rewrites.stands(step, node, run):
         # Like any such step that has written, it is recalled and does not run again.
         return
     if step.after_failure or not has_acted(rows):

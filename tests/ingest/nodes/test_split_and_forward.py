@@ -262,6 +262,17 @@ def test_an_always_edge_hands_on_once_and_warns_where_its_value_may_have_changed
 
 
 @pytest.mark.parametrize("in_repeat", [False, True])
+def test_a_list_that_an_always_edge_has_handed_on_is_not_handed_on_again_in_another_order(in_repeat):
+    publish(define(loop("{{ upload.payload.items }}"), write(), slug="child"))
+    source = "{{ [1, 2] if loop.success else [2] }}"
+    on = node("on", "forward", inside="parts", pipeline="child", value={"items": ["{{ parts.payload.item }}"]})
+    after = [node("parts", "repeat", source=source), on] if in_repeat else [parts(source=source, size=1)]
+    edges = [link("upload", "loop"), link("read", "require"), link("loop", "parts", when="always")]
+    done = allow_and_retry(run(define(loop([5]), *ALLOWED, *after, edges=edges, stores=["main", "allowed"]), 0))
+    assert (done["status"], values(), [each["node"] for each in done["findings"]]) == ("completed", [2], ["parts"])
+
+
+@pytest.mark.parametrize("in_repeat", [False, True])
 def test_lines_that_an_always_edge_has_handed_on_can_no_longer_be_corrected(in_repeat):
     publish(STORE)
     each = node("parts", "repeat", source="{{ upload.payload }}")

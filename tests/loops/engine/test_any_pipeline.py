@@ -17,7 +17,7 @@ from tests.loops.nodes.repeat.building import again
 from tests.support.pipelines import compute, define, fill, link, node, read, require, run, stored, submit, write
 
 pytestmark = pytest.mark.usefixtures("database")
-seeded = pytest.mark.parametrize("seed", range(6))
+seeded = pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 12, 54])
 
 
 class Drawn:
@@ -44,7 +44,7 @@ class Drawn:
         return made["name"]
 
     def chain(self, inside, last, containers, in_loop):
-        kinds = ["write", "write", "variable", "count"] + ["check"] * 2 * bool(containers)
+        kinds = ["write", "subtotal", "variable", "count"] + ["check"] * 2 * bool(containers)
         kinds += [] if in_loop else ["loop", "loop"] + ["repeat"] * 3 * (len(containers) < 2)
         item = f"{containers[-1]}.payload.item" if containers else "0"
         for at in range(self.random.randint(2, 3)):
@@ -64,6 +64,8 @@ class Drawn:
         if kind == "variable":
             change = [{"set": {"total": f"{{{{ vars.total + {item} }}}}"}}, {"append": {"seen": f"{{{{ {item} }}}}"}}]
             return self.add(node(name, "variable", self.random.choice(change), inside=inside), last)
+        if kind == "subtotal":
+            return self.add(write(name, "{{ [vars.total, vars.seen] }}", name, inside, store=self.name), last)
         if kind == "count":
             counting = read(name, f"{name}r", inside, store=self.name, operation="count", includePending=True)
             last = self.add(counting, last)

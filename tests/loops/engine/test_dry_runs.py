@@ -62,3 +62,11 @@ def test_what_lies_behind_an_edge_that_reads_the_answer_is_unknown_with_its_vari
     nodes = node("start", "variable", set={"total": 0}), ASK, each(kind), *body
     done = run(define(*nodes, require("{{ vars.total > 0 }}", inside=None), edges=edges), [7, 8], dry_run=True)
     assert (done["status"], written(done), statuses(done)["require"]) == ("completed", [], "skipped")
+
+
+def test_a_variable_that_is_set_whatever_the_answer_is_known():
+    edges = [link("upload", "ask"), link("ask", "note", {"if": "{{ ask.payload.body }}"}), link("note", "keep")]
+    nodes = ASK, compute("note", 1), node("keep", "variable", set={"total": "{{ upload.payload }}"})
+    edges += [link("ask", "keep"), link("keep", "require")]
+    done = run(define(*nodes, require("{{ vars.total > 0 }}", inside=None), edges=edges), -5, dry_run=True)
+    assert failure(done) == ("validation_failed", "require", None)

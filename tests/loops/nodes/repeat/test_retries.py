@@ -110,6 +110,16 @@ def test_a_total_over_calls_that_all_failed_is_right_after_a_retry_or_that_is_re
         assert again(failed)["result"] == {"total": 11}
 
 
+@pytest.mark.parametrize("commit", ["step", "run"])
+def test_a_count_of_failures_forbids_no_retry(receiver, commit):
+    count = node("count", "variable", set={"failed": "{{ vars.failed + 1 }}"}, inside="each")
+    nodes = node("start", "variable", set={"failed": 0}), repeat(onError="report"), call(receiver), count
+    edges = [link("upload", "start"), link("start", "each"), link("call", "count", when="failure"), link("each", "end")]
+    receiver.replies = [Reply(500), Reply(), Reply(500), Reply()]
+    failed = run(define(*nodes, compute("end", "{{ vars }}"), edges=edges, commit=commit, result="end"), [1, 2, 3])
+    assert again(failed)["result"] == {"failed": 0}
+
+
 def test_a_retry_keeps_the_pages_of_a_repeat_whose_edge_had_no_answer():
     fill(("a", 1), ("b", 2))
     each = repeat(store="main", pageSize=1, onError="continue")
