@@ -33,8 +33,8 @@ class Evaluator:
         return outcome
 
     def _try_dry(self, node: GraphNode, frame: Frame) -> Outcome:
-        # An earlier pass may have left it there, or an edge that could not be decided.
-        self.passed_over.discard(node.name)
+        # An earlier pass may have left them there, or an edge that could not be decided.
+        self.passed_over.difference_update(member.name for member in node.with_body())
         if node.action.skipped_in_dry_run or not node.reads.isdisjoint(self.passed_over):
             outcome = Outcome(status=SKIPPED, passed_over=node.gives)
         else:

@@ -1,4 +1,4 @@
-"""A step that wrote after a failure may be reached again after a retry. Whatever its data, it never writes twice.
+"""A step that acted after a failure may be reached again after a retry. Whatever its data, it never writes twice.
 
 To write only what differs would not do: a value that comes from a Store, such as a balance, differs each time.
 """

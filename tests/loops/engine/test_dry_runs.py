@@ -70,3 +70,9 @@ def test_a_variable_that_is_set_whatever_the_answer_is_known():
     edges += [link("ask", "keep"), link("keep", "require")]
     done = run(define(*nodes, require("{{ vars.total > 0 }}", inside=None), edges=edges), -5, dry_run=True)
     assert failure(done) == ("validation_failed", "require", None)
+
+
+def test_an_inner_repeat_that_collects_an_answer_runs_in_every_outer_pass():
+    inner = repeat("inner", "each", times=1, collect="{{ ask.payload.body }}")
+    definition = define(repeat(), inner, ASK | {"parent": "inner"}, write(value=EACH, inside="inner"))
+    assert written(run(definition, [7, 8], dry_run=True)) == [7, 8]
