@@ -24,11 +24,11 @@ nodes:
     type: validation
     config:
       rules:
-        - check: "{{ extract.payload.number | default('') | string | trim != '' }}"
+        - check: "{{ extract.payload.number | default('') | trim != '' }}"
           field: number
           severity: warning
           message: The invoice has no number
-        - check: "{{ extract.payload.seller.taxId | default(extract.payload.seller.name | default('')) | trim != '' }}"
+        - check: "{{ (extract.payload.seller.taxId | default('') ~ extract.payload.seller.name | default('')) | trim != '' }}"
           field: seller
           severity: warning
           message: The invoice names no seller
@@ -36,6 +36,8 @@ nodes:
           field: total
           severity: warning
           message: The invoice has no total
+        - {check: "{{ extract.payload.netTotal | default(0) is number }}", field: netTotal, severity: warning, message: The net total is no number}
+        - {check: "{{ extract.payload.taxTotal | default(0) is number }}", field: taxTotal, severity: warning, message: The tax is no number}
         - check: >-
             {{ extract.payload.total is near(extract.payload.netTotal + extract.payload.taxTotal, 0.01) }}
           if: >-
@@ -44,6 +46,17 @@ nodes:
           field: total
           severity: warning
           message: "Net and tax add up to {{ extract.payload.netTotal + extract.payload.taxTotal }}"
+        - check: "{{ extract.payload.total >= 0 }}"
+          if: >-
+            {{ extract.payload.total | default(none) is number
+            and (extract.payload.kind | default('') == 'creditNote' or extract.payload.sign | default(1) == -1) }}
+          field: total
+          severity: warning
+          message: A credit note with a negative total counts as a charge
+        - check: "{{ extract.payload.typeCode | default('') | string != '384' }}"
+          field: precedingInvoice
+          severity: warning
+          message: "This corrects {{ extract.payload.precedingInvoice | default('an earlier invoice') }}, which still counts if it was stored: revert its run"
   - name: screen_lines
     type: loop
     config: {source: "{{ extract.payload.lineItems }}"}
@@ -57,7 +70,9 @@ nodes:
           {{ screen_lines.payload.item.quantity * screen_lines.payload.item.unitPrice
           / (screen_lines.payload.item.baseQuantity | default(1) or 1) + screen_lines.payload.item.adjustment | default(0)
           if screen_lines.payload.item.quantity | default(none) is number
-          and screen_lines.payload.item.unitPrice | default(none) is number else none }}
+          and screen_lines.payload.item.unitPrice | default(none) is number
+          and screen_lines.payload.item.baseQuantity | default(1) is number
+          and screen_lines.payload.item.adjustment | default(0) is number else none }}
   - name: screen_line
     type: validation
     parent: screen_lines
@@ -67,6 +82,11 @@ nodes:
           field: amount
           severity: warning
           message: The line has no amount
+        - check: >-
+            {{ screen_lines.payload.item.quantity | default(0) is number and screen_lines.payload.item.unitPrice | default(0) is number
+            and screen_lines.payload.item.baseQuantity | default(0) is number and screen_lines.payload.item.adjustment | default(0) is number }}
+          severity: warning
+          message: A quantity, the price or the adjustment is no number
         - check: "{{ screened.payload.amount is near(screened.payload.computed, 0.01) }}"
           if: "{{ screened.payload.amount is number and screened.payload.computed is number }}"
           field: amount
@@ -87,6 +107,17 @@ nodes:
           field: lineItemsTotal
           severity: warning
           message: "The lines add up to {{ first_sums.payload.added }}"
+        # Tax, freight or a discount may lie between lines and total. Warn if that is over half, or if no stated sum confirms the lines.
+        - check: >-
+            {{ extract.payload.total is near(first_sums.payload.stated | default(first_sums.payload.added), '50%')
+            and (first_sums.payload.stated is number or first_sums.payload.added
+            in [extract.payload.netTotal | default(none), extract.payload.total, extract.payload.total - extract.payload.taxTotal | default(0)]) }}
+          if: >-
+            {{ screen_lines.metadata.itemCount > 0 and extract.payload.total | default(none) is number
+            and first_sums.payload.stated | default(0) is number and extract.payload.taxTotal | default(0) is number }}
+          field: total
+          severity: warning
+          message: "The lines add up to {{ first_sums.payload.added }}, which does not explain the total"
 
   - name: review
     type: review
@@ -101,9 +132,14 @@ nodes:
     type: transform
     config:
       value:
-        seller: "{{ review.payload.seller.taxId | default(review.payload.seller.name | default('')) | upper | replace(' ', '') }}"
+        # A second copy is recognised whatever its capitals, spaces, hyphens, dots and slashes, so 1-12 and 11-2 count as one number.
+        # It is not recognised if only one of the two states the tax id.
+        seller: >-
+          {{ (review.payload.seller.taxId | default('') | trim or review.payload.seller.name | default(''))
+          | upper | split | join | replace('-', '') | replace('.', '') | replace('/', '') }}
+        bareNumber: "{{ review.payload.number | default('') | upper | split | join | replace('-', '') | replace('.', '') | replace('/', '') }}"
         number: "{{ review.payload.number | default('') | string | trim | upper }}"
-        kind: "{{ review.payload.kind | default('invoice') }}"
+        kind: "{{ review.payload.kind | default('') or ('creditNote' if review.payload.sign | default(1) == -1 else 'invoice') }}"
         currency: "{{ review.payload.currency | default(none) }}"
         netTotal: "{{ review.payload.netTotal | default(none) }}"
         taxTotal: "{{ review.payload.taxTotal | default(none) }}"
@@ -112,13 +148,20 @@ nodes:
   - name: check
     type: validation
     config:
+      value: "{{ review.payload }}"
+      schema:
+        properties:
+          netTotal: &number {type: [number, "null"]}
+          taxTotal: *number
+          lineItemsTotal: *number
+          lineItems: {items: {properties: {quantity: *number, unitPrice: *number, baseQuantity: *number, adjustment: *number}}}
       rules:
-        - {check: "{{ invoice.payload.number != '' }}", field: number, message: The invoice has no number}
+        - {check: "{{ invoice.payload.bareNumber != '' }}", field: number, message: The invoice has no number}
         - {check: "{{ invoice.payload.seller != '' }}", field: seller, message: The invoice names no seller}
         - {check: "{{ invoice.payload.total is number }}", field: total, message: The total is no number}
         - check: "{{ invoice.payload.total is near(invoice.payload.netTotal + invoice.payload.taxTotal, 0.01) }}"
           if: >-
-            {{ invoice.payload.total is number and invoice.payload.netTotal is not none and invoice.payload.taxTotal is not none
+            {{ invoice.payload.total is number and invoice.payload.netTotal is number and invoice.payload.taxTotal is number
             and [invoice.payload.total, invoice.payload.netTotal, invoice.payload.taxTotal]
             != [extract.payload.total | default(none), extract.payload.netTotal | default(none), extract.payload.taxTotal | default(none)] }}
           field: total
@@ -128,7 +171,7 @@ nodes:
     config:
       mode: set
       store: approved-invoices
-      key: "{{ invoice.payload.seller }} / {{ invoice.payload.kind }} / {{ invoice.payload.number }}"
+      key: "{{ invoice.payload.seller }} / {{ invoice.payload.kind }} / {{ invoice.payload.bareNumber }}"
       value: "{{ invoice.payload }}"
       ifExists: fail
   - name: lines

@@ -9,46 +9,94 @@ nodes:
   - name: extract
     type: extract
     config:
-      schema: {type: object, required: [number, seller, total, lineItems]}
+      # A number given as text, or an unknown kind, is refused by its place.
+      schema:
+        type: object
+        required: [number, seller, total, lineItems]
+        properties:
+          kind: {enum: [invoice, creditNote, receipt, null]}
+          sign: {enum: [1, -1, null]}
+          total: &number {type: [number, "null"]}
+          netTotal: *number
+          taxTotal: *number
+          lineItemsTotal: *number
+          lineItems:
+            type: array
+            items:
+              type: object
+              properties: {quantity: *number, unitPrice: *number, baseQuantity: *number, adjustment: *number, amount: *number}
 
   - name: header
     type: transform
     config:
       value:
-        # One spelling for each seller, so that a second copy is recognised however it was typed.
-        seller: "{{ extract.payload.seller.taxId | default(extract.payload.seller.name | default(none)) | upper | replace(' ', '') }}"
+        # A second copy is recognised whatever its capitals, spaces, hyphens, dots and slashes, so 1-12 and 11-2 count as one number.
+        # It is not recognised if only one of the two states the tax id.
+        seller: >-
+          {{ (extract.payload.seller.taxId | default('') | trim or extract.payload.seller.name | default(''))
+          | upper | split | join | replace('-', '') | replace('.', '') | replace('/', '') }}
+        bareNumber: "{{ extract.payload.number | default('') | upper | split | join | replace('-', '') | replace('.', '') | replace('/', '') }}"
         number: "{{ extract.payload.number | trim | upper }}"
-        sign: "{{ extract.payload.sign | default(1) }}"
+        sign: "{{ -1 if extract.payload.kind | default('') == 'creditNote' else extract.payload.sign | default(1) }}"
         issueDate: "{{ extract.payload.issueDate | default(none) }}"
         dueDate: "{{ extract.payload.dueDate | default(none) }}"
-        currency: "{{ extract.payload.currency | default(none) }}"
+        currency: "{{ extract.payload.currency | default('') | trim | upper or none }}"
         lineItemsTotal: "{{ extract.payload.lineItemsTotal | default(none) }}"
         netTotal: "{{ extract.payload.netTotal | default(none) }}"
+        taxTotal: "{{ extract.payload.taxTotal | default(none) }}"
+        netAndTax: >-
+          {{ extract.payload.netTotal + extract.payload.taxTotal
+          if extract.payload.netTotal | default(none) is number and extract.payload.taxTotal | default(none) is number else none }}
         total: "{{ extract.payload.total }}"
         sumOfLines: "{{ extract.payload.lineItems | map(attribute='amount', default=0) | sum }}"
   - name: check_header
     type: validation
     config:
       rules:
-        - {check: "{{ header.payload.number | default('') != '' }}", field: number, message: The invoice has no number}
-        - {check: "{{ header.payload.seller | default('') != '' }}", field: seller, message: The invoice names no seller}
+        - {check: "{{ header.payload.bareNumber != '' }}", field: number, message: The invoice has no number}
+        - {check: "{{ header.payload.seller != '' }}", field: seller, message: The invoice names no seller}
         - {check: "{{ header.payload.total is number }}", field: total, message: The invoice has no total}
         - if: "{{ extract.payload.lineItems | length > 0 and header.payload.lineItemsTotal is number }}"
           check: "{{ header.payload.sumOfLines == header.payload.lineItemsTotal }}"
           field: lineItemsTotal
           message: "The lines add up to {{ header.payload.sumOfLines }}, but the invoice says {{ header.payload.lineItemsTotal }}"
-        # Without a stated sum of lines, a difference may be tax, freight or a discount.
-        - if: "{{ extract.payload.lineItems | length > 0 and header.payload.lineItemsTotal is none }}"
-          check: "{{ header.payload.sumOfLines in [header.payload.netTotal, header.payload.total] }}"
+        # Tax, freight or a discount may lie between lines and total. Warn if that is over half, or if no stated sum confirms the lines.
+        - if: "{{ extract.payload.lineItems | length > 0 and header.payload.total is number }}"
+          check: >-
+            {{ header.payload.total is near(header.payload.lineItemsTotal | default(header.payload.sumOfLines), '50%')
+            and (header.payload.lineItemsTotal is number or header.payload.sumOfLines
+            in [header.payload.netTotal, header.payload.total, header.payload.total - header.payload.taxTotal | default(0)]) }}
           severity: warning
           field: total
-          message: "The lines add up to {{ header.payload.sumOfLines }}, which is neither the net total nor the total"
+          message: "The lines add up to {{ header.payload.sumOfLines }}, which does not explain the total of {{ header.payload.total }}"
+        # Rounding may explain up to 1.00. More may be a tip or freight, but only in an extractor's reading.
+        - if: >-
+            {{ header.payload.netAndTax is number and header.payload.total is number
+            and (header.payload.total is near(header.payload.netAndTax, 1) or extract.metadata.format in ['textract', 'azure', 'documentai']) }}
+          check: "{{ header.payload.total is near(header.payload.netAndTax, 0.01) }}"
+          severity: warning
+          field: total
+          message: "Net total and tax give {{ header.payload.netAndTax }}, but the total is {{ header.payload.total }}"
+        - if: "{{ header.payload.netAndTax is number and header.payload.total is number }}"
+          check: "{{ header.payload.total is near(header.payload.netAndTax, 1) or extract.metadata.format in ['textract', 'azure', 'documentai'] }}"
+          field: total
+          message: "Net total and tax give {{ header.payload.netAndTax }}, but the total is {{ header.payload.total }}"
+        - if: "{{ header.payload.sign < 0 }}"
+          check: "{{ header.payload.total | default(0) >= 0 }}"
+          severity: warning
+          field: total
+          message: A credit note with a negative total counts as a charge
+        - check: "{{ extract.payload.typeCode | default('') | string != '384' }}"
+          severity: warning
+          field: precedingInvoice
+          message: "This corrects {{ extract.payload.precedingInvoice | default('an earlier invoice') }}, which still counts if it was stored: revert its run"
   - name: save_header
     type: store
     config:
       mode: set
       store: invoices
-      key: "{{ header.payload.seller }} / {{ header.payload.number }}"
+      # A credit note may bear the number of its invoice.
+      key: "{{ header.payload.seller }} / {{ 'creditNote' if header.payload.sign < 0 else 'invoice' }} / {{ header.payload.bareNumber }}"
       value: "{{ header.payload }}"
       ifExists: fail
 

@@ -7,14 +7,30 @@ nodes:
   - name: extract
     type: extract
     config:
-      schema: {type: object, required: [lineItems]}
+      # A number given as text, or an unknown kind, is refused by its place.
+      schema:
+        type: object
+        required: [lineItems]
+        properties:
+          kind: {enum: [invoice, creditNote, receipt, null]}
+          sign: {enum: [1, -1, null]}
+          total: &number {type: [number, "null"]}
+          netTotal: *number
+          taxTotal: *number
+          lineItemsTotal: *number
+          lineItems:
+            type: array
+            items:
+              type: object
+              properties: {quantity: *number, unitPrice: *number, baseQuantity: *number, adjustment: *number, amount: *number}
   - name: invoice
     type: transform
     config:
       value:
         number: "{{ extract.payload.number | default('') | trim }}"
-        seller: "{{ extract.payload.seller.taxId | default(extract.payload.seller.name | default('')) }}"
-        issueDate: "{{ extract.payload.issueDate | default(none) }}"
+        seller: "{{ extract.payload.seller.taxId | default('') | trim or extract.payload.seller.name | default('') | trim }}"
+        issueDate: "{{ extract.payload.issueDate | default('') | trim }}"
+        sign: "{{ -1 if extract.payload.kind | default('') == 'creditNote' else extract.payload.sign | default(1) }}"
         lineItemsTotal: "{{ extract.payload.lineItemsTotal | default(none) }}"
         netTotal: "{{ extract.payload.netTotal | default(none) }}"
         taxTotal: "{{ extract.payload.taxTotal | default(none) }}"
@@ -56,7 +72,7 @@ nodes:
       rules:
         - {check: "{{ invoice.payload.number != '' }}", field: number, message: The invoice has no number}
         - {check: "{{ invoice.payload.seller != '' }}", field: seller, message: The invoice names no seller}
-        - {check: "{{ invoice.payload.issueDate is not none }}", field: issueDate, message: The invoice has no date}
+        - {check: "{{ invoice.payload.issueDate != '' }}", field: issueDate, message: The invoice has no date}
         - {check: "{{ invoice.payload.total is number }}", field: total, message: The invoice has no total}
         - if: "{{ extract.payload.lineItems | length > 0 and invoice.payload.lineItemsTotal is number }}"
           check: "{{ invoice.payload.sumOfLines == invoice.payload.lineItemsTotal }}"
@@ -66,6 +82,20 @@ nodes:
           check: "{{ invoice.payload.total is near(invoice.payload.netTotal + invoice.payload.taxTotal, 0.01) }}"
           field: total
           message: "Net total and tax give {{ invoice.payload.netTotal + invoice.payload.taxTotal }}, but the total is {{ invoice.payload.total }}"
+        # Tax, freight or a discount may lie between lines and total. Warn if that is over half, or if no stated sum confirms the lines.
+        - if: "{{ extract.payload.lineItems | length > 0 and invoice.payload.total is number }}"
+          check: >-
+            {{ invoice.payload.total is near(invoice.payload.lineItemsTotal | default(invoice.payload.sumOfLines), '50%')
+            and (invoice.payload.lineItemsTotal is number or invoice.payload.sumOfLines
+            in [invoice.payload.netTotal, invoice.payload.total, invoice.payload.total - invoice.payload.taxTotal | default(0)]) }}
+          severity: warning
+          field: total
+          message: "The lines add up to {{ invoice.payload.sumOfLines }}, which does not explain the total of {{ invoice.payload.total }}"
+        - if: "{{ invoice.payload.sign < 0 }}"
+          check: "{{ invoice.payload.total | default(0) >= 0 }}"
+          severity: warning
+          field: total
+          message: A credit note with a negative total counts as a charge
 edges:
   - {from: upload, to: extract}
   - {from: extract, to: invoice}

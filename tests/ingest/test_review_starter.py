@@ -98,6 +98,22 @@ def test_a_bad_edit_stores_nothing_and_is_emailed(upload, receiver, mailbox, edi
     assert failed["error"]["message"] in mailbox.messages[0].get_content()
 
 
+@pytest.mark.parametrize(
+    ("edit", "field"),
+    [
+        ({"netTotal": "15.00"}, "netTotal"),
+        ({"taxTotal": "0"}, "taxTotal"),
+        ({"lineItemsTotal": "15.00"}, "lineItemsTotal"),
+        ({"lineItems": [item(2), item(4, unitPrice="2.50")]}, "lineItems.1.unitPrice"),
+        ({"lineItems": [item(2), item(4, adjustment="0")]}, "lineItems.1.adjustment"),
+    ],
+)
+def test_a_number_given_as_text_is_put_before_a_person_and_never_stored(upload, edit, field):
+    failed = decided(upload(GOOD | edit), approve, GOOD | edit)
+    assert (failure(failed)[0], findings(failed)[-1]) == ("validation_failed", ("error", None, field))
+    assert stored("approved-invoices") == []
+
+
 def test_a_rejection_is_emailed_with_its_note(upload, mailbox):
     assert failure(decided(upload(MISREAD), reject, "Not ours"))[0] == "review_rejected"
     assert "Not ours" in mailbox.messages[0].get_content()

@@ -8,7 +8,7 @@ from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.definitions.starters import starter
 from tests.ingest.readers.invoices import CII, EXPECTED, UBL
-from tests.support.pipelines import failure, fill, run, stored, values
+from tests.support.pipelines import failure, fill, run, step, stored, values
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -41,7 +41,9 @@ def findings(described):
 def test_a_supplier_invoice_is_stored_once_whatever_its_syntax():
     first = through("supplier-invoice", UBL.encode())
     assert (first["status"], first["findings"], first["committed"]) == ("completed", [], 3)
-    assert [(key, value["total"]) for key, value in stored("invoices")] == [("DE136695976 / R-17", D("171.20"))]
+    assert [(key, value["total"]) for key, value in stored("invoices")] == [
+        ("DE136695976 / invoice / R17", D("171.20"))
+    ]
     assert values("supplier-prices")[0]["price"] == D("1.27")
     assert (
         failure(through("supplier-invoice", CII.replace("DE136695976", "de 136 695 976").encode()))[0] == "key_exists"
@@ -97,7 +99,7 @@ def test_an_order_can_be_billed_in_parts_and_again_after_a_credit(match):
         ([item(1) | {"quantity": None}], {}, (0, None)),
         ([item(1)], {"currency": "GBP"}, (0, "currency")),
         ([item(1)], {"sign": -1}, (0, "quantity")),
-        ([item(1)], {"netTotal": 99}, (None, "netTotal")),
+        ([item(1)], {"netTotal": 3, "total": 3}, (None, "netTotal")),
         ([item(1)], {"orderNumber": None}, (None, "orderNumber")),
     ],
 )
@@ -116,6 +118,123 @@ def test_simultaneous_invoices_never_overbill_an_order_line(match):
     with ThreadPoolExecutor(6) as pool:
         statuses = list(pool.map(upload, range(6)))
     assert (statuses.count("completed"), billed()) == (3, 9)
+
+
+@pytest.mark.parametrize(("credited", "status"), [("22.50", "completed"), ("22.49", "failed")])
+def test_a_discounted_invoice_can_be_cancelled_but_not_for_less(match, credited, status):
+    assert match("1", item(10, "2.25"))["status"] == "completed"
+    assert match("2", item(10, amount=D(credited)), kind="creditNote")["status"] == status
+    assert billed() == (0 if status == "completed" else 10)
+
+
+def test_a_discount_leaves_no_room_for_a_higher_price_later(match):
+    match("1", item(5, "2.00"))
+    assert findings(match("2", item(5, "2.60"))) == [("error", 0, "amount")]
+
+
+def test_a_negative_quantity_on_a_credit_note_is_billed_with_a_warning(match):
+    assert findings(match("1", item(-2), kind="creditNote")) == [("warning", 0, "quantity")]
+    assert billed() == 2
+
+
+def test_an_empty_order_line_gives_way_to_the_sku(match):
+    assert match("1", item(2, orderLine="", sku="1"), currency="")["status"] == "completed"
+    assert [key for key, _ in stored("billed")] == ["PO-7 / 1"]
+
+
+SUPPLIER, MATCH, REVIEW, GATE = "supplier-invoice", "purchase-order-match", "review-and-notify", "validation-only"
+HEADERS = {SUPPLIER: "invoices", MATCH: "matched-invoices", REVIEW: "approved-invoices"}
+NO_SUMS = {"lineItemsTotal": None, "netTotal": None, "taxTotal": None}
+
+
+@pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE, MATCH])
+@pytest.mark.parametrize(
+    "totals",
+    [
+        {"lineItemsTotal": None, "netTotal": 2500, "taxTotal": 475, "total": 2975},
+        {"netTotal": 2500, "taxTotal": 475, "total": 2975},
+        {"taxTotal": None, "total": 2975},
+        NO_SUMS | {"total": 2975},
+        NO_SUMS | {"total": 30},
+    ],
+)
+def test_a_total_that_the_lines_do_not_explain_is_a_warning(match, name, totals):
+    described = through(name, invoice("1", item(10), **totals))
+    assert ("warning", None, "total") in findings(described)
+    is_unmatched = name == MATCH and totals.get("netTotal")
+    assert described["status"] == ("waiting" if name == REVIEW else "failed" if is_unmatched else "completed")
+
+
+@pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE, MATCH])
+def test_tax_explains_a_total_without_other_sums(match, name):
+    described = through(name, invoice("1", item(10), **NO_SUMS | {"taxTotal": D("4.75"), "total": D("29.75")}))
+    assert (described["status"], described["findings"]) == ("completed", [])
+
+
+@pytest.mark.parametrize("name", [SUPPLIER, MATCH])
+def test_net_and_tax_may_miss_the_total_by_rounding_only(match, name):
+    far = through(name, invoice("1", item(10), taxTotal=D("4.75"), total=D("30.76")))
+    assert (findings(far), stored(HEADERS[name])) == ([("error", None, "total")], [])
+    rounded = through(name, invoice("1", item(10), taxTotal=D("4.75"), total=30))
+    assert (rounded["status"], findings(rounded)) == ("completed", [("warning", None, "total")])
+
+
+def test_another_invoice_whose_number_looks_the_same_is_let_in_by_a_correction(api):
+    through(SUPPLIER, invoice("1-12", item(1)))
+    refused = through(SUPPLIER, invoice("11-2", item(1)))
+    assert failure(refused)[0] == "key_exists"
+    corrections = {"header": step(refused, "header")["payload"] | {"bareNumber": "11-2"}}
+    assert api.post(f"runs/{refused['id']}/retry?wait=true", {"corrections": corrections}).json["status"] == "completed"
+    assert [value["number"] for value in values("invoices")] == ["1-12", "11-2"]
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_duplicate_is_refused_in_another_spelling(match, name):
+    assert through(name, invoice("RE-100", item(1)))["status"] == "completed"
+    copies = [invoice(number, item(1)) for number in ["RE - 100", "re100", "RE/100", "RE\xa0100"]]
+    copies.append(invoice("RE-100", item(1), seller={"taxId": "DE 136.695.976"}))
+    assert {failure(through(name, copy))[0] for copy in copies} == {"key_exists"}
+    assert [value["number"] for value in values(HEADERS[name])] == ["RE-100"]
+
+
+@pytest.mark.parametrize("name", HEADERS)
+@pytest.mark.parametrize("marks", [{"kind": "creditNote", "sign": None}, {"kind": None, "sign": -1}])
+def test_a_credit_note_may_bear_the_number_of_its_invoice(match, name, marks):
+    through(name, invoice("1", item(4)))
+    assert through(name, invoice("1", item(1), **marks))["status"] == "completed"
+    assert failure(through(name, invoice("1", item(1), **marks)))[0] == "key_exists"
+    field, expected = ("kind", ["invoice", "creditNote"]) if name == REVIEW else ("sign", [1, -1])
+    assert [value[field] for value in values(HEADERS[name])] == expected
+    assert billed() == (3 if name == MATCH else 0)
+
+
+@pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE])
+def test_a_negative_credit_note_is_a_warning(name):
+    assert findings(through(name, invoice("1", item(-2), kind="creditNote"))) == [("warning", None, "total")]
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_corrected_invoice_is_a_warning_that_names_its_original(match, name):
+    [finding] = through(name, invoice("1", item(2), typeCode="384"))["findings"]
+    assert (finding["severity"], finding["message"].split(",")[0]) == ("warning", "This corrects R-9")
+
+
+@pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE, MATCH])
+def test_an_empty_tax_id_gives_way_to_the_name(match, name):
+    described = through(name, invoice("1", item(2), seller={"name": "Acme", "taxId": ""}))
+    assert (described["status"], described["findings"]) == ("completed", [])
+
+
+def test_the_gate_takes_empty_text_for_no_date():
+    assert findings(through(GATE, invoice("1", item(2), issueDate=""))) == [("error", None, "issueDate")]
+
+
+@pytest.mark.parametrize("name", [SUPPLIER, GATE, MATCH])
+def test_numbers_given_as_text_are_refused_by_their_place(match, name):
+    lines = [item(1), item(1, amount="2.50", unitPrice="2.50")]
+    described = through(name, invoice("1", netTotal="5.00") | {"lineItems": lines})
+    assert failure(described)[0] == "validation_failed"
+    assert {field for _, _, field in findings(described)} == {"netTotal", "lineItems.1.amount", "lineItems.1.unitPrice"}
 
 
 def test_a_price_list_is_imported_and_a_leap_in_price_is_a_warning():
@@ -151,5 +270,5 @@ def test_the_gate_passes_a_good_invoice_and_reports_all_faults_of_a_bad_one():
     bad = through("validation-only", invoice("1", item(1, amount=None), issueDate=None, total=5))
     assert (bad["status"], findings(bad)) == (
         "failed",
-        [("error", 0, "amount"), ("error", None, "issueDate"), ("error", None, "total")],
+        [("error", 0, "amount"), ("error", None, "issueDate"), ("error", None, "total"), ("warning", None, "total")],
     )
