@@ -15,7 +15,9 @@ from django.db.models import Q
 from loops.engine import queue
 from loops.models import Delivery, Run
 from loops.outbound.outbox import DELIVER_JOB
+from loops.runs.cancelling import cancel
 from loops.runs.starting import see_through
+from stores.refusals import Conflict
 
 _POLL_SECONDS = 0.1
 
@@ -39,6 +41,18 @@ def see_all_through(run: Run, on_pause: Callable[[datetime], None]) -> Run:
             continue
         close_old_connections()
         time.sleep(_POLL_SECONDS)
+
+
+def cancel_all(run: Run) -> Run:
+    """The run and its offspring, including any that they start meanwhile."""
+    while True:
+        run = Run.objects.get(pk=run.pk)
+        unfinished = [each for each in (run, *offspring(run)) if not each.is_finished]
+        if not unfinished:
+            return run
+        for each in unfinished:
+            with suppress(Conflict):
+                cancel(each, None)
 
 
 def _work_or_wait(run: Run, on_pause: Callable[[datetime], None]) -> bool:

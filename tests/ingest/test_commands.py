@@ -9,11 +9,14 @@ from django.core.management import CommandError, call_command
 
 from ingest.cli import main
 from loops.models import Run
+from stores.locks import lock_stores, write_transaction
+from stores.models import Store
+from stores.sql import query
 from stores.values.codec import decode, encode
 from tests.support.admin import batched_pipeline, invoice
 from tests.support.api import Api
 from tests.support.pipelines import define, loop, node, require, stored, values, write
-from tests.support.processes import eventually, is_frozen
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -123,14 +126,18 @@ def test_a_documents_text_cannot_steer_the_terminal(tmp_path):
 
 
 def test_ctrl_c_cancels_the_run_so_that_no_server_finishes_it_later(processes):
-    # Tests that a shell runs in the background ignore SIGINT, and the command would inherit that.
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    command = processes.start("run", INVOICES, GOOD, LINELOOP_FAULT="before_commit=STOP")
-    signal.signal(signal.SIGINT, usual)
-    eventually(lambda: is_frozen(command.pid))
-    command.send_signal(signal.SIGINT)
-    command.send_signal(signal.SIGCONT)
-    assert (command.wait(30), Run.objects.get().status, stored("prices")) == (130, "cancelled", [])
+    lineloop("pipeline", "import", INVOICES)
+    with write_transaction():
+        lock_stores([store.pk for store in Store.objects.all()])
+        # Tests that a shell runs in the background ignore SIGINT, and the command would inherit that.
+        usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+        command = processes.start("run", "invoices", GOOD)
+        signal.signal(signal.SIGINT, usual)
+        eventually(lambda: query("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+        command.send_signal(signal.SIGINT)
+        assert command.wait(30) == 130
+    assert (Run.objects.get().status, stored("prices")) == ("cancelled", [])
+    assert processes.output(command) == f"Interrupted at {GOOD}. Cancelled. Nothing was stored.\n"
 
 
 @pytest.mark.parametrize("flags", [(), ("--json",)])

@@ -1,15 +1,16 @@
+import logging
 from collections import Counter
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
-from django.db import connection
+from django.db import close_old_connections, connection
 from rich.console import Console
 
 from ingest.terminal.progress import bars, following
 from ingest.terminal.runs import print_loose_ends, print_pause, print_refusal, print_run
+from ingest.terminal.shelter import Shelter, result_of
 from ingest.uploads import accept, document_at
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
@@ -18,11 +19,10 @@ from loops.management.base import DatabaseCommand
 from loops.management.files import read_file
 from loops.models import Pipeline, Run
 from loops.runs import wording
-from loops.runs.cancelling import cancel
 from loops.runs.reading import describe_run
-from loops.runs.serverless import offspring, see_all_through
+from loops.runs.serverless import cancel_all, see_all_through
 from stores.models import is_slug
-from stores.refusals import Conflict, Refusal, sentence
+from stores.refusals import Refusal, sentence
 from stores.values.codec import encode
 
 _REFUSED = "refused"
@@ -46,7 +46,7 @@ class Command(DatabaseCommand):
         # A bar that shares the screen with results is drawn by their console, which keeps it below them.
         screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
         is_hidden = not screen.is_terminal or (options["json"] and self.console.is_terminal)
-        with bars(screen, is_hidden) as self.progress:
+        with bars(screen, is_hidden) as self.progress, Shelter() as self.shelter:
             for file in self.progress.track(files, description="Documents") if len(files) > 1 else files:
                 outcomes[self._run(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)] += 1
         if len(files) > 1 and not options["json"]:
@@ -66,25 +66,13 @@ class Command(DatabaseCommand):
 
     def _run(self, pipeline: Pipeline, file: Path, dry_run: bool, as_json: bool, brief: bool) -> str:
         try:
-            run = accept(pipeline, document_at(file), dry_run=dry_run, here=True).run
+            run = self._see_through(pipeline, file, dry_run)
         except Refusal as refusal:
             if as_json:
                 self._print_json({"status": _REFUSED, "errors": refusal.faults}, file)
             else:
                 print_refusal(self.console, file, refusal)
             return _REFUSED
-        try:
-            with following(run, self.progress):
-                run = see_all_through(run, cache(partial(print_pause, self.notices, file)))
-        except KeyboardInterrupt:
-            # Or a server would take the run up later, and store what its user thinks was stopped.
-            connection.close()
-            for each in (run, *offspring(run)):
-                with suppress(Conflict):
-                    cancel(each, None)
-            run.refresh_from_db()
-            self.stderr.write(f"Interrupted at {file}. {wording.sentence(run, describe_run(run))}")
-            raise
         described = describe_run(run)
         if as_json:
             self._print_json(described, file)
@@ -92,6 +80,29 @@ class Command(DatabaseCommand):
             print_run(self.console, file, run, described, brief)
         print_loose_ends(self.notices, file, run)
         return described["status"]
+
+    def _see_through(self, pipeline: Pipeline, file: Path, dry_run: bool) -> Run:
+        accepting = self.shelter.submit(partial(accept, pipeline, document_at(file), dry_run=dry_run, here=True))
+        try:
+            run = result_of(accepting).run
+            on_pause = cache(partial(print_pause, self.notices, file))
+            with following(run, self.progress):
+                run = result_of(self.shelter.submit(partial(see_all_through, run, on_pause)))
+        except KeyboardInterrupt:
+            if not accepting.exception():
+                self._cancel(accepting.result().run, file)
+            raise
+        # The database may have restarted while this thread waited.
+        close_old_connections()
+        return run
+
+    def _cancel(self, run: Run, file: Path) -> None:
+        """Or a server would take the run up later, and store what its user thinks was stopped."""
+        # The sheltered thread would report its cut connection as a fault.
+        logging.disable()
+        connection.close()
+        run = cancel_all(run)
+        self.stderr.write(f"Interrupted at {file}. {wording.sentence(run, describe_run(run))}")
 
     def _print_json(self, described: dict[str, Any], file: Path) -> None:
         self.stdout.write(encode(described | {"file": str(file).encode(errors="replace").decode()}).decode())
