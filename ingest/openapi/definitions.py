@@ -22,7 +22,11 @@ def add_definition(result: dict[str, Any], **hook: Any) -> dict[str, Any]:
     outline, node = parts.pop("Outline"), parts.pop("NodeShape")
     nodes = [_node(node, name, references[kind, "validation"]) for name, kind in sorted(NODE_TYPES.items())]
     outline["properties"]["nodes"] = {"type": "array", "items": {"oneOf": nodes}, "maxItems": MAX_NODES}
-    outline["properties"]["edges"] = {"type": ["array", "null"], "items": references[EdgeShape, "validation"]}
+    outline["properties"]["edges"] = {
+        "type": ["array", "null"],
+        "items": references[EdgeShape, "validation"],
+        "description": Outline.model_fields["edges"].description,
+    }
     # The slug is in the URL.
     outline |= {"title": _PREFIX, "required": ["nodes"]}
     result["components"]["schemas"] |= {_PREFIX: outline} | {f"{_PREFIX}{name}": part for name, part in parts.items()}

@@ -30,8 +30,6 @@ slug: my-pipeline
 nodes:
   - {name: upload, type: upload}
   - {name: extract, type: extract}
-edges:
-  - {from: upload, to: extract}
 """
 
 

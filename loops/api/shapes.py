@@ -22,10 +22,14 @@ class Pipeline(Shape):
     locale: str | None = Field(None, examples=["de_DE"])
     commit: Literal["step", "run"] | None = None
     result: str | None = Field(None, examples=["extract"])
+    correctable: list[str] | None = Field(None, examples=[["extract"]])
     nodes: list[dict[str, Any]] = Field(
         examples=[[{"name": "upload", "type": "upload"}, {"name": "extract", "type": "extract"}]]
     )
-    edges: list[dict[str, Any]] = Field(examples=[[{"from": "upload", "to": "extract"}]])
+    edges: list[dict[str, Any]] = Field(
+        description="Spelled out, also where the published definition left them out.",
+        examples=[[{"from": "upload", "to": "extract"}]],
+    )
     version: int = Field(examples=[1])
     warnings: list[Fault] = Field(examples=[[]])
 

@@ -5,7 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from loops.definitions import structure
+from loops.definitions.chaining import implied_edges
 from loops.definitions.commits import check_commits
+from loops.definitions.correctable import check_correctable
 from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.references import check_braces, check_references, visible_from
 from loops.definitions.report import Report, suggestion
@@ -29,6 +31,7 @@ def compile_definition(definition: Any, report: Report) -> Plan:
     if outline is None:
         return Plan()
     plan = Plan(outline.slug, outline.locale, outline.commit == "run", outline.result)
+    plan.correctable = frozenset(outline.correctable or ())
     if len(outline.nodes) > MAX_NODES:
         report.fault("invalid_config", f"A pipeline can have {MAX_NODES} nodes, but this has {len(outline.nodes)}.")
         return plan
@@ -39,7 +42,7 @@ def compile_definition(definition: Any, report: Report) -> Plan:
     configs = structure.add_nodes(plan, [shape for shape in shapes if shape], report)
     edges = [
         read_leniently(EdgeShape, edge, report, f"edges[{index}]", isinstance(edge, dict) and edge.get("from"))
-        for index, edge in enumerate(outline.edges or ())
+        for index, edge in enumerate(implied_edges(configs) if outline.edges is None else outline.edges)
     ]
     connected = [edge for edge in edges if edge and structure.connect(edge, plan, report)]
     conditions = [_compile_condition(edge, plan, report) for edge in connected if edge.condition is not None]
@@ -52,6 +55,7 @@ def compile_definition(definition: Any, report: Report) -> Plan:
     for shape in configs:
         _compile_config(plan.nodes[shape.name], shape.config or {}, plan, report)
     _check_result(plan, report)
+    check_correctable(outline.correctable or [], plan, report)
     check_commits(plan, report)
     for node in plan.nodes.values():
         if node.action:

@@ -99,6 +99,8 @@ class Plan:
     # `commit: run`.
     holds_writes: bool = False
     result: str | None = None
+    # The top-level nodes that the pipeline lists under `correctable`.
+    correctable: frozenset[str] = frozenset()
     graph: Graph = field(default_factory=Graph)
     # Every node, body nodes too, in the order written.
     nodes: dict[str, GraphNode] = field(default_factory=dict)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.contrib.auth.models import User
 from django.db.models.functions import Now
 
+from loops.definitions.chaining import with_explicit_edges
 from loops.definitions.compiling import compile_definition
 from loops.definitions.graph import Plan
 from loops.definitions.report import Report, suggestion
@@ -15,8 +16,8 @@ from stores.models import Store
 from stores.refusals import Refusal
 from stores.values.codec import encode
 
-_OPTIONS = ("name", "stores", "locale", "commit", "result")
-_DEFAULTS = {"commit": "step", "stores": [], "config": {}, "when": "success", "recover": False}
+_OPTIONS = ("name", "stores", "locale", "commit", "result", "correctable")
+_DEFAULTS = {"commit": "step", "stores": [], "correctable": [], "config": {}, "when": "success", "recover": False}
 
 
 class Published(NamedTuple):
@@ -48,6 +49,7 @@ def publish(definition: Any, user: User | None = None, on_trial: bool = False) -
     report = check(definition)
     if report.faults:
         raise Refusal.of(report.faults)
+    definition = with_explicit_edges(definition)
     with write_transaction():
         for slug in sorted(definition.get("stores") or ()):
             Store.objects.get_or_create(slug=slug)
@@ -94,7 +96,7 @@ def _save_graph(version: Version, definition: dict[str, Any]) -> None:
             condition=edge.get("if"),
             recover=edge.get("recover"),
         )
-        for position, edge in enumerate(definition.get("edges") or ())
+        for position, edge in enumerate(definition["edges"])
     )
 
 
@@ -106,7 +108,7 @@ def _essence(definition: dict[str, Any]) -> bytes:
 
     options = settings({key: definition.get(key) for key in _OPTIONS})
     nodes = [(settings(n | {"config": None}), sorted((n.get("config") or {}).items())) for n in definition["nodes"]]
-    return encode([options, nodes, [settings(edge) for edge in definition.get("edges") or ()]])
+    return encode([options, nodes, [settings(edge) for edge in definition["edges"]]])
 
 
 def current_version(slug: str) -> Version:

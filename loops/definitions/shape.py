@@ -25,8 +25,13 @@ class Outline(Settings):
     locale: Annotated[str, AfterValidator(_known_locale)] | None = None
     commit: Literal["step", "run"] | None = None
     result: str | None = None
+    correctable: list[str] | None = Field(
+        None, description="The top-level nodes that a retry may correct, besides uploads, extracts and reviews."
+    )
     nodes: list[Any]
-    edges: list[Any] | None = None
+    edges: list[Any] | None = Field(
+        None, description="Without this key, nodes with the same parent follow one another as written."
+    )
     # What the API adds to a definition is taken back, and ignored.
     version: Any = None
     warnings: Any = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
+from loops.definitions.chaining import with_explicit_edges
 from loops.definitions.publishing import Published, publish
 from loops.editor.changes import differs
 from loops.models import Draft, Pipeline, Version
@@ -29,7 +30,7 @@ def begin(slug: str, name: str, start: Definition, user: User) -> Pipeline:
         pipeline, is_new = Pipeline.objects.get_or_create(slug=slug)
         if not is_new:
             raise Conflict("slug_taken", f"There is a pipeline {slug} already. Choose another slug.")
-        definition = {"slug": slug, **({"name": name} if name else {}), "edges": [], **rest}
+        definition = with_explicit_edges({"slug": slug, **({"name": name} if name else {}), **rest})
         Draft.objects.create(pipeline=pipeline, definition=definition, changed_by=user)
     return pipeline
 

@@ -119,6 +119,8 @@ def drop_nodes(definition: Definition, names: set[str]) -> None:
     definition["edges"] = [edge for edge in definition["edges"] if names.isdisjoint((edge["from"], edge["to"]))]
     if definition.get("result") in names:
         del definition["result"]
+    if listed := definition.get("correctable"):
+        definition["correctable"] = [name for name in listed if name not in names]
 
 
 def remove_node(definition: Definition, name: str) -> None:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from loops.definitions.compiling import compile_definition
+from loops.definitions.correctable import why_never_correctable
+from loops.definitions.report import Report
 from loops.definitions.shape import Outline
 from loops.editor.controls import ABSENT, CHOICE, TEXT, Control, node_form, shape
 from loops.editor.drafts import Definition
@@ -15,6 +18,7 @@ _PIPELINE_SETTINGS = {
     "locale": "Such as de_DE. It settles numbers and dates that can be read in two ways.",
     "commit": "`step` stores as each node completes; `run` stores everything at the end, or nothing.",
     "result": "The node whose payload is the run's result.",
+    "correctable": "The nodes whose payload a retry may correct, besides uploads, extracts and reviews.",
     "stores": "These are created on publishing, if they are missing.",
 }
 
@@ -54,6 +58,11 @@ def _pipeline_form(definition: Definition) -> Control:
         control.help = _PIPELINE_SETTINGS[control.key]
     controls["commit"].default = "step"
     _offer(controls["result"], (node["name"] for node in definition["nodes"] if not node.get("parent")))
+    if rows := controls["correctable"].children:
+        plan = compile_definition(definition, Report())
+        names = [name for name, node in plan.nodes.items() if not why_never_correctable(node, plan)]
+        for row in rows:
+            _offer(row, names)
     return form
 
 

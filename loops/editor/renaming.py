@@ -32,6 +32,8 @@ def rename_node(definition: Definition, old: str, new: str) -> None:
                 part[key] = new
         if isinstance(part.get("if"), str):
             part["if"] = renamed(part["if"], old, new, container)
+    if listed := definition.get("correctable"):
+        definition["correctable"] = [new if name == old else name for name in listed]
 
 
 def likely_renames(before: Definition, after: Definition) -> dict[str, str]:

@@ -13,7 +13,7 @@ from loops.models import Draft
 from loops.nodes.registry import NODE_TYPES
 from stores.refusals import Refusal
 from tests.support.admin import invoice_pipeline
-from tests.support.pipelines import compute, define, link
+from tests.support.pipelines import compute, define, link, write
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,15 @@ def test_whatever_is_asked_the_draft_can_be_drawn_keeps_the_rules_and_can_be_und
     for _ in requests:
         drafts.undo(draft)
     assert draft.definition == invoice_pipeline()
+
+
+def test_the_correctable_list_is_chosen_from_a_menu_and_follows_its_nodes(edit):
+    editor = edit(define(compute("a", 1), compute("b", 1), write(value=1, inside=None), correctable=["a"]))
+    editor.enter("", "correctable", entry="add")
+    row = next(control for control in editor.screen.form.walk() if control.path == "correctable.1")
+    assert row.options == ["a", "b", "upload"] and row.faults
+    editor.enter("", "correctable.1", "b")
+    editor.do("rename", node="a", text="code")
+    assert editor.definition["correctable"] == ["code", "b"]
+    editor.do("remove", node="b")
+    assert (editor.definition["correctable"], editor.screen.report.faults) == (["code"], [])

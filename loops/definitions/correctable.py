@@ -1,0 +1,31 @@
+"""Checks a pipeline's `correctable` list: the further nodes whose payload a retry may replace."""
+
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.report import Report, suggestion
+from stores.values.codec import shorten
+
+
+def check_correctable(names: list[str], plan: Plan, report: Report) -> None:
+    """Report each name that a retry could never correct."""
+    for index, name in enumerate(names):
+        if node := plan.nodes.get(name):
+            fault = why_never_correctable(node, plan)
+        else:
+            fault = f"There is no node {shorten(name)!r}{suggestion(name, plan.nodes)}"
+        if fault:
+            report.fault("invalid_config", f"correctable[{index}]: {fault}")
+
+
+def why_never_correctable(node: GraphNode, plan: Plan) -> str | None:
+    """Give the reason why the node cannot be corrected in any run, or None if it can."""
+    if node.parent:
+        return f"{node.name} is inside {node.parent.name}; name the top-level node that feeds it."
+    if not node.action:
+        # Its config has a fault, which is reported already.
+        return None
+    if not node.action.is_correctable or node.action.store_written():
+        return f"{node.name} is no source of data, so it cannot be corrected; name the node that feeds it."
+    store = node.action.store_read()
+    if store and any(other.action and other.action.store_written() == store for other in plan.nodes.values()):
+        return f"{node.name} cannot be corrected, because the pipeline also writes to {store}: it may guard a budget."
+    return None
