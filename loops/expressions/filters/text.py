@@ -6,6 +6,7 @@ import re2
 from loops.expressions.dates import read_date
 from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import register
+from loops.expressions.folding import fold_text
 from loops.expressions.operators import require_integer
 from loops.expressions.sizes import check_size
 from stores.values.arithmetic import NUMBER_TYPES
@@ -46,6 +47,11 @@ def upper(value: Any) -> str | None:
 @register
 def lower(value: Any) -> str | None:
     return None if value is None else _checked(require_text(value, "lower").lower())
+
+
+@register
+def fold(value: Any) -> str | None:
+    return None if value is None else _checked(fold_text(require_text(value, "fold")))
 
 
 @register
