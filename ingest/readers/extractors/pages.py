@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from ingest.readers.extractors.values import Stated, Values
-from ingest.readers.invoices.shape import invoice, line_item, warn_of_mixed_currencies
+from ingest.readers.invoices.shape import invoice, line_item
 from ingest.readers.reading import Notes, listed, several_invoices
 from loops.expressions.amounts import currency_codes
 
@@ -21,7 +21,7 @@ _READ_AS = (
     | dict.fromkeys(_DATES, Values.date)
     | {"quantity": Values.quantity, "taxRate": Values.rate, "rate": Values.rate}
 )
-_HEADER = ("number", *_DATES, "orderNumber", "payeeAccount", *_TOTALS)
+_HEADER = ("number", *_DATES, "orderNumber", *_TOTALS)
 _NUMBER_LABEL = re.compile(r"^\W*(?:(?:invoice|receipt|number|no|nr)\b\W*)*")
 # A doubtful number is more likely a misreading than a second invoice.
 _CREDIBLE = Decimal("0.5")
@@ -62,6 +62,8 @@ def assemble(pages: list[Page], locale: str | None, notes: Notes) -> dict[str, A
     _warn_of_equal_taxes(header, values)
     return invoice(
         next((page.kind for page in pages if page.kind != "invoice"), "invoice"),
+        [stated.words for stated in header["payeeAccount"]],
+        adjustments=[],
         **{key: _read(header, key, key, values) for key in _HEADER},
         currency=_currency(header, lines, taxes, notes),
         seller=_party(header, "seller"),
@@ -126,7 +128,8 @@ def _currency(header: Fields, lines: list[Fields], taxes: list[Fields], notes: N
     codes = [named.words.upper()] if named and named.words.upper() in currency_codes() else []
     for fields in [header, *lines]:
         codes += [code for key in _AMOUNTS if (best := fields.best(key)) for code in best.currencies()]
-    warn_of_mixed_currencies([*codes, *(code for tax in _all(taxes, _AMOUNTS) for code in tax.currencies())], notes)
+    if len(distinct := sorted({*codes, *(code for tax in _all(taxes, _AMOUNTS) for code in tax.currencies())})) > 1:
+        notes.warn(f"The invoice mixes currencies ({', '.join(distinct[:10])}). Nothing was converted.", "currency")
     return codes[0] if codes else None
 
 

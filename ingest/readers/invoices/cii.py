@@ -1,47 +1,58 @@
 """UN/CEFACT Cross Industry Invoices. Where two names are given, the second is that of ZUGFeRD 1."""
 
+from contextlib import suppress
 from typing import Any
 
-from ingest.readers.invoices.elements import Element, in_currency
-from ingest.readers.invoices.shape import invoice, kind_of_code, line_item
-from stores.values.codec import shorten
+from ingest.readers.invoices.adjustments import adjustments_from_totals, read_adjustments
+from ingest.readers.invoices.elements import Element
+from ingest.readers.invoices.shape import adjustment, invoice, kind_of_code, line_item, party
+from loops.invoices.figures import CENT, add_up, distance
+from stores.values.arithmetic import Number
 
 ROOTS = ("{*}CrossIndustryInvoice", "{*}CrossIndustryDocument", "{urn:un:unece:uncefact:data:standard:CBFBUY:5}Invoice")
 
 _RATE = ("RateApplicablePercent", "ApplicablePercent")
 _LINE_ID = "AssociatedDocumentLineDocument/LineID"
+_SETTLEMENT = ("ApplicableHeaderTradeSettlement", "ApplicableSupplyChainTradeSettlement")
 
 
 def read(root: Element) -> dict[str, Any]:
     document = root.part("ExchangedDocument", "HeaderExchangedDocument")
     trade = root.part("SupplyChainTradeTransaction", "SpecifiedSupplyChainTradeTransaction")
+    currency = trade.part(*_SETTLEMENT).text("InvoiceCurrencyCode")
+    trade = trade.in_currency(currency)
     agreement = trade.part("ApplicableHeaderTradeAgreement", "ApplicableSupplyChainTradeAgreement")
-    settlement = trade.part("ApplicableHeaderTradeSettlement", "ApplicableSupplyChainTradeSettlement")
+    settlement = trade.part(*_SETTLEMENT)
     totals = settlement.part(
         "SpecifiedTradeSettlementHeaderMonetarySummation", "SpecifiedTradeSettlementMonetarySummation"
     )
-    account = "SpecifiedTradeSettlementPaymentMeans/PayeePartyCreditorFinancialAccount"
     due = "SpecifiedTradePaymentTerms/DueDateDateTime"
-    type_code, currency = document.text("TypeCode"), settlement.text("InvoiceCurrencyCode")
+    type_code, lines_total = document.text("TypeCode"), totals.number("LineTotalAmount")
     return invoice(
         kind_of_code(type_code),
+        _accounts(settlement),
         typeCode=type_code,
         number=document.text("ID"),
         issueDate=document.date("IssueDateTime/DateTimeString", "IssueDateTime/DateTime", "IssueDateTime"),
         dueDate=settlement.date(f"{due}/DateTimeString", f"{due}/DateTime", due),
         currency=currency,
         orderNumber=_reference(agreement, "BuyerOrderReferencedDocument"),
+        buyerReference=agreement.text("BuyerReference"),
         precedingInvoice=_reference(settlement, "InvoiceReferencedDocument"),
-        payeeAccount=settlement.text(f"{account}/IBANID", f"{account}/ProprietaryID"),
+        paymentTerms="\n".join(settlement.texts("SpecifiedTradePaymentTerms/Description")) or None,
+        paymentReference=settlement.text("PaymentReference"),
         seller=_party(agreement.part("SellerTradeParty")),
         buyer=_party(agreement.part("BuyerTradeParty")),
-        lineItemsTotal=totals.number("LineTotalAmount"),
-        netTotal=_total(totals, "TaxBasisTotalAmount", currency),
-        taxTotal=_total(totals, "TaxTotalAmount", currency),
+        lineItemsTotal=lines_total,
+        adjustments=_adjustments(settlement, totals),
+        netTotal=totals.number("TaxBasisTotalAmount"),
+        taxTotal=totals.number("TaxTotalAmount"),
         taxes=[_tax(tax) for tax in settlement.all("ApplicableTradeTax")],
-        total=_total(totals, "GrandTotalAmount", currency),
+        total=totals.number("GrandTotalAmount"),
+        prepaid=totals.number("TotalPrepaidAmount"),
+        rounding=totals.number("RoundingAmount"),
         amountDue=totals.number("DuePayableAmount"),
-        lineItems=[_line(line) for line in _top_level(trade.all("IncludedSupplyChainTradeLineItem"))],
+        lineItems=_billed_lines(trade.all("IncludedSupplyChainTradeLineItem"), lines_total),
     )
 
 
@@ -49,47 +60,61 @@ def _reference(parent: Element, name: str) -> str | None:
     return parent.text(f"{name}/IssuerAssignedID", f"{name}/ID")
 
 
-def _total(totals: Element, name: str, currency: str | None) -> Any:
-    amounts = totals.all(name)
-    return next((amount.as_number() for amount in in_currency(amounts, currency) or amounts), None)
+def _accounts(settlement: Element) -> list[str | None]:
+    """List the payee's accounts, those with an IBAN first."""
+    accounts = settlement.all("SpecifiedTradeSettlementPaymentMeans/PayeePartyCreditorFinancialAccount")
+    return [each.text("IBANID", "ProprietaryID") for each in sorted(accounts, key=lambda each: not each.text("IBANID"))]
 
 
-def _party(party: Element) -> dict[str, Any]:
+def _party(element: Element) -> dict[str, Any]:
     numbers = sorted(
-        party.all("SpecifiedTaxRegistration/ID"), key=lambda id: id.attribute("schemeID") not in ("VA", "VAT")
+        element.all("SpecifiedTaxRegistration/ID"), key=lambda id: id.attribute("schemeID") not in ("VA", "VAT")
     )
-    return {"name": party.text("Name"), "taxId": next((number.content for number in numbers if number.content), None)}
+    return party(element.text("Name"), (number.content for number in numbers))
+
+
+def _adjustments(settlement: Element, totals: Element) -> list[dict[str, Any]]:
+    charges = read_adjustments(settlement.all("SpecifiedTradeAllowanceCharge"), totals)
+    # The EXTENDED profile has an element of its own for freight and packing.
+    freight = [
+        adjustment(each.number("AppliedAmount"), each.part("AppliedTradeTax").number(*_RATE), each.text("Description"))
+        for each in settlement.all("SpecifiedLogisticsServiceCharge")
+    ]
+    return charges + freight or adjustments_from_totals(totals)
 
 
 def _tax(tax: Element) -> dict[str, Any]:
     return {"rate": tax.number(*_RATE), "base": tax.number("BasisAmount"), "amount": tax.number("CalculatedAmount")}
 
 
-def _top_level(lines: list[Element]) -> list[Element]:
-    """Sub-lines stand beside their parents, and name them."""
-    by_id = {line.text(_LINE_ID): line for line in lines}
-    top = []
-    for line in lines:
-        parent_id = line.text("AssociatedDocumentLineDocument/ParentLineID")
-        parent = by_id.get(parent_id, line) if parent_id else line
-        if parent is line:
-            top.append(line)
-        elif _amount(line).content and not _amount(parent).content:
-            line.notes.warn(f"Line {shorten(parent_id or '')} has no amount, but its sub-line, which is left out, has.")
-    return top
+def _billed_lines(elements: list[Element], lines_total: Number | None) -> list[dict[str, Any]]:
+    """Read the lines that are billed: at any depth, all but subtotals and information (BR-FXEXT-CO-10).
+
+    Before that rule, senders left sub-lines unmarked and counted only their parents. Such a file is known by its total.
+    """
+    ids = {element.text(_LINE_ID) for element in elements} - {None}
+    billed, top_level = [], []
+    for element in elements:
+        line, about = _line(element), element.part("AssociatedDocumentLineDocument")
+        if (about.text("LineStatusReasonCode") or "").upper() not in ("GROUP", "INFORMATION"):
+            billed.append(line)
+        if (parent_id := about.text("ParentLineID")) not in ids or parent_id == line["id"]:
+            top_level.append(line)
+    return next((lines for lines in (billed, top_level) if _add_up_to(lines, lines_total)), billed)
 
 
-def _settlement(line: Element) -> Element:
-    return line.part("SpecifiedLineTradeSettlement", "SpecifiedSupplyChainTradeSettlement")
-
-
-def _amount(line: Element) -> Element:
-    names = ("SpecifiedTradeSettlementLineMonetarySummation", "SpecifiedTradeSettlementMonetarySummation")
-    return _settlement(line).part(*names).part("LineTotalAmount")
+def _add_up_to(lines: list[dict[str, Any]], total: Number | None) -> bool:
+    with suppress(ArithmeticError):
+        return total is not None and distance(add_up(line["amount"] for line in lines), total) <= CENT * len(lines)
+    return False
 
 
 def _line(line: Element) -> dict[str, Any]:
-    product, settlement = line.part("SpecifiedTradeProduct"), _settlement(line)
+    product = line.part("SpecifiedTradeProduct")
+    settlement = line.part("SpecifiedLineTradeSettlement", "SpecifiedSupplyChainTradeSettlement")
+    totals = settlement.part(
+        "SpecifiedTradeSettlementLineMonetarySummation", "SpecifiedTradeSettlementMonetarySummation"
+    )
     agreement = line.part("SpecifiedLineTradeAgreement", "SpecifiedSupplyChainTradeAgreement")
     quantity = line.part("SpecifiedLineTradeDelivery", "SpecifiedSupplyChainTradeDelivery").part("BilledQuantity")
     return line_item(
@@ -105,7 +130,7 @@ def _line(line: Element) -> dict[str, Any]:
         baseQuantity=agreement.number(
             "NetPriceProductTradePrice/BasisQuantity", "GrossPriceProductTradePrice/BasisQuantity"
         ),
-        adjustment=settlement.adjustment("SpecifiedTradeAllowanceCharge", "ChargeIndicator/Indicator", "ActualAmount"),
+        adjustment=settlement.sum_of_charges("SpecifiedTradeAllowanceCharge"),
         taxRate=settlement.part("ApplicableTradeTax").number(*_RATE),
-        amount=_amount(line).as_number(),
+        amount=totals.number("LineTotalAmount"),
     )

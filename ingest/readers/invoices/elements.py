@@ -2,37 +2,46 @@
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 from ingest.readers.reading import Notes
 from loops.expressions.amounts import read_amount
 from loops.expressions.dates import read_date
 from loops.expressions.locales import Unreadable
-from stores.values.arithmetic import Number, add, negate
+from loops.invoices.figures import add_up
+from stores.values.arithmetic import Number, negate
 from stores.values.codec import shorten
 
 _IS_CHARGE = {"true": True, "1": True, "false": False, "0": False}
 
 
 class Element:
-    """Where a method takes several paths, the first that leads to a value counts."""
+    """One element. Where a method takes several paths, the first that leads to a value counts."""
 
-    def __init__(self, node: Any, notes: Notes, currencies: set[str] | None = None) -> None:
-        self.node, self.notes = node, notes
-        # Of the amounts read so far, in the whole document.
-        self.currencies = set() if currencies is None else currencies
+    def __init__(self, node: Any, notes: Notes, currency: str | None = None) -> None:
+        self.node, self.notes, self.currency = node, notes, currency
+
+    def in_currency(self, currency: str | None) -> "Element":
+        """Give this element again, with all amounts below it expected in the invoice's currency."""
+        return Element(self.node, self.notes, currency)
 
     @cached_property
     def _children(self) -> dict[str, list["Element"]]:
         children: dict[str, list[Element]] = {}
         for child in self.node:
-            children.setdefault(local_name(child), []).append(Element(child, self.notes, self.currencies))
+            children.setdefault(local_name(child), []).append(Element(child, self.notes, self.currency))
         return children
 
     @property
     def content(self) -> str:
         return (self.node.text or "").strip()
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether this is an amount in another currency than the invoice's."""
+        own = self.attribute("currencyID")
+        return bool(own and self.currency and own.upper() != self.currency.upper())
 
     def attribute(self, name: str) -> str | None:
         return self.node.get(name, "").strip() or None
@@ -47,25 +56,33 @@ class Element:
         return found
 
     def part(self, *paths: str) -> "Element":
-        """An absent part is an empty one."""
+        """Give the first element found, or an empty one."""
         found = self.all(*paths)
-        return found[0] if found else Element(self.node.makeelement("absent"), self.notes, self.currencies)
+        return found[0] if found else Element(self.node.makeelement("absent"), self.notes, self.currency)
 
     def _filled(self, paths: Iterable[str]) -> "Element | None":
-        return next((element for path in paths for element in self.all(path) if element.content), None)
+        # A total may be stated a second time, in the currency that the seller accounts in.
+        filled = [element for element in self.all(*paths) if element.content]
+        return min(filled, key=lambda element: element.is_foreign, default=None)
 
     def text(self, *paths: str) -> str | None:
         element = self._filled(paths)
         return element.content if element else None
+
+    def texts(self, *paths: str) -> list[str]:
+        return [element.content for element in self.all(*paths) if element.content]
 
     def number(self, *paths: str) -> Decimal | None:
         element = self._filled(paths)
         return element.as_number() if element else None
 
     def as_number(self) -> Decimal | None:
-        if currency := self.attribute("currencyID"):
-            self.currencies.add(currency)
-        return self._read(read_amount)
+        number = self._read(read_amount)
+        if number and self.is_foreign:
+            stated = shorten(f"{self.content} {self.attribute('currencyID')}")
+            self._warn(f"{stated} is not in the invoice's currency, {shorten(self.currency or '')}, and is null")
+            return None
+        return number
 
     def date(self, *paths: str) -> str | None:
         element = self._filled(paths)
@@ -81,17 +98,28 @@ class Element:
     def _warn(self, cause: str) -> None:
         self.notes.warn(f"{local_name(self.node)}, in line {self.node.sourceline} of the XML: {cause}.")
 
-    def adjustment(self, path: str, indicator_path: str, amount_path: str) -> Number | None:
-        """The charges less the allowances. If one of them cannot be read, nor can their sum."""
-        amounts: list[Number] = []
-        for element in self.all(path):
-            indicator, amount = element.text(indicator_path, "ChargeIndicator") or "", element.number(amount_path)
-            if amount is None or indicator.lower() not in _IS_CHARGE:
-                element._warn(f"it has no amount, or {shorten(indicator)!r} is no indicator, so the adjustment is null")
-                return None
-            amounts.append(amount if _IS_CHARGE[indicator.lower()] else negate(amount))
+    @property
+    def indicator(self) -> str:
+        return self.text("ChargeIndicator/Indicator", "ChargeIndicator") or ""
+
+    @property
+    def is_charge(self) -> bool | None:
+        """True for a charge, False for an allowance, and None if the indicator cannot be read."""
+        return _IS_CHARGE.get(self.indicator.lower())
+
+    def as_charge(self) -> Number | None:
+        """Read this charge or allowance as a signed amount: an allowance is negative."""
+        amount = self.number("Amount", "ActualAmount")
+        if amount is None or self.is_charge is None:
+            self._warn(f"it has no amount, or {shorten(self.indicator)!r} is no indicator, so the adjustment is null")
+            return None
+        return amount if self.is_charge else negate(amount)
+
+    def sum_of_charges(self, path: str) -> Number | None:
+        """Give the charges less the allowances. If one of them cannot be read, nor can their sum."""
+        amounts = [element.as_charge() for element in self.all(path)]
         try:
-            return reduce(add, amounts) if amounts else None
+            return add_up(amounts) if amounts and None not in amounts else None
         except ArithmeticError:
             self._warn("its allowances and charges have too many digits, so the adjustment is null")
             return None
@@ -99,8 +127,3 @@ class Element:
 
 def local_name(node: Any) -> str:
     return node.tag.rpartition("}")[2]
-
-
-def in_currency(amounts: list[Element], currency: str | None) -> list[Element]:
-    """Tax may be stated a second time, in the currency that the seller accounts in."""
-    return [amount for amount in amounts if not currency or amount.attribute("currencyID") in (currency, None)]

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ingest.readers.invoices.elements import Element, in_currency
-from ingest.readers.invoices.shape import invoice, kind_of_code, line_item
+from ingest.readers.invoices.adjustments import adjustments_from_totals, read_adjustments
+from ingest.readers.invoices.elements import Element
+from ingest.readers.invoices.shape import invoice, kind_of_code, line_item, party
 
 ROOTS = tuple(
     f"{{urn:oasis:names:specification:ubl:schema:xsd:{name}-2}}{name}"
@@ -12,43 +13,51 @@ ROOTS = tuple(
 
 
 def read(root: Element) -> dict[str, Any]:
-    type_code, currency = root.text("InvoiceTypeCode", "CreditNoteTypeCode"), root.text("DocumentCurrencyCode")
+    type_code = root.text("InvoiceTypeCode", "CreditNoteTypeCode")
+    currency = root.text("DocumentCurrencyCode") or root.part("LegalMonetaryTotal/PayableAmount").attribute(
+        "currencyID"
+    )
+    root = root.in_currency(currency)
     totals = root.part("LegalMonetaryTotal")
-    tax = _tax_total(root, currency)
+    tax = _tax_total(root)
     return invoice(
         "creditNote" if root.node.tag.endswith("CreditNote") else kind_of_code(type_code),
+        root.texts("PaymentMeans/PayeeFinancialAccount/ID"),
         typeCode=type_code,
         number=root.text("ID"),
         issueDate=root.date("IssueDate"),
         dueDate=root.date("DueDate", "PaymentMeans/PaymentDueDate", "PaymentTerms/PaymentDueDate"),
-        currency=currency or totals.part("PayableAmount").attribute("currencyID"),
+        currency=currency,
         orderNumber=root.text("OrderReference/ID"),
+        buyerReference=root.text("BuyerReference"),
         precedingInvoice=root.text("BillingReference/InvoiceDocumentReference/ID"),
-        payeeAccount=root.text("PaymentMeans/PayeeFinancialAccount/ID"),
+        paymentTerms="\n".join(root.texts("PaymentTerms/Note")) or None,
+        paymentReference=root.text("PaymentMeans/PaymentID"),
         seller=_party(root.part("AccountingSupplierParty/Party")),
         buyer=_party(root.part("AccountingCustomerParty/Party")),
         lineItemsTotal=totals.number("LineExtensionAmount"),
+        adjustments=read_adjustments(root.all("AllowanceCharge"), totals) or adjustments_from_totals(totals),
         netTotal=totals.number("TaxExclusiveAmount"),
         taxTotal=tax.number("TaxAmount"),
         taxes=[_tax(subtotal) for subtotal in tax.all("TaxSubtotal")],
         total=totals.number("TaxInclusiveAmount"),
+        prepaid=totals.number("PrepaidAmount"),
+        rounding=totals.number("PayableRoundingAmount"),
         amountDue=totals.number("PayableAmount"),
         lineItems=[_line(line) for line in root.all("InvoiceLine", "CreditNoteLine")],
     )
 
 
-def _tax_total(root: Element, currency: str | None) -> Element:
-    """The one in the invoice's currency, and of several the one with the breakdown."""
-    totals = [total for total in root.all("TaxTotal") if in_currency([total.part("TaxAmount")], currency)]
+def _tax_total(root: Element) -> Element:
+    """Find the TaxTotal in the invoice's currency, and of several the one with the breakdown."""
+    totals = [total for total in root.all("TaxTotal") if not total.part("TaxAmount").is_foreign]
     return max(totals, key=lambda total: bool(total.all("TaxSubtotal")), default=root.part("TaxTotal"))
 
 
-def _party(party: Element) -> dict[str, Any]:
-    schemes = sorted(party.all("PartyTaxScheme"), key=lambda each: (each.text("TaxScheme/ID") or "").upper() != "VAT")
-    return {
-        "name": party.text("PartyLegalEntity/RegistrationName", "PartyName/Name"),
-        "taxId": next(filter(None, (scheme.text("CompanyID") for scheme in schemes)), None),
-    }
+def _party(element: Element) -> dict[str, Any]:
+    schemes = sorted(element.all("PartyTaxScheme"), key=lambda each: (each.text("TaxScheme/ID") or "").upper() != "VAT")
+    name = element.text("PartyLegalEntity/RegistrationName", "PartyName/Name")
+    return party(name, (scheme.text("CompanyID") for scheme in schemes))
 
 
 def _tax(subtotal: Element) -> dict[str, Any]:
@@ -72,7 +81,7 @@ def _line(line: Element) -> dict[str, Any]:
         # The net price: an allowance under Price is already taken off.
         unitPrice=line.number("Price/PriceAmount"),
         baseQuantity=line.number("Price/BaseQuantity"),
-        adjustment=line.adjustment("AllowanceCharge", "ChargeIndicator", "Amount"),
+        adjustment=line.sum_of_charges("AllowanceCharge"),
         taxRate=line.number("Item/ClassifiedTaxCategory/Percent", "TaxTotal/TaxSubtotal/TaxCategory/Percent"),
         amount=line.number("LineExtensionAmount"),
     )

@@ -7,7 +7,6 @@ from lxml import etree
 
 from ingest.readers.invoices import cii, ubl
 from ingest.readers.invoices.elements import Element, local_name
-from ingest.readers.invoices.shape import warn_of_mixed_currencies
 from ingest.readers.reading import (
     MAX_UNPACKED_BYTES,
     Notes,
@@ -16,11 +15,11 @@ from ingest.readers.reading import (
     several_invoices,
     too_many_elements,
 )
-from ingest.readers.text import decode
 from stores.values.codec import shorten
 
 _ROOTS = (*ubl.ROOTS, *cii.ROOTS)
 _END_OF_INVOICE = re.compile(rb"</(?:\w+:)?(?:Invoice|CreditNote|CrossIndustryInvoice|CrossIndustryDocument)>")
+_ENCODING_ERRORS = (etree.ErrorTypes.ERR_INVALID_ENCODING, etree.ErrorTypes.ERR_UNSUPPORTED_ENCODING)
 # About what a tag or an attribute takes in the parsed tree.
 _NODE_BYTES = 125
 
@@ -30,14 +29,9 @@ class NoInvoice(UnreadableDocument):
 
 
 def read_xml(content: bytes, notes: Notes) -> Reading:
-    # A program that saves its whole buffer leaves NULs at the end. In UTF-16 the first of them is half of the last `>`.
-    stripped = content.rstrip(b"\0")
-    text = decode(content if b"\0" in stripped else stripped, notes).text.lstrip().rstrip("\0")
-    root = Element(_find_invoice(_parse(text.encode(errors="surrogatepass"))), notes)
-    name, read = ("ubl", ubl.read) if root.node.tag in ubl.ROOTS else ("cii", cii.read)
-    invoice = read(root)
-    warn_of_mixed_currencies([invoice["currency"], *root.currencies], notes)
-    return Reading(name, invoice)
+    """Read the UBL or CII invoice in an XML file."""
+    root = Element(_find_invoice(parse_xml(content)), notes)
+    return Reading("ubl", ubl.read(root)) if root.node.tag in ubl.ROOTS else Reading("cii", cii.read(root))
 
 
 def refuse_entities(content: bytes) -> None:
@@ -51,17 +45,18 @@ def refuse_huge_trees(*contents: bytes) -> None:
         raise too_many_elements()
 
 
-def _parse(content: bytes) -> Any:
+def parse_xml(content: bytes) -> Any:
+    """Parse untrusted XML and give its root. The parser finds the encoding, as the XML standard says."""
     refuse_entities(content)
     refuse_huge_trees(content)
+    # Some programs write a blank line before the declaration, or save their whole buffer with NULs at its end.
+    # NULs elsewhere are parts of characters, as in UTF-16, and then none is dropped.
+    content = content.lstrip()
+    if b"\0" not in (unpadded := content.rstrip(b"\0")):
+        content = unpadded
     # Without huge_tree, an attachment of over 10 MB inside the invoice is an error.
     parser = etree.XMLParser(
-        encoding="utf-8",
-        resolve_entities=False,
-        no_network=True,
-        huge_tree=True,
-        remove_comments=True,
-        remove_pis=True,
+        resolve_entities=False, no_network=True, huge_tree=True, remove_comments=True, remove_pis=True
     )
     try:
         root = etree.fromstring(content, parser)
@@ -70,8 +65,15 @@ def _parse(content: bytes) -> Any:
             raise several_invoices("in XML that is malformed as a whole") from None
         if b"<html" in content[:1024].lower():
             raise NoInvoice("The file is an HTML page.") from None
+        if parser.error_log.filter_types(_ENCODING_ERRORS):
+            raise UnreadableDocument(
+                f"The XML is not in the encoding that it declares, or that is unknown: {shorten(error.msg, 200)}."
+                " Have it saved as UTF-8, with a declaration that says so."
+            ) from None
         raise UnreadableDocument(f"The XML is cut short or malformed: {shorten(error.msg, 200)}.") from None
-    if next(root.iter(etree.Entity), None) is not None:
+    # Declarations get past the search in the bytes if the encoding is not based on ASCII.
+    declarations: Any = root.getroottree().docinfo.internalDTD
+    if (declarations is not None and declarations.entities()) or next(root.iter(etree.Entity), None) is not None:
         raise UnreadableDocument("The XML refers to entities, which are never expanded.")
     return root
 

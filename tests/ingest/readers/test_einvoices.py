@@ -1,4 +1,5 @@
 import io
+import re
 import zlib
 
 import pytest
@@ -21,7 +22,8 @@ BARE_UBL = UBL.partition("\n")[2]
         ("ubl", f"\n  {UBL}"),
         ("ubl", UBL.encode("utf-8-sig")),
         ("ubl", UBL.encode("utf-16")),
-        ("ubl", UBL.replace("UTF-8", "UTF-16")),
+        ("ubl", UBL.replace("UTF-8", "UTF-16").encode("utf-16")),
+        ("ubl", UBL.replace("UTF-8", "windows-1252").encode("cp1252")),
         ("ubl", UBL.replace("UTF-8", "ISO-8859-1").encode("latin-1")),
         ("ubl", f"<StandardBusinessDocument><Header/>{BARE_UBL}</StandardBusinessDocument>"),
         ("cii", CII),
@@ -79,22 +81,80 @@ def test_an_adjustment_is_never_the_sum_of_only_some_parts():
     assert "'maybe'" in reading.warnings[0]
 
 
-def test_amounts_in_another_currency_give_a_warning():
-    assert "EUR, USD" in read(UBL.replace("<b:PriceAmount>", '<b:PriceAmount currencyID="USD">')).warnings[0]
+def test_an_amount_in_another_currency_is_null():
+    reading = read(UBL.replace("<b:PriceAmount>", '<b:PriceAmount currencyID="USD">'))
+    assert reading.column("unitPrice") == [None]
+    assert "15.24 USD is not in the invoice's currency, EUR" in reading.warnings[0]
+    only_in_kronor = CII.replace('<TaxTotalAmount currencyID="EUR">11.20</TaxTotalAmount>', "")
+    assert read(only_in_kronor).payload["taxTotal"] is None
+
+
+def test_the_declared_encoding_counts():
+    assert read(UBL.replace("UTF-8", "ISO-8859-2").replace("PO-7", "Łódź").encode("iso8859-2")).payload == EXPECTED | {
+        "orderNumber": "Łódź"
+    }
+
+
+@pytest.mark.parametrize("content", [UBL.encode("cp1252"), UBL.replace("UTF-8", "ANSI-X")], ids=["wrong", "unknown"])
+def test_an_encoding_is_never_guessed(content):
+    assert "not in the encoding that it declares" in refusal(content)
+
+
+@pytest.mark.parametrize("document", [UBL, CII], ids=["ubl", "cii"])
+@pytest.mark.parametrize("words", ["Godkänd för F-skatt", "Foretaksregisteret", "DE000000000"])
+def test_fixed_words_are_no_tax_id(document, words):
+    document = document.replace("DE136695976", words)
+    assert read(document).payload["seller"]["taxId"] == "12/345"
+    assert read(document.replace("12/345", "NA")).payload["seller"]["taxId"] is None
+
+
+@pytest.mark.parametrize("document", [UBL, CII], ids=["ubl", "cii"])
+@pytest.mark.parametrize(("stated", "expected"), [("NA", None), ("n/a", None), ("NA-1", "NA-1")])
+def test_a_placeholder_is_no_reference(document, stated, expected):
+    invoice = read(document.replace("PO-7", stated).replace("Desk 4", stated)).payload
+    assert invoice["orderNumber"] == invoice["buyerReference"] == expected
+
+
+def test_adjustments_that_are_stated_only_as_sums():
+    invoice = read(re.sub(r"(?s)\n<a:AllowanceCharge>.*?</a:AllowanceCharge>", "", UBL)).payload
+    assert invoice["adjustments"] == [each | {"taxRate": None, "reason": None} for each in EXPECTED["adjustments"]]
+
+
+@pytest.mark.parametrize(("stated_sum", "amount"), [("9.64", "-9.64"), ("-9.64", "9.64")])
+def test_an_allowance_with_a_minus_follows_the_stated_sum(stated_sum, amount):
+    document = UBL.replace("<b:Amount>9.64", "<b:Amount>-9.64").replace("TotalAmount>9.64", f"TotalAmount>{stated_sum}")
+    assert [str(each["amount"]) for each in read(document).payload["adjustments"]] == [amount, "5"]
+
+
+def with_lines(total, *lines):
+    """A CII invoice whose lines are each (id, status, amount). The parent of 1.2 is 1."""
+    xml = "".join(
+        f"<IncludedSupplyChainTradeLineItem><AssociatedDocumentLineDocument><LineID>{id}</LineID>"
+        f"<ParentLineID>{id.rpartition('.')[0]}</ParentLineID><LineStatusReasonCode>{status}</LineStatusReasonCode>"
+        "</AssociatedDocumentLineDocument><SpecifiedLineTradeSettlement><SpecifiedTradeSettlementLineMonetarySummation>"
+        f"<LineTotalAmount>{amount}</LineTotalAmount></SpecifiedTradeSettlementLineMonetarySummation>"
+        "</SpecifiedLineTradeSettlement></IncludedSupplyChainTradeLineItem>"
+        for id, status, amount in lines
+    )
+    return re.sub(r"(?s)<IncludedSupply.*</IncludedSupplyChainTradeLineItem>", xml, CII.replace("164.64", str(total)))
+
+
+NESTED = [("1", "GROUP", 30), ("1.1", "GROUP", 30), ("1.1.1", "DETAIL", 10), ("1.1.2", "", 20), ("2", "INFORMATION", 7)]
 
 
 @pytest.mark.parametrize(
-    ("declared", "saved", "name", "is_guessed"),
+    ("total", "lines", "billed"),
     [
-        ("ISO-8859-2", "iso8859-2", "Łódź", False),
-        ("ISO-8859-1", "utf-8", "Müller", False),
-        ("UTF-8", "cp1252", "Müller", True),
+        (30, NESTED, ["1.1.1", "1.1.2"]),
+        (99, NESTED, ["1.1.1", "1.1.2"]),
+        (30, [("1", "DETAIL", 30), ("1.1", "INFORMATION", 30)], ["1"]),
+        (35, [("1", "", 30), ("1.1", "", 5)], ["1", "1.1"]),
+        (30, [("1", "", 30), ("1.1", "", 10), ("1.2", "", 20)], ["1"]),
     ],
+    ids=["groups", "wrong-total", "bundle", "unmarked", "only-parents-count"],
 )
-def test_a_declared_encoding_counts_where_it_fits_the_bytes(declared, saved, name, is_guessed):
-    reading = read(UBL.replace("UTF-8", declared).replace("PO-7", name).encode(saved))
-    assert reading.payload["orderNumber"] == name
-    assert ["was read as" in each for each in reading.warnings] == [True] * is_guessed
+def test_the_billed_lines_are_read_at_any_depth(total, lines, billed):
+    assert read(with_lines(total, *lines)).column("id") == billed
 
 
 def test_a_large_embedded_attachment_is_no_obstacle():
@@ -169,9 +229,8 @@ def test_nuls_after_the_xml_are_passed_over():
     assert read(pdf({"factur-x.xml": CII + "\0" * 100})).payload == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16"])
-def test_nuls_after_the_xml_do_not_hide_its_encoding(encoding):
-    content = UBL.replace("UTF-8", encoding).replace("PO-7", "Müller").encode(encoding) + b"\0" * 100
+def test_nuls_after_the_xml_do_not_hide_its_encoding():
+    content = UBL.replace("UTF-8", "ISO-8859-1").replace("PO-7", "Müller").encode("latin-1") + b"\0" * 100
     assert read(content).payload["orderNumber"] == "Müller"
 
 

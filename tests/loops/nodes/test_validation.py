@@ -48,3 +48,13 @@ def test_the_findings_so_far_are_a_snapshot():
 
     done = run(define(warn("a"), compute("seen", "{{ run.findings }}"), warn("b"), result="seen"))
     assert done["result"] == done["findings"][:1]
+
+
+@pytest.mark.parametrize(("severity", "status"), [("error", "failed"), ("warning", "completed")])
+def test_an_invoice_is_checked_beside_the_rules_at_the_nodes_severity(severity, status):
+    invoice = {"typeCode": "384", "lineItems": [{"amount": 5}], "lineItemsTotal": 6}
+    done = validate(invoice, invoice="{{ upload.payload }}", rules=[{"check": False, "field": "a"}], severity=severity)
+    assert (done["status"], [(each["severity"], each["field"]) for each in done["findings"]]) == (
+        status,
+        [(severity, "lineItemsTotal"), ("warning", "precedingInvoice"), (severity, "a")],
+    )

@@ -1,0 +1,87 @@
+"""Checks that each field of an invoice has the right type. Any field may be null or absent, and others may be added."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any, NamedTuple
+
+from loops.invoices.problems import Problem
+from stores.values.arithmetic import NUMBER_TYPES
+from stores.values.codec import describe
+
+
+class _Type(NamedTuple):
+    name: str
+    accepts: Callable[[Any], bool]
+
+
+def _is_date(value: Any) -> bool:
+    try:
+        return value == "" or date.fromisoformat(value).isoformat() == value
+    except (TypeError, ValueError):
+        return False
+
+
+_NUMBER = _Type("a number", lambda value: type(value) in NUMBER_TYPES)
+# JSON often gives an invoice number or a SKU as a number.
+_TEXT = _Type("text", lambda value: isinstance(value, str) or type(value) in NUMBER_TYPES)
+_DATE = _Type("a date such as 2026-03-02", _is_date)
+_CURRENCY = _Type(
+    "a code such as EUR", lambda value: isinstance(value, str) and bool(re.fullmatch("([A-Za-z]{3})?", value.strip()))
+)
+_KIND = _Type("invoice, creditNote or receipt", lambda value: value in ("invoice", "creditNote", "receipt"))
+_SIGN = _Type("1 or -1", lambda value: type(value) in NUMBER_TYPES and value in (1, -1))
+
+# A dict stands for an object, and a list for an array of its one element.
+_PARTY = {"name": _TEXT, "taxId": _TEXT}
+_LINE = {
+    **dict.fromkeys(["id", "orderLine", "sku", "buyerSku", "description", "unit"], _TEXT),
+    **dict.fromkeys(["quantity", "unitPrice", "baseQuantity", "adjustment", "taxRate", "amount"], _NUMBER),
+}
+_INVOICE = {
+    "kind": _KIND,
+    "sign": _SIGN,
+    **dict.fromkeys(["typeCode", "number", "orderNumber", "buyerReference", "precedingInvoice"], _TEXT),
+    **dict.fromkeys(["issueDate", "dueDate"], _DATE),
+    "currency": _CURRENCY,
+    **dict.fromkeys(["payeeAccount", "paymentTerms", "paymentReference"], _TEXT),
+    "payeeAccounts": [_TEXT],
+    **dict.fromkeys(["seller", "buyer"], _PARTY),
+    **dict.fromkeys(["lineItemsTotal", "netTotal", "taxTotal", "total", "prepaid", "rounding", "amountDue"], _NUMBER),
+    "adjustments": [{"amount": _NUMBER, "taxRate": _NUMBER, "reason": _TEXT}],
+    "taxes": [{"rate": _NUMBER, "base": _NUMBER, "amount": _NUMBER}],
+    "lineItems": [_LINE],
+}
+
+
+def check_shape(value: Any) -> Iterator[Problem]:
+    """Yield an error for each field of the wrong type."""
+    if not isinstance(value, dict):
+        yield Problem("error", None, f"An invoice is an object, but this is {describe(value)}")
+    elif value.keys().isdisjoint(_INVOICE):
+        yield Problem("error", None, "This is no invoice: it has none of its fields, such as number or total")
+    else:
+        yield from _check_value(value, _INVOICE, ())
+        kind, sign = value.get("kind"), value.get("sign")
+        if _KIND.accepts(kind) and _SIGN.accepts(sign) and (kind == "creditNote") != (sign == -1):
+            yield Problem("error", "sign", f"sign is {sign}, but kind is {kind}: only a creditNote has the sign -1")
+
+
+def _check_value(value: Any, expected: Any, path: tuple[str | int, ...]) -> Iterator[Problem]:
+    if isinstance(expected, _Type):
+        if not expected.accepts(value):
+            yield _wrong_type(value, expected.name, path)
+    elif not isinstance(value, type(expected)):
+        yield _wrong_type(value, "an array" if isinstance(expected, list) else "an object", path)
+    elif isinstance(expected, list):
+        for index, element in enumerate(value):
+            yield from _check_value(element, expected[0], (*path, index))
+    else:
+        for key, member in value.items():
+            if member is not None and key in expected:
+                yield from _check_value(member, expected[key], (*path, key))
+
+
+def _wrong_type(value: Any, expected: str, path: tuple[str | int, ...]) -> Problem:
+    field = ".".join(map(str, path))
+    return Problem("error", field, f"{field} must be {expected}, but is {describe(value)}")
