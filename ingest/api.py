@@ -27,7 +27,7 @@ _BODIES = {
 }
 _IDEMPOTENCY_KEY = idempotency_key("An upload that repeats it gets the first run. It counts per user and pipeline.")
 _REFUSALS = {
-    409: "The pipeline is paused, or the Idempotency-Key was used for other content or for a run that is deleted.",
+    409: "The pipeline is paused, or the Idempotency-Key was used for other content or a reverted or deleted run.",
     429: "Too many runs are queued. Try again after `Retry-After` seconds.",
 }
 

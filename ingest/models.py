@@ -73,6 +73,7 @@ class SpentKey(models.Model):
     # See stores.idempotency.
     digest = models.TextField(primary_key=True)
     run = models.UUIDField()
+    run_was_reverted = models.BooleanField(db_default=False, default=False)
 
     class Meta:
         default_permissions = ()

@@ -83,7 +83,9 @@ def _delete(generations: list[list[Run]]) -> None:
     runs = list(chain(*generations))
     keep_count_of([run.id for run in runs])
     SpentKey.objects.bulk_create(
-        SpentKey(idempotency.digest_of(run.pipeline_id, run.user_id, run.idempotency_key), run.id)
+        SpentKey(
+            idempotency.digest_of(run.pipeline_id, run.user_id, run.idempotency_key), run.id, bool(run.reverted_at)
+        )
         for run in runs
         if run.idempotency_key and not run.dry_run
     )

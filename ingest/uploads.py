@@ -111,18 +111,24 @@ def _earlier_run(pipeline_id: int, user_id: int | None, key: str, dry_run: bool)
     """One statement, because retention replaces a run by its spent key at any moment."""
     found = query(
         f"""
-        SELECT id FROM loops_run WHERE pipeline_id = %(pipeline)s AND user_id {"= %(user)s" if user_id else "IS NULL"}
+        SELECT id, reverted_at IS NOT NULL FROM loops_run
+        WHERE pipeline_id = %(pipeline)s AND user_id {"= %(user)s" if user_id else "IS NULL"}
         AND idempotency_key = %(key)s AND idempotency_key <> '' AND dry_run = %(dry)s
-        UNION ALL SELECT run FROM ingest_spentkey WHERE digest = %(digest)s AND NOT %(dry)s
+        UNION ALL SELECT run, run_was_reverted FROM ingest_spentkey WHERE digest = %(digest)s AND NOT %(dry)s
         """,
         {"pipeline": pipeline_id, "user": user_id, "key": key, "dry": dry_run}
         | {"digest": idempotency.digest_of(pipeline_id, user_id, key)},
     )
     if not found:
         return None
-    if run := Run.objects.filter(pk=found[0][0]).first():
+    run_id, is_reverted = found[0]
+    if is_reverted:
+        # Answered with that run, the client would take its document for stored.
+        detail = f"This Idempotency-Key was used for run {run_id}, which is reverted. Upload again with a new key."
+        raise Conflict("run_reverted", detail)
+    if run := Run.objects.filter(pk=run_id).first():
         return run
-    detail = f"This Idempotency-Key was used for run {found[0][0]}, which retention has deleted. Its entries stay."
+    detail = f"This Idempotency-Key was used for run {run_id}, which retention has deleted. Its entries stay."
     raise Conflict("idempotency_key_expired", detail)
 
 

@@ -31,6 +31,13 @@ def test_a_repeated_key_gives_the_first_run_and_a_dry_run_stores_nothing():
     assert (first["id"], values()) == (second["id"], ["desk"])
 
 
+def test_the_key_of_a_reverted_run_is_refused(api):
+    lineloop.publish(define(loop(), write()))
+    api.post(f"runs/{lineloop.run('test', [1], idempotency_key='a')['id']}/revert")
+    with pytest.raises(lineloop.Refusal, match="run_reverted"):
+        lineloop.run("test", [1], idempotency_key="a")
+
+
 def test_a_refusal_has_every_fault():
     with pytest.raises(lineloop.Refusal) as refused:
         lineloop.publish(define(loop("")))

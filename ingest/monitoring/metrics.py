@@ -19,7 +19,6 @@ from stores.api.base import Endpoint
 from stores.models import Store
 
 _UNFINISHED = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
-_UNDELIVERED = (Delivery.Status.PENDING, Delivery.Status.FAILED)
 
 
 class Metrics(Endpoint):
@@ -42,7 +41,7 @@ class Figures(Collector):
         yield self._by_status("runs_unfinished", "Runs under way.", Run.objects.all(), "pipeline", _UNFINISHED)
         deliveries, reviews = Delivery.objects.all(), Review.objects.all()
         yield self._by_status(
-            "deliveries", "Undelivered callbacks and emails.", deliveries, "run__pipeline", _UNDELIVERED
+            "deliveries", "Undelivered callbacks and emails.", deliveries, "run__pipeline", Delivery.OUTSTANDING
         )
         yield self._by_status("reviews", "Open reviews.", reviews, "run__pipeline", (Review.Status.PENDING,))
         yield from _queue()

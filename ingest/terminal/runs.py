@@ -68,7 +68,7 @@ def print_loose_ends(console: Console, file: Path, run: Run) -> None:
         for each in started
         if each.forwarded_by_id and each.status != Run.Status.COMPLETED
     ]
-    undelivered = Delivery.objects.filter(run__in=[run, *started]).exclude(status=Delivery.Status.DELIVERED)
+    undelivered = Delivery.objects.filter(run__in=[run, *started], status__in=Delivery.OUTSTANDING)
     for each in undelivered.defer("message").order_by("created_at"):
         outlook = "A running server will try again" if each.next_attempt_at else "It can be resent in the admin"
         notices.append(f"The {each.kind} {each.node} is not delivered: {each.last_error} {outlook}.")

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -11,6 +11,7 @@ from loops.admin.runs.filters import runs_of
 from loops.models import Delivery
 from loops.outbound.delivering import resend
 from stores.admin.pages import RecordAdmin, minute, require
+from stores.refusals import Conflict
 from stores.values.codec import pretty, shorten
 
 _RESEND = "loops.resend_delivery"
@@ -62,7 +63,7 @@ class DeliveryAdmin(RecordAdmin):
             title=f"{delivery.kind.capitalize()} to {shorten(delivery.target, 70)}",
             delivery=delivery,
             body=shorten(body if isinstance(body, str) else pretty(body), _BODY_SHOWN),
-            may_resend=self.has_resend_permission(request),
+            may_resend=self.has_resend_permission(request) and not delivery.run.reverted_at,
         )
 
     def resend_view(self, request: HttpRequest, object_id: Any) -> HttpResponse:
@@ -74,8 +75,18 @@ class DeliveryAdmin(RecordAdmin):
 
     @admin.action(description="Resend selected deliveries", permissions=["resend"])
     def resend_selected(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
-        count = 0
+        count = refused = 0
         for delivery in deliveries.defer("message"):
-            self.log_change(request, resend(delivery), "Resent.")
-            count += 1
-        self.message_user(request, f"{count:,} {'delivery is' if count == 1 else 'deliveries are'} being sent again.")
+            try:
+                self.log_change(request, resend(delivery), "Resent.")
+                count += 1
+            except Conflict:
+                refused += 1
+        if count:
+            self.message_user(request, f"{_deliveries_are(count)} being sent again.")
+        if refused:
+            messages.warning(request, f"{_deliveries_are(refused)} not sent again, because the run is reverted.")
+
+
+def _deliveries_are(count: int) -> str:
+    return f"{count:,} {'delivery is' if count == 1 else 'deliveries are'}"

@@ -43,7 +43,7 @@ class DeliveryDetail(DeliveryEndpoint):
 
 
 class Resend(DeliveryEndpoint):
-    @documented("resendDelivery", "Send a delivery again", {200: shapes.Delivery})
+    @documented("resendDelivery", "Send a delivery again", {200: shapes.Delivery, 409: "Its run is reverted."})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(describe_delivery(resend(get_object_or_404(self.deliveries(), pk=id))))
 

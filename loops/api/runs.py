@@ -113,7 +113,7 @@ class Revert(RunEndpoint):
 
     @documented(
         "revertRun",
-        "Withdraw the entries of a run and its children",
+        "Withdraw the entries of a run and its children, and cancel their unsent deliveries",
         {200: shapes.Run, 409: "It is unfinished, or reverted already."},
         body=NoteBody,
         example={"note": "Wrong supplier"},

@@ -158,7 +158,7 @@ class Delivery(Shape):
     node: str = Field(examples=["notify"])
     type: str = Field(examples=["callback"])
     target: str = Field(examples=["https://erp.example.com/hooks/invoices"])
-    status: Literal["pending", "delivered", "failed"] = Field(examples=["delivered"])
+    status: Literal["pending", "delivered", "failed", "cancelled"] = Field(examples=["delivered"])
     attempts: int = Field(examples=[1])
     last_error: str | None = Field(examples=[None])
     created_at: datetime

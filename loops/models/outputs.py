@@ -17,6 +17,11 @@ class Delivery(models.Model):
         PENDING = "pending"
         DELIVERED = "delivered"
         FAILED = "failed"
+        # Its run was reverted before it went out.
+        CANCELLED = "cancelled"
+
+    # The statuses in which it has not arrived, and still may.
+    OUTSTANDING = (Status.PENDING, Status.FAILED)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     run = models.ForeignKey(Run, models.CASCADE, "deliveries")

@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, cast
 
@@ -11,12 +12,13 @@ from loops.definitions.publishing import plan_of
 from loops.engine import clock, queue
 from loops.engine.outcome import StepFailure
 from loops.expressions.errors import ExpressionError
-from loops.models import Delivery, DeliveryAttempt
+from loops.models import Delivery, DeliveryAttempt, Run
 from loops.outbound.failures import CallFailed
 from loops.outbound.outbox import DELIVER_JOB, Sender, schedule
 from loops.outbound.silence import NoThreadToSpare, thread_for
 from stores.faults import fault_point
 from stores.locks import write_transaction
+from stores.refusals import Conflict
 from stores.values.times import timestamp
 
 logger = logging.getLogger(__name__)
@@ -40,7 +42,9 @@ def deliver(run_id: str, delivery_id: str) -> None:
         except NoThreadToSpare:
             _put_off(delivery)
         else:
-            _record(delivery, started_at, failure)
+            # Once a revert has cancelled the delivery, retention may delete it even during an attempt.
+            with suppress(Delivery.DoesNotExist):
+                _record(delivery, started_at, failure)
 
 
 def _put_off(delivery: Delivery) -> None:
@@ -78,7 +82,7 @@ def _record(delivery: Delivery, started_at: datetime, failure: CallFailed | None
         if failure is None:
             delivery.status, delivery.delivered_at, delivery.next_attempt_at = Delivery.Status.DELIVERED, now, None
             delivery.last_error = ""
-        # Otherwise a second copy of this job has settled it meanwhile.
+        # Otherwise a revert, or a second copy of this job, has settled it meanwhile.
         elif delivery.status == Delivery.Status.PENDING:
             delivery.last_error = error
             if failure.is_transient and delivery.failures < len(PAUSES):
@@ -90,8 +94,11 @@ def _record(delivery: Delivery, started_at: datetime, failure: CallFailed | None
 
 
 def resend(delivery: Delivery) -> Delivery:
-    """Sends it again now, under the same id, with a new day of retries."""
+    """Sends it again now, under the same id, with a new day of retries. Nothing of a reverted run is resent."""
     with write_transaction():
+        # The lock that a revert takes, or one could slip in between this check and the scheduling.
+        if Run.objects.select_for_update(no_key=True).get(pk=delivery.run_id).reverted_at:
+            raise Conflict("run_reverted", f"Run {delivery.run_id} is reverted, so its deliveries are no longer sent.")
         delivery, now = _locked(delivery), clock.now()
         if not (delivery.next_attempt_at and delivery.next_attempt_at <= now):
             schedule(delivery, now)

@@ -2,13 +2,14 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from loops.models import Event, Run
+from loops.outbound.outbox import cancel_deliveries
 from loops.runs.locking import lock_with_descendants, locked
 from stores.refusals import Conflict
 from stores.writes import withdraw
 
 
 def revert(run: Run, user: User | None, note: str) -> Run:
-    """Withdraws every entry of the run and its children, in one transaction."""
+    """Withdraw the entries and cancel the unsent deliveries of the run and its children, in one transaction."""
     with locked(run) as run:
         if run.reverted_at:
             raise Conflict("wrong_state", "The run is reverted already.")
@@ -19,5 +20,6 @@ def revert(run: Run, user: User | None, note: str) -> Run:
         run.reverted_at = timezone.now()
         Run.objects.filter(pk__in=[member.pk for member in family]).update(reverted_at=run.reverted_at)
         Event.objects.bulk_create(Event(run=each, kind=Event.Kind.REVERTED, user=user, note=note) for each in family)
+        cancel_deliveries(family)
         withdraw([member.id for member in family])
     return run

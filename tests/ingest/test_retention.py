@@ -113,3 +113,14 @@ def test_a_worker_does_it_by_itself(processes):
     processes.start("worker")
     eventually(lambda: not Run.objects.exists(), seconds=120)
     assert values() == [1]
+
+
+def test_the_key_of_a_reverted_run_is_refused_before_and_after_retention(api, receiver):
+    api.publish(define(loop(), write(), node("pay", "callback", url=receiver.url)))
+    once = {"Idempotency-Key": "a"}
+    api.post(f"runs/{api.upload([1], headers=once).json['id']}/revert")
+    assert api.upload([1], headers=once).refusal == (409, "run_reverted")
+    expire_after(2, test=1)
+    assert not Run.objects.exists()
+    assert api.upload([1], headers=once).refusal == (409, "run_reverted")
+    assert (api.upload([1], headers={"Idempotency-Key": "b"}).status, values()) == (200, [1])

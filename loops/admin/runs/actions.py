@@ -89,7 +89,7 @@ ACTIONS = {
             RevertForm,
             lambda run: run.is_finished and not run.reverted_at and not run.dry_run,
             "Every entry of the run and its children is withdrawn: it stays on record, but no longer counts."
-            " This cannot be undone.",
+            " Callbacks and emails that have not gone out are cancelled. This cannot be undone.",
         ),
     )
 }

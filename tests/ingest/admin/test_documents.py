@@ -11,6 +11,7 @@ from loops.models import Pipeline, Run
 from stores.values.cells import workbook
 from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, staff, uploaded
+from tests.support.pipelines import work_off
 
 ADD = "/admin/ingest/document/add/"
 
@@ -33,6 +34,18 @@ def test_without_scripts_the_form_takes_many_files_and_names_those_that_it_refus
     assert "empty.json: The file is empty." in page
     assert sorted(Document.objects.values_list("filename", flat=True)) == ["a.json", "b.json"]
     assert set(Run.objects.values_list("user", "dry_run")) == {(uploader.user.pk, True)}
+
+
+def test_a_file_that_is_sent_again_after_its_run_was_reverted_is_refused(uploader, api):
+    def send():
+        form = {"pipeline": Pipeline.objects.get().pk, "files": json_file("a.json", encode(invoice())), "key": "a"}
+        return uploader.post(ADD, form, follow=True).text
+
+    send()
+    work_off()
+    api.post(f"runs/{Run.objects.get().id}/revert")
+    assert "which is reverted" in send()
+    assert Run.objects.count() == 1
 
 
 def test_a_form_without_a_file_or_a_pipeline_says_so(uploader):
