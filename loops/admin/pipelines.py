@@ -155,8 +155,7 @@ class PipelineAdmin(PagesAdmin):
         return TemplateResponse(request, "admin/loops/pipeline/start.html", context)
 
     def has_delete_permission(self, request: HttpRequest, obj: Pipeline | None = None) -> bool:
-        """Runs refer to published versions for ever."""
-        return obj is not None and obj.current_id is None and super().has_delete_permission(request, obj)
+        return obj is not None and obj.can_be_deleted and super().has_delete_permission(request, obj)
 
     def save_model(self, request: HttpRequest, obj: Pipeline, form: forms.ModelForm, change: bool) -> None:
         version = publish(form.cleaned_data["definition"], cast(User, request.user)).version

@@ -66,8 +66,9 @@ class PipelineDetail(PipelineEndpoint):
         definition = text.load(request.body)
         if isinstance(definition, dict) and definition.setdefault("slug", slug) != slug:
             raise Refusal("invalid_config", "The definition's slug differs from the one in the URL.")
+        was_in_use = self.pipelines().filter(slug=slug).exists()
         version, is_new = publish(definition, self.user)
-        return Response(describe_version(version), 201 if is_new and version.number == 1 else 200)
+        return Response(describe_version(version), 201 if is_new and not was_in_use else 200)
 
 
 class PipelineSettings(PipelineEndpoint):

@@ -44,7 +44,8 @@ def check(definition: Any) -> Report:
 def publish(definition: Any, user: User | None = None, on_trial: bool = False) -> Published:
     """Raises a Refusal with every fault. A definition that has not changed keeps its version.
 
-    A version `on_trial` is for dry runs. It does not replace the current one until it is published in earnest.
+    A version `on_trial` is for dry runs. It does not become the current one, even of a new pipeline, until it is
+    published in earnest.
     """
     report = check(definition)
     if report.faults:
@@ -71,7 +72,7 @@ def publish(definition: Any, user: User | None = None, on_trial: bool = False) -
             _save_graph(version, definition)
         elif not on_trial:
             pipeline.versions.filter(pk=version.pk).update(published_by=user, published_at=Now())
-        if not (on_trial and current):
+        if not on_trial:
             pipeline.current = version
             pipeline.save(update_fields=["current"])
     return Published(version, is_new=True)
@@ -114,7 +115,7 @@ def _essence(definition: dict[str, Any]) -> bytes:
 def current_version(slug: str) -> Version:
     pipeline = Pipeline.objects.select_related("current").filter(slug=slug).first()
     if pipeline is None or pipeline.current is None:
-        known = Pipeline.objects.values_list("slug", flat=True)
+        known = Pipeline.objects.exclude(current=None).values_list("slug", flat=True)
         raise Refusal("not_found", f"There is no pipeline {slug}{suggestion(slug, known)}")
     return pipeline.current
 

@@ -41,6 +41,9 @@ def draft_of(pipeline: Pipeline) -> Draft:
     draft = Draft.objects.select_related("based_on", "changed_by").filter(pipeline=pipeline).first()
     draft = draft or Draft(definition={"slug": pipeline.slug, **deepcopy(BLANK)})
     draft.pipeline, base = pipeline, draft.based_on
+    if current is None and draft._state.adding and (tried := pipeline.versions.order_by("number").last()):
+        # Only dry runs have used this pipeline so far. Its draft starts as their latest definition.
+        draft.definition, draft.revision = tried.definition(), tried.number
     if current is None or base == current:
         return draft
     if draft._state.adding or (base and not differs(base.definition(), draft.definition)):

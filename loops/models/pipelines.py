@@ -11,7 +11,7 @@ from stores.values.fields import ExactJSONField
 
 class Pipeline(models.Model):
     slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
-    # The version that new runs take. Empty only until the first is published.
+    # The version that new runs take. Empty until one is published: a draft or a dry run puts none into use.
     current = models.ForeignKey("Version", models.PROTECT, "+", null=True, editable=False)
     paused = models.BooleanField(
         db_default=False,
@@ -38,6 +38,11 @@ class Pipeline(models.Model):
     def next_number(self) -> int:
         """Not the current one's successor: versions that were made for dry runs may lie beyond that."""
         return self.versions.count() + 1
+
+    @property
+    def can_be_deleted(self) -> bool:
+        """Only while it has no version, because runs, dry runs too, refer to theirs."""
+        return not self.versions.exists()
 
     def change_settings(self, changes: dict[str, Any]) -> None:
         """Writes nothing else, so it undoes nobody's publishing."""

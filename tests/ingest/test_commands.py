@@ -13,9 +13,9 @@ from stores.locks import lock_stores, write_transaction
 from stores.models import Store
 from stores.sql import query
 from stores.values.codec import decode, encode
-from tests.support.admin import batched_pipeline, invoice
+from tests.support.admin import batched_pipeline, invoice, run_url, staff
 from tests.support.api import Api
-from tests.support.pipelines import define, loop, node, require, stored, values, write
+from tests.support.pipelines import define, loop, node, require, run, stored, values, write
 from tests.support.processes import eventually
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -91,8 +91,35 @@ def test_a_dry_run_of_a_changed_definition_leaves_the_pipeline_in_use_alone(tmp_
 
     changed = tmp_path / "changed.yaml"
     changed.write_text(INVOICES.read_text().replace("upper", "lower"))
+    lineloop("pipeline", "import", INVOICES)
     assert [version_of(each, "--dry-run") for each in (INVOICES, changed, changed, "invoices")] == [1, 2, 2, 1]
     assert [version_of(each) for each in (INVOICES, changed, "invoices", INVOICES)] == [1, 2, 2, 3]
+
+
+def test_a_dry_run_of_a_new_definition_puts_no_pipeline_into_use(api):
+    assert lineloop("run", INVOICES, GOOD, "--dry-run")[0] == 0
+    assert api.upload(invoice(), slug="invoices").refusal == (404, "not_found")
+    assert api.get("pipelines")["results"] == []
+    assert lineloop("run", "invoices", GOOD) == (2, "There is no pipeline invoices. [not_found]")
+    for kind, config in {"forward": {}, "split": {"source": "{{ upload.payload }}", "size": 1}}.items():
+        done = run(define(node("on", kind, config, pipeline="invoices")), [invoice()])
+        assert done["error"]["code"] == "unknown_pipeline"
+    assert api.request("PUT", "pipelines/invoices", batched_pipeline(2)).status == 201
+    assert api.upload(invoice(), slug="invoices").json["version"] == 2
+
+
+def test_a_pipeline_that_only_dry_runs_have_used_can_be_seen_and_published_in_the_admin(api):
+    lineloop("run", INVOICES, BAD, "--dry-run")
+    admin, tried = staff("admin"), Run.objects.get()
+    pipeline = f"/admin/loops/pipeline/{tried.pipeline_id}"
+    pages = ["/admin/", "/admin/loops/pipeline/", "/admin/loops/run/", "/admin/ingest/document/add/", run_url(tried)]
+    pages += [f"{pipeline}/{tab}/" for tab in ("editor", "change", "versions", "settings", "publish")]
+    assert [page for page in pages if admin.get(page).status_code != 200] == []
+    assert api.get(f"runs/{tried.id}")["dryRun"] and api.request("GET", "/metrics").status == 200
+    revision = admin.get(f"{pipeline}/publish/").context["draft"].revision
+    admin.post(f"{pipeline}/publish/", {"revision": revision, "replaces": 0})
+    stored_run = api.upload(invoice(), slug="invoices").json
+    assert (stored_run["version"], stored_run["committed"]) == (1, 4)
 
 
 def test_a_dry_run_shows_its_writes():

@@ -26,7 +26,7 @@ class Command(DatabaseCommand):
         days, slugs = options["days"], options["pipeline"] or []
         if days is not None and not 1 <= days <= MAX_DAYS:
             raise Refusal("invalid_request", f"--days must be from 1 to {MAX_DAYS}.")
-        for slug in set(slugs).difference(Pipeline.objects.values_list("slug", flat=True)):
+        for slug in set(slugs).difference(Pipeline.objects.exclude(current=None).values_list("slug", flat=True)):
             self.stderr.write(f"Warning: there is no pipeline {slug} yet.", self.style.WARNING)
         user = user_in_role(options["name"], options["role"])
         key = ApiKey(user=user, pipelines=slugs, expires_at=days and timezone.now() + timedelta(days=days))
