@@ -6,7 +6,7 @@ from stores import idempotency
 from stores.locks import lock_stores, write_transaction
 from stores.models import Import, Store
 from stores.refusals import Conflict, Fault, Refusal
-from stores.values.codec import describe, fingerprint
+from stores.values.codec import as_text, describe, fingerprint
 from stores.writes import InvalidKey, Write, commit, to_key
 
 _MAX_FAULTS = 100
@@ -16,7 +16,8 @@ def import_entries(store: Store, entries: Any, idempotency_key: str = "", user_i
     """Adds `[{key, value}, ...]`, all or none. A repeat with the same key adds nothing, and gets the same count."""
     idempotency.check_key(idempotency_key)
     writes = _writes_of(entries, store)
-    content = idempotency_key and fingerprint([[write.key, write.value] for write in writes])
+    # With the keys as they were sent: a saved fingerprint must not depend on how keys are normalized.
+    content = idempotency_key and fingerprint([[as_text(entry["key"]), entry["value"]] for entry in entries])
     with write_transaction():
         lock_stores([store.pk])
         if not idempotency_key or _is_first(idempotency.digest_of(store.pk, user_id, idempotency_key), content):

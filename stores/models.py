@@ -1,3 +1,4 @@
+import unicodedata
 from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator, slug_re
@@ -13,6 +14,15 @@ MAX_DAYS = 36_500
 
 def is_slug(text: str) -> bool:
     return len(text) <= MAX_SLUG_LENGTH and bool(slug_re.match(text))
+
+
+def stored_form(key: str) -> str:
+    """Spell a key that is searched for as entries have it: in Unicode NFC, which `to_key` gives every new key.
+
+    An entry from before that rule keeps its spelling if the normal form would be too long for a key.
+    """
+    normalized = unicodedata.normalize("NFC", key)
+    return normalized if len(normalized) <= MAX_KEY_LENGTH else key
 
 
 class Store(models.Model):
@@ -52,7 +62,7 @@ class Store(models.Model):
     ) -> "models.QuerySet[Entry]":
         entries = self.entries.filter(reverted=reverted)
         if key is not None:
-            entries = entries.filter(key=key)
+            entries = entries.filter(key=stored_form(key))
         if run is not None:
             span = self.batches.filter(run=run).aggregate(first=Min("first_position"), last=Max("last_position"))
             entries = entries.filter(run=run, position__range=(span["first"] or 0, span["last"] or 0))

@@ -1,6 +1,6 @@
 """Finding keys by how they start, without reading their other entries."""
 
-from stores.models import Entry, Store
+from stores.models import Entry, Store, stored_form
 from stores.sql import query
 
 # Each round leaps to the next key in the index, however many entries the last one has.
@@ -22,7 +22,7 @@ _NEWEST_OF_KEYS = """
 def newest_of_keys(store: Store, start: str, limit: int, after: str = "", reverted: bool = False) -> list[Entry]:
     """The newest entry of each key that starts so, as typed or in another usual case, in the order of the keys."""
     asked = {"store": store.pk, "after": after, "reverted": reverted, "limit": limit}
-    spellings = {start, start.upper(), start.lower(), start.title()}
+    spellings = set(map(stored_form, (start, start.upper(), start.lower(), start.title())))
     found = {row for spelling in spellings for row in query(_NEWEST_OF_KEYS, asked | {"start": spelling})}
     positions = [position for _, position in sorted(found)[:limit]]
     return sorted(store.entries.filter(position__in=positions), key=lambda entry: entry.key)

@@ -1,5 +1,6 @@
 """Adding entries, and withdrawing them."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -42,10 +43,12 @@ class InvalidKey(ValueError):
 
 
 def to_key(value: Any) -> str:
+    """Turn text or a number into a key. It is in Unicode NFC, so "é" is one key however it was encoded."""
     if type(value) is not str:
         if type(value) not in NUMBER_TYPES:
             raise InvalidKey(f"A key must be text or a number, but this is {describe(value)}.")
         value = as_text(value)
+    value = unicodedata.normalize("NFC", value)
     if not 0 < len(value) <= MAX_KEY_LENGTH:
         raise InvalidKey(f"A key must have 1 to {MAX_KEY_LENGTH} characters, but this has {len(value)}.")
     return value

@@ -1,5 +1,6 @@
 """For nodes that go through a list themselves, and show each element to their expressions as `item`."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -40,4 +41,4 @@ def comparable(key: Any) -> Any:
     if type(key) is Decimal:
         text = f"{key:f}" if key else "0"
         return text.rstrip("0").removesuffix(".") if "." in text else text
-    return key if type(key) is str else (None, identity(key))
+    return unicodedata.normalize("NFC", key) if type(key) is str else (None, identity(key))

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from stores.admin.chart import chart_of
-from stores.models import Entry, Store
+from stores.models import Entry, Store, stored_form
 from stores.searching import newest_of_keys
 from stores.templatetags.values import kind
 
@@ -41,7 +41,7 @@ def entries_page(store: Store, asked: dict[str, Any]) -> dict[str, Any]:
 
 def _newest(store: Store, asked: dict[str, Any]) -> list[Entry]:
     entries = store.select_entries(None, asked["run"], asked["reverted"]).order_by("-position")
-    if key := asked["key"]:
+    if key := stored_form(asked["key"] or ""):
         # A range and not `=`, as in stores.questions, so that the key's index is used.
         entries = entries.filter(key__range=(key, key)).order_by("-key", "-position")
     if asked["before"]:

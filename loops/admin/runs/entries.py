@@ -15,7 +15,7 @@ from loops.nodes.repeat.passes import KEPT_PASSES
 from loops.nodes.repeat.rows import Rows
 from loops.runs.levels import level_of
 from loops.runs.wording import noun
-from stores.models import Batch, Entry, Store
+from stores.models import Batch, Entry, Store, stored_form
 
 Source = tuple[str, tuple[int, ...]]
 
@@ -99,4 +99,5 @@ def _writers(entry: Entry, run: Run, container: GraphNode, path: tuple[int, ...]
 
 
 def _wrote(step: dict[str, Any], key: str) -> bool:
-    return step["status"] == COMPLETED and step["payload"]["key"] == key and not step["metadata"].get("skipped")
+    has_written = step["status"] == COMPLETED and not step["metadata"].get("skipped")
+    return has_written and stored_form(step["payload"]["key"]) == key
