@@ -9,6 +9,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
+from ingest.access.accounts import is_service_account
 from stores.values.codec import BadJSON, Parsed, parse
 from stores.values.fields import CompressedField, ExactJSONField
 
@@ -115,6 +116,8 @@ class ApiKey(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True, help_text="Leave empty for a key that does not expire.")
     revoked_at = models.DateTimeField(null=True, editable=False)
+    # An admin issued it for a service account, and may know the secret. It must never act in the name of a login.
+    needs_service_account = models.BooleanField(db_default=False, default=False, editable=False)
 
     class Meta:
         verbose_name = "API key"
@@ -127,4 +130,6 @@ class ApiKey(models.Model):
     def state(self) -> str:
         if self.revoked_at:
             return "revoked"
+        if self.needs_service_account and not is_service_account(self.user):
+            return "suspended"
         return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"

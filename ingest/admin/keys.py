@@ -1,11 +1,13 @@
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.contrib.auth.models import User
+from django.db.models import ForeignKey, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.html import format_html
 
+from ingest.access.accounts import key_owners_for, may_issue_key
 from ingest.access.keys import issue
 from ingest.models import ApiKey
 from stores.admin.pages import PagesAdmin, minute
@@ -25,6 +27,16 @@ class ApiKeyAdmin(PagesAdmin):
 
     def get_exclude(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
         return ("user",) if obj else ()
+
+    def formfield_for_foreignkey(self, db_field: ForeignKey, request: HttpRequest, **options: Any) -> Any:
+        options["queryset"] = key_owners_for(cast(User, request.user))
+        options["help_text"] = f"{db_field.help_text} Only a superuser issues keys for another login."
+        return super().formfield_for_foreignkey(db_field, request, **options)
+
+    def has_change_permission(self, request: HttpRequest, obj: ApiKey | None = None) -> bool:
+        """Extending a key's life or reach is as good as issuing it. Any key can be revoked from the list."""
+        may_issue = obj is None or may_issue_key(cast(User, request.user), obj.user)
+        return may_issue and super().has_change_permission(request, obj)
 
     @admin.display(description="User")
     def owner(self, key: ApiKey) -> str:
@@ -52,6 +64,7 @@ class ApiKeyAdmin(PagesAdmin):
         if change:
             obj.save(update_fields=form.changed_data)
         else:
+            obj.needs_service_account = obj.user != request.user and not request.user.is_superuser
             vars(request)["new_secret"] = issue(obj)
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:

@@ -1,0 +1,22 @@
+"""Who may issue an API key for whom. A key acts, and decides reviews, in its user's name."""
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+
+def is_service_account(user: User) -> bool:
+    """Tell whether the user stands for a program: it has no password, and no access to the admin."""
+    return not (user.has_usable_password() or user.is_staff or user.is_superuser)
+
+
+def may_issue_key(issuer: User, owner: User) -> bool:
+    """Tell whether the issuer is a superuser, is the owner, or has all the permissions of this service account."""
+    if issuer.is_superuser or issuer == owner:
+        return True
+    return is_service_account(owner) and issuer.has_perms(owner.get_all_permissions())
+
+
+def key_owners_for(issuer: User) -> QuerySet[User]:
+    """List the users for whom the issuer may issue a key."""
+    allowed = [user.pk for user in User.objects.all() if may_issue_key(issuer, user)]
+    return User.objects.filter(pk__in=allowed).order_by("username")
