@@ -7,6 +7,7 @@ from django.http.request import split_domain_port
 
 _BEHIND_TLS_PROXY = {
     "SECURE_PROXY_SSL_HEADER": ("HTTP_X_FORWARDED_PROTO", "https"),
+    "AXES_CLIENT_IP_CALLABLE": "ingest.access.proxy.client_address",
     "SECURE_SSL_REDIRECT": True,
     # Programs beside the service may bypass the proxy, and a redirect would turn their POST into a GET.
     "SECURE_REDIRECT_EXEMPT": ["^api/v1/", "^healthz$", "^metrics$"],

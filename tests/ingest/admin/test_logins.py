@@ -4,9 +4,13 @@ import urllib.parse
 import urllib.request
 from datetime import timedelta
 
+import pytest
 from axes.models import AccessAttempt
 from django.contrib.auth.models import User
 from django.db.models import F
+from django.test import Client, override_settings
+
+from ingest.site.address import address_settings
 
 
 def log_in(client, password, name="root"):
@@ -39,3 +43,33 @@ def test_failed_logins_count_in_every_web_process(processes, client):
         answer = error
     with answer:
         assert (answer.status, b"Too many failed logins" in answer.read()) == (429, True)
+
+
+HTTPS, HTTP = "https://lineloop.example.com", "http://lineloop.example.com"
+
+
+@pytest.mark.parametrize(
+    ("url", "peer", "guesser", "owner", "is_locked_out"),
+    [
+        (HTTPS, "127.0.0.1", "203.0.113.1", "203.0.113.2", False),
+        (HTTPS, "10.0.0.5", "203.0.113.1", "203.0.113.2", False),
+        (HTTPS, "127.0.0.1", "::ffff:203.0.113.1", "::ffff:203.0.113.2", False),
+        (HTTPS, "127.0.0.1", "2001:db8:0:1::1", "2001:db8:0:2::1", False),
+        (HTTPS, "127.0.0.1", "2001:db8::1", "2001:db8::2", True),
+        # Only the last address is the proxy's own word.
+        (HTTPS, "127.0.0.1", "198.51.100.1, 203.0.113.1", "198.51.100.2, 203.0.113.1", True),
+        (HTTPS, "127.0.0.1", "unknown", "", True),
+        # No proxy is in front, so the header is the client's own.
+        (HTTP, "127.0.0.1", "203.0.113.1", "203.0.113.2", True),
+        (HTTPS, "11.0.0.1", "203.0.113.1", "203.0.113.2", True),
+    ],
+)
+def test_the_forwarded_address_counts_only_behind_the_proxy(database, url, peer, guesser, owner, is_locked_out):
+    def browser(forwarded_for):
+        return Client(REMOTE_ADDR=peer, headers={"X-Forwarded-For": forwarded_for, "X-Forwarded-Proto": "https"})
+
+    User.objects.create_superuser("root", password="right")
+    with override_settings(**address_settings(url, ["testserver"])):
+        assert [log_in(browser(guesser), "wrong") for _ in range(5)][-1] == 429
+        assert log_in(browser(guesser), "right") == 429
+        assert log_in(browser(owner), "right") == (429 if is_locked_out else 302)
