@@ -1,7 +1,10 @@
+from urllib.parse import urljoin
+
+import pytest
 from playwright.sync_api import expect
 
 from stores.values.codec import encode
-from tests.support.admin import invoice, reviewed_pipeline, run_url, uploaded
+from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, run_url, uploaded
 from tests.support.pipelines import values
 
 
@@ -31,3 +34,30 @@ def test_reviews_go_from_the_queue_to_approval_and_rejection(page):
 
     expect(watching.locator(".verdict")).to_have_text("Completed with 1 warning. 3 entries were stored.")
     assert encode(values()) == b"[12.30,12.30,12.30]"
+
+
+@pytest.mark.parametrize("has_scripts", [True, False])
+def test_enter_in_a_field_never_decides_retries_or_reverts(page, browser, has_scripts):
+    def posts_after(path, field, button):
+        """Presses Enter in the field, and then the button. Returns the bodies of the requests that were posted."""
+        posts = []
+        with browser.new_context(java_script_enabled=has_scripts, storage_state=page.context.storage_state()) as own:
+            tab = own.new_page()
+            tab.on("request", lambda request: request.method == "POST" and posts.append(request.post_data))
+            tab.goto(urljoin(page.url, path))
+            tab.get_by_label(field).fill("1")
+            tab.get_by_label(field).press("Enter")
+            tab.get_by_label(field).fill("222")
+            with tab.expect_navigation():
+                tab.get_by_role("button", name=button).click()
+        return posts
+
+    for editable in (False, True):
+        review = uploaded(reviewed_pipeline(editable=editable), invoice(1)).reviews.get()
+        [post] = posts_after(f"/admin/loops/review/{review.pk}/change/", "Note", "Reject")
+        assert "decision=reject" in post and "note=222" in post
+
+    failed = uploaded(invoice_pipeline(), invoice(1, bad=(1,)))
+    assert len(posts_after(run_url(failed, "correct/"), "lineItems / 1 / amount", "Retry with these values")) == 1
+    [post] = posts_after(run_url(uploaded(invoice_pipeline(), invoice(1)), "do/revert/"), "Why", "Yes, revert")
+    assert "note=222" in post

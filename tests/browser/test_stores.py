@@ -16,6 +16,14 @@ def test_a_price_list_is_previewed_imported_searched_exported_and_imported_again
     page.get_by_label("Keep as text").fill("ean")
     page.get_by_label("Keep as text").blur()
     expect(page.locator("#preview")).to_contain_text('"EAN": "4006381333931"')
+    page.get_by_label("Keep as text").press("Enter")
+    page.get_by_label("Keep as text").fill("ean, preis")
+    page.get_by_label("Keep as text").press("Enter")
+    expect(page.locator("#preview")).to_contain_text('"Preis": "12,30"')
+    assert stored() == []
+    page.get_by_label("Keep as text").fill("ean")
+    page.get_by_label("Keep as text").blur()
+    expect(page.locator("#preview")).to_contain_text('"Preis": 12.30')
     page.get_by_role("button", name="Import 3 entries").dblclick()
 
     page.get_by_role("searchbox", name="Key").fill("a-")

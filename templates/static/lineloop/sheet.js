@@ -57,9 +57,6 @@ form.addEventListener("focusin", ({ target }) => {
 form.addEventListener("keydown", (event) => {
   // By Tab, the buttons are thousands of cells away.
   if (event.key === "Escape" && event.target.closest(".sheet")) form.querySelector(".decision").focus();
-  if (!event.target.matches("input:not([type=submit])")) return;
-  // Enter must not approve or retry by accident.
-  if (event.key === "Enter") event.preventDefault();
   const step = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step && event.target.dataset.cell) {
     event.preventDefault();
