@@ -98,15 +98,58 @@ def _put(definition: Definition, node: dict[str, Any], spot: Spot) -> None:
 
 
 def _take_out(definition: Definition, name: str) -> None:
-    """Closes the gap, except where that would drop a condition and so run a node that should not."""
+    """Disconnect a node and close the gap. Refuse if that loses a condition, or makes a node run more often."""
     edges, kept = definition["edges"], list[dict[str, Any]]()
-    incoming = [edge for edge in edges if edge["to"] == name]
     for edge in edges:
-        if edge["from"] == name and kind_of(edge) == "success":
-            kept += [bridge for way_in in incoming if (bridge := way_in | {"to": edge["to"]}) not in edges + kept]
-        elif name not in (edge["from"], edge["to"]):
+        if edge["from"] == name:
+            kept += [bridge for bridge in _bridges(edge, edges) if bridge not in edges + kept]
+        elif edge["to"] != name:
             kept.append(edge)
+    for edge in edges:
+        if edge["from"] == name and find_node(definition, name).get("parent"):
+            _refuse_unguarded_start(edge, edges, kept)
+        elif edge["to"] == name and kind_of(edge) == "if":
+            _refuse_wider_otherwise(edge, kept)
     definition["edges"] = kept
+
+
+def _bridges(outgoing: dict[str, Any], edges: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Build the edges that replace one which leaves the node that is taken out."""
+    incoming, kind = [edge for edge in edges if edge["to"] == outgoing["from"]], kind_of(outgoing)
+    if kind in ("success", "always"):
+        return [edge | {"to": outgoing["to"]} for edge in incoming]
+    if kind in ("failure", "recover"):
+        # It was about this node's failure, which can no longer happen.
+        return []
+    # A condition moves to the node before, unless it would mix with another there: an edge has one kind, and
+    # `otherwise` depends on all the conditions of its source.
+    if len(incoming) == 1 and kind_of(incoming[0]) == "success":
+        source = incoming[0]["from"]
+        if not any(edge["from"] == source and kind_of(edge) in ("if", "otherwise") for edge in edges):
+            return [outgoing | {"from": source}]
+    raise _cannot_take_out(outgoing["from"], outgoing, f"{outgoing['to']} would lose the condition under which it runs")
+
+
+def _refuse_unguarded_start(outgoing: dict[str, Any], edges: list[dict[str, Any]], kept: list[dict[str, Any]]) -> None:
+    """Refuse to drop a body node's last incoming edge if that was a guard: the node would run for every item."""
+    name, target = outgoing["from"], outgoing["to"]
+    ran_anyway = any(e["from"] == name and e["to"] == target and kind_of(e) in ("success", "always") for e in edges)
+    if not ran_anyway and not any(edge["to"] == target for edge in kept):
+        raise _cannot_take_out(name, outgoing, f"{target} would run for every item")
+
+
+def _refuse_wider_otherwise(incoming: dict[str, Any], kept: list[dict[str, Any]]) -> None:
+    """Refuse to drop a condition beside an `otherwise` edge, which would then fire in its cases too."""
+    siblings = [edge for edge in kept if edge["from"] == incoming["from"]]
+    if not any(edge.get("if") == incoming["if"] for edge in siblings):
+        for edge in siblings:
+            if kind_of(edge) == "otherwise":
+                raise _cannot_take_out(incoming["to"], incoming, f"{edge['to']} would run in its cases too")
+
+
+def _cannot_take_out(name: str, edge: dict[str, Any], consequence: str) -> Refusal:
+    advice = f"First change or delete the edge from {edge['from']} to {edge['to']}."
+    return Refusal("invalid_config", f"Without {name}, {consequence}. {advice}")
 
 
 def with_body(definition: Definition, name: str) -> set[str]:

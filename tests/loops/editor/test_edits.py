@@ -13,7 +13,7 @@ from loops.models import Draft
 from loops.nodes.registry import NODE_TYPES
 from stores.refusals import Refusal
 from tests.support.admin import invoice_pipeline
-from tests.support.pipelines import compute, define, link, write
+from tests.support.pipelines import compute, define, link, node, run, write
 
 
 @pytest.mark.parametrize(
@@ -63,12 +63,65 @@ def test_a_node_put_into_an_edge_keeps_the_edges_condition_before_it(edit):
     ]
 
 
-def test_deleting_a_node_closes_the_gap_but_never_drops_a_condition(edit):
+def test_a_kept_condition_that_reads_the_deleted_node_is_a_fault(edit):
     edges = [link("upload", "a"), link("a", "b"), link("a", "c", {"if": "{{ a.success }}"})]
     editor = edit(define(compute("a", 1), compute("b", 1), compute("c", 1), edges=edges, result="a"))
     editor.do("remove", node="a")
-    assert editor.edges == {("upload", "b")}
-    assert [(fault["code"], fault["node"]) for fault in editor.screen.report.faults] == [("unreachable_node", "c")]
+    assert editor.definition["edges"] == [link("upload", "b"), link("upload", "c", {"if": "{{ a.success }}"})]
+    assert [fault["code"] for fault in editor.screen.report.faults] == ["unknown_reference"]
+
+
+BIG, ODD = {"if": "{{ each.payload.item > 2 }}"}, {"if": "{{ each.payload.item % 2 == 1 }}"}
+OTHERWISE, FAILURE, ALWAYS = ({"when": when} for when in ("otherwise", "failure", "always"))
+
+
+def body_with(edges):
+    """A Repeat in which `a` and `b` compute, and `c` and `d` store the item, if an edge names them."""
+    nodes = [compute("a", 1, "each"), compute("b", 1, "each")]
+    nodes += [write(name, "{{ each.payload.item }}", name, "each") for name in "cd"]
+    named = {end for edge in edges for end in edge[:2]}
+    return define(
+        node("each", "repeat", source="{{ upload.payload }}"),
+        *(each for each in nodes if each["name"] in named),
+        edges=[link("upload", "each"), *(link(*edge) for edge in edges)],
+    )
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        [("b", "c")],
+        [("a", "b"), ("b", "c", BIG)],
+        [("a", "b"), ("b", "c", BIG), ("b", "d", OTHERWISE)],
+        [("a", "b", BIG), ("b", "c")],
+        [("a", "b", BIG), ("b", "c", ALWAYS)],
+        [("a", "b", BIG), ("b", "c"), ("a", "d", OTHERWISE)],
+        [("a", "b", OTHERWISE), ("b", "c"), ("a", "d", BIG)],
+        [("a", "b"), ("b", "c", FAILURE), ("a", "c", BIG)],
+    ],
+)
+def test_after_a_node_is_deleted_the_others_run_for_the_same_items(edit, edges):
+    editor = edit(body_with(edges))
+    before = run(editor.definition, [1, 2, 3, 4], dry_run=True)["writes"]
+    editor.do("remove", node="b")
+    assert before and run(editor.definition, [1, 2, 3, 4], dry_run=True)["writes"] == before
+
+
+@pytest.mark.parametrize(
+    ("edges", "reason"),
+    [
+        ([("b", "c", BIG)], "c would lose the condition"),
+        ([("a", "b", ODD), ("b", "c", BIG)], "c would lose the condition"),
+        ([("a", "b"), ("b", "c", BIG), ("a", "d", OTHERWISE)], "c would lose the condition"),
+        ([("a", "b"), ("b", "c", OTHERWISE), ("a", "d", BIG)], "c would lose the condition"),
+        ([("a", "b"), ("b", "c", FAILURE)], "c would run for every item"),
+        ([("a", "b", BIG), ("a", "d", OTHERWISE)], "d would run in its cases too"),
+    ],
+)
+def test_a_node_is_not_deleted_or_moved_where_another_would_then_run_more_often(edit, edges, reason):
+    editor = edit(body_with(edges))
+    assert reason in editor.refusal("remove", node="b")
+    assert reason in editor.refusal("move", node="b", after="upload")
 
 
 def test_a_container_is_deleted_with_its_body(edit):
