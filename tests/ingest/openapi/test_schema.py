@@ -83,9 +83,10 @@ def test_every_operation_answers_as_it_says(checked, definition, waiting):
     api.post(f"reviews/{second['id']}/reject", {"note": "No"})
     assert api.post(f"reviews/{second['id']}/approve").status == 409
     api.post(f"{run}/cancel")
-    api.post(f"{run}/revert", {"note": "Wrong"})
     delivery = api.get("deliveries")["results"][0]
     api.post(f"deliveries/{delivery['id']}/resend")
+    api.post(f"{run}/revert", {"note": "Wrong"})
+    assert api.post(f"deliveries/{delivery['id']}/resend").status == 409
     api.request("PUT", "stores/new", {"maxAgeDays": 3})
     api.post("stores/new/entries", [{"key": 1, "value": None}])
 
