@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from babel.numbers import get_currency_precision
 
-from loops.invoices.figures import CENT, distance, priced_amount
+from loops.invoices.figures import CENT, distance, priced_amount, sum_of_lines
 from loops.invoices.problems import Invoice, Line, Problem, name_line
 from stores.values.arithmetic import Number, multiply, subtract
 from stores.values.codec import as_text
@@ -18,6 +18,8 @@ def check_lines(invoice: Invoice) -> Iterator[Problem]:
     # Peppol allows two cents (PEPPOL-EN16931-R120). Yen and the like are rounded to whole units.
     has_cents = get_currency_precision((invoice.get("currency") or "").strip().upper()) > 0
     tolerance = 2 * CENT if has_cents else Decimal(1)
+    if invoice.get("lineItems") and invoice.get("total") and sum_of_lines(invoice) is None:
+        yield Problem("warning", "lineItems", "No line states an amount, so the lines do not confirm the total")
     for index, line in enumerate(invoice.get("lineItems") or ()):
         priced, amount = priced_amount(line), line.get("amount")
         if priced is not None and (amount is None or distance(priced, amount) > tolerance):

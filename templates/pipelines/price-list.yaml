@@ -11,7 +11,7 @@ nodes:
     config:
       columns:
         sku: {from: [SKU, Article, Article number, Item, Item number, Product code, Part number, Artikelnummer, Art.-Nr.]}
-        # A price that cannot be read fails its row below, where it can be corrected.
+        # A price that cannot be read fails its row below, so that one run names every bad row.
         price: {from: [Price, Unit price, Net price, Preis, Einzelpreis, Prix], type: number, onInvalid: warn}
         description: {from: [Description, Name, Bezeichnung, Désignation], required: false}
         currency: {from: [Currency, Währung, Devise], required: false}
@@ -70,11 +70,3 @@ nodes:
     type: store
     parent: rows
     config: {mode: set, store: price-list, key: "{{ row.payload.sku }}", value: "{{ row.payload }}"}
-edges:
-  - {from: upload, to: extract}
-  - {from: extract, to: check_list}
-  - {from: check_list, to: batches}
-  - {from: row, to: check_row}
-  - {from: check_row, to: earlier}
-  - {from: earlier, to: compare}
-  - {from: compare, to: save}

@@ -46,7 +46,7 @@ def test_a_clean_invoice_passes_untouched_and_is_called_back(upload, receiver, m
     assert (done["status"], done["findings"], Review.objects.count(), mailbox.messages) == ("completed", [], 0, [])
     [request] = receiver.requests
     assert values("approved-lines") == request.json["lineItems"] == EXPECTED["lineItems"]
-    assert values("approved-invoices") == [request.json["invoice"]]
+    assert values("approved-invoices") == [request.json["invoice"]] == [EXPECTED | {"approvedBy": None}]
 
 
 def test_as_shipped_it_stores_and_sends_nothing():
@@ -58,9 +58,9 @@ def test_as_shipped_it_stores_and_sends_nothing():
 @pytest.mark.parametrize(
     ("document", "fields"),
     [
-        (MISREAD, ["amount", "lineItemsTotal"]),
+        (MISREAD, ["lineItems.0.amount"] * 2),
         (GOOD | {"lineItems": [item(2)]}, ["lineItemsTotal"]),
-        (GOOD | {"lineItems": [item(2, amount="5.OO"), item(4)]}, ["amount", "lineItemsTotal"]),
+        (GOOD | {"lineItems": [item(2, amount="5.OO"), item(4)]}, ["lineItems.0.amount"]),
         (GOOD | {"total": 16}, ["total"]),
         ({"lineItems": []}, ["number", "seller", "total"]),
     ],
@@ -72,28 +72,35 @@ def test_whatever_is_odd_is_put_before_a_person_whose_correction_is_stored(uploa
     assert values("approved-lines") == receiver.requests[0].json["lineItems"] == GOOD["lineItems"]
 
 
-@pytest.mark.parametrize("edit", [{}, {"number": "2"}])
-def test_odd_figures_can_be_approved_as_the_document_states_them(upload, edit):
-    odd = MISREAD | {"total": 99, "lineItems": [*MISREAD["lineItems"], {"description": "Thanks"}]}
-    assert decided(upload(odd), approve, odd | edit)["status"] == "completed"
+def test_an_edit_of_any_field_is_stored_and_called_back(upload, receiver):
+    edited = GOOD | {"issueDate": "2026-04-03", "payeeAccount": "NL57RABO0107307510", "seller": {"name": "The Mill"}}
+    assert decided(upload(MISREAD | {"approvedBy": "the sender"}), approve, edited | {"approvedBy": "x"})["committed"]
+    assert values("approved-invoices") == [receiver.requests[0].json["invoice"]] == [edited | {"approvedBy": None}]
+
+
+def test_a_warning_can_be_approved_as_the_document_states_it(upload):
+    odd = invoice("1", item(2, amount=6), {"description": "Thanks"})
+    assert decided(upload(odd), approve, odd)["status"] == "completed"
     assert values("approved-lines") == odd["lineItems"]
 
 
 @pytest.mark.parametrize(
-    ("edit", "found"),
+    ("edit", "field"),
     [
-        ({"lineItems": [item(2, amount=50), item(4)]}, (0, "amount")),
-        ({"lineItems": [item(2, amount="5,00"), item(4)]}, (0, "amount")),
-        ({"lineItems": [item(2, amount=None), item(4)]}, (0, "amount")),
-        ({"lineItems": [item(2)]}, (None, "lineItemsTotal")),
-        ({"lineItems": []}, (None, "lineItemsTotal")),
-        ({"total": 150}, (None, "total")),
-        ({"number": " "}, (None, "number")),
+        (MISREAD, "lineItems.0.amount"),
+        ({"lineItems": [item(2, amount=50), item(4)]}, "lineItems.0.amount"),
+        ({"lineItems": [item(2, amount="5,00"), item(4)]}, "lineItems.0.amount"),
+        ({"lineItems": [item(2)]}, "lineItemsTotal"),
+        ({"lineItems": []}, "lineItems"),
+        ({"total": 150}, "total"),
+        ({"issueDate": "2026-13-01"}, "issueDate"),
+        ({"number": " "}, "number"),
     ],
 )
-def test_a_bad_edit_stores_nothing_and_is_emailed(upload, receiver, mailbox, edit, found):
+def test_a_bad_edit_stores_nothing_and_is_emailed(upload, receiver, mailbox, edit, field):
     failed = decided(upload(MISREAD), approve, GOOD | edit)
-    assert (failure(failed)[0], findings(failed)[-1]) == ("validation_failed", ("error", *found))
+    assert failure(failed)[0] == "validation_failed"
+    assert [each for each in findings(failed) if each[0] == "error"] == [("error", None, field)]
     assert stored("approved-invoices") + stored("approved-lines") + receiver.requests == []
     assert failed["error"]["message"] in mailbox.messages[0].get_content()
 

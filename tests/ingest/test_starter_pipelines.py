@@ -30,8 +30,9 @@ def item(quantity, price="2.50", **more):
 
 def invoice(number, *lines, **more):
     total = sum(line.get("amount") or 0 for line in lines)
+    header = {key: EXPECTED[key] for key in ("issueDate", "currency", "orderNumber", "precedingInvoice", "seller")}
     totals = {"lineItemsTotal": total, "netTotal": total, "taxTotal": 0, "total": total}
-    return EXPECTED | {"number": number, "lineItems": list(lines)} | totals | more
+    return header | {"number": number, "lineItems": list(lines)} | totals | more
 
 
 def findings(described):
@@ -40,22 +41,24 @@ def findings(described):
 
 def test_a_supplier_invoice_is_stored_once_whatever_its_syntax():
     first = through("supplier-invoice", UBL.encode())
-    assert (first["status"], first["findings"], first["committed"]) == ("completed", [], 3)
-    assert [(key, value["total"]) for key, value in stored("invoices")] == [
-        ("DE136695976 / invoice / R17", D("171.20"))
-    ]
+    assert (first["status"], first["findings"]) == ("completed", [])
+    assert stored("invoices") == [("de136695976 / invoice / r17", EXPECTED)]
+    assert values("invoice-lines") == EXPECTED["lineItems"]
     assert values("supplier-prices")[0]["price"] == D("1.27")
-    assert (
-        failure(through("supplier-invoice", CII.replace("DE136695976", "de 136 695 976").encode()))[0] == "key_exists"
-    )
-    assert through("supplier-invoice", CII.replace("DE136695976", "DE2").encode())["status"] == "completed"
+    assert failure(through("supplier-invoice", CII.encode()))[0] == "key_exists"
 
 
 def test_line_arithmetic_and_price_drift_are_warnings():
     through("supplier-invoice", invoice("1", item(1)))
     described = through("supplier-invoice", invoice("2", item(2, amount=6), item(1, "2.70"), {"description": "Thanks"}))
     assert described["status"] == "completed"
-    assert findings(described) == [("warning", 0, "amount"), ("warning", 1, "unitPrice")]
+    assert findings(described) == [("warning", None, "lineItems.0.amount"), ("warning", 1, "unitPrice")]
+
+
+def test_credits_and_free_goods_set_no_price():
+    assert through("supplier-invoice", invoice("1", item(1), kind="creditNote"))["status"] == "completed"
+    assert through("supplier-invoice", invoice("2", item(1, "0"), item(1, sku=None)))["status"] == "completed"
+    assert stored("supplier-prices") == []
 
 
 @pytest.mark.parametrize(
@@ -70,7 +73,7 @@ def test_line_arithmetic_and_price_drift_are_warnings():
 )
 def test_nothing_is_stored_of_a_bad_supplier_invoice(document):
     assert through("supplier-invoice", document)["status"] == "failed"
-    assert stored("invoices") + stored("invoice-lines") + stored("supplier-prices") == []
+    assert not any(map(stored, ["invoices", "invoice-spellings", "invoice-lines", "supplier-prices"]))
 
 
 @pytest.fixture
@@ -99,7 +102,8 @@ def test_an_order_can_be_billed_in_parts_and_again_after_a_credit(match):
         ([item(1) | {"quantity": None}], {}, (0, None)),
         ([item(1)], {"currency": "GBP"}, (0, "currency")),
         ([item(1)], {"sign": -1}, (0, "quantity")),
-        ([item(1)], {"netTotal": 3, "total": 3}, (None, "netTotal")),
+        ([item(1)], {"adjustments": [{"amount": 1}], "netTotal": D("3.50"), "total": D("3.50")}, (None, "netTotal")),
+        ([item(1)], {"adjustments": [{"amount": 1}], "netTotal": None, "total": D("3.50")}, (None, "netTotal")),
         ([item(1)], {"orderNumber": None}, (None, "orderNumber")),
     ],
 )
@@ -133,7 +137,8 @@ def test_a_discount_leaves_no_room_for_a_higher_price_later(match):
 
 
 def test_a_negative_quantity_on_a_credit_note_is_billed_with_a_warning(match):
-    assert findings(match("1", item(-2), kind="creditNote")) == [("warning", 0, "quantity")]
+    described = match("1", item(-2), kind="creditNote")
+    assert findings(described) == [("warning", None, "total"), ("warning", 0, "quantity")]
     assert billed() == 2
 
 
@@ -149,20 +154,14 @@ NO_SUMS = {"lineItemsTotal": None, "netTotal": None, "taxTotal": None}
 
 @pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE, MATCH])
 @pytest.mark.parametrize(
-    "totals",
-    [
-        {"lineItemsTotal": None, "netTotal": 2500, "taxTotal": 475, "total": 2975},
-        {"netTotal": 2500, "taxTotal": 475, "total": 2975},
-        {"taxTotal": None, "total": 2975},
-        NO_SUMS | {"total": 2975},
-        NO_SUMS | {"total": 30},
-    ],
+    ("change", "field"),
+    [({"total": 26}, "total"), ({"total": None}, "total"), ({"number": "-"}, "number"), ({"seller": None}, "seller")],
 )
-def test_a_total_that_the_lines_do_not_explain_is_a_warning(match, name, totals):
-    described = through(name, invoice("1", item(10), **totals))
-    assert ("warning", None, "total") in findings(described)
-    is_unmatched = name == MATCH and totals.get("netTotal")
-    assert described["status"] == ("waiting" if name == REVIEW else "failed" if is_unmatched else "completed")
+def test_a_wrong_sum_or_a_missing_field_is_refused_or_put_before_a_person(match, name, change, field):
+    described = through(name, invoice("1", item(10)) | change)
+    status, severity = ("waiting", "warning") if name == REVIEW else ("failed", "error")
+    assert (described["status"], findings(described)) == (status, [(severity, None, field)])
+    assert described["committed"] == 0
 
 
 @pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE, MATCH])
@@ -171,30 +170,66 @@ def test_tax_explains_a_total_without_other_sums(match, name):
     assert (described["status"], described["findings"]) == ("completed", [])
 
 
-@pytest.mark.parametrize("name", [SUPPLIER, MATCH])
-def test_net_and_tax_may_miss_the_total_by_rounding_only(match, name):
-    far = through(name, invoice("1", item(10), taxTotal=D("4.75"), total=D("30.76")))
-    assert (findings(far), stored(HEADERS[name])) == ([("error", None, "total")], [])
-    rounded = through(name, invoice("1", item(10), taxTotal=D("4.75"), total=30))
-    assert (rounded["status"], findings(rounded)) == ("completed", [("warning", None, "total")])
-
-
-def test_another_invoice_whose_number_looks_the_same_is_let_in_by_a_correction(api):
-    through(SUPPLIER, invoice("1-12", item(1)))
-    refused = through(SUPPLIER, invoice("11-2", item(1)))
-    assert failure(refused)[0] == "key_exists"
-    corrections = {"header": step(refused, "header")["payload"] | {"bareNumber": "11-2"}}
-    assert api.post(f"runs/{refused['id']}/retry?wait=true", {"corrections": corrections}).json["status"] == "completed"
-    assert [value["number"] for value in values("invoices")] == ["1-12", "11-2"]
+NAME_ONLY = {"seller": {"name": "MU\N{COMBINING DIAERESIS}HLE  GmbH."}}
 
 
 @pytest.mark.parametrize("name", HEADERS)
-def test_a_duplicate_is_refused_in_another_spelling(match, name):
-    assert through(name, invoice("RE-100", item(1)))["status"] == "completed"
-    copies = [invoice(number, item(1)) for number in ["RE - 100", "re100", "RE/100", "RE\xa0100"]]
-    copies.append(invoice("RE-100", item(1), seller={"taxId": "DE 136.695.976"}))
-    assert {failure(through(name, copy))[0] for copy in copies} == {"key_exists"}
-    assert [value["number"] for value in values(HEADERS[name])] == ["RE-100"]
+def test_a_copy_is_refused_in_any_spelling(match, name):
+    assert through(name, invoice("RE-26-007", item(1)))["status"] == "completed"
+    numbers = ["RE - 26 - 007", "re26/7", "RE\N{EN DASH}26\xa007", "\N{FULLWIDTH LATIN CAPITAL LETTER R}E26007"]
+    sellers = [{}, NAME_ONLY, {"seller": {"name": "Mühle GmbH", "taxId": "12/345"}}]
+    copies = [invoice(number, item(1), **seller) for number in numbers for seller in sellers]
+    copies.append(invoice("RE-26-007", item(2), seller={"name": "The Mill", "taxId": "de 136.695-976"}))
+    copies.append(invoice("RE-26-007", item(1, "2.5"), **NAME_ONLY))
+    assert [failure(through(name, copy))[0] for copy in copies] == ["key_exists"] * len(copies)
+    assert [value["number"] for value in values(HEADERS[name])] == ["RE-26-007"]
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_whole_total_is_the_same_with_or_without_cents(match, name):
+    assert through(name, invoice("1", item(2)) | {"total": 5})["status"] == "completed"
+    assert failure(through(name, invoice("1", item(2), **NAME_ONLY)))[0] == "key_exists"
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_copy_is_refused_if_only_it_states_the_tax_id(match, name):
+    assert through(name, invoice(17, item(1), **NAME_ONLY))["status"] == "completed"
+    assert failure(through(name, invoice("17", item(1))))[0] == "key_exists"
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_invoices_that_only_look_alike_are_all_stored(match, name):
+    invoices = [
+        invoice("1-12", item(1)),
+        invoice("11-2", item(2)),
+        invoice("1-120", item(1)),
+        invoice("1-12", item(1), seller={"name": "Other Ltd"}),
+        invoice("1-12", item(3), seller={"name": "Mühle GmbH", "taxId": "ATU13585627"}),
+    ]
+    assert [through(name, each)["status"] for each in invoices] == ["completed"] * len(invoices)
+
+
+def test_an_invoice_that_is_taken_for_a_copy_is_let_in_by_correcting_extract(api):
+    through(SUPPLIER, invoice("1-12", item(1)))
+    refused = through(SUPPLIER, invoice("11-2", item(1)))
+    assert failure(refused)[0] == "key_exists"
+    corrections = {"extract": step(refused, "extract")["payload"] | {"number": "11-2 B"}}
+    assert api.post(f"runs/{refused['id']}/retry?wait=true", {"corrections": corrections}).json["status"] == "completed"
+    assert [value["number"] for value in values("invoices")] == ["1-12", "11-2 B"]
+
+
+def test_of_simultaneous_copies_one_is_stored():
+    publish(text.load(starter(SUPPLIER).text.encode()))
+
+    def upload(seller):
+        try:
+            return through(SUPPLIER, invoice("1", item(1), seller={"name": "Acme", "taxId": seller}))["status"]
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        statuses = list(pool.map(upload, ["DE1", None, "12/345", "1"]))
+    assert (statuses.count("completed"), len(stored("invoices")), len(stored("invoice-lines"))) == (1, 1, 1)
 
 
 @pytest.mark.parametrize("name", HEADERS)
@@ -203,8 +238,7 @@ def test_a_credit_note_may_bear_the_number_of_its_invoice(match, name, marks):
     through(name, invoice("1", item(4)))
     assert through(name, invoice("1", item(1), **marks))["status"] == "completed"
     assert failure(through(name, invoice("1", item(1), **marks)))[0] == "key_exists"
-    field, expected = ("kind", ["invoice", "creditNote"]) if name == REVIEW else ("sign", [1, -1])
-    assert [value[field] for value in values(HEADERS[name])] == expected
+    assert [key.split(" / ")[1] for key, _ in stored(HEADERS[name])] == ["invoice", "creditNote"]
     assert billed() == (3 if name == MATCH else 0)
 
 
@@ -267,8 +301,8 @@ def test_a_price_that_cannot_be_read_fails_its_row_like_any_other():
 def test_the_gate_passes_a_good_invoice_and_reports_all_faults_of_a_bad_one():
     good = through("validation-only", UBL.encode())
     assert (good["status"], good["findings"], good["committed"], good["result"]) == ("completed", [], 0, EXPECTED)
-    bad = through("validation-only", invoice("1", item(1, amount=None), issueDate=None, total=5))
+    bad = through("validation-only", invoice("1", item(1, amount=None), issueDate=None, **NO_SUMS | {"taxTotal": 1}))
     assert (bad["status"], findings(bad)) == (
         "failed",
-        [("error", 0, "amount"), ("error", None, "issueDate"), ("error", None, "total"), ("warning", None, "total")],
+        [("error", None, "lineItems.0.amount"), ("warning", None, "lineItems.0.amount"), ("error", None, "issueDate")],
     )

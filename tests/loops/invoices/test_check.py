@@ -149,6 +149,7 @@ def test_without_tax_an_odd_total_is_a_warning(invoice, is_explained):
         *(({"typeCode": code}, "precedingInvoice") for code in ("384", "471", "472", 473)),
         ({"lineItems": [EXPECTED["lineItems"][0] | {"quantity": 131}]}, "lineItems.0.amount"),
         ({"lineItems": [EXPECTED["lineItems"][0] | {"amount": None}]}, "lineItems.0.amount"),
+        ({"lineItems": [{"description": "Flour"}]}, "lineItems"),
     ],
 )
 def test_warnings(change, field):
