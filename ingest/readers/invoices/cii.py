@@ -96,8 +96,9 @@ def _billed_lines(elements: list[Element], lines_total: Number | None) -> list[d
     billed, top_level = [], []
     for element in elements:
         line, about = _line(element), element.part("AssociatedDocumentLineDocument")
-        if (about.text("LineStatusReasonCode") or "").upper() not in ("GROUP", "INFORMATION"):
-            billed.append(line)
+        if (about.text("LineStatusReasonCode") or "").upper() in ("GROUP", "INFORMATION"):
+            continue
+        billed.append(line)
         if (parent_id := about.text("ParentLineID")) not in ids or parent_id == line["id"]:
             top_level.append(line)
     return next((lines for lines in (billed, top_level) if _add_up_to(lines, lines_total)), billed)

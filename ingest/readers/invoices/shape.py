@@ -16,6 +16,7 @@ _LINE = (
     "id", "orderLine", "sku", "buyerSku", "description", "quantity", "unit", "unitPrice", "baseQuantity", "adjustment",
     "taxRate", "amount", "confidence",
 )  # fmt: skip
+_REFERENCES = ("orderNumber", "buyerReference", "precedingInvoice", "paymentReference")
 # The document types of UNTDID 1001 that EN 16931 counts as credit notes.
 _CREDIT_NOTE_CODES = frozenset("81 83 261 262 296 308 381 396 420 458 502 503 532".split())  # noqa: SIM905
 # Peppol asks for `NA` where the syntax needs an element that the seller has no value for.
@@ -33,7 +34,7 @@ def invoice(kind: str, accounts: Iterable[str | None], **stated: Any) -> dict[st
         "payeeAccount": next(iter(distinct.values()), None),
         "payeeAccounts": list(distinct.values()),
     }
-    references = {key: reference(stated.get(key)) for key in ("orderNumber", "buyerReference", "paymentReference")}
+    references = {key: reference(stated.get(key)) for key in _REFERENCES}
     return dict.fromkeys(_HEADER) | derived | stated | references
 
 

@@ -150,8 +150,9 @@ NESTED = [("1", "GROUP", 30), ("1.1", "GROUP", 30), ("1.1.1", "DETAIL", 10), ("1
         (30, [("1", "DETAIL", 30), ("1.1", "INFORMATION", 30)], ["1"]),
         (35, [("1", "", 30), ("1.1", "", 5)], ["1", "1.1"]),
         (30, [("1", "", 30), ("1.1", "", 10), ("1.2", "", 20)], ["1"]),
+        (30, [("1", "GROUP", 30), ("1.1", "DETAIL", 10)], ["1.1"]),
     ],
-    ids=["groups", "wrong-total", "bundle", "unmarked", "only-parents-count"],
+    ids=["groups", "wrong-total", "bundle", "unmarked", "only-parents-count", "subtotal-hides-no-gap"],
 )
 def test_the_billed_lines_are_read_at_any_depth(total, lines, billed):
     assert read(with_lines(total, *lines)).column("id") == billed
