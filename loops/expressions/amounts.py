@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, lru_cache
 
 from babel.numbers import get_decimal_symbol, list_currencies
 
-from loops.expressions.locales import Ambiguous, Unreadable, find_locale
+from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale, find_locale
 from stores.values.arithmetic import negate
 from stores.values.codec import shorten
 from stores.values.limits import MAX_DIGITS, find_excess
@@ -36,6 +36,10 @@ _PARTS = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]+)?"
     r"(?:[.,](?P<no_cents>-{0,2}))?(?P<after>[^0-9]*)"  # "12,-" is twelve and no cents.
 )
+# French shops write 12.50 euros as "12€50".
+_SIGN_AS_MARK = re.compile(r"(?<=[0-9]) ?([€$£]) ?([0-9]{2})(?=\)?$)")
+_CREDIT_OR_DEBIT = re.compile(r"(?:CR|DR)\.?", re.IGNORECASE)
+_WORD = re.compile(r"[^-+()\s]+")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 # Groups of three, or India's groups of two before the last.
@@ -47,18 +51,29 @@ def decimal_mark_of_locale(locale: str) -> str:
     return get_decimal_symbol(find_locale(locale))
 
 
+def group_marks_of_locale(locale: str) -> frozenset[str]:
+    return _symbols(locale, "group", "currencyGroup")
+
+
+@lru_cache(maxsize=512)
+def _symbols(locale: str, *names: str) -> frozenset[str]:
+    symbols = find_locale(locale).number_symbols["latn"]
+    return frozenset(symbols[name] for name in names if name in symbols)
+
+
 def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
-    """`decimal_mark` settles `1,234` and `1.234`, and nothing else. Without it the second is a decimal."""
+    """Read an amount. `decimal_mark` settles `1,234` and `1.234`, and nothing else.
+
+    Without it, only a bare `1.234` is read, as a decimal, since that is how programs write numbers.
+    """
     if _PLAIN.fullmatch(text):
         return Decimal(text)
     if usual := _WITH_CENTS.fullmatch(text):
         return Decimal(f"{usual['whole'].replace('.', '').replace(',', '')}.{usual['cents']}")
     sign, digits, exponent = _split(text)
     if _EITHER_WAY.fullmatch(digits) and not exponent:
-        if decimal_mark is None and "," in digits:
-            raise Ambiguous(
-                f"{text!r} can mean {digits.replace(',', '')} or {digits.replace(',', '.')}; set a locale to say which"
-            )
+        if decimal_mark is None and ("," in digits or _words_around(text)):
+            raise ambiguous_amount(text)
         mark = decimal_mark or "."
     else:
         mark = _evident_mark(digits)
@@ -69,6 +84,40 @@ def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
     if excess := find_excess(literal.encode()):
         raise Unreadable(f"{shorten(text)!r} {excess.cause}")
     return Decimal(negate(Decimal(literal))) if sign < 0 else Decimal(literal)
+
+
+def read_local_amount(text: str, locale: str | None, shown: Collection[str] = ()) -> Decimal:
+    """Read an amount by the locale and by `shown`, the decimal marks that its document's other figures prove."""
+    if not is_ambiguous(text):
+        return read_amount(text)
+    if locale:
+        return read_amount(text, _decimal_mark_for(text, locale, shown))
+    if len(shown) > 1:
+        raise ambiguous_amount(text, "other figures have decimal points and commas, so set a locale to say which")
+    return read_amount(text, min(shown, default=None))
+
+
+def _decimal_mark_for(text: str, locale: str, shown: Collection[str]) -> str:
+    """Choose the decimal mark for an ambiguous amount. Its lone mark groups thousands only if the locale's does."""
+    if mistake := country_mistaken_for_locale(locale):
+        raise ambiguous_amount(text, mistake)
+    lone, other = (",", ".") if "," in _split(text)[1] else (".", ",")
+    if lone in group_marks_of_locale(locale):
+        mark = other
+    elif lone in _symbols(locale, "decimal", "currencyDecimal") or set(shown) == {lone}:
+        mark = lone
+    else:
+        raise ambiguous_amount(text, f"the locale {locale} writes no {lone!r} in numbers, so set the sender's locale")
+    if shown and mark not in shown:
+        cause = f"the other figures have another decimal mark than the locale {locale}, so set the sender's locale"
+        raise ambiguous_amount(text, cause)
+    return mark
+
+
+def ambiguous_amount(text: str, advice: str = "set a locale to say which") -> Ambiguous:
+    """Build the error for an amount such as `1,234`, with both of its readings."""
+    digits = _split(text)[1]
+    return Ambiguous(f"{text!r} can mean {re.sub('[.,]', '', digits)} or {digits.replace(',', '.')}; {advice}")
 
 
 def is_ambiguous(text: str) -> bool:
@@ -89,7 +138,7 @@ def marks_shown(texts: Iterable[str]) -> set[str]:
             marks.update("." if "." in text else "")
         elif usual := _WITH_CENTS.fullmatch(text):
             marks.add(usual["mark"])
-        elif not is_ambiguous(text):
+        elif not is_ambiguous(text) and not _SIGN_AS_MARK.search(text):
             with suppress(Unreadable):
                 read_amount(text)
                 digits = _split(text)[1]
@@ -103,14 +152,37 @@ def _evident_mark(digits: str) -> str:
     return marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
 
 
-def _split(text: str) -> tuple[int, str, str]:
-    parts = len(text) < 3 * MAX_DIGITS and _PARTS.fullmatch(text.translate(_SPELLINGS).strip())
-    if not parts:
+def _parts(text: str) -> re.Match[str]:
+    if len(text) >= 3 * MAX_DIGITS:
         raise _not_a_number(text)
+    plain = text.translate(_SPELLINGS).strip()
+    if infix := _SIGN_AS_MARK.search(plain):
+        whole, rest = plain[: infix.start()], plain[infix.end() :]
+        plain = f"{whole}{',' if '.' in whole else '.'}{infix[2]} {infix[1]}{rest}"
+    if not (parts := _PARTS.fullmatch(plain)):
+        raise _not_a_number(text)
+    return parts
+
+
+def _words_around(text: str) -> list[str]:
+    """Find what stands before and after the digits, other than the sign."""
+    parts = _parts(text)
+    return _WORD.findall(f"{parts['before']} {parts['after']}")
+
+
+def _split(text: str) -> tuple[int, str, str]:
+    """Split an amount into its sign, its digits with their marks, and its exponent."""
+    parts = _parts(text)
     around = f"{parts['before']} {parts['after']}"
-    sign = _SIGNS.get(re.sub(r"[^-+()]", "", around))
+    sign, words = _SIGNS.get(re.sub(r"[^-+()]", "", around)), _WORD.findall(around)
+    if any(map(_CREDIT_OR_DEBIT.fullmatch, words)):
+        raise Unreadable(
+            f"{shorten(text)!r} is marked as a credit or a debit, and which of them is negative is a convention."
+            " Take it as text, and settle the sign with an expression such as"
+            " {{ amount | upper | replace('CR', '-') | replace('DR', '') | number }}"
+        )
     is_enclosed = "(" not in parts["after"] and ")" not in parts["before"]
-    if sign is None or not is_enclosed or not all(map(_is_currency, re.findall(r"[^-+()\s]+", around))):
+    if sign is None or not is_enclosed or not all(map(_is_currency, words)):
         raise _not_a_number(text)
     digits = parts["digits"]
     if parts["no_cents"] and _EITHER_WAY.fullmatch(digits):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
 
-from loops.expressions.locales import Ambiguous, Unreadable, find_locale
+from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale, find_locale
 from stores.values.codec import shorten
 
 _ORDERS = ("dmy", "mdy", "ymd")
@@ -33,7 +33,8 @@ def order_of_locale(locale: str) -> str:
 def read_date(text: str, locale: str | None = None, orders: frozenset[str] = frozenset()) -> str:
     """Without a locale, `orders` rules out the readings that the dates around this one rule out."""
     found = readings(text, locale)
-    if locale and len(found) and "" not in found:
+    mistake = locale and country_mistaken_for_locale(locale)
+    if locale and not mistake and len(found) and "" not in found:
         order = order_of_locale(locale)
         if order not in found:
             raise Unreadable(f"{text!r} is not a date in the locale {locale}, which writes {'-'.join(order)}")
@@ -42,7 +43,7 @@ def read_date(text: str, locale: str | None = None, orders: frozenset[str] = fro
         raise Unreadable(f"{shorten(text)!r} is not a date")
     days = sorted({found[order] for order in orders & found.keys()} or set(found.values()))
     if len(days) > 1:
-        raise Ambiguous(f"{text!r} can mean {' or '.join(days)}; set a locale to say which")
+        raise Ambiguous(f"{text!r} can mean {' or '.join(days)}; {mistake or 'set a locale to say which'}")
     return days[0]
 
 

@@ -1,6 +1,9 @@
+"""Finds the locale that says how numbers and dates are written."""
+
 from functools import lru_cache
 
 from babel import Locale, UnknownLocaleError
+from babel.core import get_global
 
 from stores.values.codec import shorten
 
@@ -19,3 +22,18 @@ def find_locale(name: str) -> Locale:
         return Locale.parse(name.replace("-", "_"))
     except (UnknownLocaleError, ValueError):
         raise Unreadable(f"{shorten(name)!r} is not a known locale; examples are de_DE and en_US") from None
+
+
+@lru_cache(maxsize=256)
+def country_mistaken_for_locale(name: str) -> str | None:
+    """Explain the mistake if the name is a country that Babel takes for another country's language.
+
+    `CA` would be Catalan and `SG` Sango, while `DE` is German either way. `find_locale` accepts them all, because
+    published pipelines that have such a name must still compile.
+    """
+    if name not in find_locale("en").territories or not name.isalpha():
+        return None
+    language = str(get_global("likely_subtags").get(f"und_{name}", "en")).partition("_")[0]
+    if language == name.lower():
+        return None
+    return f"{name!r} is a country, not a locale; name the language too, as in {language}_{name}"

@@ -5,8 +5,8 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any, Literal
 
-from loops.expressions.amounts import decimal_mark_of_locale, read_amount
-from loops.expressions.locales import Ambiguous, Unreadable
+from loops.expressions.amounts import decimal_mark_of_locale, group_marks_of_locale, read_amount
+from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale
 from stores.values.arithmetic import Number
 
 # Empty where nothing says which it is.
@@ -58,9 +58,12 @@ def may_be_number(word: str) -> bool:
 
 def _number(word: str, locale: str | None) -> Number:
     """The table shows decimal points in every locale, so where the locale writes commas `1.234` could be either."""
-    mark = decimal_mark_of_locale(locale) if locale else None
+    mark, knows_comma = None, False
+    if locale and not country_mistaken_for_locale(locale):
+        mark = decimal_mark_of_locale(locale)
+        knows_comma = mark == "," or "," in group_marks_of_locale(locale)
     with_point, with_comma = read_amount(word, "."), read_amount(word, ",")
-    if with_point != with_comma and (mark is None if "," in word else mark == ","):
+    if with_point != with_comma and (not knows_comma if "," in word else mark == ","):
         decimal, whole = sorted((with_point, with_comma), key=abs)
         spelled = str(decimal).replace(".", mark or ".")
         raise Ambiguous(

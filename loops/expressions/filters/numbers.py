@@ -1,10 +1,11 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP
 from typing import Any
 
-from loops.expressions.amounts import decimal_mark_of_locale, read_amount
+from loops.expressions.amounts import read_local_amount
 from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import register
 from loops.expressions.filters.text import require_text
+from loops.expressions.locales import find_locale
 from loops.expressions.operators import require_integer, require_number
 from stores.values.arithmetic import NUMBER_TYPES, Number, absolute, round_half_up
 from stores.values.codec import describe
@@ -29,5 +30,6 @@ def round_(value: Any, precision: Any = 0, method: Any = "common") -> Number:
 def number(value: Any, locale: Any = None) -> Number | None:
     if value is None or type(value) in NUMBER_TYPES:
         return value
-    mark = decimal_mark_of_locale(require_text(locale, "number")) if locale else None
-    return read_amount(require_text(value, "number"), mark)
+    if name := require_text(locale, "number") if locale else None:
+        find_locale(name)  # An unknown locale fails at once, not at the first ambiguous amount.
+    return read_local_amount(require_text(value, "number"), name)
