@@ -31,9 +31,10 @@ def country_mistaken_for_locale(name: str) -> str | None:
     `CA` would be Catalan and `SG` Sango, while `DE` is German either way. `find_locale` accepts them all, because
     published pipelines that have such a name must still compile.
     """
-    if name not in find_locale("en").territories or not name.isalpha():
+    country = get_global("territory_aliases").get(name, [name])[0]  # UK is GB.
+    if country not in find_locale("en").territories or not name.isalpha():
         return None
-    language = str(get_global("likely_subtags").get(f"und_{name}", "en")).partition("_")[0]
+    language = str(get_global("likely_subtags").get(f"und_{country}", "en")).partition("_")[0]
     if language == name.lower():
         return None
-    return f"{name!r} is a country, not a locale; name the language too, as in {language}_{name}"
+    return f"{name!r} is a country, not a locale; name the language too, as in {language}_{country}"

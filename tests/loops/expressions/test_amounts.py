@@ -144,6 +144,7 @@ def test_money_is_read_back_under_the_locale_that_wrote_it(number, locale):
 
 def test_a_country_is_no_locale():
     assert "en_CA" in country_mistaken_for_locale("CA")
+    assert "en_GB" in country_mistaken_for_locale("UK")
     assert read_date("25/03/2026", "SG") == "2026-03-25"
     with pytest.raises(Ambiguous, match="en_SG"):
         read_date("03/04/2026", "SG")
