@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from ingest.imports import read_import
 from ingest.readers.reading import UnreadableDocument
+from ingest.readers.tables.options import TableOptions
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.runs.entries import add_origins
 from loops.runs.wording import entries
@@ -26,7 +27,9 @@ _PREVIEWED = 10
 
 
 class ImportForm(forms.Form):
-    file = forms.FileField(help_text="CSV or XLSX, up to 25 MB: an export of a Store, or any table with a header.")
+    file = forms.FileField(
+        help_text="CSV, XLSX, XLS, XLSB, ODS or HTML, up to 25 MB: an export of a Store, or any table."
+    )
     key_column = forms.CharField(
         required=False, help_text="Else the column “key”, or the first. The others make the value."
     )
@@ -38,6 +41,13 @@ class ImportForm(forms.Form):
         required=False,
         help_text="Settles numbers such as 1,234.",
     )
+    sheet = forms.CharField(required=False, help_text="Its name, if the workbook has several.")
+    header_row = forms.IntegerField(
+        min_value=0, required=False, help_text="headerRow: its number, if it is misjudged. 0 if there is none."
+    )
+    footer_rows = forms.IntegerField(
+        min_value=0, required=False, help_text="footerRows: how many of the last rows to drop. 0 keeps them all."
+    )
     # Whoever clicks again on the same page, because the answer was lost, imports nothing twice.
     visit = forms.UUIDField(initial=uuid.uuid4, required=False, widget=forms.HiddenInput)
 
@@ -47,9 +57,12 @@ class ImportForm(forms.Form):
         given = self.cleaned_data
         if given["file"].size > MAX_UPLOAD_BYTES:
             raise forms.ValidationError(too_large().faults[0]["detail"])
+        options = TableOptions.model_validate(
+            {"sheet": given["sheet"] or None, "headerRow": given["header_row"], "footerRows": given["footer_rows"]}
+        )
         try:
             self.found = read_import(
-                given["file"].read(), given["key_column"], given["text_columns"], given["locale"] or None
+                given["file"].read(), given["key_column"], given["text_columns"], given["locale"] or None, options
             )
         except UnreadableDocument as error:
             raise forms.ValidationError(str(error)) from None

@@ -8,15 +8,18 @@ from typing import Any
 
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument
-from ingest.readers.recognition import read_document
-from ingest.readers.tables.delimited import decode_table
+from ingest.readers.recognition import WORKBOOK_SIGNATURES, is_markup, open_document
+from ingest.readers.tables.grid import BrokenCell, Grid
+from ingest.readers.tables.headers import made_up_header
 from ingest.readers.tables.options import TableOptions
+from ingest.readers.text import decode
 from loops.admin.sheets.display import page_of
 from loops.admin.sheets.sheet import Sheet
 from stores.values.codec import Parsed, pretty
 
 _MAX_CHARACTERS = 200_000
 _MAX_PAGES = 20
+_MAX_ROWS, _MAX_COLUMNS = 1_000, 256
 _LONGER_SIDE = 1_600
 # PDFium must not be called from two threads at once.
 _pdfium = Lock()
@@ -31,13 +34,35 @@ def preview_of(document: Document) -> dict[str, Any]:
         if b"%PDF-" in content[:1024]:
             with _opened(content) as pdf:
                 return {"pages": range(1, min(len(pdf), _MAX_PAGES) + 1), "is_cut": len(pdf) > _MAX_PAGES}
-        if content.startswith(b"PK"):
-            reading = read_document(content, document.json, TableOptions(), None, Notes())
-            page = page_of(Sheet(reading and reading.payload["lineItems"]), 1)
-            return {"table": page, "is_cut": page.is_cut}
-        if "\0" not in (text := decode_table(content, TableOptions(), None, Notes()).text):
+        if grid := _workbook(document):
+            return _table(grid)
+        if "\0" not in (text := decode(content, Notes()).text):
             return _text(text)
     return {}
+
+
+def _workbook(document: Document) -> Grid | None:
+    """Read the first visible sheet of a workbook, or the tables of an HTML page. CSV is shown as its text."""
+    content = bytes(document.content)
+    if content.startswith(WORKBOOK_SIGNATURES) or is_markup(content):
+        for options in (TableOptions(), TableOptions(sheet=1)):
+            with suppress(UnreadableDocument):
+                found = open_document(content, document.json, options, None, Notes())
+                return found if isinstance(found, Grid) else None
+    return None
+
+
+def _table(grid: Grid) -> dict[str, Any]:
+    """Show every row, titles and totals too, so that a person can see why a file was refused."""
+    rows = grid.rows[:_MAX_ROWS]
+    names = made_up_header(min(max((len(row.cells) for row in rows), default=0), _MAX_COLUMNS)).cells
+    items = [{"Row": row.number, **dict(zip(names, map(_shown, row.cells), strict=False))} for row in rows]
+    page = page_of(Sheet(items), 1)
+    return {"table": page, "is_cut": page.is_cut or len(grid.rows) > len(rows)}
+
+
+def _shown(cell: Any) -> Any:
+    return f"({cell.cause})" if type(cell) is BrokenCell else cell
 
 
 def _text(text: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reads a CSV or XLSX file as entries for a Store."""
+"""Reads a table in any format as entries for a Store."""
 
 from typing import Any, NamedTuple
 
@@ -6,6 +6,7 @@ from ingest.imports.exported import exported_entries
 from ingest.imports.plain import plain_entries
 from ingest.imports.table import read_import_table
 from ingest.readers.reading import Notes, UnreadableDocument
+from ingest.readers.tables.options import TableOptions
 from stores.exporting import EXACT, KEY
 from stores.writes import InvalidKey, to_key
 
@@ -17,10 +18,16 @@ class Import(NamedTuple):
     warnings: list[str]
 
 
-def read_import(content: bytes, key_column: str = "", text_columns: str = "", locale: str | None = None) -> Import:
+def read_import(
+    content: bytes,
+    key_column: str = "",
+    text_columns: str = "",
+    locale: str | None = None,
+    options: TableOptions | None = None,
+) -> Import:
     """Raises UnreadableDocument, which names the row and the column."""
     notes = Notes()
-    table = read_import_table(content, locale, notes)
+    table = read_import_table(content, options or TableOptions(), locale, notes)
     if {KEY, EXACT} <= table.columns.keys():
         key_column, pairs = KEY, exported_entries(table, locale, notes)
     else:

@@ -23,13 +23,16 @@ def plain_entries(
         raise UnreadableDocument(f"The table has only the column {key_column!r}. It needs another for the values.")
     kinds = {header: "text" if header in text_columns else _kind(cells) for header, cells in others.items()}
     numbers = {header: others[header] for header in others if kinds[header] == "number"}
-    typer = Cells(numbers, dict.fromkeys(numbers, Column(type="number")), table.rows, locale, notes)
-    # Columns of numbers too, for the warning of long codes that a spreadsheet has rounded.
-    as_texts = Cells(table.columns, dict.fromkeys(table.columns, Column()), table.rows, locale, notes)
-    texts = {header: list(map(cell_text, as_texts.typed(header, header))) for header in table.columns}
+    typer = _cells(table, numbers, Column(type="number"), locale, notes)
+    as_texts = _cells(table, table.columns, Column(), locale, notes)
+    texts = {
+        header: list(map(cell_text, as_texts.typed(header, header)))
+        for header in table.columns
+        if header not in numbers
+    }
     columns = []
     for header, cells in others.items():
-        if header not in text_columns:
+        if header not in text_columns and header not in numbers:
             _warn_of_padding(header, texts[header], table.rows, notes)
         try:
             columns.append(typer.typed(header, header) if header in numbers else _plain(cells, texts[header]))
@@ -41,6 +44,11 @@ def plain_entries(
     names = [header.removeprefix(FIELD) for header in others]
     names = names if len(set(names)) == len(names) else list(others)
     return [(key, dict(zip(names, cells, strict=True))) for key, *cells in zip(keys, *columns, strict=True)]
+
+
+def _cells(table: Table, cells: dict[str, list[Any]], column: Column, locale: str | None, notes: Notes) -> Cells:
+    columns = dict.fromkeys(cells, column)
+    return Cells(cells, columns, table.rows, locale, notes, table.conventions)
 
 
 def _kind(cells: list[Any]) -> str:

@@ -1,12 +1,17 @@
+"""Reads a file into columns, for an import into a Store."""
+
 import re
 from typing import Any, NamedTuple
 
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument, listed
-from ingest.readers.recognition import read_document
+from ingest.readers.recognition import open_document
+from ingest.readers.tables.cells import Conventions
+from ingest.readers.tables.grid import HEAD_ROWS, BrokenCell, Grid
+from ingest.readers.tables.headers import names_of, place_headers
 from ingest.readers.tables.options import TableOptions
-from loops.engine.origins import unpack_rows
-from stores.exporting import KEY
+from ingest.readers.tables.table import find_table
+from stores.exporting import EXACT, KEY
 from stores.values.codec import as_text
 
 _GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
@@ -17,6 +22,7 @@ class Table(NamedTuple):
     columns: dict[str, list[Any]]
     # Their numbers, as a spreadsheet shows them.
     rows: list[int]
+    conventions: Conventions
 
     def header(self, name: str) -> str:
         for header in self.columns:
@@ -30,14 +36,26 @@ class Table(NamedTuple):
         return next((header for header in self.columns if header.casefold() == KEY), next(iter(self.columns)))
 
 
-def read_import_table(content: bytes, locale: str | None, notes: Notes) -> Table:
-    reading = read_document(content, Document(content=content).json, TableOptions(), locale, notes)
-    if reading is None or reading.format not in ("csv", "xlsx"):
-        raise UnreadableDocument("The file is no CSV or XLSX table.")
-    if not (items := reading.payload["lineItems"]):
+def read_import_table(content: bytes, options: TableOptions, locale: str | None, notes: Notes) -> Table:
+    grid = open_document(content, Document(content=content).json, options, locale, notes)
+    if not isinstance(grid, Grid):
+        raise UnreadableDocument("The file is no table. Import a CSV file, a workbook or an HTML table.")
+    if header := next((row for row in grid.rows[:HEAD_ROWS] if KEY in row.cells and EXACT in row.cells), None):
+        # An export comes back as it left, even with a key called "Total" or with invisible characters.
+        options = options.model_copy(update={"header_row": header.number, "footer_rows": options.footer_rows or 0})
+    else:
+        grid = grid.without_invisible_characters()
+    found = find_table(grid, options, notes)
+    if not found.body:
         raise UnreadableDocument("The table has no rows below its header.")
-    columns = {header: ["" if item[header] is None else item[header] for item in items] for header in items[0]}
-    return Table(columns, list(unpack_rows(reading.metadata["sourceRows"])))
+    places = place_headers(names_of(found.header), found.unnamed, notes)
+    columns = {name: [row.cells[index] for row in found.body] for name, index in places.items() if index is not None}
+    rows = [row.number for row in found.body]
+    for name, cells in columns.items():
+        for row, cell in zip(rows, cells, strict=True):
+            if type(cell) is BrokenCell:
+                raise UnreadableDocument(f"Row {row}, column {listed([name])}: {cell.cause}.")
+    return Table(columns, rows, found.conventions)
 
 
 def cell_text(cell: Any) -> str:

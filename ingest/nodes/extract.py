@@ -4,25 +4,33 @@ from pydantic import Field
 
 from ingest.nodes.upload import THE_DOCUMENT, document_value
 from ingest.readers.extractors.recognition import read_response
-from ingest.readers.reading import Note, Notes, UnreadableCell, UnreadableDocument
+from ingest.readers.reading import Note, Notes, UnreadableDocument, UnreadableTable
 from ingest.readers.recognition import ACCEPTED, read_document
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
+from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.report import Report
 from loops.engine.frame import Frame
 from loops.engine.outcome import Finding, Outcome, StepFailure
+from loops.expressions.locales import country_mistaken_for_locale
 from loops.models import Run
 from loops.nodes.base import NodeType
 from loops.nodes.schemas import JSONSchema
 
 
 class Extract(NodeType, TableOptions):
-    """Reads the document: JSON, a table, an electronic invoice or an extractor's response."""
+    """Reads the document: JSON, XML, a table, an electronic invoice or an extractor's response."""
 
     type_name = "extract"
     is_correctable = True
     loop_advice = "Put it before the Loop, and loop over its payload."
 
+    arrays: list[str] = Field([], description="Of XML: the elements that are arrays even when there is only one.")
     json_schema: JSONSchema | None = Field(None, alias="schema", description="A JSON Schema for the payload.")
+
+    def inspect(self, node: GraphNode, plan: Plan, report: Report) -> None:
+        if plan.locale and (mistake := country_mistaken_for_locale(plan.locale)):
+            report.fault("invalid_config", f"locale: {mistake}.")
 
     def run(self, frame: Frame) -> Outcome:
         upload, notes, locale = frame.scope[frame.plan.graph.starts[0]], Notes(), frame.plan.locale
@@ -32,8 +40,8 @@ class Extract(NodeType, TableOptions):
                 reading = read_response(upload["payload"], locale, notes)
             else:
                 document = document_of(frame.run)
-                reading = read_document(bytes(document.content), document.json, self, locale, notes)
-        except UnreadableCell as error:
+                reading = read_document(bytes(document.content), document.json, self, locale, notes, self.arrays)
+        except UnreadableTable as error:
             raise StepFailure("unreadable_document", str(error)) from None
         except UnreadableDocument as error:
             raise StepFailure("unreadable_document", f"{error} {ACCEPTED}") from None

@@ -15,8 +15,8 @@ class UnreadableDocument(Exception):
     """Its message names the cause and the place."""
 
 
-class UnreadableCell(UnreadableDocument):
-    """The file is of a known format, so the list of formats would only mislead."""
+class UnreadableTable(UnreadableDocument):
+    """A fault in a table's rows or cells. The file is of a known format, so the list of formats would only mislead."""
 
 
 class Reading(NamedTuple):
@@ -63,6 +63,10 @@ def too_many_elements() -> UnreadableDocument:
     return UnreadableDocument(
         f"Unpacked, the file's XML elements would take more than {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it."
     )
+
+
+def encrypted_workbook() -> UnreadableDocument:
+    return UnreadableDocument("The workbook is encrypted. Save it without a password.")
 
 
 def several_invoices(evidence: str) -> UnreadableDocument:

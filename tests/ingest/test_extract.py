@@ -3,6 +3,8 @@ from decimal import Decimal as D
 import pytest
 
 from ingest.readers.extractors import recognition
+from loops.definitions.publishing import plan_of
+from loops.models import Version
 from loops.runs.wording import place_of, sentence
 from stores.values.codec import decode
 from tests.ingest.readers.invoices import EXPECTED, UBL
@@ -43,10 +45,27 @@ def test_a_table_follows_the_pipelines_locale():
     }
 
 
+def test_arrays_names_the_elements_of_other_xml_that_are_always_arrays():
+    described = run(extract(arrays=["line"]), b'<order id="007"><line>1</line><note>x</note></order>')
+    assert described["result"] == {"order": {"@id": "007", "line": ["1"], "note": "x"}}
+    assert step(described, "extract")["metadata"] == {"format": "xml"}
+
+
+def test_a_country_is_refused_as_a_locale_but_a_version_that_has_one_still_runs(api):
+    assert faults(extract(locale="CA")) == [("invalid_config", None)]
+    earlier = run(extract(columns={"price": {"type": "number"}}, locale="en_CA"), b"sku;price\nA;1,250\n")
+    Version.objects.update(options={"locale": "CA", "result": "extract"})
+    plan_of.cache_clear()
+    as_csv = {"Content-Type": "text/csv"}
+    assert api.get(f"runs/{earlier['id']}")["result"] == {"lineItems": [{"price": 1250}]}
+    assert api.upload(b"sku;price\nA;1,50\n", headers=as_csv).json["result"] == {"lineItems": [{"price": D("1.50")}]}
+    assert "'CA' is a country" in api.upload(b"sku;price\nA;1,250\n", headers=as_csv).json["error"]["message"]
+
+
 def test_an_unreadable_file_fails_the_step_with_the_cause_and_what_is_accepted():
-    described = run(extract(), b"<Order/>")
+    described = run(extract(), b"<Order>")
     assert failure(described) == ("unreadable_document", "extract", None)
-    assert "<Order>" in described["error"]["message"] and "Extract accepts" in described["error"]["message"]
+    assert "malformed" in described["error"]["message"] and "Extract accepts" in described["error"]["message"]
 
 
 def test_the_schema_checks_what_was_read_and_the_warnings_are_kept():
@@ -92,16 +111,16 @@ def test_the_row_is_still_known_after_a_retry_but_not_for_corrected_lines(api):
 
 
 def test_a_corrected_upload_is_read_instead_of_the_document(api):
-    assert retry(api, run(extract(), b"<Order/>"), upload={"a": 1})["result"] == {"a": 1}
-    assert retry(api, run(extract(), b"<Order/>"), upload=TEXTRACT)["result"]["total"] == 1284
+    assert retry(api, run(extract(), b"<Order>"), upload={"a": 1})["result"] == {"a": 1}
+    assert retry(api, run(extract(), b"<Order>"), upload=TEXTRACT)["result"]["total"] == 1284
 
 
 @pytest.mark.parametrize(
     "config",
     [
-        {"columns": {}}, {"columns": {"a": {"type": "money"}}}, {"columns": {"a": {"form": ["b"]}}}, {"headerRow": 0},
+        {"columns": {}}, {"columns": {"a": {"type": "money"}}}, {"columns": {"a": {"form": ["b"]}}}, {"headerRow": -1},
         {"delimiter": ";;"}, {"delimiter": '"'}, {"encoding": "klingon"}, {"encoding": "zip"},
-        {"encoding": "unicode_escape"},
+        {"encoding": "unicode_escape"}, {"footerRows": -1},
     ],
 )  # fmt: skip
 def test_a_bad_config_is_found_at_publishing(config):

@@ -5,32 +5,54 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from ingest.readers.reading import Notes, UnreadableCell, listed
-from ingest.readers.tables.grid import BrokenCell
+from ingest.readers.reading import Notes, UnreadableTable, listed
+from ingest.readers.tables.currencies import foreign_amounts
+from ingest.readers.tables.grid import BrokenCell, Row
 from ingest.readers.tables.options import Columns
-from loops.expressions.amounts import currency_codes, decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount
+from loops.expressions.amounts import ambiguous_amount, is_ambiguous, marks_shown, read_amount, read_local_amount
 from loops.expressions.dates import orders_shown, read_date
 from loops.expressions.locales import Ambiguous, Unreadable
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import as_text, describe
 
-# What a spreadsheet makes of a long article number.
-_ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
+# What a spreadsheet makes of a code that is too long for its column, such as an EAN. `12E5` may be a code itself.
+_ROUNDED_CODE = re.compile(r"[1-9](?:[.,][0-9]+[eE]\+?|E\+)0{0,2}(?:[5-9]|[1-9][0-9])")
+# An amount may be written with an exponent on purpose, but from 12 digits on a spreadsheet does it unasked.
+_ROUNDED_NUMBER = re.compile(r"[1-9](?:[.,][0-9]+[eE]|E)\+0?(?:1[1-9]|[2-9][0-9])")
+_EXPONENT = re.compile(r"[eE][+0-9](?<=[0-9]..)")
 _EXACT_DIGITS = 15
 # A date that has lost its format. Spreadsheets count from 1900 or from 1904, so it cannot be read.
 _DAY_COUNT = re.compile(r"[0-9]{5}")
-_CODE = re.compile(r"[A-Z]{3}")
-_SIGNS = {"€": "EUR", "£": "GBP"}
 
 
-def _currencies(text: str) -> list[str]:
-    found = {code for sign, code in _SIGNS.items() if sign in text} | (set(_CODE.findall(text)) & currency_codes())
-    # The sign may stand for whichever dollar is named.
-    if "$" in text and not any(code.endswith("D") for code in found):
-        found.add("$")
-    return sorted(found)
+class Conventions(NamedTuple):
+    """What a file's format says about its numbers."""
+
+    # `1.250` is a decimal, unless the locale or the other cells say otherwise.
+    has_decimal_points: bool
+    # JSON keeps every digit of a number, and a workbook only 15.
+    has_exact_numbers: bool
+
+
+def mark_rounded_codes(rows: list[Row], index: int) -> None:
+    """In a column without a type, make a code such as `6.93217E+12` unreadable unless the others are fractions."""
+    rounded = [row for row in rows if type(cell := row.cells[index]) is str and _is_rounded_code(cell)]
+    if rounded and not marks_shown(text for row in rows if not _is_rounded_code(text := as_text(row.cells[index]))):
+        for row in rounded:
+            row.cells[index] = BrokenCell(_rounded_away(row.cells[index]))
+
+
+def _is_rounded_code(text: str) -> bool:
+    return bool(_ROUNDED_CODE.fullmatch(text))
+
+
+def _rounded_away(text: str) -> str:
+    return (
+        f"{text!r} looks like a long code whose last digits a spreadsheet has rounded away;"
+        " have the column saved as text"
+    )
 
 
 def _are_plain_text(cells: list[Any]) -> bool:
@@ -38,15 +60,22 @@ def _are_plain_text(cells: list[Any]) -> bool:
     if set(map(type, cells)) != {str}:
         return False
     text = "\n".join(cells)
-    return "E+" not in text and unicodedata.is_normalized("NFC", text)
+    return not _EXPONENT.search(text) and unicodedata.is_normalized("NFC", text)
 
 
 class Cells:
     """Works a column at a time, since what is ambiguous in one cell is settled by the others."""
 
     def __init__(
-        self, cells: dict[str, list[Any]], columns: Columns, rows: list[int], locale: str | None, notes: Notes
+        self,
+        cells: dict[str, list[Any]],
+        columns: Columns,
+        rows: list[int],
+        locale: str | None,
+        notes: Notes,
+        conventions: Conventions,
     ) -> None:
+        self.conventions = conventions
         self.cells, self.columns, self.rows, self.locale, self.notes = cells, columns, rows, locale, notes
 
     def typed(self, key: str, header: str) -> list[Any]:
@@ -66,7 +95,7 @@ class Cells:
                     values.append(known[cell] if cell in known else known.setdefault(cell, convert(cell, row)))
             except Unreadable as error:
                 if column.on_invalid == "fail":
-                    raise UnreadableCell(f"Row {row}, column {place}: {error}.") from None
+                    raise UnreadableTable(f"Row {row}, column {place}: {error}.") from None
                 self.notes.warn(f"Row {row}, column {place}: {error}. The value is null.", key, row)
                 values.append(None)
         return values
@@ -77,28 +106,14 @@ class Cells:
     def _texts_of_type(self, kind: str) -> Iterator[str]:
         return (text for key in self.cells if self.columns[key].type == kind for text in self._texts(key))
 
-    def _once(self, key: str, place: str) -> Callable[[int, str], None]:
-        """Warns of a doubt that holds for a whole column at its first cell."""
-        warned = False
-
-        def warn(row: int, message: str) -> None:
-            nonlocal warned
-            if not warned:
-                self.notes.warn(f"Row {row}, column {place}: {message}.", key, row)
-            warned = True
-
-        return warn
-
     def _text(self, key: str, place: str) -> Callable[[Any, int], Any]:
-        warn = self._once(key, place)
-
         def convert(cell: Any, row: int) -> str:
             if isinstance(cell, list | dict):
                 raise Unreadable(f"{describe(cell)} is no text")
             text = as_text(cell)
             is_long = type(cell) is int and len(text) > _EXACT_DIGITS and not text[_EXACT_DIGITS:].strip("0")
-            if is_long or ("E+" in text and _ROUNDED_CODE.fullmatch(text)):
-                warn(row, f"{text!r} looks like a long code whose last digits a spreadsheet has rounded away")
+            if (is_long and not self.conventions.has_exact_numbers) or _is_rounded_code(text):
+                raise Unreadable(_rounded_away(text))
             # macOS writes an accent as a character of its own, which would make another key of the same name.
             return unicodedata.normalize("NFC", text)
 
@@ -109,25 +124,32 @@ class Cells:
         return marks_shown(self._texts_of_type("number"))
 
     def _number(self, key: str, place: str) -> Callable[[Any, int], Any]:
-        warn, texts = self._once(key, place), self._texts(key)
-        if len(currencies := _currencies("\n".join(texts))) > 1:
-            self.notes.warn(f"Column {place} mixes currencies ({listed(currencies)}). Nothing was converted.", key)
-        ambiguous = set(filter(is_ambiguous, texts))
+        texts = self._texts(key)
+        foreign, ambiguous = foreign_amounts(self.cells[key]), set(filter(is_ambiguous, texts))
         shown = (marks_shown(texts) or self._marks_of_table) if ambiguous else set()
-        mark = decimal_mark_of_locale(self.locale) if self.locale else min(shown) if len(shown) == 1 else None
+        has_warned = False
 
         def convert(cell: Any, row: int) -> Any:
+            nonlocal has_warned
             if type(cell) in NUMBER_TYPES:
                 return cell
             if type(cell) is not str:
                 raise Unreadable(f"{describe(cell)} is not a number")
-            if cell in ambiguous and len(shown) > 1 and not mark:
-                raise Ambiguous(f"{cell!r} is ambiguous, as the table has decimal points and commas; set a locale")
-            number = read_amount(cell, mark)
-            if cell in ambiguous and not mark:
-                warn(row, f"{cell!r} and its like are read as decimals; if the point parts thousands, set a locale")
-            elif cell in ambiguous and shown and mark not in shown:
-                warn(row, f"{cell!r} is read as {number} by the locale, although other cells have another decimal mark")
+            if _ROUNDED_NUMBER.fullmatch(cell):
+                raise Unreadable(_rounded_away(cell))
+            number = read_local_amount(cell, self.locale, shown) if cell in ambiguous else read_amount(cell)
+            if cell in foreign:
+                raise Unreadable(
+                    f"{cell!r} is in another currency than {foreign[cell]!r} above it;"
+                    " to keep each amount's currency, read the column with `type: text`"
+                )
+            if cell in ambiguous and not (self.locale or shown):
+                if not self.conventions.has_decimal_points:
+                    raise ambiguous_amount(cell)
+                if not has_warned:
+                    doubt = "and its like are read as decimals; if the point parts thousands, set a locale"
+                    self.notes.warn(f"Row {row}, column {place}: {cell!r} {doubt}.", key, row)
+                has_warned = True
             return number
 
         return convert

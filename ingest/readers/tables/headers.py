@@ -1,20 +1,84 @@
 """Finds a table's header below any titles, and says which cell of a row belongs to which key."""
 
+import re
 import unicodedata
 from collections import Counter
 from statistics import multimode
+from typing import Any
 
-from ingest.readers.reading import Notes, UnreadableDocument, listed
-from ingest.readers.tables.grid import HEAD_ROWS, Row, letters
+from ingest.readers.reading import Notes, UnreadableDocument, UnreadableTable, listed
+from ingest.readers.tables.grid import HEAD_ROWS, Row, is_figure, kind_of, letters
 from ingest.readers.tables.options import Column, Columns, TableOptions
 from stores.values.codec import as_text
 
 # The index of each key's cell, or None for an optional column that the table lacks.
 Places = dict[str, int | None]
 
+_DIGITS, _LETTERS = re.compile("[0-9]+"), re.compile(r"[^\W\d]+")
+_NO_HEADER_ADVICE = "If the table has no header, set `headerRow: 0`, which names its columns Column A, Column B, ..."
 
-def find_header(rows: list[Row], options: TableOptions) -> int:
-    """Its index among the rows, none of which is empty."""
+
+def header_of(rows: list[Row], options: TableOptions) -> Row:
+    """Find the header among the rows, none of which is empty. Under `headerRow: 0`, make one up as row 0."""
+    if options.header_row == 0:
+        return made_up_header(max(len(row.cells) for row in rows))
+    return rows[_find_header(rows, options)]
+
+
+def made_up_header(width: int) -> Row:
+    return Row(0, [f"Column {letters(index)}" for index in range(width)])
+
+
+def refuse_data_as_header(header: Row, body: list[Row], columns: Columns | None) -> None:
+    """Refuse a header that was guessed and looks like a line item, which would be lost."""
+    if (columns and count_columns(header, columns)) or not (header.has_figures or _resembles(header, body)):
+        return
+    advice = (
+        f"It has none of the columns {listed(columns)}."
+        if columns
+        else f"If it is the header, set `headerRow: {header.number}`."
+    )
+    raise UnreadableTable(
+        f"Row {header.number} looks like data, not like a header: {listed(filter(None, names_of(header)))}."
+        f" {advice} {_NO_HEADER_ADVICE}"
+    )
+
+
+def _resembles(header: Row, body: list[Row]) -> bool:
+    """Whether the cells of a column all have the shape of its header."""
+    rows = [row.cells for row in body[:HEAD_ROWS] if not row.repeats(header)]
+    for index, shape in enumerate(map(_shape, header.cells)):
+        is_telling = shape and len(rows) > (0 if "0" in shape else 1)
+        if is_telling and all(index < len(row) and _shape(row[index]) == shape for row in rows):
+            return True
+    return False
+
+
+def _shape(cell: Any) -> str:
+    """Give `A-1` the shape of `B-72`, and `5 kg` that of `12 l`. A leading word stays, as in `Address 1`."""
+    shape = _DIGITS.sub("0", as_text(cell))
+    return _LETTERS.sub("a", shape) if "0" in shape and not shape[:3].isalpha() else shape
+
+
+def refuse_data_above_header(titles: list[Row], header: Row, body: list[Row]) -> None:
+    """Refuse a title that looks like the line items, as when a sheet was sorted together with its header."""
+    patterns = {_pattern(row) for row in body[:HEAD_ROWS] if row.has_figures}
+    for title in titles:
+        # Two cells are also a label and its value, which an empty row or a colon tells from a line item.
+        is_close = title.number == header.number - 1 and not _is_labelled_value(title)
+        if (title.filled > 2 or (title.filled == 2 and is_close)) and _pattern(title) in patterns:
+            raise UnreadableTable(
+                f"Row {title.number} looks like a line item, but stands above the header in row {header.number}."
+                f" If it is a title, set `headerRow: {header.number}`. {_NO_HEADER_ADVICE}"
+            )
+
+
+def _pattern(row: Row) -> tuple[tuple[int, str], ...]:
+    """List where a row has its numbers and dates."""
+    return tuple((index, kind_of(cell)) for index, cell in enumerate(row.cells) if is_figure(cell))
+
+
+def _find_header(rows: list[Row], options: TableOptions) -> int:
     if options.header_row:
         return next((index for index, row in enumerate(rows) if row.number >= options.header_row), len(rows) - 1)
     head = rows[:HEAD_ROWS]
@@ -74,6 +138,13 @@ def count_columns(row: Row, columns: Columns) -> int:
 
 def missing_columns(names: list[str], columns: Columns) -> list[str]:
     return [key for key, column in columns.items() if column.required and not _matches(names, [key, *column.headers])]
+
+
+def optional_places(header: Row, columns: Columns) -> set[int]:
+    """Find the indexes of the columns that are not required."""
+    names = names_of(header)
+    optional = [[key, *column.headers] for key, column in columns.items() if not column.required]
+    return {index for wanted in optional for index in _matches(names, wanted)}
 
 
 def place_columns(names: list[str], columns: Columns, where: str, notes: Notes) -> Places:

@@ -4,8 +4,9 @@ from typing import Any
 
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
-from ingest.readers.tables.grid import Row
-from ingest.readers.tables.headers import count_columns, missing_columns, place_columns
+from ingest.readers.tables.cells import Conventions
+from ingest.readers.tables.grid import Row, visible_text
+from ingest.readers.tables.headers import Places, count_columns, missing_columns, place_columns
 from ingest.readers.tables.options import Columns, TableOptions
 from ingest.readers.tables.table import reading, refuse_if_too_large, typed_items
 from stores.values.codec import NUL_WARNING, BadJSON, describe, parse
@@ -62,5 +63,9 @@ def _typed(
             layouts[layout] = place_columns(list(layout), optional, f"in line {row.number}", notes)
         values = list(each.values())
         cells = (None if index is None else values[index] for index in layouts[layout].values())
-        row.cells.extend("" if cell is None else cell.strip() if isinstance(cell, str) else cell for cell in cells)
-    return typed_items(keys, {key: index for index, key in enumerate(keys)}, rows, options, locale, notes)
+        row.cells.extend(
+            "" if cell is None else visible_text(cell) if isinstance(cell, str) else cell for cell in cells
+        )
+    places: Places = {key: index for index, key in enumerate(keys)}
+    conventions = Conventions(has_decimal_points=True, has_exact_numbers=True)
+    return typed_items(keys, places, rows, options, locale, notes, conventions)

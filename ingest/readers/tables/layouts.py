@@ -1,7 +1,7 @@
 """What a workbook's numbers mean under their number formats: an amount, a code, a date or a time."""
 
 import re
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -10,6 +10,7 @@ from openpyxl.styles.numbers import builtin_format_code, is_date_format, is_time
 from openpyxl.utils.datetime import SECS_PER_DAY, WINDOWS_EPOCH, from_excel, from_ISO8601, to_excel
 from openpyxl.xml.functions import fromstring
 
+from ingest.readers.tables.code_formats import CodeFormat
 from ingest.readers.tables.grid import BrokenCell
 from stores.values.limits import MAX_DIGITS
 
@@ -19,8 +20,6 @@ _MAX_CODE_LENGTH = 255
 _ASIAN_DATES = frozenset([*range(27, 37), *range(50, 59), *range(71, 82)])
 # They prove that the letters of `#,##0.00 USD` are no seconds and days.
 _DIGITS = re.compile(r"#|0\.0|(?<!\S)0(?!\S)")
-# A format that pads a number with zeros, as for postcodes and article numbers.
-_PADDED = re.compile(r"0[-0 ]*0")
 _PLACES = re.compile(r"0\.(0{1,30})(?![0E])")
 _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
 _FRACTION = re.compile(r"\.[0-9]+")
@@ -31,13 +30,13 @@ class Layout:
 
     def __init__(self, code: str, epoch: datetime) -> None:
         self._epoch, self._is_duration = epoch, is_timedelta_format(code)
-        self._is_date = is_date_format(code) and not _DIGITS.search(_LITERAL.sub("", code).partition(";")[0])
+        self.is_date = is_date_format(code) and not _DIGITS.search(_LITERAL.sub("", code).partition(";")[0])
         self._places = len(found[1]) if "%" not in code and (found := _PLACES.search(code)) else 0
-        self._padding = found[0] if (found := _PADDED.fullmatch(code.replace("\\", ""))) else ""
+        self._code_format = CodeFormat.parse(code)
 
     def shown(self, stored: str) -> Any:
         """A spreadsheet shows 15 digits. The rest is what binary fractions leave behind."""
-        if self._is_date:
+        if self.is_date:
             return _moment(float(stored), self._epoch, self._is_duration)
         number = Decimal(stored if stored.lstrip("-").isdecimal() else f"{float(stored):.15g}")
         if not number.is_finite() or abs(number.adjusted()) >= MAX_DIGITS:
@@ -46,18 +45,32 @@ class Layout:
             # The zeros that the format shows tell the position 1.10 from 1.1.
             is_short = self._places and self._places > len(f"{number:f}".partition(".")[2])
             return Decimal(f"{number:.{self._places}f}") if is_short else number
-        if self._padding and (digits := str(whole).zfill(self._padding.count("0"))).startswith("0"):
-            return self._padding.replace("0", "{}").format(*digits)
-        return whole
+        return self._code_format.show(whole) if self._code_format else whole
+
+
+def layout_of(code: str, epoch: datetime = WINDOWS_EPOCH) -> Layout:
+    return _cached_layout(code[:_MAX_CODE_LENGTH], epoch)
+
+
+_cached_layout = lru_cache(maxsize=1024)(Layout)
+
+
+GENERAL = layout_of("General")
 
 
 def read_layouts(xml: bytes | None, epoch: datetime) -> dict[str, Layout]:
     """By the index of a cell's style."""
     styles = fromstring(xml or b"<styleSheet/>")
-    custom = {each.get("numFmtId"): each.get("formatCode") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
-    ids = [each.get("numFmtId", "0") for each in styles.iterfind("{*}cellXfs/{*}xf")] or ["0"]
-    layouts = {id: Layout((custom.get(id) or _built_in(int(id)))[:_MAX_CODE_LENGTH], epoch) for id in set(ids)}
-    return {str(index): layouts[id] for index, id in enumerate(ids)}
+    formats = styles.iterfind("{*}numFmts/{*}numFmt")
+    custom = {int(each.get("numFmtId", "-1")): each.get("formatCode", "") for each in formats}
+    ids = [int(each.get("numFmtId", "0")) for each in styles.iterfind("{*}cellXfs/{*}xf")] or [0]
+    return {str(index): layout for index, layout in enumerate(layouts_of_styles(ids, custom, epoch))}
+
+
+def layouts_of_styles(format_ids: list[int], custom: dict[int, str], epoch: datetime = WINDOWS_EPOCH) -> list[Layout]:
+    """Give each style's layout. Its format is one of the workbook's own, or one that spreadsheets have built in."""
+    layouts = {id: layout_of(custom.get(id) or _built_in(id), epoch) for id in set(format_ids)}
+    return [layouts[id] for id in format_ids]
 
 
 def _built_in(id: int) -> str:
@@ -79,8 +92,15 @@ def _moment(days: float, epoch: datetime, is_duration: bool) -> Any:
     except (OverflowError, ValueError):
         moment = None
     if isinstance(moment, timedelta):
-        hours, rest = divmod(moment, timedelta(hours=1))
-        return f"{'-' if days < 0 else ''}{hours}{str(rest).removeprefix('0')}"
+        return moment_text(-moment if days < 0 else moment)
     if moment is None or days < 0:
         return BrokenCell(f"it is formatted as a date, but {days:.15g} is none")
+    return moment_text(moment)
+
+
+def moment_text(moment: date | time | timedelta) -> str:
+    """Write a date or a time as ISO text, and a duration as hours, minutes and seconds."""
+    if isinstance(moment, timedelta):
+        hours, rest = divmod(abs(moment), timedelta(hours=1))
+        return f"{'-' if moment < timedelta() else ''}{hours}{str(rest).removeprefix('0')}"
     return (moment.date() if isinstance(moment, datetime) and moment.time() == time() else moment).isoformat()

@@ -28,7 +28,12 @@ class TableOptions(Settings):
         None, description="The keys of a table's rows, and their types. Without it, each header is a key."
     )
     sheet: str | Annotated[int, Field(ge=1)] | None = Field(None, description="A sheet's name, or its number from 1.")
-    header_row: Annotated[int, Field(ge=1)] | None = Field(None, description="The row with the headers, from 1.")
+    header_row: Annotated[int, Field(ge=0)] | None = Field(
+        None, description="The row with the headers, from 1. With 0 there is none, and they are Column A, Column B, ..."
+    )
+    footer_rows: Annotated[int, Field(ge=0)] | None = Field(
+        None, description="How many of the last rows are no line items, such as totals. With 0, all are kept."
+    )
     delimiter: str | None = Field(None, description="What separates the cells of a CSV file, if it is misjudged.")
     encoding: str | None = Field(None, description="Of a text file, such as cp1250, if it is misjudged.")
 

@@ -8,36 +8,28 @@ import re
 import warnings
 from collections.abc import Iterator
 from string import ascii_letters
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 from zipfile import ZipFile
 
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
-from openpyxl.utils import column_index_from_string
+from openpyxl.utils import column_index_from_string, range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from openpyxl.xml.constants import ARC_ROOT_RELS
 from openpyxl.xml.functions import fromstring
 
 from ingest.readers.reading import MAX_UNPACKED_BYTES, too_large_unpacked
-from ingest.readers.tables.grid import BrokenCell, Row, letters
+from ingest.readers.tables.books import Sheet
+from ingest.readers.tables.grid import CELL_BYTES, UNCALCULATED, BrokenCell, Merge, Row, letters, tidy_text
 from ingest.readers.tables.layouts import iso_moment, read_layouts
-from ingest.readers.tables.table import CELL_BYTES
-from stores.values.codec import shorten
 
-_LAST_ROW = 1_048_576
+_LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 _CHUNK_BYTES = 32 * 1024
 _MAX_CHUNK_BYTES = 256 * _CHUNK_BYTES
-_ESCAPE = re.compile("_x(00[01][0-9A-Fa-f]|005[Ff])_")
-_UNCALCULATED = BrokenCell("its formula has no result yet; recalculate the workbook in a spreadsheet, and save it")
+_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
 # It warns of a damaged list of parts, which is refused anyway.
 warnings.filterwarnings("ignore", module="openpyxl")
-
-
-class Sheet(NamedTuple):
-    title: str
-    is_visible: bool
-    path: str
 
 
 class Tags:
@@ -49,7 +41,7 @@ class Tags:
         )
 
 
-class Book:
+class XlsxBook:
     def __init__(self, archive: ZipFile) -> None:
         self._archive, self._size = archive, 0
         if not (path := self._part(get_dependents(archive, ARC_ROOT_RELS), "officeDocument")):
@@ -70,10 +62,10 @@ class Book:
         path = next((part.target for part in parts if part.Type.endswith(f"/{kind}")), None)
         return path if path in self._archive.namelist() else None
 
-    def rows(self, sheet: Sheet, merged: list[str]) -> Iterator[Row]:
-        """Those that are not empty. The sheet's merged ranges, which follow its rows, are added to `merged`."""
+    def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
+        """Yield the rows that are not empty. The merged ranges, which follow them, are added to `merges`."""
         number = 0
-        for row in self._stream(sheet.path, self._tags.row, rest := TreeBuilder()):
+        for row in self._stream(sheet.key, self._tags.row, rest := TreeBuilder()):
             above, number = number, int(float(row.get("r") or _row_of_first_cell(row) or number + 1))
             if number <= above:
                 raise ValueError(f"row {number} follows row {above}")
@@ -83,7 +75,7 @@ class Book:
                 raise too_large_unpacked()
             if cells:
                 yield Row(number, cells)
-        merged += (each.attrib["ref"] for each in rest.close().iter(self._tags.merged))
+        merges += (_merge(each.attrib["ref"]) for each in rest.close().iter(self._tags.merged))
 
     def _stream(self, path: str, tag: str, tree: TreeBuilder) -> Iterator[Element]:
         """Takes these elements out of the tree as they are finished. `iterparse` would stop at every element."""
@@ -127,10 +119,10 @@ class Book:
             return self._text(inline)
         if not stored:
             is_calculated = cell.find(self._tags.formula) is None or (kind == "str" and stored is not None)
-            return "" if is_calculated else _UNCALCULATED
+            return "" if is_calculated else UNCALCULATED
         match kind:
             case "n" if stored == "0" and self._is_placeholder(cell, sheet):
-                return _UNCALCULATED
+                return UNCALCULATED
             case "n":
                 return self._layouts[cell.get("s") or "0"].shown(stored)
             case "s" if (index := int(stored)) >= 0:
@@ -144,7 +136,7 @@ class Book:
             case "d":
                 return iso_moment(stored)
             case "e":
-                return BrokenCell(f"its formula gives the error {shorten(stored)}")
+                return BrokenCell.of_error(stored)
         raise ValueError(kind)
 
     def _is_placeholder(self, zero: Element, sheet: Sheet) -> bool:
@@ -152,7 +144,7 @@ class Book:
         if not self._is_stale or zero.find(self._tags.formula) is None:
             return False
         if sheet not in self._has_results:
-            cells = (cell for row in self._stream(sheet.path, self._tags.row, TreeBuilder()) for cell in row)
+            cells = (cell for row in self._stream(sheet.key, self._tags.row, TreeBuilder()) for cell in row)
             results = (cell.findtext(self._tags.value) for cell in cells if cell.find(self._tags.formula) is not None)
             self._has_results[sheet] = any(result and result != "0" for result in results)
         return not self._has_results[sheet]
@@ -177,6 +169,12 @@ def _sheets(workbook: Any, parts: Any) -> list[Sheet]:
     return list(sheets.values())
 
 
+def _merge(name: str) -> Merge:
+    left, top, right, bottom = range_boundaries(name)
+    # A range of whole columns names no rows, and the other way round.
+    return Merge(top or 1, (left or 1) - 1, bottom or _LAST_ROW, (right or _LAST_COLUMN) - 1)
+
+
 def _row_of_first_cell(row: Element) -> str:
     return row[0].get("r", "").lstrip(ascii_letters) if len(row) else ""
 
@@ -186,8 +184,8 @@ def _is_set(workbook: Any, tag: str, flag: str) -> bool:
 
 
 def _tidy(text: str) -> str:
-    """A line break in a cell is a line feed alone, and no text can hold NUL."""
+    """Decode escapes such as `_x00FC_`. They count in UTF-16, so an emoji takes two."""
     if "_x" in text:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
-        text = re.sub("\r\n?", "\n", text).replace("\0", "\N{REPLACEMENT CHARACTER}")
-    return text.strip()
+        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return tidy_text(text)

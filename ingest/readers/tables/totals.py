@@ -1,76 +1,142 @@
-"""Rows below the header that are no line items: totals, rules, footnotes, and the header again."""
+"""Removes the rows among the line items that are totals, or the header again."""
 
 import re
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from ingest.readers.reading import Notes, listed
+from ingest.readers.reading import Notes, UnreadableTable, listed
 from ingest.readers.tables.grid import Row, is_figure
 from loops.expressions.amounts import read_amount
 from loops.expressions.locales import Unreadable
 from stores.values.arithmetic import NUMBER_TYPES
 
-_LABEL = re.compile(
-    r"(?:(?:(?:grand|sub|sous|net)[- ]?)?(?:totals?|totale|totaal|totalt|sum|summa|suma|somme|razem)"
-    r"|(?:gesamt|zwischen|end|netto)?summe|gesamt(?:betrag|ergebnis)?|insgesamt)"
-    r"(?: (?:\w{1,3}|amount|netto|brutto|général|\(.*\)))?",
+_PART = r"(?:grand|sub|sous|net|gross|invoice|order)[- ]?|gesamt|zwischen|end|netto|brutto|rechnungs"
+_TOTAL = (
+    rf"(?:(?P<part>{_PART})?(?:totals?|totale|totaal|totalt|sum|summe|summa|suma|somme)"
+    r"|(?:gesamt|rechnungs|end)betrag|gesamt(?:ergebnis|preis|wert)?|insgesamt|razem|celkem|i alt|yhteensä|összesen"
+    r"|toplam|итого|всего|合計|合计|小計|小计|总计|(?:amount|balance) (?:due|payable)|(?:net|gross) amount"
+    r"|(?:netto|brutto|zahl)betrag|zu zahlen|net à payer|(?P<carry>(?:carried|brought) forward|übertrag))"
+)
+_QUALIFIER = (
+    r"\w{1,3}\.?|amount|price|value|payable|order|invoice|gross|netto|brutto|g[eé]n[eé]ral|[ei][xn][ck]l\.?|mwst\.?"
+    r"|\(.*\)|[€$£]"
+)
+_LABEL = re.compile(rf"{_TOTAL}(?: (?:{_QUALIFIER})){{0,3}}", re.IGNORECASE)
+# "Total hardware" may be a total, and "Total Care Shampoo" an article.
+_LOOSE_LABEL = re.compile(rf"(?<![-\w]){_TOTAL}(?![-\w])", re.IGNORECASE)
+# What stands between and below the totals of an invoice.
+_SETTLEMENT = re.compile(
+    r"(?:[0-9.,]+ ?% ?|zzgl\.? |plus )*"
+    r"(?:vat|(?:sales )?tax|gst|mwst|ust|tva|iva|btw|moms|paid|(?:amount )?due|balance)\b",
     re.IGNORECASE,
 )
-# Database consoles and Markdown draw one under the header.
-_RULE = re.compile(r":?[-=]{3,}:?")
-_MARKED_AS_NOTE = re.compile(r"```$|[#*]+ |\([0-9]+ rows?\b")
+# These stand there too, but may count as line items.
+_ADJUSTMENT = re.compile(r"(?:discount|shipping|freight|delivery|rounding|rabatt|versand|fracht|remise)", re.IGNORECASE)
+_MAX_LABEL_LENGTH = 60
 _CENT = Decimal("0.01")
 
 
-def line_rows(header: Row, body: list[Row], notes: Notes) -> list[Row]:
-    """A row is passed over as a total only if it adds up: "Total" is also a supplier's name."""
-    if body and all(cell == "" or _RULE.fullmatch(str(cell)) for cell in body[0].cells):
-        body = body[1:]
-    body = _without_footnotes(header, body, notes)
-    _warn_of_other_tables(header, body, notes)
+def without_totals(header: Row, body: list[Row], footer_rows: int | None, dropped: int, notes: Notes) -> list[Row]:
+    """Drop the totals that add up, and refuse those that do not. "Total" is also a supplier's name.
+
+    `dropped` rows below `body` are gone already. They count in the `footerRows` that a refusal suggests.
+    """
+    footer = _footer_start(body)
     kept: list[Row] = []
-    sums = _Sums(kept)
-    for row in body:
-        label = row.cells[0] or next((cell for cell in row.cells if cell != ""), "")
-        says_total = type(label) is str and _LABEL.fullmatch(label.rstrip(": "))
-        is_bare = row is body[-1] and len(kept) > 1 and row.cells[0] == "" and is_figure(label)
-        if row.cells == header.cells and len(row.cells) > 1:
+    sums, first_total = _Sums(kept), None
+    for index, row in enumerate(body):
+        is_in_footer = index >= footer
+        if row.repeats(header) and header.filled > 1:
             notes.warn(f"Row {row.number} repeats the header, and was passed over.", row=row.number)
-        elif (says_total or is_bare) and sums.are_in(row):
-            notes.warn(f"Row {row.number} is the total of the rows above, and was passed over.", row=row.number)
-        else:
-            if says_total and kept and (row.filled < kept[-1].filled or row is body[-1]):
-                message = f"Row {row.number} says {listed([label])}, but is not the sum of the rows above. It was kept."
-                notes.warn(message, row=row.number)
+        elif not kept or (footer_rows == 0 if is_in_footer else not _LOOSE_LABEL.search(_label(row))):
             kept.append(row)
+        elif _may_be_total(row, kept, is_last=index == len(body) - 1) and sums.are_in(row):
+            notes.warn(f"Row {row.number} is the total of the rows above, and was passed over.", row=row.number)
+            first_total = first_total or (index if is_in_footer else None)
+        else:
+            if footer_rows != 0 and _is_doubtful(row, kept, is_in_footer, bool(first_total), sums):
+                count = len(body) - (first_total or index) + dropped if is_in_footer else None
+                raise _doubtful_total(row.number, row.first, count)
+            kept.append(row)
+    if footer_rows != 0 and kept and kept[-1] is body[-1]:
+        _refuse_late_label(kept, dropped)
     return kept
 
 
-def _without_footnotes(header: Row, body: list[Row], notes: Notes) -> list[Row]:
-    """A line item may have one cell too, so it takes a sentence below an empty row, or the mark of a note."""
+def is_footer_row(row: Row) -> bool:
+    """Whether it is labelled as a total, a tax, a charge or a payment, or is a remark."""
+    label = _label(row)
+    return row.filled == 1 or bool(_LOOSE_LABEL.search(label) or _SETTLEMENT.match(label) or _ADJUSTMENT.match(label))
+
+
+def _label(row: Row) -> str:
+    """Give the text of the row's first filled cell, without the marks around it."""
+    return _trimmed(row.first)
+
+
+def _trimmed(cell: Any) -> str:
+    return cell.strip(":*=. ") if type(cell) is str and len(cell) <= _MAX_LABEL_LENGTH else ""
+
+
+def _refuse_late_label(body: list[Row], dropped: int) -> None:
+    """Refuse a last row such as `2 items,Total,,9.00`, which has gaps and says "Total" in a later cell."""
+    if len(body) > 1 and body[-1].filled < body[-2].filled and body[-1].has_figures:
+        for cell in body[-1].cells:
+            if _LABEL.fullmatch(_trimmed(cell)):
+                raise _doubtful_total(body[-1].number, cell, dropped + 1)
+
+
+def _footer_start(body: list[Row]) -> int:
+    """Find the index from which on no row is surely a line item."""
     start = len(body)
-    for index in range(len(body) - 1, 0, -1):
-        row = body[index]
-        text = next(cell for cell in row.cells if cell != "")
-        if header.filled < 2 or row.filled > 1 or type(text) is not str or is_figure(text):
-            break
-        is_apart = row.number > body[index - 1].number + 1
-        if _MARKED_AS_NOTE.match(text) or (is_apart and len(text.split()) > 2):
-            start = index
-    for row in body[start:]:
-        quoted = listed(filter(None, row.cells))
-        notes.warn(f"Row {row.number} is a note below the table, and was passed over: {quoted}.", row=row.number)
-    return body[:start]
+    while start and (is_footer_row(row := body[start - 1]) or (_is_unlabelled(row) and start == len(body))):
+        start -= 1
+    return start
 
 
-def _warn_of_other_tables(header: Row, body: list[Row], notes: Notes) -> None:
-    for above, row, below in zip(body, body[1:], body[2:], strict=False):
-        if row.number > above.number + 1 and below.number == row.number + 1 and row.cells != header.cells:
-            figures = [index for index, cell in enumerate(below.cells[: len(row.cells)]) if is_figure(cell)]
-            if figures and not row.has_figures and all(row.cells[index] != "" for index in figures):
-                message = f"Row {row.number} looks like the header of another table. `headerRow` chooses one."
-                notes.warn(message, row=row.number)
+def _is_unlabelled(row: Row) -> bool:
+    return row.cells[0] == "" and is_figure(row.first)
+
+
+def _may_be_total(row: Row, above: list[Row], is_last: bool) -> bool:
+    """Whether it is taken for a total if its figures add up."""
+    if not _LOOSE_LABEL.search(label := _label(row)):
+        return is_last and len(above) > 1 and _is_unlabelled(row)
+    return bool(_LABEL.fullmatch(label)) or row.filled < above[-1].filled
+
+
+def _is_doubtful(row: Row, above: list[Row], is_in_footer: bool, follows_total: bool, sums: "_Sums") -> bool:
+    """Whether a row that is not dropped as a total looks too much like one to be a line item."""
+    label = _label(row)
+    if follows_total and _SETTLEMENT.match(label):
+        return row.has_figures
+    if not _LOOSE_LABEL.search(label):
+        return False
+    is_sparse, exact = row.filled < above[-1].filled, _LABEL.fullmatch(label)
+    if not exact:
+        # Such as "Hardware total", with nothing but figures beside it.
+        is_bare = len(label.split()) <= 2 and not _describes_article(row)
+        return is_in_footer and (((is_sparse or is_bare) and row.has_figures) or (len(above) > 1 and sums.are_in(row)))
+    has_amounts = row.has_figures or above[-1].has_figures
+    if is_in_footer:
+        return has_amounts or is_sparse
+    return row.has_figures and (bool(exact["part"] or exact["carry"]) or (is_sparse and not _describes_article(row)))
+
+
+def _describes_article(row: Row) -> bool:
+    """Beside its label a total may have a currency, but no other words."""
+    words = [cell for cell in row.cells if cell != "" and not is_figure(cell)][1:]
+    return any(len(str(word)) > 3 for word in words)
+
+
+def _doubtful_total(number: int, label: str, footer_rows: int | None) -> UnreadableTable:
+    """Build the refusal. `footer_rows` would drop the row, or is None if line items follow it."""
+    remedy = f"Set `footerRows: {footer_rows}` to drop the footer" if footer_rows else "Correct or remove it"
+    return UnreadableTable(
+        f"Row {number} says {listed([label])}, but cannot be confirmed as the sum of the rows above."
+        f" {remedy}, or set `footerRows: 0` to keep it as a line item."
+    )
 
 
 class _Sums:
@@ -83,9 +149,7 @@ class _Sums:
 
     def are_in(self, row: Row) -> bool:
         figures = [index for index, cell in enumerate(row.cells) if is_figure(cell)]
-        # Beside its label it may have a currency, but it describes no article.
-        words = [cell for cell in row.cells if cell != "" and not is_figure(cell)][1:]
-        if not self._rows or not figures or any(len(str(word)) > 3 for word in words):
+        if not self._rows or not figures or _describes_article(row):
             return False
         if not all(any(self._is_sum(row.cells[index], index, mark) for mark in ".,") for index in figures):
             return False

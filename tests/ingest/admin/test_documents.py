@@ -10,6 +10,7 @@ from loops.definitions.publishing import publish
 from loops.models import Pipeline, Run
 from stores.values.cells import workbook
 from stores.values.codec import encode
+from tests.ingest.readers.old_workbooks import html, xls, xml_2003
 from tests.support.admin import invoice, invoice_pipeline, staff, uploaded
 from tests.support.pipelines import work_off
 
@@ -94,3 +95,11 @@ def test_a_pdf_is_shown_as_pictures_and_a_workbook_as_a_table(uploader):
 def test_a_file_that_cannot_be_shown_is_offered_for_download(uploader, content):
     run = uploaded(invoice_pipeline(), content, uploader.user)
     assert "cannot be shown here" in uploader.get(f"/admin/ingest/document/{run.document}/change/").text
+
+
+@pytest.mark.parametrize("save", [xls, xml_2003, lambda sheets: html(sheets["May"])])
+def test_a_table_is_shown_with_all_its_rows_even_if_extract_would_refuse_it(uploader, save):
+    rows = [["<b>Bolt", 1], ["Total", 9]]
+    run = uploaded(invoice_pipeline(), save({"May": rows, "June": rows}), uploader.user)
+    preview = uploader.get(f"/admin/ingest/document/{run.document}/preview/").text
+    assert [text for text in ("<table", "&lt;b&gt;Bolt", "Total") if text not in preview] == []

@@ -12,6 +12,7 @@ from ingest.imports import read_import
 from ingest.readers.reading import UnreadableDocument
 from stores.models import Entry, Store
 from stores.values.codec import encode
+from tests.ingest.readers.old_workbooks import ERROR, html, ods, xls, xlsb, xml_2003
 from tests.support.admin import staff
 from tests.support.pipelines import fill, stored
 
@@ -131,7 +132,10 @@ def test_a_table_as_people_save_it_becomes_entries(content, options, expected):
         ('sku,price\nA,"1,234"\n', "Row 2, column 'price'.*locale"),
         ("sku,price\nA,1\n,2\n", "Row 3, column 'sku': A key must have"),
         ("sku,price\n", "no rows"),
-        ('[{"key": "a", "value": 1}]', "no CSV or XLSX"),
+        ('[{"key": "a", "value": 1}]', "no table"),
+        ("sku,price\n007,2.50\n1.23457E+22,1.50\n", "Row 3, column 'sku'.*rounded away"),
+        ("sku,ean\nA,4006381333931\nB,4.00638E+12\n", "Row 3, column 'ean'.*rounded away"),
+        ("sku;price\nA;1.250\n", "Row 2, column 'price'.*locale"),
         ("key,value,exact\na,1,oops\n", "Row 2, column 'exact'"),
     ],
 )
@@ -163,15 +167,30 @@ def test_a_second_click_on_one_page_imports_nothing_twice(admin):
         assert stored() == [("a", 1)] * expected
 
 
-@pytest.mark.parametrize(
-    ("row", "words"),
-    [
-        ("1.23457E+22,1.50", "'sku': '1.23457E+22' looks like a long code"),
-        ("B,4.00638E+12", "'price': '4.00638E+12' looks like a long code"),
-        ("B,00.70", "'price': '00.70' starts with"),
-    ],
-)
-def test_a_cell_that_may_not_be_what_was_meant_is_warned_of(row, words):
+def test_a_padded_decimal_that_keeps_its_column_as_text_is_warned_of():
     assert read_import(b"sku,price\n007,2.50\n").warnings == []
-    [warning] = read_import(f"sku,price\n007,2.50\n{row}\n".encode()).warnings
-    assert warning.startswith(f"Row 3, column {words}")
+    [warning] = read_import(b"sku,price\n007,2.50\nB,00.70\n").warnings
+    assert warning.startswith("Row 3, column 'price': '00.70' starts with")
+
+
+@pytest.mark.parametrize("save", [xls, xlsb, ods, xml_2003, lambda sheets: html(sheets["Data"])])
+def test_every_format_of_table_is_imported(save):
+    assert read(save({"Data": [["sku", "price"], ["007\u200b", 12.5]]})) == '[["007",{"price":12.5}]]'
+
+
+def test_a_formula_error_is_not_imported_as_null():
+    with pytest.raises(UnreadableDocument, match=r"Row 2, column 'price'.*#N/A"):
+        read(xls({"Data": [["sku", "price"], ["A", ERROR]]}))
+
+
+def test_an_export_keeps_what_other_tables_would_lose(admin):
+    pairs = [("A\u200b", 1), ("Total", 9)]
+    fill(*pairs)
+    assert read(exported(admin)) == encode(pairs).decode()
+
+
+def test_the_form_has_the_settings_that_refusals_name(admin):
+    content = xls({"May": [["A", 1], ["B", 2]], "June": [["C", 3], ["Total", 9]]})
+    given = {"file": SimpleUploadedFile("a.xls", content), "sheet": "June", "header_row": 0, "footer_rows": 1}
+    found = admin.post("/admin/stores/store/main/import/", given).context["form"].found
+    assert found.entries == [{"key": "C", "value": {"Column B": 3}}]

@@ -179,8 +179,6 @@ def test_no_entity_is_expanded(tmp_path, encoding):
     ("cause", "document"),
     [
         ("cut short", UBL[:900]),
-        ("<Order>", "<Order><ID>1</ID></Order>"),
-        ("no namespace", "<Invoice><ID>1</ID></Invoice>"),
         ("HTML", "<!DOCTYPE html><html><br></html>"),
         ("several invoices", f"<All>{BARE_UBL}{CII}</All>"),
         ("several invoices", pdf({"a.xml": CII, "b.xml": CII.replace("R-17", "R-18")})),

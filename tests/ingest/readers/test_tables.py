@@ -107,10 +107,10 @@ def test_an_ambiguous_number_follows_the_locale_or_the_other_cells():
     assert read("sku;price;stock\nA;2,50;1.200\n", columns=columns).column("stock") == [1200]
 
 
-def test_a_reading_that_nothing_confirms_gives_a_warning():
-    alone, contradicted = prices("1.250", "2.500"), prices("1.250", "2.50", locale="de_DE")
-    assert (alone.column("price"), contradicted.column("price")) == ([D("1.25"), D("2.5")], [1250, D("2.5")])
-    assert ["locale" in warning for warning in alone.warnings + contradicted.warnings] == [True, True]
+def test_a_decimal_point_that_only_the_commas_between_cells_confirm_gives_a_warning():
+    reading = read("sku,price\nA,1.250\nB,2.500\n", columns=COLUMNS)
+    assert reading.column("price") == [D("1.25"), D("2.5")]
+    assert ["locale" in warning for warning in reading.warnings] == [True]
 
 
 def test_an_ambiguous_date_follows_the_locale_or_the_other_cells():
@@ -189,20 +189,16 @@ def test_punctuation_decides_between_headers_that_differ_in_nothing_else():
     ("document", "warning"),
     [
         ("sku,price,due\nA,1\nB,2,\n", "Row 2 has only 2 of 3"),
-        ("sku,price,note\nA,1,234,\nB,2,\n", "Row 2 has more separators"),
-        ("sku,price,\nA,1,234\nB,2,\n", "Row 2 has a value in column C"),
+        ("sku,price,note\nA,1,new,\nB,2,old\n", "Row 2 has more separators"),
+        ("sku,price,\nA,1,new\nB,2,\n", "Row 2 has a value in column C"),
         ("sku,price\nA,1\nsku,price\nB,2\n", "Row 3 repeats the header"),
-        ("sku,price\n4.00638E+12,1\nB,2\n", "rounded away"),
         ("sku,price,Preis\nA,1,2\nB,1,2\n", "not from 'price'"),
-        ("sku,price\nA\0,1\nB,2\n", "NUL"),
+        (f"sku,price\nA\0,1\n{'B' * 200},2\n", "NUL"),
         ("sku,price\nA,1\nB,2\nTotal:,3\n", "Row 4 is the total"),
         ("sku;price\nA;1,50\nB;2\n;3,50\n", "Row 4 is the total"),
-        ("sku,price\nA,1\nTotal,7\n", "not the sum"),
         ("sku,price\nA,1\nB,2\n,\nAll prices exclude VAT,\n", "Row 5 is a note below the table"),
         ("```csv\nsku,price\nA,1\nB,2\n```", "Row 5 is a note"),
         ("sku,price\n---,-----\nA,1\nB,2\n(2 rows affected)\n", "Row 5 is a note"),
-        ("sku,price\nA,1 USD\nB,€2\n", "mixes currencies ('EUR', 'USD')"),
-        ("sku,price\nA,$1\nB,£2\n", "mixes currencies ('$', 'GBP')"),
     ],
 )
 def test_a_doubtful_row_gives_a_warning(document, warning):
@@ -226,11 +222,6 @@ def test_a_total_above_a_footnote_is_passed_over_too():
 def test_labelled_values_above_a_table_of_two_columns_are_titles(gap):
     reading = read(f"Prices\nSupplier:,Mill\nDate:,2026-01-01\n{gap}sku,price\nA,1\n")
     assert (reading.items, reading.warnings) == ([{"sku": "A", "price": "1"}], [])
-
-
-def test_the_header_of_a_second_table_gives_a_warning():
-    [warning] = read("Supplier,Mill\nDate,2026-01-01\n\nsku,price\nA,1\n").warnings
-    assert warning.startswith("Row 4 looks like the header of another table")
 
 
 @pytest.mark.parametrize(

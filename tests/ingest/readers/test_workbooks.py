@@ -165,7 +165,7 @@ def test_rows_outside_the_stated_size_are_read():
     assert read(content).column("Price") == [1, 2]
 
 
-def test_the_first_visible_sheet_with_the_columns_is_read_and_its_rivals_are_named():
+def test_several_visible_sheets_with_the_columns_are_refused_until_one_is_named():
     def hide(made):
         made["Old"].sheet_state = "hidden"
         made.active = 1
@@ -178,12 +178,41 @@ def test_the_first_visible_sheet_with_the_columns_is_read_and_its_rivals_are_nam
         May=[HEADER, ["may", 1]],
         June=[HEADER, ["june", 1]],
     )
-    reading = read(content, columns=COLUMNS)
-    assert reading.column("sku") == ["may"]
-    assert reading.warnings == ["Only the sheet 'May' was read, and not 'June'. `sheet` chooses one."]
-    assert read(content).column("SKU") == ["may"]
+    for columns in (COLUMNS, None):
+        assert "'May', 'June' have the same columns" in refusal(content, columns=columns)
     assert [read(content, sheet=sheet).column("SKU") for sheet in ("old", 4)] == [["old"], ["june"]]
     assert "'May', 'June'" in refusal(content, sheet="July")
+
+
+def test_the_one_sheet_with_the_columns_and_rows_is_read():
+    content = book(Form=[HEADER], Rates=[["code", "rate"], ["A", 19]], May=[HEADER, ["may", 1]])
+    assert read(content, columns=COLUMNS).column("sku") == ["may"]
+    assert read(content).warnings == ["Only the sheet 'Rates' was read, and not 'Form', 'May'. `sheet` chooses one."]
+
+
+def test_a_covered_cell_is_empty_whatever_it_holds():
+    content = book(Data=[[*HEADER, "Note"], ["A", 1, "x"], ["B", 99, "y"], ["C", 2]])
+    merged = b'</sheetData><mergeCells><mergeCell ref="B2:C3"/></mergeCells>'
+    reading = read(edited(content, b"</sheetData>", merged))
+    assert (reading.column("Price"), reading.column("Note")) == ([1, None, 2], [None] * 3)
+
+
+@pytest.mark.parametrize(
+    ("layout", "stored", "value"),
+    [
+        ("00000;@", 1234, "01234"), ("[$-407]00000", 1234, "01234"), ("[Blue]00000_)", 0, "00000"),
+        ('"A-"00000', 1234, "A-01234"), ('"INV-"0', 5, "INV-5"), ("000\\-00\\-0000", 123456789, "123-45-6789"),
+        ("[<=99999]00000;00000\\-0000", 1234, "01234"), ("[<=99999]00000;00000\\-0000", 12345678, "01234-5678"),
+        ("00-00", 123456, "1234-56"), ("000", 12345, 12345), ("00000", -12, -12), ('00 "pcs"', 5, 5),
+        ("#,##0", 1234, 1234), ("# ##0", 1234, 1234), ("[$€-407]00", 5, 5), ("00%", 1, 1), ("00.00", 5, 5),
+    ],
+)  # fmt: skip
+def test_a_format_may_make_a_code_of_a_whole_number(layout, stored, value):
+    assert read(by_xlsxwriter(stored, layout=layout)).column("Price") == [value]
+
+
+def test_a_code_of_more_digits_than_a_spreadsheet_keeps_is_unreadable():
+    assert "rounded away" in refusal(book(Data=[HEADER, [123456789012345000, 1]]), columns=COLUMNS)
 
 
 def test_cells_merged_across_rows_give_a_warning():
@@ -201,7 +230,7 @@ def test_a_bad_workbook_is_refused_with_its_cause(monkeypatch):
     assert "Unpacked" in refusal(edited(content, rb'<row r="2".*?</row>', b'<row r="2000000000"/>'))
     assert "no visible sheet with data" in refusal(book(Data=[]))
     assert "encrypted" in refusal(b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"))
-    assert "XLS" in refusal(b"\xd0\xcf\x11\xe0" + bytes(99))
+    assert "damaged" in refusal(b"\xd0\xcf\x11\xe0" + bytes(99))
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 100_000)
     assert "Unpacked" in refusal(edited(content, rb"<sheetData>", b"<sheetData>" + b" " * 100_000))
 
@@ -212,8 +241,9 @@ def test_a_summary_of_uncalculated_formulas_is_not_taken_for_the_table():
 
 
 def test_escaped_characters_are_read():
-    cell = b'<c r="B2" t="inlineStr"><is><t>a_x000D__x000A_b_x0009_c_x005F_x0009_d_x000d_e</t></is></c>'
-    assert read(with_price(cell)).column("Price") == ["a\nb\tc_x0009_d\ne"]
+    text = b"a_x000D__x000A_b_x0009_c_x005F_x0009_d_x000d_e_x00FC__xD83D__xDE00__xD800_"
+    cell = b'<c r="B2" t="inlineStr"><is><t>%s</t></is></c>' % text
+    assert read(with_price(cell)).column("Price") == ["a\nb\tc_x0009_d\neü\N{GRINNING FACE}\ufffd"]
 
 
 def strict(name, xml):

@@ -1,0 +1,60 @@
+"""A script that reads a workbook's file, and writes its sheets to standard output as a pickle.
+
+calamine allocates the whole rectangle that a sheet's cells span, and aborts the process if that fails. A file of two
+kilobytes can do this, so it runs in a process of its own, with limited memory. To start quickly, this script imports
+nothing of Lineloop's.
+"""
+
+import pickle
+import resource
+import sys
+from contextlib import suppress
+from typing import Any
+
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+# What a cell takes in calamine, with room for a growing vector and for the text.
+_BYTES_PER_CELL = 48
+
+
+def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
+    sheets, cells = [], 0
+    workbook = CalamineWorkbook.from_path(path)
+    for position, about in enumerate(workbook.sheets_metadata):
+        if about.typ != SheetTypeEnum.WorkSheet:
+            continue
+        sheet = workbook.get_sheet_by_index(position)
+        last_row, last_column = sheet.end or (0, 0)
+        cells += (last_row + 1) * (last_column + 1)
+        if cells > max_cells:
+            raise MemoryError
+        numbered = enumerate(sheet.to_python(skip_empty_area=False), 1)
+        sheets.append(
+            {
+                "title": about.name,
+                "position": position,
+                "is_visible": about.visible == SheetVisibleEnum.Visible,
+                "rows": {number: row for number, row in numbered if row.count("") < len(row)},
+                "merges": sheet.merged_cell_ranges or [],
+            }
+        )
+    return sheets
+
+
+def main(path: str, max_cells: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # macOS has no such limit, and a lower one may be set already.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (max_cells * _BYTES_PER_CELL,) * 2)
+    try:
+        pickle.dump(read_sheets(path, max_cells), sys.stdout.buffer)
+    except MemoryError:
+        sys.exit("memory allocation failed")  # The words with which Rust aborts.
+    except PasswordError:
+        sys.exit("encrypted")
+    except BaseException as error:  # A panic in Rust is no Exception.
+        sys.exit(str(error) or type(error).__name__)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,90 @@
+"""Finds the padded codes, formula errors and merged cells of an ODS workbook, by the text that its cells show."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from zipfile import ZipFile
+
+from lxml import etree
+
+from ingest.readers.reading import encrypted_workbook
+from ingest.readers.tables.calamine.book import CellDetail
+from ingest.readers.tables.grid import UNCALCULATED, BrokenCell, CellBudget, Merge
+from ingest.readers.tables.layouts import Layout, iso_moment, layout_of
+
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
+_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|Err:[0-9]+")
+# It starts with a zero, or has a dash between its parts.
+_CODE = re.compile(r"[^\W\d]*0[0-9][0-9 ]*|\w+(?:-[0-9]+)+")
+_HOURS = re.compile(r"(-?)PT([0-9]+)H")
+_LAST_ZEROS = re.compile(r"[.,]([0-9]{1,29}0)[^0-9%]*$")
+
+
+class OdsDetails:
+    def __init__(self, archive: ZipFile) -> None:
+        if b"encryption-data" in archive.read("META-INF/manifest.xml"):
+            raise encrypted_workbook()
+        self._sheets: list[list[CellDetail | Merge]] = [[]]
+        self._budget, number = CellBudget(), 1
+        with archive.open("content.xml") as xml:
+            tags = (f"{_TABLE}table", f"{_TABLE}table-row")
+            for _, element in etree.iterparse(xml, tag=tags, resolve_entities=False, huge_tree=True):
+                if element.tag == tags[0]:
+                    self._sheets.append([])
+                    number = 1
+                else:
+                    repeats = _count(element, "number-rows-repeated")
+                    self._sheets[-1] += self._of_rows(element, range(number, number + repeats))
+                    number += repeats
+                element.clear()
+
+    def of_sheet(self, position: int) -> Iterator[CellDetail | Merge]:
+        return iter(self._sheets[position])
+
+    def _of_rows(self, row: Any, numbers: range) -> Iterator[CellDetail | Merge]:
+        """Equal rows, and equal cells in a row, are stored once with a count."""
+        columns = range(0)
+        for cell in row.iterchildren(f"{_TABLE}table-cell", f"{_TABLE}covered-table-cell"):
+            columns = range(columns.stop, columns.stop + _count(cell, "number-columns-repeated"))
+            down, across = _count(cell, "number-rows-spanned") - 1, _count(cell, "number-columns-spanned") - 1
+            if not ((shown := _shown(cell)) or down or across):
+                continue
+            self._budget.spend(len(numbers) * len(columns) * len(CellDetail._fields))
+            for number, column in ((number, column) for number in numbers for column in columns):
+                if shown:
+                    yield CellDetail(number, column, shown)
+                if down or across:
+                    yield Merge(number, column, number + down, column + across)
+
+
+def _count(element: Any, attribute: str) -> int:
+    return max(int(element.get(_TABLE + attribute, 1)), 1)
+
+
+def _shown(cell: Any) -> Layout | BrokenCell | str | None:
+    """Say how the cell differs from its stored value, if it does."""
+    kind, paragraph = cell.get(f"{_OFFICE}value-type"), cell.find(f"{_TEXT}p")
+    has_formula = cell.get(f"{_TABLE}formula") is not None
+    if kind == "time" and (duration := cell.get(f"{_OFFICE}time-value", "")):
+        return _time(duration)
+    if paragraph is None:
+        return UNCALCULATED if has_formula and not kind else None
+    if not has_formula and kind not in ("float", "currency"):
+        return None
+    text = "".join(paragraph.itertext()).strip()[:300]
+    if has_formula and _ERROR.fullmatch(text):
+        return BrokenCell.of_error(text)
+    stored = cell.get(f"{_OFFICE}value", "")
+    if kind == "float" and _CODE.fullmatch(text) and re.sub("[^0-9]", "", text).lstrip("0") == stored.lstrip("0"):
+        return text
+    if "." in stored and (zeros := _LAST_ZEROS.search(text)):
+        return layout_of("0." + "0" * len(zeros[1]))
+    return None
+
+
+def _time(duration: str) -> str | None:
+    """ODS stores times as durations, and calamine leaves those of a day or more as they are: `PT36H00M00S`."""
+    found = _HOURS.match(duration)
+    return found[1] + iso_moment(duration.removeprefix("-")) if found and (found[1] or int(found[2]) > 23) else None

@@ -1,0 +1,82 @@
+"""Finds the number formats, formula errors and merged cells of an XLSB workbook, whose records [MS-XLSB] describes."""
+
+from collections.abc import Iterator
+from struct import unpack_from
+from xml.etree.ElementTree import fromstring
+from zipfile import ZipFile
+
+from ingest.readers.invoices.xml import refuse_entities, refuse_huge_trees
+from ingest.readers.reading import UnreadableDocument
+from ingest.readers.tables.calamine.book import CellDetail, formula_error
+from ingest.readers.tables.grid import CellBudget, Merge
+from ingest.readers.tables.layouts import layouts_of_styles
+
+_ROW, _FORMAT, _XF, _SHEET, _MERGE, _BEGIN_CELL_XFS = 0, 44, 47, 156, 176, 617
+_NUMBERS, _ERRORS = (2, 5, 9), (3, 11)
+# Cells without a column of their own, which the specification lacks and calamine skips.
+_SHORT_CELLS = range(13, 19)
+
+
+class XlsbDetails:
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive, self._budget = archive, CellBudget()
+        relations = archive.read("xl/_rels/workbook.bin.rels")
+        refuse_entities(relations)
+        refuse_huge_trees(relations)
+        targets = {each.get("Id"): each.get("Target", "") for each in fromstring(relations)}
+        ids = [_text(data, 8) for kind, data in self._records("xl/workbook.bin") if kind == _SHEET]
+        self._paths = [f"xl/{targets[id].removeprefix('/xl/')}" for id in ids if id]
+        codes, format_ids = {}, list[int]()
+        for kind, data in self._records("xl/styles.bin") if "xl/styles.bin" in archive.namelist() else ():
+            if kind == _FORMAT:
+                codes[unpack_from("<H", data)[0]] = _text(data, 2)
+            elif kind == _BEGIN_CELL_XFS:
+                # Those before it belong to named styles.
+                format_ids.clear()
+            elif kind == _XF:
+                format_ids += unpack_from("<H", data, 2)
+        self._layouts = layouts_of_styles(format_ids, codes)
+
+    def of_sheet(self, position: int) -> Iterator[CellDetail | Merge]:
+        row = 0
+        for kind, data in self._records(self._paths[position]):
+            if kind == _ROW:
+                row = unpack_from("<I", data)[0] + 1
+            elif kind in _ERRORS:
+                yield CellDetail(row, unpack_from("<I", data)[0], formula_error(data[8]))
+            elif kind in _NUMBERS:
+                column, style = unpack_from("<IH", data)
+                if style < len(self._layouts):
+                    yield CellDetail(row, column, self._layouts[style])
+            elif kind == _MERGE:
+                top, bottom, left, right = unpack_from("<4I", data)
+                yield Merge(top + 1, left, bottom + 1, right)
+            elif kind in _SHORT_CELLS:
+                raise UnreadableDocument(
+                    f"Row {row} has cells in a form that Excel never saves. Save the file as XLSX."
+                )
+
+    def _records(self, path: str) -> Iterator[tuple[int, bytes]]:
+        part, offset = self._archive.read(path), 0
+        while offset < len(part):
+            self._budget.spend(1)
+            kind, offset = _variable_integer(part, offset)
+            size, offset = _variable_integer(part, offset)
+            yield kind, part[offset : offset + size]
+            offset += size
+
+
+def _variable_integer(part: bytes, offset: int) -> tuple[int, int]:
+    """Read up to four bytes of seven bits each, and give the number and the next offset."""
+    number = 0
+    for index in range(4):
+        byte = part[offset + index]
+        number |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            break
+    return number, offset + index + 1
+
+
+def _text(record: bytes, offset: int) -> str:
+    [length] = unpack_from("<i", record, offset)
+    return record[offset + 4 : offset + 4 + 2 * max(length, 0)].decode("utf-16-le", "replace")

@@ -1,0 +1,124 @@
+"""XML Spreadsheet 2003, which many ERP systems save under the name `.xls`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ingest.readers.reading import Notes, UnreadableDocument
+from ingest.readers.tables.books import Sheet, read_book
+from ingest.readers.tables.grid import UNCALCULATED, BrokenCell, CellBudget, Grid, Merge, Row, tidy_text
+from ingest.readers.tables.layouts import GENERAL, Layout, iso_moment, layout_of
+from ingest.readers.tables.options import TableOptions
+from stores.values.codec import shorten
+
+_NAMESPACE = "{urn:schemas-microsoft-com:office:spreadsheet}"
+# The formats that have a name in place of a code. Those of dates matter only for cells that are stored as numbers.
+_NAMED_FORMATS = {
+    **dict.fromkeys(["Fixed", "Standard", "Currency", "Euro Currency"], "0.00"),
+    **dict.fromkeys(["General Number", "Percent", "Scientific", "Yes/No", "True/False", "On/Off"], "General"),
+    **dict.fromkeys(["General Date", "Long Date", "Medium Date", "Short Date"], "yyyy-mm-dd"),
+    **dict.fromkeys(["Long Time", "Medium Time", "Short Time"], "hh:mm"),
+}
+# The day on which Excel puts a time that has no date.
+_NO_DAY = "1899-12-31T"
+_MAX_COLUMNS = 16_384
+
+
+def read_xml_2003(root: Any, options: TableOptions, notes: Notes) -> Grid:
+    return read_book("xml2003", _Book(root), options, notes)
+
+
+class _Book:
+    def __init__(self, root: Any) -> None:
+        self._elements = root.findall("{*}Worksheet")
+        self.sheets = [
+            Sheet(_get(sheet, "Name") or "", _is_visible(sheet), str(index))
+            for index, sheet in enumerate(self._elements)
+        ]
+        self._layouts: dict[str | None, Layout] = {}
+        for style in root.iterfind("{*}Styles/{*}Style"):
+            own = style.find("{*}NumberFormat")
+            code = _get(own, "Format") if own is not None else None
+            inherited = self._layouts.get(_get(style, "Parent") or "", GENERAL)
+            self._layouts[_get(style, "ID") or ""] = layout_of(_NAMED_FORMATS.get(code, code)) if code else inherited
+        self._budget = CellBudget()
+
+    def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
+        element, number = self._elements[int(sheet.key)], 0
+        try:
+            styles = self._column_styles(element)
+            for row in element.iterfind("{*}Table/{*}Row"):
+                number = _position(row, number)
+                if cells := self._cells(row, number, styles, merges):
+                    yield Row(number, cells)
+                number += _count(row, "Span")
+        except ValueError as error:
+            cause = shorten(str(error), 200)
+            raise UnreadableDocument(f"The sheet {sheet.title!r} is damaged near row {number}: {cause}.") from None
+
+    def _column_styles(self, sheet: Any) -> dict[int, str | None]:
+        styles: dict[int, str | None] = {}
+        last = 0
+        for column in sheet.iterfind("{*}Table/{*}Column"):
+            first = _position(column, last)
+            last = first + _count(column, "Span")
+            numbers = range(first, min(last, _MAX_COLUMNS) + 1)
+            self._budget.spend(len(numbers))
+            styles |= dict.fromkeys(numbers, _get(column, "StyleID"))
+        return styles
+
+    def _cells(self, row: Any, number: int, styles: dict[int, str | None], merges: list[Merge]) -> list[Any]:
+        cells: list[Any] = []
+        column = 0
+        for cell in row.iterfind("{*}Cell"):
+            column = _position(cell, column)
+            style = _get(cell, "StyleID") or _get(row, "StyleID") or styles.get(column)
+            if (value := _value(cell, self._layouts.get(style, GENERAL))) != "":
+                self._budget.spend(column - len(cells))
+                cells += [*[""] * (column - 1 - len(cells)), value]
+            down, across = _count(cell, "MergeDown"), _count(cell, "MergeAcross")
+            if down or across:
+                merges.append(Merge(number, column - 1, number + down, column - 1 + across))
+            column += across
+        return cells
+
+
+def _is_visible(sheet: Any) -> bool:
+    return "Hidden" not in sheet.findtext("{*}WorksheetOptions/{*}Visible", "")
+
+
+def _value(cell: Any, layout: Layout) -> Any:
+    # A comment has a Data element too, one level down.
+    data = cell.find("{*}Data")
+    kind, text = (None, "") if data is None else (_get(data, "Type"), tidy_text("".join(data.itertext())))
+    if not text:
+        return UNCALCULATED if _get(cell, "Formula") and kind != "String" else ""
+    try:
+        match kind:
+            case "Number":
+                return layout.shown(text)
+            case "DateTime":
+                return iso_moment(text.removeprefix(_NO_DAY))
+            case "Boolean":
+                return bool(int(text))
+            case "Error":
+                return BrokenCell.of_error(text)
+    except (ValueError, ArithmeticError):
+        return BrokenCell(f"{shorten(text)!r} is stored as a {kind}, but is none")
+    return text
+
+
+def _get(element: Any, name: str) -> str | None:
+    """Read an attribute, which some programs write without its prefix."""
+    return element.get(_NAMESPACE + name) or element.get(name)
+
+
+def _count(element: Any, name: str) -> int:
+    return max(int(_get(element, name) or 0), 0)
+
+
+def _position(element: Any, previous: int) -> int:
+    """Give the number of a row or a column. It has an `Index` only if it does not follow the previous one."""
+    position = int(_get(element, "Index") or previous + 1)
+    if position <= previous:
+        raise ValueError(f"the index {position} follows {previous}")
+    return position

@@ -1,0 +1,37 @@
+"""Gives XML of no known kind as JSON."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ingest.readers.reading import Reading, UnreadableDocument
+from stores.values.limits import MAX_DEPTH
+
+# Each level of elements can become an array and an object.
+_MAX_LEVELS = MAX_DEPTH // 2 - 1
+
+
+def read_tree(root: Any, arrays: Collection[str]) -> Reading:
+    """Convert a parsed document. `arrays` names the elements that are arrays even when there is only one."""
+    return Reading("xml", {_local(root.tag): _value(root, frozenset(arrays), 1)})
+
+
+def _value(element: Any, arrays: frozenset[str], level: int) -> Any:
+    """Give an element's text, or an object if it has attributes or children."""
+    if level > _MAX_LEVELS:
+        raise UnreadableDocument(f"The XML is nested more than {_MAX_LEVELS} deep, in line {element.sourceline}.")
+    members: dict[str, list[Any]] = {}
+    for name, value in element.items():
+        members.setdefault(f"@{_local(name)}", []).append(value)
+    for child in element:
+        members.setdefault(_local(child.tag), []).append(_value(child, arrays, level + 1))
+    pieces = (piece.strip() for piece in [element.text, *(child.tail for child in element)] if piece)
+    text = " ".join(filter(None, pieces))
+    if not members:
+        return text
+    if text:
+        members["#text"] = [text]
+    return {name: values if len(values) > 1 or name in arrays else values[0] for name, values in members.items()}
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]
