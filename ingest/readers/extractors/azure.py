@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ingest.readers.extractors.pages import Fields, Page
 from ingest.readers.extractors.shapes import Object, as_object, as_objects, failed, first, number, text
-from ingest.readers.extractors.values import Stated
+from ingest.readers.extractors.stated import Fields, Page, Stated
 from ingest.readers.reading import UnreadableDocument
 
 _INVOICE = {
@@ -20,7 +19,7 @@ _INVOICE = {
     "BillingAddressRecipient": "buyer.otherName",
     "CustomerTaxId": "buyer.taxId",
     "SubTotal": "lineItemsTotal",
-    "TotalDiscount": "adjustment",
+    "TotalDiscount": "discount",
     "InvoiceTotal": "total",
     "AmountDue": "amountDue",
 }
@@ -35,6 +34,9 @@ _HEADER = {
     **_INVOICE,
     **_RECEIPT,
     **dict.fromkeys(["TotalTax", "Tax", "TotalVAT"], "taxTotal"),
+    **dict.fromkeys(["ServiceStartDate", "ServiceEndDate", "ArrivalDate", "DepartureDate"], "otherDate"),
+    "PaymentTerm": "paymentTerms",
+    "Tip": "tip",
     **dict.fromkeys(["CurrencyCode", "Currency"], "currency"),
 }
 _LINE = {
@@ -46,6 +48,7 @@ _LINE = {
     "TaxRate": "taxRate",
     **dict.fromkeys(["Amount", "TotalPrice"], "amount"),
 }
+_PAYMENT = {"IBAN": "payeeAccount", "BPayReference": "paymentReference"}
 _TAX = {"Rate": "rate", "NetAmount": "base", "Amount": "amount"}
 
 KEYS = ("analyzeResult", "lastUpdatedDateTime", "documentResults", "documents", "modelId", "fields")
@@ -68,19 +71,20 @@ _TYPED_VALUES = frozenset(["valuearray", *_SCALAR]) - {"value"}
 
 def read(responses: list[Object], original: Any) -> list[Page] | None:
     if _is_fields_alone(original):
-        return [_page(original, _kind_of_fields(original))]
+        return [_page(original, _kind_of_fields(original), "")]
     pages, models = [], []
     for response in responses:
         result = as_object(response.get("analyzeresult")) or response
         _refuse_failure(response, result)
         models.append(model := text(result.get("modelid")))
+        content = text(result.get("content"))
         for document in [result] if "fields" in result else as_objects(first(result, "documents", "documentresults")):
             models.append(own_model := text(first(document, *_MODEL)) or model)
             fields: Any = document.get("fields")
             if (kind := _kind(own_model)) and any(map(_is_typed, _known(fields))):
-                pages.append(_page(fields, kind))
+                pages.append(_page(fields, kind, content))
             elif not own_model and _is_fields_alone(fields):
-                pages.append(_page(fields, _kind_of_fields(fields)))
+                pages.append(_page(fields, _kind_of_fields(fields), content))
     if not pages and any(model.startswith("prebuilt") and _kind(model) for model in models):
         raise UnreadableDocument("Azure Document Intelligence found no invoice or receipt in the document.")
     return pages or None
@@ -121,17 +125,21 @@ def _is_fields_alone(value: Any) -> bool:
     )
 
 
-def _page(fields: Object, kind: str) -> Page:
-    page = Page(kind, _mapped(fields, _HEADER))
+def _page(fields: Object, kind: str, content: str) -> Page:
+    page = Page(kind, _mapped(fields, _HEADER), text=content, guesses_dollars=True)
     for item in _members(fields.get("Items")):
         # Version 2.0 may give an item as its name alone.
         line = _mapped(_properties(item), _LINE) if _properties(item) else _mapped({"Name": item}, _LINE)
         line.add("confidence", Stated("line", confidence=number(item.get("confidence"))))
         page.lines.append(line)
+        page.header.add("otherDate", _stated(_properties(item).get("Date")))
     page.taxes = [_mapped(_properties(tax), _TAX) for tax in _members(fields.get("TaxDetails"))]
-    accounts = [_properties(details) for details in _members(fields.get("PaymentDetails"))]
-    stated = (_stated(account.get(name)) for name in ("IBAN", "BankAccountNumber") for account in accounts)
-    page.header.add("payeeAccount", next((each for each in stated if each.words), Stated("")))
+    for details in map(_properties, _members(fields.get("PaymentDetails"))):
+        for name, key in _PAYMENT.items():
+            page.header.add(key, _stated(details.get(name)))
+        # Beside an IBAN, the account number is the same account again.
+        if not _stated(details.get("IBAN")).words:
+            page.header.add("otherAccount", _stated(details.get("BankAccountNumber")))
     return page
 
 
@@ -159,4 +167,5 @@ def _stated(raw: Any) -> Stated:
     money = as_object(value)
     value = money.get("amount") if isinstance(value, dict) else value
     understood = value.strip() if isinstance(value, str) else number(value)
-    return Stated(printed, understood, number(field.get("confidence")), text(first(money, "currencycode", "code")))
+    code, symbol = text(first(money, "currencycode", "code")), text(first(money, "currencysymbol", "symbol"))
+    return Stated(printed, understood, number(field.get("confidence")), code, symbol)

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from decimal import Decimal
 
-from ingest.readers.extractors.pages import Fields, Page
 from ingest.readers.extractors.shapes import Object, as_object, as_objects, failed, first, incomplete, number, text
-from ingest.readers.extractors.values import Stated
+from ingest.readers.extractors.stated import Fields, Page, Stated
+from stores.values.codec import shorten
 
 KEYS = ("entities", "document", "shardInfo", "mimeType")
 
@@ -14,17 +14,23 @@ _HEADER = {
     "invoice_id": "number",
     **dict.fromkeys(["invoice_date", "receipt_date"], "issueDate"),
     "due_date": "dueDate",
+    "delivery_date": "otherDate",
     "currency": "currency",
     "purchase_order": "orderNumber",
     "supplier_iban": "payeeAccount",
+    "payment_terms": "paymentTerms",
+    "supplier_payment_ref": "paymentReference",
     "supplier_name": "seller.name",
-    "remit_to_name": "seller.otherName",
+    "remit_to_name": "seller.remitName",
     "supplier_tax_id": "seller.taxId",
     "receiver_name": "buyer.name",
     **dict.fromkeys(["receiver_tax_id", "customer_tax_id"], "buyer.taxId"),
     "net_amount": "netTotal",
+    "freight_amount": "freight",
+    "tip_amount": "tip",
     "total_tax_amount": "taxTotal",
     "total_amount": "total",
+    "amount_paid_since_last_invoice": "paidSinceLastInvoice",
     "amount_due": "amountDue",
 }
 _LINE = {
@@ -50,14 +56,31 @@ def read(responses: list[Object]) -> list[Page] | None:
         error = as_object(document.get("error"))
         if error.get("code") and document.keys() & {"mimetype", "entities"}:
             raise failed("Document AI", error["code"], error.get("message"))
+    documents.sort(key=lambda document: _shard(document, "shardindex"))
     entities = [as_objects(document.get("entities")) for document in documents]
     types = {_type(entity) for each in entities for entity in each if entity.keys() & _OF_ENTITIES}
     if types.isdisjoint([*_HEADER, *_OF_RECEIPTS, "line_item"]):
         return None
-    shards = _integer(as_object(documents[0].get("shardinfo")).get("shardcount"))
-    if shards > len(documents):
-        raise incomplete("Document AI", f"there are {shards} shards; upload them all as one JSON array")
-    return [page for each in entities for page in _pages(each, _kind(each, types))]
+    _refuse_missing_shards(documents)
+    return [
+        page
+        for document, each in zip(documents, entities, strict=True)
+        for page in _pages(each, _kind(each, types), text(document.get("text")))
+    ]
+
+
+def _shard(document: Object, key: str) -> int:
+    return _integer(as_object(document.get("shardinfo")).get(key))
+
+
+def _refuse_missing_shards(documents: list[Object]) -> None:
+    """A long document comes in shards that count from 0. One that is whole may call itself the only shard."""
+    count = max(_shard(document, "shardcount") for document in documents)
+    indexes = [_shard(document, "shardindex") for document in documents]
+    if count > 1 and (len(indexes) != count or indexes != list(range(count))):
+        found = shorten(", ".join(map(str, indexes)))
+        evidence = f"of the shards 0 to {count - 1} it has {found}; upload each once, all in one JSON array"
+        raise incomplete("Document AI", evidence)
 
 
 def _type(entity: Object) -> str:
@@ -65,15 +88,15 @@ def _type(entity: Object) -> str:
 
 
 def _kind(entities: list[Object], types: set[str]) -> str:
-    stated = next((_stated(entity).words for entity in entities if _type(entity) == "invoice_type"), "")
-    if "credit" in stated.lower():
+    stated = next((_stated(entity).words for entity in entities if _type(entity) == "invoice_type"), "").lower()
+    if re.search("credit.?(note|memo)", stated):
         return "creditNote"
-    is_receipt = "receipt" in stated or (types & _OF_RECEIPTS and not types & {"invoice_id", "invoice_date"})
-    return "receipt" if is_receipt else "invoice"
+    is_from_expense_parser = types & _OF_RECEIPTS and not types & {"invoice_id", "invoice_date"}
+    return "receipt" if is_from_expense_parser or re.search("receipt|card.?slip", stated) else "invoice"
 
 
-def _pages(entities: list[Object], kind: str) -> list[Page]:
-    pages: dict[int, Page] = defaultdict(lambda: Page(kind))
+def _pages(entities: list[Object], kind: str, content: str) -> list[Page]:
+    pages: dict[int, Page] = defaultdict(lambda: Page(kind, text=content))
     for entity in entities:
         references = as_objects(as_object(entity.get("pageanchor")).get("pagerefs"))
         page, name = pages[_integer(references[0].get("page")) if references else 0], _type(entity)
@@ -114,7 +137,7 @@ def _value(normalised: Object, name: str) -> Decimal | str | None:
     if day := as_object(normalised.get("datevalue")):
         return "{:04}-{:02}-{:02}".format(*(_integer(day.get(part)) for part in ("year", "month", "day")))
     written = text(normalised.get("text"))
-    if name.endswith(("amount", "amount_due", "price", "quantity")):
+    if name.endswith(("amount", "amount_due", "last_invoice", "price", "quantity")):
         plain = re.fullmatch(r"(-?[0-9]{1,30}(?:\.[0-9]{1,30})?)(?: [A-Z]{3})?", written)
         return Decimal(plain[1]) if plain else number(first(normalised, "floatvalue", "integervalue"))
     return written or None

@@ -5,7 +5,7 @@ from typing import Any
 
 from ingest.readers.extractors import azure, documentai, textract
 from ingest.readers.extractors.pages import assemble
-from ingest.readers.extractors.shapes import Object, as_object, as_objects, failed
+from ingest.readers.extractors.shapes import Object, as_object, as_objects, failed, refuse_repeats
 from ingest.readers.reading import Notes, Reading
 
 
@@ -27,12 +27,16 @@ def read_response(value: Any, locale: str | None, notes: Notes) -> Reading | Non
     _refuse_error(as_object(value))
     responses = as_objects(value) or [as_object(value)]
     if pages := textract.read(responses):
-        return Reading("textract", assemble(pages, locale, notes))
-    if pages := azure.read(responses, value):
-        return Reading("azure", assemble(pages, locale, notes))
-    if pages := documentai.read(responses):
-        return Reading("documentai", assemble(pages, locale, notes))
-    return None
+        name = "textract"
+    elif pages := azure.read(responses, value):
+        name = "azure"
+    elif pages := documentai.read(responses):
+        name = "documentai"
+    else:
+        return None
+    if len(responses) > 1:
+        refuse_repeats(responses, "response")
+    return Reading(name, assemble(pages, locale, notes))
 
 
 def _refuse_error(response: Object) -> None:

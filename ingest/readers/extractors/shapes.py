@@ -5,7 +5,7 @@ from typing import Any
 
 from ingest.readers.reading import UnreadableDocument
 from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import as_text, shorten
+from stores.values.codec import as_text, encode, shorten
 
 Object = dict[str, Any]
 
@@ -39,4 +39,14 @@ def failed(service: str, *details: Any) -> UnreadableDocument:
 
 
 def incomplete(service: str, evidence: str) -> UnreadableDocument:
-    return UnreadableDocument(f"The file is one page of several from {service} ({evidence}), so lines may be missing.")
+    return UnreadableDocument(
+        f"The file is only part of a result from {service} ({evidence}), so lines may be missing."
+    )
+
+
+def refuse_repeats(parts: list[Object], name: str) -> None:
+    """Refuse a result that has one of its parts twice, since its lines would count twice."""
+    first_places: dict[bytes, int] = {}
+    for place, part in enumerate(parts, 1):
+        if (first_place := first_places.setdefault(encode(part), place)) != place:
+            raise UnreadableDocument(f"The file has the same {name} twice, in places {first_place} and {place}.")

@@ -1,15 +1,16 @@
-"""What an extractor says about one field, and how that becomes a number, a date or a text."""
+"""Turns one candidate into a number or a date. Where the extractor contradicts the paper, the paper counts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ingest.readers.reading import Notes
-from loops.expressions.amounts import currency_codes, decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount
+from ingest.readers.extractors.currencies import printed_currency
+from ingest.readers.extractors.stated import Stated
+from loops.expressions.amounts import ambiguous_amount, is_ambiguous, marks_shown, read_amount, read_local_amount
 from loops.expressions.dates import orders_shown, read_date, readings
-from loops.expressions.locales import Unreadable
+from loops.expressions.locales import Ambiguous, Unreadable
 from stores.values.codec import as_text, shorten
 
 _MAX_LENGTH = 200
@@ -20,115 +21,143 @@ _AROUND_QUANTITY = re.compile(
 )
 _PERCENTAGE = re.compile(r"([0-9]+(?:[.,][0-9]+)?) ?%")
 _FIGURE = re.compile(r"[0-9](?:[0-9.,'\s]*[0-9])?")
-_CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
+# Beside a figure, these may make it negative.
+_CREDIT_MARK = re.compile(r"(?<![^\W\d])(?:cr|credit)\b|[-\N{MINUS SIGN}]\W{0,2}[0-9]|[0-9]-(?!\w)", re.IGNORECASE)
 # Some services pass their numbers through 32-bit floats.
 _FLOAT_NOISE = Decimal("2e-7")
 
 
-class Stated(NamedTuple):
-    # As printed on the paper.
-    text: str
-    # As the extractor understood it: a Decimal, a text, or None.
-    value: Decimal | str | None = None
-    confidence: Decimal | None = None
-    currency: str | None = None
+class Value(NamedTuple):
+    """What a candidate means: None if it cannot be trusted. The warning follows the field's name."""
 
-    @property
-    def words(self) -> str:
-        return self.value if isinstance(self.value, str) and self.value else self.text or as_text(self.value)
+    value: Any
+    stated: Stated
+    warning: str | None = None
 
-    def currencies(self) -> list[str]:
-        return [code for code in [self.currency, *_CODE.findall(self.text)] if code in currency_codes()]
+
+class ValueReader:
+    """Reads the fields of one invoice. What is ambiguous follows its other amounts or dates, and the locale."""
+
+    def __init__(
+        self, locale: str | None, currency: str | None, amounts: Iterable[Stated], dates: Iterable[str]
+    ) -> None:
+        self.locale, self.currency = locale, currency
+        self.marks = marks_shown(_bare_amount(amount.text) for amount in amounts)
+        self.orders = orders_shown(dates)
+
+    def amount(self, stated: Stated) -> Value:
+        """Read a sum of money, which has three decimals only if something other than the extractor says so."""
+        value = self.price(stated)
+        if value.value and value.value % 1 and self._is_undecided(bare := _bare_amount(stated.text)):
+            return _null(stated, ambiguous_amount(bare))
+        return value
+
+    def price(self, stated: Stated) -> Value:
+        if self.currency and (printed := printed_currency(stated)) and printed != self.currency:
+            return _null(stated, f"it is in {printed}, but the invoice is in {self.currency}")
+        return self._number(stated, _bare_amount)
+
+    def quantity(self, stated: Stated) -> Value:
+        return self._number(stated, lambda text: _AROUND_QUANTITY.sub("", text[:_MAX_LENGTH]))
+
+    def rate(self, stated: Stated) -> Value:
+        """Read a percentage from the text alone, as one service gives 19 % as 19 and another as 0.19."""
+        printed = stated.text or stated.words
+        percentages = _PERCENTAGE.findall(printed[:_MAX_LENGTH])
+        bare = percentages[0] if len(percentages) == 1 else printed
+        try:
+            rate = read_amount(bare, "," if "," in bare else ".")
+        except Unreadable as error:
+            return _null(stated, error)
+        if 0 < rate < 1 and not percentages:
+            return _null(stated, "without a percent sign, it can be a fraction or a percentage")
+        return Value(rate, stated)
+
+    def date(self, stated: Stated) -> Value:
+        understood = readings(stated.value).get("") if isinstance(stated.value, str) else None
+        try:
+            printed = self._printed_date(stated.text or stated.words)
+        except Unreadable as error:
+            return self._open_date(understood, stated, error) if understood else _null(stated, error)
+        return Value(printed, stated) if understood in (None, printed) else _corrected(printed, understood, stated)
+
+    def _open_date(self, understood: str, stated: Stated, error: Unreadable) -> Value:
+        """Check the extractor's date against a text that has several readings, or none."""
+        possible = readings(stated.text, self.locale)
+        allowed = {possible[order] for order in self.orders & possible.keys()} or set(possible.values())
+        if not allowed or understood in allowed:
+            return Value(understood, stated)
+        # In 03/04/26 the extractor may swap the day and the month, but it tells which part is the year.
+        of_that_year = [day for day in allowed if day[:4] == understood[:4]]
+        return _corrected(of_that_year[0], understood, stated) if len(of_that_year) == 1 else _null(stated, error)
+
+    def _printed_date(self, text: str) -> str:
+        # The document's own dates come first, since a sender abroad does not follow the pipeline's locale.
+        with suppress(Unreadable):
+            return read_date(text, None, self.orders)
+        return read_date(text, self.locale, self.orders)
+
+    def _number(self, stated: Stated, strip: Callable[[str], str]) -> Value:
+        if isinstance(stated.value, Decimal):
+            return self._compare(stated.value, strip(stated.text), stated)
+        try:
+            return Value(self._printed_number(strip(stated.words)), stated)
+        except Unreadable as error:
+            return _null(stated, error)
+
+    def _is_undecided(self, text: str) -> bool:
+        """Tell whether the text is like `1.250`, and neither the document nor a locale says what its mark means."""
+        return is_ambiguous(text) and not self.locale and len(self.marks) != 1
+
+    def _printed_number(self, text: str) -> Decimal:
+        if self._is_undecided(text):
+            raise ambiguous_amount(text)
+        # As with dates, the document comes before the locale.
+        return read_local_amount(text, None if len(self.marks) == 1 else self.locale, self.marks)
+
+    def _compare(self, value: Decimal, text: str, stated: Stated) -> Value:
+        """Check the extractor's number against its text. If the two agree, the printed digits are kept."""
+        printed = self._possible_numbers(text)
+        if not printed and value > 0 and _CREDIT_MARK.search(text):
+            return _null(stated, f"the extractor gives {value:f}, but the text marks it as a credit")
+        if is_among_words := not printed and len(figures := _FIGURE.findall(text)) == 1:
+            printed = [number.copy_sign(value) for number in self._possible_numbers(figures[0])]
+        for number in printed:
+            if abs(number - value) <= abs(value) * _FLOAT_NOISE:
+                return Value(number, stated)
+        if not printed:
+            return Value(value, stated)
+        # The extractor may have seen what the text lacks: a minus beside the field, or cents set in small type.
+        may_lack_something = value < 0 < printed[0] or _only_mark_differs(value, text)
+        if len(printed) > 1 or is_among_words or may_lack_something:
+            return _null(stated, f"the extractor gives {value:f}, but its own text says {shorten(stated.text)!r}")
+        return _corrected(printed[0], value, stated)
+
+    def _possible_numbers(self, text: str) -> list[Decimal]:
+        try:
+            return [self._printed_number(text)]
+        except Ambiguous:
+            return [read_amount(text, mark) for mark in ".,"]
+        except Unreadable:
+            return []
 
 
 def _bare_amount(text: str) -> str:
     return _AFTER_PRICE.sub("", " ".join(text[:_MAX_LENGTH].split()))
 
 
-class Values:
-    """Reads the fields of one invoice. What is ambiguous follows the locale, else its other amounts or dates."""
+def _only_mark_differs(value: Decimal, text: str) -> bool:
+    """Tell whether the text has the value's digits without any mark, as `1450` has those of 14.5."""
+    return not re.search("[.,]", text) and re.sub("[^0-9]", "", text).strip("0") == re.sub(
+        "[^0-9]", "", f"{value:f}"
+    ).strip("0")
 
-    def __init__(self, locale: str | None, amounts: Iterable[Stated], dates: Iterable[Stated], notes: Notes) -> None:
-        self.locale, self.notes = locale, notes
-        marks = {decimal_mark_of_locale(locale)} if locale else marks_shown(_bare_amount(a.text) for a in amounts)
-        self.mark = marks.pop() if len(marks) == 1 else None
-        self.orders = orders_shown(date.text for date in dates)
 
-    def text(self, stated: Stated, field: str) -> str:
-        return stated.words
+def _corrected(printed: Any, understood: Any, stated: Stated) -> Value:
+    warning = f": the extractor gives {as_text(understood)}, but its own text says {shorten(stated.text)!r}"
+    return Value(printed, stated, f"{warning}, so it is {as_text(printed)}.")
 
-    def amount(self, stated: Stated, field: str) -> Decimal | None:
-        return self._number(stated, _bare_amount(stated.words), field)
 
-    def quantity(self, stated: Stated, field: str) -> Decimal | None:
-        return self._number(stated, _AROUND_QUANTITY.sub("", stated.words[:_MAX_LENGTH]), field)
-
-    def rate(self, stated: Stated, field: str) -> Decimal | None:
-        """From the text alone, as one service gives 19 % as 19 and another as 0.19."""
-        printed = stated.text or stated.words
-        percentages = _PERCENTAGE.findall(printed[:_MAX_LENGTH])
-        bare = percentages[0] if len(percentages) == 1 else printed
-        return self._number(Stated(printed), bare, field, mark="," if "," in bare else ".")
-
-    def meaning(self, stated: Stated) -> Decimal | str:
-        """Of an amount, to compare it with another."""
-        with suppress(Unreadable):
-            return (
-                stated.value
-                if isinstance(stated.value, Decimal)
-                else read_amount(_bare_amount(stated.words), self.mark)
-            )
-        return stated.words
-
-    def _number(self, stated: Stated, bare: str, field: str, mark: str | None = None) -> Decimal | None:
-        if isinstance(stated.value, Decimal):
-            return self._compared(stated.value, stated.text, field)
-        try:
-            number = read_amount(bare, mark or self.mark)
-        except Unreadable as error:
-            return self._unreadable(stated, error, field)
-        if not (mark or self.mark) and is_ambiguous(bare):
-            self.notes.warn(
-                f"{field}: {bare!r} is read as a decimal; if its point parts thousands, set a locale.", field
-            )
-        return number
-
-    def _compared(self, value: Decimal, text: str, field: str) -> Decimal:
-        """If the two agree, the printed digits are kept."""
-        printed = self._readings(_bare_amount(text))
-        if not printed and len(figures := _FIGURE.findall(text[:_MAX_LENGTH])) == 1:
-            # Among other words, such as "CR", the digits can be compared but not the sign.
-            printed = [number.copy_sign(value) for number in self._readings(figures[0])]
-        for number in printed:
-            if abs(number - value) <= abs(value) * _FLOAT_NOISE:
-                return number
-        if printed:
-            self._disagrees(as_text(value), text, field)
-        return value
-
-    def _readings(self, text: str) -> list[Decimal]:
-        found = []
-        for mark in self.mark or ".,":
-            with suppress(Unreadable):
-                found.append(read_amount(text, mark))
-        return found
-
-    def date(self, stated: Stated, field: str) -> str | None:
-        if isinstance(stated.value, str) and (understood := readings(stated.value).get("")):
-            printed = set(readings(stated.text, self.locale).values())
-            with suppress(Unreadable):
-                printed = {read_date(stated.text, self.locale)}
-            if printed and understood not in printed:
-                self._disagrees(understood, stated.text, field)
-            return understood
-        try:
-            return read_date(stated.words, self.locale, self.orders)
-        except Unreadable as error:
-            return self._unreadable(stated, error, field)
-
-    def _disagrees(self, value: str, text: str, field: str) -> None:
-        self.notes.warn(f"{field}: the extractor gives {value}, but its own text says {shorten(text)!r}.", field)
-
-    def _unreadable(self, stated: Stated, error: Unreadable, field: str) -> Any:
-        quoted = repr(shorten(stated.words))
-        self.notes.warn(f"{field} is null: {error}{'' if quoted in str(error) else f' (in {quoted})'}.", field)
+def _null(stated: Stated, cause: Exception | str) -> Value:
+    quoted = repr(shorten(stated.text or stated.words))
+    return Value(None, stated, f" is null: {cause}{'' if quoted in str(cause) else f' (in {quoted})'}.")

@@ -1,6 +1,5 @@
 import copy
 import re
-from contextlib import suppress
 from decimal import Decimal as D
 
 import pytest
@@ -8,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.readers.reading import UnreadableDocument
+from loops.invoices.check import check_invoice
+from loops.invoices.shape import check_shape
 from stores.values.codec import encode
 from tests.ingest.readers.invoices import EXPECTED
 from tests.ingest.readers.support import read, refusal
@@ -66,6 +67,12 @@ def entity(name, text, normalised=None, on_page=0, **more):
         "pageAnchor": anchor,
         **more,
     }
+
+
+def shard(index, description="A"):
+    # Protocol buffers leave out an index of 0.
+    info = {"shardCount": "2"} | ({"shardIndex": str(index)} if index else {})
+    return {"shardInfo": info, "entities": [entity("line_item", f"{description}{index}")]}
 
 
 TEXTRACT = textract(
@@ -171,9 +178,82 @@ def test_a_receipt_is_a_receipt_and_its_rate_a_percentage():
     assert invoice["taxes"][0]["rate"] == 10
 
 
-def test_a_subtotal_before_a_discount_is_not_the_net_total():
-    invoice = read(azure(FIELDS | {"TotalDiscount": money("5", "5,00")})).payload
-    assert (invoice["lineItemsTotal"], invoice["netTotal"]) == (1200, None)
+def summary(lines=(), **fields):
+    """Read a Textract page with these line amounts, and these texts for each type of field."""
+    summary = [found(name, text) for name, texts in fields.items() for text in texts.split()]
+    return read(textract(page(*summary, lines=[[found("PRICE", amount)] for amount in lines])))
+
+
+@pytest.mark.parametrize(
+    ("lines", "fields", "expected"),
+    [
+        (["100"], {"SUBTOTAL": "100", "DISCOUNT": "5", "TAX": "19", "TOTAL": "114"}, (100, [-5], None)),
+        (["100"], {"SUBTOTAL": "95", "DISCOUNT": "-5 5", "TAX": "19", "TOTAL": "114"}, (None, [-5], 95)),
+        (["95"], {"SUBTOTAL": "95", "DISCOUNT": "5", "TAX": "19", "TOTAL": "114"}, (95, [], 95)),
+        (["100"], {"SUBTOTAL": "95", "DISCOUNT": "5", "GRATUITY": "9", "TOTAL": "104"}, (None, [-5, 9], None)),
+        (["100"], {"SUBTOTAL": "100", "SHIPPING_HANDLING_CHARGE": "Free", "TOTAL": "100"}, (100, [], 100)),
+        (["119"], {"SUBTOTAL": "119", "TAX": "19", "TOTAL": "119"}, (119, [], None)),
+        (["119"], {"SUBTOTAL": "100", "TAX": "19", "TOTAL": "119"}, (None, [], 100)),
+    ],
+    ids=["discount-after", "discount-before", "you-saved", "both", "free", "subtotal-with-tax", "lines-with-tax"],
+)
+def test_the_sums_tell_what_a_subtotal_is(lines, fields, expected):
+    reading = summary(lines, **fields)
+    invoice = reading.payload
+    adjustments = [each["amount"] for each in invoice["adjustments"]]
+    assert (invoice["lineItemsTotal"], adjustments, invoice["netTotal"]) == expected
+    assert reading.warnings == check_invoice(invoice) == []
+
+
+def test_a_total_that_nothing_explains_stays_as_stated_and_fails_the_check():
+    invoice = summary(["100"], SUBTOTAL="100", DISCOUNT="5", TAX="19", TOTAL="141").payload
+    assert (invoice["total"], invoice["adjustments"]) == (141, [{"amount": -5, "taxRate": None, "reason": "Discount"}])
+    assert [(problem.severity, problem.field) for problem in check_invoice(invoice)] == [("error", "total")]
+
+
+def test_textract_gives_terms_and_what_was_paid():
+    invoice = summary(TOTAL="100", AMOUNT_PAID="-30", AMOUNT_DUE="100 70", PAYMENT_TERMS="Net30").payload
+    assert (invoice["prepaid"], invoice["amountDue"], invoice["paymentTerms"]) == (30, 70, "Net30")
+
+
+def test_azure_gives_every_account_with_terms_and_a_tip():
+    accounts = rows(
+        {"BankAccountNumber": rest("string", "123"), "BPayReference": rest("string", "K-1")},
+        {"IBAN": rest("string", "DE02"), "BankAccountNumber": rest("string", "02")},
+        {"IBAN": rest("string", "NL57")},
+    )
+    fields = {"PaymentDetails": accounts, "PaymentTerm": rest("string", "Net30"), "Tip": money("2", "2,00")}
+    invoice = read(azure(FIELDS | fields | {"InvoiceTotal": money("1286", "1.286,00")})).payload
+    assert (invoice["payeeAccounts"], invoice["paymentReference"]) == (["DE02", "NL57", "123"], "K-1")
+    assert (invoice["paymentTerms"], invoice["adjustments"][0]["reason"]) == ("Net30", "Tip")
+
+
+@pytest.mark.parametrize(("due", "prepaid"), [("1.094,00", 200), ("1.294,00", None)])
+def test_document_ai_gives_freight_accounts_and_a_payment_for_this_invoice(due, prepaid):
+    more = {
+        "freight_amount": "10,00", "total_amount": "1.294,00", "amount_paid_since_last_invoice": "200,00",
+        "amount_due": due, "payment_terms": "Net30", "supplier_payment_ref": "K-1",
+    }  # fmt: skip
+    entities = [each for each in DOCUMENT_AI["entities"] if each["type"] not in more]
+    entities += [entity(*each) for each in [*more.items(), ("supplier_iban", "DE02"), ("supplier_iban", "NL57")]]
+    invoice = read({"entities": entities}).payload
+    assert (invoice["lineItemsTotal"], invoice["netTotal"], invoice["adjustments"][0]["amount"]) == (1200, None, 10)
+    assert (invoice["payeeAccounts"], invoice["prepaid"]) == (["DE02", "NL57"], prepaid)
+    assert (invoice["paymentTerms"], invoice["paymentReference"]) == ("Net30", "K-1")
+
+
+def test_a_card_slip_is_a_receipt():
+    entities = [entity("invoice_type", "", {"text": "credit_card_slip"}), entity("total_amount", "42.00")]
+    assert [read({"entities": entities}).payload[key] for key in ("kind", "sign")] == ["receipt", 1]
+
+
+def test_shards_are_read_in_their_order():
+    assert read([shard(1), shard(0)]).column("description") == ["A0", "A1"]
+
+
+def test_one_expense_document_may_span_pages():
+    spanning = page(found("TOTAL", "5") | {"PageNumber": 2}, lines=[[found("PRICE", "5") | {"PageNumber": 1}]])
+    assert read(textract(spanning) | {"DocumentMetadata": {"Pages": 2}}).payload["total"] == 5
 
 
 def test_document_ai_states_credit_notes_and_negative_money():
@@ -182,22 +262,131 @@ def test_document_ai_states_credit_notes_and_negative_money():
     assert (invoice["kind"], invoice["sign"], invoice["total"]) == ("creditNote", -1, D("-0.05"))
 
 
-@pytest.mark.parametrize("text", ["3 038,14 EUR", "-3,00", "TTC: 3 038,14"])
-def test_a_number_that_disagrees_with_its_text_gives_a_warning(text):
-    reading = read(azure({"InvoiceTotal": money("3", text)}))
-    assert reading.payload["total"] == 3
-    assert reading.warnings == [f"total: the extractor gives 3, but its own text says {text!r}."]
+@pytest.mark.parametrize(
+    ("value", "text", "expected"),
+    [
+        ("3", "3 038,14 EUR", D("3038.14")),
+        ("3", "-3,00", -3),
+        ("120", "(120.00)", -120),
+        ("3", "TTC: 3 038,14", None),
+        ("120", "120.00 CR", None),
+        ("120", "120.00Cr.", None),
+        ("120", "Refund -120.00", None),
+        ("-120", "120.00", None),
+        ("14.5", "1450", None),
+        ("1.25", "1.250 €", None),
+        ("7", "1,250", None),
+    ],
+)
+def test_a_number_that_contradicts_its_text_gives_way_with_a_warning(value, text, expected):
+    reading = read(azure({"InvoiceTotal": money(value, text)}))
+    assert reading.payload["total"] == expected
+    assert [text in warning for warning in reading.warnings] == [True]
 
 
-def test_a_date_that_the_locale_reads_otherwise_gives_a_warning():
-    document = azure({"InvoiceDate": rest("date", "2026-03-04", "03/04/2026")})
-    assert (len(read(document).warnings), len(read(document, "en_GB").warnings)) == (0, 1)
+@pytest.mark.parametrize(("value", "text"), [("-120", "120.00 CR"), ("1250", "1.250 €"), ("14.5", "Total 14,50")])
+def test_a_number_that_its_text_allows_stays(value, text):
+    reading = read(azure({"InvoiceTotal": money(value, text)}))
+    assert (reading.payload["total"], reading.warnings) == (D(value), [])
 
 
-def test_mixed_currencies_give_a_warning():
-    reading = read(azure(FIELDS | {"TotalTax": money("84", "84,00", "USD")}))
-    assert reading.payload["currency"] == "EUR"
-    assert "EUR, USD" in reading.warnings[0]
+@pytest.mark.parametrize(
+    ("other", "locale", "expected"),
+    [("", None, None), ("", "de_DE", 1250), ("9,50", None, 1250), ("9,50", "en_US", 1250)],
+)
+def test_a_lone_mark_follows_the_document_then_the_locale_and_is_never_guessed(other, locale, expected):
+    assert read(textract(page(found("TOTAL", "1.250"), found("TAX", other))), locale).payload["total"] == expected
+
+
+@pytest.mark.parametrize(
+    ("other", "locale", "expected"),
+    [
+        ("", None, "2026-03-04"),
+        ("", "en_GB", "2026-04-03"),
+        ("17/04/2026", None, "2026-04-03"),
+        ("17/04/2026", "en_US", "2026-04-03"),
+        ("04/17/2026", "en_GB", "2026-03-04"),
+    ],
+)
+@pytest.mark.parametrize("beside", ["DueDate", "ServiceEndDate"])
+def test_a_date_follows_the_documents_other_dates_then_the_locale(beside, other, locale, expected):
+    fields = {"InvoiceDate": rest("date", "2026-03-04", "03/04/2026"), beside: rest("date", "", other)}
+    reading = read(azure(fields), locale)
+    assert (reading.payload["issueDate"], len(reading.warnings)) == (expected, expected != "2026-03-04")
+
+
+def test_a_short_date_that_the_document_rules_out_keeps_its_year():
+    fields = {"InvoiceDate": rest("date", "2026-03-04", "03/04/26"), "DueDate": rest("date", "2026-04-17", "17/04/26")}
+    assert [read(azure(fields)).payload[key] for key in ("issueDate", "dueDate")] == ["2026-04-03", "2026-04-17"]
+
+
+@pytest.mark.parametrize(("text", "expected"), [("Sent 17/03/2026.", "2026-04-03"), ("R-17/03/2026", "2026-03-04")])
+def test_a_date_anywhere_in_the_text_shows_the_order(text, expected):
+    response = azure({"InvoiceDate": rest("date", "2026-03-04", "03/04/2026")})
+    response["analyzeResult"]["content"] = text
+    document = {"text": text, "entities": [entity("invoice_date", "03/04/2026", {"text": "2026-03-04"})]}
+    assert read(response).payload["issueDate"] == read(document).payload["issueDate"] == expected
+
+
+@pytest.mark.parametrize(
+    ("rival", "expected"), [("2026-03-05", None), ("04.03.2026", "2026-03-04"), ("9:30", "2026-03-04")]
+)
+def test_of_two_dates_for_one_field_neither_counts(rival, expected):
+    reading = summary(INVOICE_RECEIPT_DATE=f"{rival} 2026-03-04", DUE_DATE="30.04.2026")
+    assert (reading.payload["issueDate"], len(reading.warnings)) == (expected, expected is None)
+
+
+@pytest.mark.parametrize(("text", "expected"), [("0.19", None), ("0.5%", D("0.5")), ("19", 19), ("0", 0)])
+def test_a_rate_that_may_be_a_fraction_is_null(text, expected):
+    assert read(azure({"Items": rows({"TaxRate": rest("string", text)})})).column("taxRate") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "content", "locale", "expected"),
+    [
+        ("$5.00", "", None, None),
+        ("$5.00", "", "en_CA", None),
+        ("$5.00", "", "en_US", "USD"),
+        ("$5.00", "All amounts in USD", None, "USD"),
+        ("US$5.00", "", None, "USD"),
+        ("$5.00 CAD", "", "en_US", "CAD"),
+        ("5,00 €", "", None, "EUR"),
+        ("5,00 zł", "", None, "PLN"),
+        ("5,00 kr", "", "en_US", None),
+        ("¥5", "", None, None),
+    ],
+)
+def test_azures_us_dollars_need_more_than_a_dollar_sign(text, content, locale, expected):
+    response = azure({"InvoiceTotal": money("5", text, "USD")})
+    response["analyzeResult"]["content"] = content
+    reading = read(response, locale)
+    assert (reading.payload["currency"], reading.payload["total"]) == (expected, 5)
+    assert len(reading.warnings) == (expected != "USD")
+
+
+@pytest.mark.parametrize(
+    ("symbol", "code", "expected"), [("$", "USD", None), ("£", "USD", "GBP"), ("kr", "SEK", "SEK")]
+)
+def test_a_symbol_outside_the_amounts_text_counts_too(symbol, code, expected):
+    total = rest("currency", {"amount": 5, "currencySymbol": symbol, "currencyCode": code}, "5.00")
+    assert read(azure({"InvoiceTotal": total})).payload["currency"] == expected
+
+
+def test_of_several_currencies_that_the_text_does_not_bear_out_none_counts():
+    reading = read(azure({"InvoiceTotal": money("5", "5.00", "EUR"), "SubTotal": money("5", "5.00", "CHF")}))
+    assert reading.payload["currency"] is None
+    assert reading.warnings == ["currency is null: the extractor gives several (CHF, EUR)."]
+
+
+def test_the_list_of_taxes_does_not_set_the_currency():
+    fields = {"InvoiceTotal": rest("number", 5), "TaxDetails": rows({"Amount": money("1", "1.00", "SEK")})}
+    assert read(azure(fields)).payload["currency"] is None
+
+
+def test_an_amount_printed_in_another_currency_is_null():
+    reading = read(azure(FIELDS | {"TotalTax": money("84", "84,00 USD", "USD")}))
+    assert (reading.payload["currency"], reading.payload["taxTotal"]) == ("EUR", None)
+    assert "it is in USD, but the invoice is in EUR" in reading.warnings[0]
 
 
 @pytest.mark.parametrize("text", ["/6.50", "12.50 K", "12.50 CR", "1,234", "1.00 2.00"])
@@ -207,23 +396,51 @@ def test_dirty_text_is_null_with_a_warning_that_quotes_it(text):
     assert [text in warning for warning in reading.warnings] == [True]
 
 
-def test_of_several_totals_the_most_confident_counts_and_the_others_are_named():
+def test_confidence_does_not_decide_between_totals():
     reading = read(textract(page(found("TOTAL", "$6.05", 50), found("TOTAL", "60.5", 95), found("TOTAL", "$60.50", 9))))
-    assert reading.payload["total"] == D("60.5")
-    assert reading.warnings == ["total: the extractor is most confident of '60.5', but also found '$6.05'."]
+    assert reading.payload["total"] is None
+    assert reading.warnings == ["total is null: the extractor found '60.5', '$6.05', and nothing says which is right."]
 
 
-@pytest.mark.parametrize(("total", "warnings"), [("109.00", 0), ("118.00", 1)])
-def test_two_equal_taxes_give_a_warning_unless_one_makes_up_the_total(total, warnings):
-    reading = read(textract(page(found("SUBTOTAL", "100"), *[found("TAX", "9.00")] * 2, found("TOTAL", total))))
-    assert ["9.00 2 times" in warning for warning in reading.warnings] == [True] * warnings
+@pytest.mark.parametrize(
+    ("lines", "fields", "key", "expected"),
+    [
+        (["100"], {"TAX": "19", "TOTAL": "100 200 119"}, "total", 119),
+        (["60"], {"TOTAL": "0 60"}, "total", 60),
+        (["100"], {"TOTAL": "100 119"}, "total", None),
+        ([], {"TOTAL": "60 70"}, "total", None),
+        ([], {"TOTAL": "Paid 70"}, "total", 70),
+        ([], {"TOTAL": "70CR 70"}, "total", None),
+        ([], {"SUBTOTAL": "100", "TAX": "9 9", "TOTAL": "109"}, "taxTotal", 9),
+        ([], {"SUBTOTAL": "100", "TAX": "9 9", "TOTAL": "118"}, "taxTotal", 18),
+        ([], {"SUBTOTAL": "100", "TAX": "5 7% 7", "TOTAL": "112"}, "taxTotal", 12),
+        ([], {"TAX": "9 9", "TOTAL": "118"}, "taxTotal", None),
+        (["40", "60"], {"SUBTOTAL": "40 100", "TAX": "19", "TOTAL": "119"}, "netTotal", 100),
+    ],
+)
+def test_of_several_figures_only_one_that_adds_up_counts(lines, fields, key, expected):
+    reading = summary(lines, **fields)
+    assert reading.payload[key] == expected
+    assert [warning.startswith(f"{key} is null") for warning in reading.warnings] == [True] * (expected is None)
 
 
-def test_textract_names_a_party_by_its_group():
-    roles = ["RECEIVER_SHIP_TO", "RECEIVER_BILL_TO", "VENDOR"]
-    names = [found("NAME", role.lower()) | {"GroupProperties": [{"Types": [role]}]} for role in roles]
-    invoice = read(textract(page(*names))).payload
-    assert (invoice["seller"]["name"], invoice["buyer"]["name"]) == ("vendor", "receiver_bill_to")
+def test_of_a_lines_amounts_that_of_its_price_counts():
+    line = [found("QUANTITY", "2"), found("UNIT_PRICE", "3.55"), found("PRICE", "3.55", 99), found("PRICE", "7.10", 50)]
+    assert read(textract(page(lines=[line]))).column("amount") == [D("7.10")]
+
+
+@pytest.mark.parametrize("seller", [["VENDOR"], ["VENDOR_SUPPLIER"], ["VENDOR_REMIT_TO"], ["OTHER", "VENDOR_SUPPLIER"]])
+def test_textract_names_a_party_by_its_group(seller):
+    def in_group(name, text, *types):
+        return found(name, text) | {"GroupProperties": [{"Types": list(types)}]}
+
+    fields = [in_group("NAME", "Depot", "RECEIVER_SHIP_TO"), in_group("NAME", "Bakery", "RECEIVER_BILL_TO")]
+    fields += [in_group("TAX_PAYER_ID", "GB1", "RECEIVER_BILL_TO"), in_group("NAME", "Mill", *seller)]
+    invoice = read(textract(page(*fields, in_group("NAME", "Bank", "VENDOR_REMIT_TO")))).payload
+    assert (invoice["seller"], invoice["buyer"]) == (
+        {"name": "Mill", "taxId": None},
+        {"name": "Bakery", "taxId": "GB1"},
+    )
 
 
 def test_the_pages_of_one_invoice_are_one_invoice():
@@ -246,9 +463,16 @@ def test_the_pages_of_one_invoice_are_one_invoice():
         ("several invoices", azure(FIELDS, FIELDS | {"InvoiceId": rest("string", "R-18")})),
         ("several invoices", azure({"Total": rest("number", 1)}, {"Total": rest("number", 2)}, model="receipt")),
         ("several invoices", {"entities": [entity("invoice_id", "1"), entity("invoice_id", "2", on_page=1)]}),
-        ("one page of several", TEXTRACT | {"NextToken": "x"}),
-        ("one page of several", textract(page(index=21), JobStatus="SUCCEEDED")),
-        ("one page of several", DOCUMENT_AI | {"shardInfo": {"shardCount": "2"}}),
+        ("only part", TEXTRACT | {"NextToken": "x"}),
+        ("only part", textract(page(index=21), JobStatus="SUCCEEDED")),
+        ("only part", DOCUMENT_AI | {"shardInfo": {"shardCount": "2"}}),
+        ("it has 0, 0", [shard(0), shard(0, "B")]),
+        ("it has 0, 1, 1", [shard(0), shard(1), shard(1, "B")]),
+        ("it has 1 of 3 pages", TEXTRACT | {"DocumentMetadata": {"Pages": 3}}),
+        ("pages [2]: TOO_LONG", TEXTRACT | {"Warnings": [{"ErrorCode": "TOO_LONG", "Pages": [2]}]}),
+        ("same page twice", [TEXTRACT | {"NextToken": "x"}, TEXTRACT]),
+        ("same response twice", [azure(FIELDS)] * 2),
+        ("same response twice", [DOCUMENT_AI] * 2),
         ("FAILED: Too blurred", {"JobStatus": "FAILED", "StatusMessage": "Too blurred"}),
         ("PARTIAL_SUCCESS", TEXTRACT | {"JobStatus": "PARTIAL_SUCCESS"}),
         ("ThrottlingException", {"__type": "ThrottlingException", "Message": "Slow down"}),
@@ -287,12 +511,32 @@ def places(value):
         yield from places(member)
 
 
+def frame(value):
+    """The containers around a response's fields. Damage to these may make it unrecognisable, or incomplete."""
+    yield value
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        if key in ("ExpenseDocuments", "DocumentMetadata", "analyzeResult", "documents", 0):
+            yield from frame(member)
+
+
+def invoice_or_refusal(response):
+    try:
+        return read(response)
+    except UnreadableDocument as refused:
+        return refused
+
+
 @settings(max_examples=400)
 @given(st.sampled_from([TEXTRACT, azure(FIELDS), JS_FIELDS, DOCUMENT_AI]), st.data())
-def test_no_value_in_any_place_crashes_a_reader(response, data):
+def test_damage_in_one_place_leaves_an_invoice_with_the_right_total_or_none(response, data):
     response = copy.deepcopy(response)
     holder, key = data.draw(st.sampled_from(list(places(response))))
+    is_in_a_field = not any(holder is each for each in frame(response))
     holder[key] = data.draw(st.sampled_from([None, True, -1, D("1e99"), "", "x", [], [None], [[]], {}, {"a": 1}]))
-    with suppress(UnreadableDocument):
-        reading = read(response)
-        assert reading is None or list(reading.payload) == list(EXPECTED)
+    reading = invoice_or_refusal(response)
+    if isinstance(reading, UnreadableDocument) and "too many digits" in str(reading):
+        assert holder[key] == D("1e99")
+    elif is_in_a_field:
+        assert list(reading.payload) == list(EXPECTED)
+        assert list(check_shape(reading.payload)) == []
+        assert reading.payload["total"] in (1284, None, holder[key])
