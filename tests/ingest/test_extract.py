@@ -2,8 +2,10 @@ from decimal import Decimal as D
 
 import pytest
 
+from ingest.nodes.extract import Extract
 from ingest.readers.extractors import recognition
 from loops.definitions.publishing import plan_of
+from loops.editor.controls import node_form
 from loops.models import Version
 from loops.runs.wording import place_of, sentence
 from stores.values.codec import decode
@@ -49,6 +51,17 @@ def test_arrays_names_the_elements_of_other_xml_that_are_always_arrays():
     described = run(extract(arrays=["line"]), b'<order id="007"><line>1</line><note>x</note></order>')
     assert described["result"] == {"order": {"@id": "007", "line": ["1"], "note": "x"}}
     assert step(described, "extract")["metadata"] == {"format": "xml"}
+
+
+def test_the_editor_and_the_api_schema_offer_the_settings_that_refusals_name():
+    form = node_form({"type": "extract", "config": {"headerRow": 0}})
+    controls = {control.key: (control.widget, control.text) for control in form.children}
+    assert [controls[key] for key in ("headerRow", "footerRows", "arrays")] == [
+        ("number", "0"),
+        ("number", ""),
+        ("list", ""),
+    ]
+    assert {"footerRows", "arrays"} <= Extract.model_json_schema()["properties"].keys()
 
 
 def test_a_country_is_refused_as_a_locale_but_a_version_that_has_one_still_runs(api):

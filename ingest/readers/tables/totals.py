@@ -58,6 +58,9 @@ def without_totals(header: Row, body: list[Row], footer_rows: int | None, droppe
             if footer_rows != 0 and _is_doubtful(row, kept, is_in_footer, bool(first_total), sums):
                 count = len(body) - (first_total or index) + dropped if is_in_footer else None
                 raise _doubtful_total(row.number, row.first, count)
+            if footer_rows != 0 and row.has_figures and _LABEL.fullmatch(_label(row)):
+                doubt = "but is no sum and line items follow it, so it was kept"
+                notes.warn(f"Row {row.number} says {listed([row.first])}, {doubt}.", row=row.number)
             kept.append(row)
     if footer_rows != 0 and kept and kept[-1] is body[-1]:
         _refuse_late_label(kept, dropped)

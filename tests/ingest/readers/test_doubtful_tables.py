@@ -105,6 +105,13 @@ def test_a_total_is_found_by_a_later_cell_only_if_its_row_has_gaps():
     assert read(f"{lines}B,Total,l,9.00\n").column("sku") == ["A", "B"]
 
 
+def test_a_full_row_called_total_among_the_line_items_is_kept_with_a_warning():
+    document = f"{LINES}Total,Diesel,9.00\nC,Rye,4.00\n"
+    assert read(document).column("sku") == ["A", "B", "Total", "C"]
+    assert [warning[:18] for warning in read(document).warnings] == ["Row 4 says 'Total'"]
+    assert read(document, footerRows=0).warnings == []
+
+
 def test_a_sum_that_is_carried_forward_is_no_line_item():
     assert read(f"{LINES}Carried forward,,3.00\nC,Rye,4.00\n").column("sku") == ["A", "B", "C"]
 

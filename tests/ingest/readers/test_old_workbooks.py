@@ -112,6 +112,11 @@ def test_the_kinds_of_cell_in_ods(attributes, value):
     assert (reading.column("word"), len(reading.warnings)) == ([value] * 2, 0 if value else 2)
 
 
+def test_the_text_of_an_ods_cell_without_a_type_is_read():
+    untyped = "<table:table-cell><text:p>A-1</text:p></table:table-cell>"
+    assert read(ods_table(ods_row(WORD), ods_row(untyped))).column("word") == ["A-1"]
+
+
 def test_a_small_file_that_spans_billions_of_cells_is_refused():
     gap = '<table:table-cell table:number-columns-repeated="16000"/>'
     assert "Unpacked" in refusal(xlsb({"Data": [["a"], *[[]] * 500_000, [None] * 16_000 + ["b"]]}))

@@ -9,7 +9,7 @@ from lxml import etree
 
 from ingest.readers.reading import encrypted_workbook
 from ingest.readers.tables.calamine.book import CellDetail
-from ingest.readers.tables.grid import UNCALCULATED, BrokenCell, CellBudget, Merge
+from ingest.readers.tables.grid import CELL_BYTES, UNCALCULATED, BrokenCell, CellBudget, Merge, tidy_text
 from ingest.readers.tables.layouts import Layout, iso_moment, layout_of
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -51,7 +51,8 @@ class OdsDetails:
             down, across = _count(cell, "number-rows-spanned") - 1, _count(cell, "number-columns-spanned") - 1
             if not ((shown := _shown(cell)) or down or across):
                 continue
-            self._budget.spend(len(numbers) * len(columns) * len(CellDetail._fields))
+            size = len(CellDetail._fields) + (len(shown) // CELL_BYTES if isinstance(shown, str) else 0)
+            self._budget.spend(len(numbers) * len(columns) * size)
             for number, column in ((number, column) for number in numbers for column in columns):
                 if shown:
                     yield CellDetail(number, column, shown)
@@ -71,6 +72,9 @@ def _shown(cell: Any) -> Layout | BrokenCell | str | None:
         return _time(duration)
     if paragraph is None:
         return UNCALCULATED if has_formula and not kind else None
+    if not has_formula and not kind:
+        # A spreadsheet shows the text of a cell without a type, but calamine skips it.
+        return tidy_text("\n".join("".join(each.itertext()) for each in cell.iterfind(f"{_TEXT}p"))) or None
     if not has_formula and kind not in ("float", "currency"):
         return None
     text = "".join(paragraph.itertext()).strip()[:300]
