@@ -125,6 +125,10 @@ def test_a_small_file_that_spans_billions_of_cells_is_refused():
     assert "Unpacked" in refusal(xml_2003_of(f'<Worksheet ss:Name="S"><Table>{far}</Table></Worksheet>'))
 
 
+def test_a_repeated_text_counts_each_time():
+    assert "Unpacked" in refusal(ods_table(ods_row(WORD), ods_row(WORD.replace("word", "x" * 100_000), repeats=2_700)))
+
+
 def test_another_office_97_document_is_refused():
     assert "no XLS workbook" in refusal(container(b"text", "WordDocument"))
 

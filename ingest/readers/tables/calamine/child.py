@@ -15,6 +15,8 @@ from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, Shee
 
 # What a cell takes in calamine, with room for a growing vector and for the text.
 _BYTES_PER_CELL = 48
+# This much text counts as one more cell.
+_CHARACTERS_PER_CELL = 8
 
 
 def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
@@ -29,12 +31,17 @@ def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
         if cells > max_cells:
             raise MemoryError
         numbered = enumerate(sheet.to_python(skip_empty_area=False), 1)
+        rows = {number: row for number, row in numbered if row.count("") < len(row)}
+        # A text is stored once, but the payload repeats it.
+        cells += sum(len(cell) for row in rows.values() for cell in row if type(cell) is str) // _CHARACTERS_PER_CELL
+        if cells > max_cells:
+            raise MemoryError
         sheets.append(
             {
                 "title": about.name,
                 "position": position,
                 "is_visible": about.visible == SheetVisibleEnum.Visible,
-                "rows": {number: row for number, row in numbered if row.count("") < len(row)},
+                "rows": rows,
                 "merges": sheet.merged_cell_ranges or [],
             }
         )
