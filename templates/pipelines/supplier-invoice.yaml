@@ -33,16 +33,16 @@ nodes:
       key: "{{ id.payload.taxId or id.payload.name }} / {{ id.payload.kind }} / {{ id.payload.number }}"
       value: "{{ extract.payload }}"
       ifExists: fail
-  # A second key finds a copy that lacks the tax id, or the separators in its number, by name and total.
-  - {name: spellings, type: loop, config: {source: "{{ [id.payload.number, id.payload.bareNumber] | unique }}"}}
+  # Further keys, with the total, find a copy that lacks the tax id or the separators in its number.
+  - {name: spellings, type: loop, config: {source: "{{ [[id.payload.name, id.payload.number], [id.payload.name,
+      id.payload.bareNumber], [id.payload.taxId, id.payload.bareNumber]] | selectattr('0') | unique }}"}}
   - name: save_spelling
     type: store
     parent: spellings
     config:
       mode: set
       store: invoice-spellings
-      key: "{{ id.payload.name or id.payload.taxId }} / {{ id.payload.kind }}
-        / {{ spellings.payload.item }} / {{ extract.payload.total | round(2) }}"
+      key: "{{ spellings.payload.item | join(' / ') }} / {{ id.payload.kind }} / {{ extract.payload.total | round(2) }}"
       value: "{{ save_header.payload.key }}"
       ifExists: fail
   - {name: lines, type: loop, config: {source: "{{ extract.payload.lineItems }}"}}

@@ -180,6 +180,7 @@ def test_a_copy_is_refused_in_any_spelling(match, name):
     sellers = [{}, NAME_ONLY, {"seller": {"name": "Mühle GmbH", "taxId": "12/345"}}]
     copies = [invoice(number, item(1), **seller) for number in numbers for seller in sellers]
     copies.append(invoice("RE-26-007", item(2), seller={"name": "The Mill", "taxId": "de 136.695-976"}))
+    copies.append(invoice("RE26007", item(1), seller={"name": "The Mill", "taxId": "DE136695976"}))
     copies.append(invoice("RE-26-007", item(1, "2.5"), **NAME_ONLY))
     assert [failure(through(name, copy))[0] for copy in copies] == ["key_exists"] * len(copies)
     assert [value["number"] for value in values(HEADERS[name])] == ["RE-26-007"]
