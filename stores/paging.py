@@ -2,28 +2,34 @@
 
 from typing import Any
 
+from stores.hidden import Hidden
 from stores.sql import query
 from stores.values.codec import decode
 
 _LIVE_ENTRIES = "FROM stores_entry WHERE store_id = %(store)s AND NOT reverted"
 
 
-def lay_out(store_id: int, size: int, max_pages: int) -> tuple[int, list[int]]:
+def lay_out(store_id: int, size: int, max_pages: int, hidden: Hidden) -> tuple[int, list[int]]:
     """How many entries there are, and the positions between which their first pages lie."""
     [(count, last, starts)] = query(
         f"""
         SELECT count(*), max(position),
                array_agg(position ORDER BY position) FILTER (WHERE rank %% %(size)s = 0 AND rank / %(size)s <= %(max)s)
-        FROM (SELECT position, row_number() OVER (ORDER BY position) - 1 AS rank {_LIVE_ENTRIES}) entry
+        FROM (
+            SELECT position, row_number() OVER (ORDER BY position) - 1 AS rank {_LIVE_ENTRIES} AND {hidden.is_visible()}
+        ) entry
         """,
-        {"store": store_id, "size": size, "max": max_pages},
+        {"store": store_id, "size": size, "max": max_pages} | hidden.parameters(store_id),
     )
     return count, [*starts, last + 1][: max_pages + 1] if count else []
 
 
-def read_page(store_id: int, start: int, end: int) -> list[dict[str, Any]]:
+def read_page(store_id: int, start: int, end: int, hidden: Hidden) -> list[dict[str, Any]]:
     rows = query(
-        f"SELECT key, value::text {_LIVE_ENTRIES} AND position >= %(start)s AND position < %(end)s ORDER BY position",
-        {"store": store_id, "start": start, "end": end},
+        f"""
+        SELECT key, value::text {_LIVE_ENTRIES} AND {hidden.is_visible()}
+        AND position >= %(start)s AND position < %(end)s ORDER BY position
+        """,
+        {"store": store_id, "start": start, "end": end} | hidden.parameters(store_id),
     )
     return [{"key": key, "value": decode(value)} for key, value in rows]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from stores.hidden import Hidden
 from stores.sql import query
 from stores.values.arithmetic import NUMBER_TYPES, Number, add
 from stores.values.codec import decode, encode
@@ -33,7 +34,9 @@ def follow(value: Any, path: Sequence[str]) -> Any:
     return value
 
 
-def _ask(statement: str, question: "Question", keys: list[str], now: datetime, **more: Any) -> list[tuple[Any, ...]]:
+def _ask(
+    statement: str, question: "Question", keys: list[str], now: datetime, hidden: Hidden, **more: Any
+) -> list[tuple[Any, ...]]:
     """Runs the statement once a key. Each row starts with its key."""
     since = "-infinity" if question.within_days is None else now - timedelta(days=question.within_days)
     return query(
@@ -42,7 +45,8 @@ def _ask(statement: str, question: "Question", keys: list[str], now: datetime, *
         "SET LOCAL enable_sort = off;"
         f"SELECT asked.key, answer.* FROM json_array_elements_text(%(keys)s) asked (key), LATERAL ({statement}) answer",
         # As JSON, because the driver writes an array element by element.
-        {"store": question.store_id, "keys": encode(keys).decode(), "since": since, **more},
+        {"store": question.store_id, "keys": encode(keys).decode(), "since": since, **more}
+        | hidden.parameters(question.store_id),
     )
 
 
@@ -53,10 +57,13 @@ class Newest(msgspec.Struct, frozen=True):
     within_days: int | None
     limit: int | None
 
-    def ask(self, keys: list[str], now: datetime) -> dict[str, list[str]]:
+    def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, list[str]]:
         answers: dict[str, list[str]] = {key: [] for key in keys}
-        statement = f"SELECT position, value::text {_ENTRIES_OF_KEY} ORDER BY key DESC, position DESC LIMIT %(limit)s"
-        for key, _, value in sorted(_ask(statement, self, keys, now, limit=self.limit), reverse=True):
+        statement = f"""
+            SELECT position, value::text {_ENTRIES_OF_KEY} AND {hidden.is_visible()}
+            ORDER BY key DESC, position DESC LIMIT %(limit)s
+        """
+        for key, _, value in sorted(_ask(statement, self, keys, now, hidden, limit=self.limit), reverse=True):
             answers[key].append(value)
         return answers
 
@@ -85,15 +92,17 @@ class Statistics(msgspec.Struct, frozen=True):
     within_days: int | None
     path: tuple[str, ...]
 
-    def ask(self, keys: list[str], now: datetime) -> dict[str, Tally]:
+    def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, Tally]:
         statement = f"""
             SELECT count(*), count(number), count(*) FILTER (WHERE kind IS NULL OR kind NOT IN ('number', 'null')),
                    json_build_array(coalesce(sum(number), 0), min(number), max(number))::text
-            FROM (SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} ORDER BY key OFFSET 0) entry (field),
+            FROM (
+                SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} AND {hidden.is_visible()} ORDER BY key OFFSET 0
+            ) entry (field),
                  json_typeof(field) kind,
                  LATERAL (SELECT CASE kind WHEN 'number' THEN field::text::numeric END) parsed (number)
         """
-        rows = _ask(statement, self, keys, now, path=list(self.path))
+        rows = _ask(statement, self, keys, now, hidden, path=list(self.path))
         return {key: Tally(entries, numbers, misfits, *decode(sums)) for key, entries, numbers, misfits, sums in rows}
 
 
@@ -101,8 +110,10 @@ class Exists(msgspec.Struct, frozen=True):
     store_id: int
     within_days: None = None
 
-    def ask(self, keys: list[str], now: datetime) -> dict[str, bool]:
-        rows = _ask(f"SELECT true {_ENTRIES_OF_KEY} ORDER BY key LIMIT 1", self, keys, now)
+    def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, bool]:
+        # The oldest entry decides: one that others add after the reader's own does not make that a duplicate.
+        statement = f"SELECT {hidden.is_visible()} {_ENTRIES_OF_KEY} ORDER BY key, position LIMIT 1"
+        rows = _ask(statement, self, keys, now, hidden)
         return dict.fromkeys(keys, False) | dict(rows)
 
 

@@ -7,6 +7,7 @@ class Fault(TypedDict):
     code: str
     detail: str
     node: NotRequired[str]
+    field: NotRequired[str]
 
 
 def sentence(fault: Fault) -> str:

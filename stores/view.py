@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
 
+from stores.hidden import NOTHING, Hidden
 from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
-from stores.sql import prepared
+from stores.reads import Reads, Revision, current_revisions
 from stores.values.codec import decode
 from stores.writes import Write
 
-# A Store's last position and its count. A write raises the first; a revert or a pruning lowers the second.
-Revision = tuple[int, int]
+# How long an answer about the last N days is trusted. Old entries leave that window without any write.
+_WINDOW_TOLERANCE = timedelta(minutes=1)
 
 
 class HeldWrites:
@@ -54,48 +56,67 @@ class StoreView:
 
     def __init__(self) -> None:
         self.held = HeldWrites()
-        # What a dry run would have committed by now. Its reads see these as they see real entries.
+        # Writes that reads see as real entries, although they are not in the database: those of a dry run, and those
+        # that wait to share a transaction with the next steps.
         self.pretended = HeldWrites()
-        self.forget_reads()
+        self.reads, self.hidden = Reads(), NOTHING
+        self.forget_answers()
 
-    def forget_reads(self) -> None:
-        self._answers: dict[Question, dict[str, Any]] = defaultdict(dict)
+    def forget_answers(self) -> None:
+        self._answers_by_hidden: dict[Hidden, dict[Question, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
         # Of each Store that was read, from just before that.
         self._revisions: dict[int, Revision] = {}
         self._read_whole: set[int] = set()
         self._now = timezone.now()
+        self.start_step(self.reads, self.hidden)
+
+    def start_step(self, reads: Reads, hidden: Hidden) -> None:
+        """From now on, record each key that is read in `reads`, and leave the `hidden` entries out of all answers."""
+        self.reads, self.hidden = reads, hidden
+        self._answers = self._answers_by_hidden[hidden]
 
     @property
     def has_read(self) -> bool:
         return bool(self._revisions)
 
-    def is_current(self) -> bool:
-        """Whether every answer would be the same now. It stays so only while the Stores are locked."""
-        changed = {id for id, now in _revisions_of(list(self._revisions)).items() if now != self._revisions[id]}
-        doubtful = [(question, known) for question, known in self._answers.items() if question.store_id in changed]
+    def is_current(self, revisions: dict[int, Revision]) -> bool:
+        """Whether every answer would be the same at these revisions. It stays so only while the Stores are locked."""
+        changed = {store_id for store_id, then in self._revisions.items() if revisions[store_id] != then}
         return changed.isdisjoint(self._read_whole) and all(
-            question.ask(list(known), self._now) == known for question, known in doubtful
+            question.ask(list(known), self._now, hidden) == known
+            for hidden, answers in self._answers_by_hidden.items()
+            for question, known in answers.items()
+            if question.store_id in changed
         )
 
-    def _note_revision(self, store_id: int) -> None:
+    def _revision(self, store_id: int) -> Revision:
         if store_id not in self._revisions:
-            self._revisions |= _revisions_of([store_id])
+            self._revisions |= current_revisions([store_id])
+        return self._revisions[store_id]
 
     def prefetch(self, question: Question, keys: Iterable[str]) -> None:
         if unknown := set(keys).difference(self._answers[question]):
-            self._note_revision(question.store_id)
-            self._answers[question].update(question.ask(list(unknown), self._now))
+            self._revision(question.store_id)
+            self._answers[question].update(question.ask(list(unknown), self._now, self.hidden))
 
-    def rely_on_all(self, store_id: int) -> None:
-        """For a reader of the whole Store."""
-        self._note_revision(store_id)
+    def rely_on_all(self, store_id: int, is_snapshot: bool) -> None:
+        """Record a read of the whole Store. A snapshot must be current at the next commit, and not afterwards."""
+        revision = self._revision(store_id)
         self._read_whole.add(store_id)
+        if not is_snapshot:
+            self.reads.add(store_id, revision, None)
 
     def _answer(self, question: Question, key: str) -> Any:
         known = self._answers[question]
         if key not in known:
             self.prefetch(question, [key])
-        return known[key]
+        answer = known[key]
+        # A key that `ifExists` found free is written in the same commit, so that answer is never needed again.
+        if answer is not False:
+            self.reads.add(question.store_id, self._revisions[question.store_id], key)
+        if question.within_days:
+            self.reads.expire_by(self._now + _WINDOW_TOLERANCE)
+        return answer
 
     def _layers(self, include_held: bool) -> list[HeldWrites]:
         return [self.pretended, self.held] if include_held else [self.pretended] if self.pretended.writes else []
@@ -114,9 +135,3 @@ class StoreView:
         for layer in self._layers(include_held):
             tally = layer.tally(question, key, tally)
         return tally
-
-
-def _revisions_of(store_ids: list[int]) -> dict[int, Revision]:
-    rows = prepared("SELECT id, last_position, entry_count FROM stores_store WHERE id = ANY(%s)", [store_ids])
-    # The editor tries drafts on Stores that do not exist yet.
-    return dict.fromkeys(store_ids, (0, 0)) | {id: (position, count) for id, position, count in rows}

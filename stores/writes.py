@@ -54,17 +54,16 @@ def to_key(value: Any) -> str:
     return value
 
 
-def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> None:
-    """Adds the writes of these steps, in order. The caller holds the lock of each Store."""
+def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> list[Batch]:
+    """Adds the writes of these steps, in order, and returns their batches. The caller holds the lock of each Store."""
     by_store: dict[int, dict[Origin | None, list[Write]]] = defaultdict(lambda: defaultdict(list))
     for origin, writes in steps:
         for write in writes:
             by_store[write.store_id][Origin(origin.run, *write.step) if origin and write.step else origin].append(write)
-    for store_id, batches in by_store.items():
-        _append(store_id, batches)
+    return [batch for store_id, batches in by_store.items() for batch in _append(store_id, batches)]
 
 
-def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> None:
+def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> list[Batch]:
     count = sum(map(len, batches.values()))
     [(position, now)] = prepared(
         "UPDATE stores_store SET entry_count = entry_count + %(count)s, last_position = last_position + %(count)s"
@@ -88,6 +87,7 @@ def _append(store_id: int, batches: dict[Origin | None, list[Write]]) -> None:
     )
     for _ in range(0, count, _ROWS_PER_COPY):
         _copy(islice(rows, _ROWS_PER_COPY))
+    return records
 
 
 def _copy(rows: Iterable[tuple[Any, ...]]) -> None:

@@ -16,6 +16,7 @@ from ingest.readers.reading import UnreadableDocument
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.runs.entries import add_origins
+from loops.admin.totals import totals_over
 from loops.runs.wording import entries
 from stores.admin.pages import require
 from stores.admin.stores import StoreAdmin
@@ -76,6 +77,7 @@ admin.site.unregister(Store)
 @admin.register(Store)
 class ImportingStoreAdmin(StoreAdmin):
     add_origins = staticmethod(add_origins)
+    totals_over = staticmethod(totals_over)
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("<slug:slug>/import/", self.import_view, "import"), *super().get_urls()]

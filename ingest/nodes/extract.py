@@ -8,11 +8,8 @@ from ingest.readers.reading import Note, Notes, UnreadableDocument, UnreadableTa
 from ingest.readers.recognition import ACCEPTED, read_document
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
-from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.report import Report
 from loops.engine.frame import Frame
 from loops.engine.outcome import Finding, Outcome, StepFailure
-from loops.expressions.locales import country_mistaken_for_locale
 from loops.models import Run
 from loops.nodes.base import NodeType
 from loops.nodes.schemas import JSONSchema
@@ -23,14 +20,11 @@ class Extract(NodeType, TableOptions):
 
     type_name = "extract"
     is_correctable = True
+    is_correctable_by_default = True
     loop_advice = "Put it before the Loop, and loop over its payload."
 
     arrays: list[str] = Field([], description="Of XML: the elements that are arrays even when there is only one.")
     json_schema: JSONSchema | None = Field(None, alias="schema", description="A JSON Schema for the payload.")
-
-    def inspect(self, node: GraphNode, plan: Plan, report: Report) -> None:
-        if plan.locale and (mistake := country_mistaken_for_locale(plan.locale)):
-            report.fault("invalid_config", f"locale: {mistake}.")
 
     def run(self, frame: Frame) -> Outcome:
         upload, notes, locale = frame.scope[frame.plan.graph.starts[0]], Notes(), frame.plan.locale

@@ -7,10 +7,13 @@ from pydantic import Field, model_validator
 from ingest.models import Document
 from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
 from loops.definitions.graph import GraphNode
+from loops.definitions.publishing import plan_of
 from loops.engine import transitions
+from loops.engine.dry_runs import Unchecked
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
+from loops.engine.trying import try_run
 from loops.expressions.sizes import measure
 from loops.models import Run
 from loops.nodes.fields import Source, WholeNumber
@@ -19,6 +22,8 @@ from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
 from stores.refusals import Conflict
 from stores.values.codec import shorten
+from stores.view import HeldWrites
+from stores.writes import Write
 
 MAX_PARTS = 10_000
 
@@ -45,17 +50,48 @@ class Split(HandsOn):
         if started := _started_before(frame):
             # Its list may have changed, and then no part would be what it was.
             return _waiting(started, effect={"target": {}, "contents": dict.fromkeys(started)})
+        target, contents = self._documents(frame)
+        if not contents:
+            return Outcome({"runs": []}, {"runCount": 0})
+        return _waiting(list(contents), effect={"target": target, "contents": contents})
+
+    def _documents(self, frame: Frame) -> tuple[dict[str, int], dict[str, str]]:
+        """Give the pipeline that gets the parts, and each part's JSON by the id of its run."""
         parts = self._parts(frame)
         if len(parts) > MAX_PARTS:
             message = f"The source has {len(parts):,} parts, which exceeds the maximum of {MAX_PARTS:,}."
             raise StepFailure("too_many_items", f"{message} Make them larger, or use a Repeat.")
         target, contents = self.target(frame), {}
-        if not parts:
-            return Outcome({"runs": []}, {"runCount": 0})
         for index, (key, items) in enumerate(parts):
             part = {"index": index, "key": key, "items": items}
             contents[run_id(frame, [target["pipeline_id"], part], index)] = as_content(part, f"Part {index + 1}")
-        return _waiting(list(contents), effect={"target": target, "contents": contents})
+        return target, contents
+
+    def error_rules(self) -> list[str]:
+        return ["the parts"]
+
+    def run_partly(self, frame: Frame) -> Outcome:
+        """Start no run, but dry-run each part: the other pipeline's checks can fail this run."""
+        outcome = super().run_partly(frame)
+        if not self.names_needed(frame).isdisjoint(frame.passed_over):
+            return outcome
+        target, contents = self._documents(frame)
+        plan, run, unchecked = plan_of(target["version_id"]), frame.run, dict[str, None]()
+        # Each part sees what this run and the parts before it would have stored.
+        earlier = HeldWrites()
+        earlier.writes += frame.stores.pretended.writes
+        for number, content in enumerate(contents.values(), 1):
+            document = derived_document(run, content, f"part-{number}")
+            child = Run(document=document.id, user_id=run.user_id, depth=run.depth + 1, **target)
+            child.cache["document"] = document
+            error, _, writes = try_run(child, plan, earlier)
+            if error:
+                raise StepFailure("child_failed", f"Part {number} would fail: {shorten(error['message'], 500)}")
+            earlier.writes += (Write(plan.store_ids[each["store"]], each["key"], each["value"]) for each in writes)
+            for rules in Unchecked.of(child).by_node().values():
+                unchecked |= dict.fromkeys(f"{rule} of {plan.slug}" for rule in rules)
+        Unchecked.of(run).set(frame.node, frame.path, list(unchecked))
+        return outcome
 
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
         items = self.source.array(frame.scope)

@@ -23,6 +23,7 @@ class Upload(NodeType):
     starts_pipeline = True
     in_repeat = False
     is_correctable = True
+    is_correctable_by_default = True
     loop_advice = "It starts the pipeline, at the top level."
 
     def run(self, frame: Frame) -> Outcome:

@@ -13,7 +13,6 @@ from rich.text import Text
 
 from loops.models import Delivery, Run
 from loops.runs.reading import describe_run
-from loops.runs.serverless import offspring
 from loops.runs.wording import place_of, sentence
 from stores.refusals import Refusal
 from stores.values.codec import encode, printable, shorten
@@ -62,7 +61,7 @@ def print_pause(console: Console, file: Path, until: datetime) -> None:
 
 def print_loose_ends(console: Console, file: Path, run: Run) -> None:
     """What the run has set going that did not end well, or has not ended."""
-    started = offspring(run)
+    started = run.offspring()
     notices = [
         f"The forwarded run {each.id} of {each.pipeline}: {sentence(each, describe_run(each))}"
         for each in started

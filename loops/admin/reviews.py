@@ -17,7 +17,8 @@ from loops.admin.sheets.forms import SheetForm
 from loops.admin.sheets.marks import marks_in
 from loops.definitions.publishing import plan_of
 from loops.models import Review
-from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, reject
+from loops.nodes.review.edits import NO_FIELDS
+from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, editable_fields, reject
 from loops.runs.wording import place_of
 from stores.admin.pages import RecordAdmin, minute, number_in, require
 from stores.refusals import Refusal
@@ -96,8 +97,8 @@ class ReviewAdmin(RecordAdmin):
         add_filenames([review.run])
         may_decide = review.status == Review.Status.PENDING and request.user.has_perm(_DECIDE)
         marks = marks_in(review.value, review.run, review.findings)
-        locale, editable = plan_of(review.run.version_id).locale, may_decide and review.editable
-        form = SheetForm(request.POST if may_decide and request.POST else None, review.value, marks, locale, editable)
+        locale, fields = plan_of(review.run.version_id).locale, editable_fields(review) if may_decide else NO_FIELDS
+        form = SheetForm(request.POST if may_decide and request.POST else None, review.value, marks, locale, fields)
         if "decision" in request.POST:
             require(request, _DECIDE)
             if self._decide(request, review, form):

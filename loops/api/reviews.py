@@ -30,7 +30,7 @@ class ReviewEndpoint(PipelineEndpoint):
     needs = {"GET": ("loops.view_review",), "POST": ("loops.decide_review",)}
 
     def reviews(self) -> QuerySet[Review]:
-        return Review.objects.filter(run__in=self.runs()).select_related("decided_by")
+        return Review.objects.filter(run__in=self.runs()).select_related("decided_by", "run")
 
     def review(self, id: UUID) -> Review:
         return get_object_or_404(self.reviews(), pk=id)

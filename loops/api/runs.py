@@ -88,7 +88,7 @@ class Retry(RunEndpoint):
     @documented(
         "retryRun",
         "Resume a failed run, perhaps with corrected payloads",
-        RUN_ANSWERS | {409: "It has not failed, or a correction would repeat a write or a call."},
+        RUN_ANSWERS | {409: "It has not failed, a node is not correctable, or a write or a call would repeat."},
         query=WaitQuery,
         body=RetryBody,
         example={"corrections": {"extract": {"number": "007", "lineItems": []}}},

@@ -139,6 +139,9 @@ class Review(Shape):
     findings: list[Finding]
     instructions: str | None = Field(examples=["Compare with the original."])
     editable: bool
+    editable_fields: list[str] | None = Field(
+        description="The fields that an approval may change. Null means all.", examples=[["lineItems", "number"]]
+    )
     edited: bool
     note: str | None = Field(examples=[None])
     decided_by: str | None = Field(examples=["accounts"])

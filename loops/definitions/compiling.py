@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from loops.definitions import structure
+from loops.definitions import flow, structure
 from loops.definitions.chaining import implied_edges
 from loops.definitions.commits import check_commits
 from loops.definitions.correctable import check_correctable
@@ -56,6 +56,7 @@ def compile_definition(definition: Any, report: Report) -> Plan:
         _compile_config(plan.nodes[shape.name], shape.config or {}, plan, report)
     _check_result(plan, report)
     check_correctable(outline.correctable or [], plan, report)
+    flow.trace(plan)
     check_commits(plan, report)
     for node in plan.nodes.values():
         if node.action:
@@ -82,6 +83,7 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
         node.payloads.update(node.predecessors if action.reads_predecessors else ())
     elif "store" in NODE_TYPES[node.type].model_fields and isinstance(slug := config.get("store"), str):
         node.stores = {slug} if is_slug(slug) else set()
+    node.expressions = compilation.expressions
     for expression in compilation.expressions:
         check_references(expression, visible, node, plan, report)
         check_braces(expression, node, plan, report)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from loops.engine.walker import Log
     from loops.nodes.base import NodeType
-    from loops.nodes.fields import Condition
+    from loops.nodes.fields import Condition, Expression
 
 
 @dataclass(slots=True, eq=False)
@@ -17,6 +17,44 @@ class Graph:
     nodes: list["GraphNode"] = field(default_factory=list)
     starts: list[str] = field(default_factory=list)
     catch: "GraphNode | None" = None
+
+
+class Use(NamedTuple):
+    """An expression in a node's config, or on one of its outgoing edges."""
+
+    node: "GraphNode"
+    expression: "Expression"
+
+    @property
+    def decides(self) -> bool:
+        """Whether it is a condition, or something that a check judges. A finding's message is neither."""
+        return self.expression.kind == "condition" or (self.node.action.is_check and self.expression.kind != "text")
+
+    @property
+    def acts(self) -> bool:
+        """Whether its value is written to a Store, or sent to another system."""
+        return self.node.action.can_act and self.expression in self.node.expressions
+
+
+@dataclass(slots=True, eq=False)
+class Flow:
+    """How a node, with its body, depends on others. See loops.definitions.flow."""
+
+    # The names of the nodes, variables and Stores that it reads.
+    inputs: set[str] = field(default_factory=set)
+    asks_stores: bool = False
+    stores_written: set[str] = field(default_factory=set)
+    # Of a Store read: every expression that its answer reaches.
+    uses: list[Use] = field(default_factory=list)
+
+    # Its place in the order of its graph.
+    position: int = 0
+    # The nodes of its graph that it depends on, through edges, variables or findings.
+    upstream: set[str] = field(default_factory=set)
+    # The nodes of its graph whose writes would rest on its reads: they store an answer, or write to a Store it read.
+    writers_using_it: set[str] = field(default_factory=set)
+    # Of a container: a shared variable carries one pass's reads into the next.
+    passes_share_reads: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +86,9 @@ class GraphNode:
     payloads: set[str] = field(default_factory=set)
     # The Stores that its config names, even if that has faults.
     stores: set[str] = field(default_factory=set)
+    # The expressions in its config.
+    expressions: list["Expression"] = field(default_factory=list)
+    flow: Flow = field(default_factory=Flow)
 
     def with_body(self) -> Iterator["GraphNode"]:
         yield self
@@ -66,6 +107,11 @@ class GraphNode:
     @property
     def is_barrier(self) -> bool:
         return any(node.action and node.action.is_barrier for node in self.with_body())
+
+    @property
+    def can_act(self) -> bool:
+        """Whether it, or a node in its body, may write, call or send."""
+        return any(node.action.can_act for node in self.with_body())
 
     @property
     def uses_variables(self) -> bool:

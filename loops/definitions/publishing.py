@@ -10,6 +10,7 @@ from loops.definitions.chaining import with_explicit_edges
 from loops.definitions.compiling import compile_definition
 from loops.definitions.graph import Plan
 from loops.definitions.report import Report, suggestion
+from loops.expressions.locales import country_mistaken_for_locale
 from loops.models import Edge, Node, Pipeline, Version
 from stores.locks import write_transaction
 from stores.models import Store
@@ -28,6 +29,9 @@ class Published(NamedTuple):
 def check(definition: Any) -> Report:
     report = Report()
     plan = compile_definition(definition, report)
+    # Not among the checks of the shape, because versions that were published with such a locale must still compile.
+    if plan.locale and (mistake := country_mistaken_for_locale(plan.locale)):
+        report.fault("invalid_config", f"locale: {mistake}.")
     listed = definition.get("stores") if isinstance(definition, dict) else None
     known = [slug for slug in listed if isinstance(slug, str)] if isinstance(listed, list) else []
     if not plan.stores_named().issubset(known):

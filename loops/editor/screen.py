@@ -97,6 +97,8 @@ class Screen:
             marks = {
                 name: Mark(self.trial.outcomes.get(name, Outcome(status=SKIPPED)).status) for name in self.plan.nodes
             }
+            for name, rules in self.trial.unchecked.items():
+                marks[name] = Mark(marks[name].status, "not checked", title="\n".join(rules))
         for status, remarks in (("warning", self.report.warnings), ("fault", self.report.faults)):
             by_node = defaultdict(list)
             for remark in remarks:
@@ -154,6 +156,10 @@ class Screen:
         return self.trial.outcomes.get(self.node.name, Outcome(status=SKIPPED))
 
     @property
+    def unchecked_rules(self) -> list[str]:
+        return self.trial.unchecked.get(self.node.name, []) if self.trial and self.node else []
+
+    @property
     def shown_pass(self) -> dict[str, Any] | None:
         """What the container around the selection gives its body: the `item` and its `index`."""
         container = self.subject and self.subject.parent
@@ -182,6 +188,9 @@ class Screen:
             return {"status": "failed", "text": text.strip()}
         if trial.unfinished:
             return {"status": "waiting", "text": f"Tried up to the faults in {', '.join(sorted(trial.unfinished))}."}
+        if trial.unchecked:
+            text = f"Completed, but not checked: {', '.join(trial.unchecked)}. A trial calls nobody. {stored}"
+            return {"status": "waiting", "text": text}
         return {"status": "completed", "text": f"Completed. {stored}"}
 
     @property

@@ -8,24 +8,20 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
-from django.utils import timezone
-
 from loops.definitions.compiling import compile_definition
 from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.report import Report
 from loops.editor.drafts import Definition
 from loops.editor.edits import drop_nodes, with_body
+from loops.engine.dry_runs import Unchecked
 from loops.engine.frame import Frame
-from loops.engine.journal import Journal
 from loops.engine.outcome import FAILED, Error, Finding, Interruption, Outcome
-from loops.engine.runner import top_frame
+from loops.engine.trying import try_run
 from loops.engine.walker import Log
 from loops.expressions.compiler import Scope
 from loops.models import Pipeline, Run
 from stores.models import Store
 from stores.refusals import Refusal
-from stores.values.codec import decode
 
 TRIAL_SECONDS = 10
 
@@ -58,6 +54,8 @@ class Trial:
     error: Error | None = None
     findings: list[Finding] = field(default_factory=list)
     writes: list[dict[str, Any]] = field(default_factory=list)
+    # By node: the rules that need the answer of a call.
+    unchecked: dict[str, list[str]] = field(default_factory=dict)
     ran_out_of_time: bool = False
 
 
@@ -136,19 +134,11 @@ def _run(pipeline: Pipeline, plan: Plan, document: UUID, trial: Trial) -> Trial:
     plan.store_ids = {slug: -number for number, slug in enumerate(plan.stores_named(), 1)}
     plan.store_ids.update(Store.objects.filter(slug__in=plan.store_ids).values_list("slug", "id"))
     plan.watch = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
-    with transaction.atomic():
-        # It has no version. The database would check that at the commit, which never comes.
-        run = Run(pipeline=pipeline, version_id=0, document=document, dry_run=True, status=Run.Status.RUNNING)
-        run.attempt, run.started_at = 1, timezone.now()
-        run.save(force_insert=True)
-        try:
-            frame = Journal(run, plan, [], {}).drive(plan.graph, partial(top_frame, run, plan), lambda *ending: None)
-        except _OutOfTime:
-            trial.ran_out_of_time = True
-        else:
-            trial.error = frame.failure
-            for step in run.steps.filter(path="").order_by("id"):
-                trial.findings += step.findings
-                trial.writes += decode(step.record).get("writes", ())
-        transaction.set_rollback(True)
+    # It has no version. The database would check that at the commit, which never comes.
+    run = Run(pipeline=pipeline, version_id=0, document=document)
+    try:
+        trial.error, trial.findings, trial.writes = try_run(run, plan)
+    except _OutOfTime:
+        trial.ran_out_of_time = True
+    trial.unchecked = Unchecked.of(run).by_node()
     return trial

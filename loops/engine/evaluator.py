@@ -1,11 +1,11 @@
 """Runs a walk's nodes, under the rules that hold for a node of any type."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from loops.definitions.graph import Graph, GraphNode
-from loops.engine import rewrites
+from loops.definitions.graph import GraphNode
+from loops.engine import dry_runs, rewrites
 from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, SKIPPED, Outcome
+from loops.engine.outcome import COMPLETED, FAILED, Outcome
 from loops.engine.walker import attempt
 
 MAX_HELD_WRITES = 100_000
@@ -33,29 +33,17 @@ class Evaluator:
         return outcome
 
     def _try_dry(self, node: GraphNode, frame: Frame) -> Outcome:
+        frame.passed_over, action = self.passed_over, node.action
+        is_evaluable = not action.skipped_in_dry_run and action.names_needed(frame).isdisjoint(self.passed_over)
         # An earlier pass may have left them there, or an edge that could not be decided.
-        self.passed_over.difference_update(member.name for member in node.with_body())
-        if node.action.skipped_in_dry_run or not node.reads.isdisjoint(self.passed_over):
-            outcome = Outcome(status=SKIPPED, passed_over=node.gives)
-        else:
-            frame.passed_over = self.passed_over
-            outcome = attempt(frame, node.action.run)
+        for member in node.with_body():
+            self.passed_over.discard(member.name)
+            dry_runs.Unchecked.of(frame.run).set(member, frame.path, [])
+        outcome = attempt(frame, action.run if is_evaluable else action.run_partly)
         outcome.passed_over = unknown = self.passed_over.union(outcome.passed_over)
-        if node.routes_by_any(unknown):
-            unknown.update(_behind_its_conditions(node, node.parent.body if node.parent else frame.plan.graph))
+        if outcome.status != FAILED and node.routes_by_any(unknown):
+            unknown |= dry_runs.skip_branches(frame, node.parent.body if node.parent else frame.plan.graph)
         return outcome
 
     def note(self, outcome: Outcome) -> None:
         self.passed_over.update(outcome.passed_over)
-
-
-def _behind_its_conditions(node: GraphNode, graph: Graph) -> Iterator[str]:
-    """The names that stay unknown when they cannot be decided. A node that another edge leads to may still run."""
-    targets = {*node.otherwise, *(target for _, target in node.branches)}
-    cut_off = {node.name}
-    for other in graph.nodes:
-        if other.name in targets or other.ancestors & targets:
-            yield other.name
-            if cut_off.issuperset(other.predecessors) and other.name not in node.on_success:
-                cut_off.add(other.name)
-                yield from other.gives

@@ -14,6 +14,7 @@ from stores.view import StoreView
 
 if TYPE_CHECKING:
     from loops.definitions.graph import GraphNode, Plan
+    from loops.engine.journal import Journal
     from loops.models import Run
 
 
@@ -44,6 +45,8 @@ class Frame(msgspec.Struct, eq=False):
     failure: Error | None = None
     # In a dry run: the names that are without a true value.
     passed_over: Collection[str] = ()
+    # None in a body whose steps are not committed one by one.
+    journal: "Journal | None" = None
     # The rest is of a Repeat's pass.
     attempts: Attempts | None = None
     # That of a walk around it, on whose failure branch it runs.

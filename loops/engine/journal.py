@@ -1,23 +1,30 @@
 """The walker's log where steps last: it recalls what earlier attempts did, and decides when to commit.
 
-There is no saved position. A run that resumes, or that lost a race, walks from its start and recalls each known step.
+There is no saved position. A run that resumes, or whose reads have gone stale, walks from its start. It recalls each
+known step, and evaluates again those that its `History` marks.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from django.utils import timezone
 
 from loops.definitions.graph import Graph, GraphNode, Plan
 from loops.engine import records, rewrites
-from loops.engine.checkpoint import Committer, Entry, LostRace
+from loops.engine.checkpoint import Committer, Update
+from loops.engine.entry import Entry
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
-from loops.engine.outcome import RUNNING, WAITING, Outcome
+from loops.engine.guards import guards_of, mark_stale
+from loops.engine.history import History
+from loops.engine.outcome import FAILED, RUNNING, WAITING, Interruption, Outcome, RunFailure
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
-from stores.view import StoreView
+from stores.hidden import NOTHING
+from stores.reads import Changes, Reads
+from stores.view import HeldWrites, StoreView
 
 Result = TypeVar("Result")
 NewFrame = Callable[[StoreView], Frame]
@@ -25,51 +32,53 @@ NewFrame = Callable[[StoreView], Frame]
 Ending = Callable[[Frame, Outcome | None], Result]
 
 
+class WalkAgain(Interruption):
+    """Something that this journal has read has changed. If it has locked the Stores, the next walk cannot lose."""
+
+    def __init__(self, journal: "Journal") -> None:
+        self.journal = journal
+
+
+class _NeedsCommit(Interruption):
+    """A walk in memory has come to a step that acts or waits."""
+
+
+class _Arrived(Interruption):
+    """A walk in memory has come to the node at which it was to stop."""
+
+
 class Journal:
+    # Of a Repeat's pass: the journal of the graph around it, and what its reads must not see.
+    outer: "Journal | None" = None
+    hidden = NOTHING
+    # False for a pass whose reads the writes of other passes can make stale.
+    ignores_own_writes = True
+
     def __init__(
         self, run: Run, plan: Plan, steps: Iterable[Step], corrections: dict[str, Any], path: str = ""
     ) -> None:
         self.run, self.plan, self.corrections, self.path = run, plan, corrections, path
         self.holds_writes = plan.holds_writes
         self.stores = StoreView()
-        self.has_rows = False
+        steps = list(steps)
+        self.has_rows = bool(steps)
+        self.history = History(run, plan, [step for step in steps if not step.replaced_by_id], path)
+        self._replaced = rewrites.ReplacedSteps(run, plan, [step for step in steps if step.replaced_by_id])
         self._committer = Committer(run, plan, path)
-        self._known: dict[str, Entry] = {}
-        self._begun: dict[str, Entry] = {}
-        # Steps of a failure branch that wrote before a retry, and are recalled if the run comes by again.
-        self._written: dict[str, Step] = {}
-        # Those that an `always` edge has led to, and whose call or run a second walk does not replace.
-        self._acted: set[str] = set()
-        for step in steps:
-            self._load(step)
-        self._start_walk()
-
-    def _load(self, step: Step) -> None:
-        self.has_rows = True
-        node = self.plan.nodes[step.node]
-        if step.replaced_by_id:
-            if step.acted and step.after_failure and node.action.acts_once and not node.only_after_failure:
-                self._acted.add(step.node)
-            if rewrites.stands(step, node, self.run):
-                self._written[step.node] = step
-            return
-        outcome = records.unpack(step, node, self.run)
-        entry = Entry(node, outcome, step.started_at, step.finished_at, step.after_failure, step.pk, is_saved=True)
-        entry.is_released = outcome.effect is None
-        (self._begun if step.status in (WAITING, RUNNING) else self._known)[step.node] = entry
+        self._inherited_writes = 0
+        self._is_in_memory = False
+        self._stop_at: GraphNode | None = None
+        # What ends this walk as soon as the passes of its running Repeat have stopped.
+        self._interruption: Interruption | None = None
 
     @property
     def saved(self) -> dict[str, Step]:
-        """The rows that this journal has written, by node."""
-        return self._committer.saved
+        """The rows of the steps that have ended, as far as this journal has written them, by node."""
+        return {name: step for name, step in self._committer.saved.items() if self.history.knows(name)}
 
-    def _start_walk(self) -> None:
-        self.walked: list[Entry] = []
-        self.evaluator = Evaluator()
-        self._commit_is_due = False
-        self._started_at: datetime = timezone.now()
-        # How many of the walked steps neither read nor write a Store, and so survive a lost race.
-        self._unaffected = 0
+    def pretend(self, earlier: HeldWrites) -> None:
+        """Let a dry run's reads see the writes of the dry run that has started it."""
+        self.stores.pretended, self._inherited_writes = earlier, len(earlier.writes)
 
     def drive(self, graph: Graph, new_frame: NewFrame, ending: Ending[None]) -> Frame:
         """Walks the graph to its end or to a wait, and commits that. `ending` runs in that transaction."""
@@ -81,106 +90,252 @@ class Journal:
         return self.settle(graph, new_frame, conclude)
 
     def settle(self, graph: Graph, new_frame: NewFrame, conclude: Ending[Result]) -> Result:
-        """Walks the graph, and again if a commit loses a race. `conclude` makes the last commit."""
+        """Walks the graph, and again if a commit finds a stale read. `conclude` makes the last commit."""
+        self._graph, self._new_frame = graph, new_frame
         with self._committer:
             while True:
-                frame = new_frame(self.stores)
                 try:
-                    return conclude(frame, self._walk(graph, frame))
-                except LostRace:
-                    self._forget_since_first_read()
+                    return conclude(*self._walk())
+                except WalkAgain as again:
+                    if again.journal is not self:
+                        raise
+                    self._interruption = None
+                except RunFailure as failure:
+                    for journal in self._outer_journals():
+                        journal._interruption = failure
+                    raise
 
-    def _walk(self, graph: Graph, frame: Frame) -> Outcome | None:
+    def walk_in_memory(self, graph: Graph, new_frame: NewFrame) -> Frame | None:
+        """Walk the graph without a commit. None if it cannot be finished without acting or waiting."""
+        self._graph, self._new_frame, self._is_in_memory = graph, new_frame, True
         try:
-            walk(graph, frame, self)
-        except Waiting:
-            return self.walked[-1].outcome
-        return None
+            frame, waiting = self._walk()
+            return None if waiting or self._due() else frame
+        except _NeedsCommit:
+            return None
+        finally:
+            self._is_in_memory = False
 
-    def _forget_since_first_read(self) -> None:
-        for entry in self.walked[self._unaffected :]:
-            if not entry.is_saved:
-                self._known.pop(entry.node.name, None)
+    def abandon(self, advance: Update) -> None:
+        """After a `RunFailure`: save the steps that are known, and release nothing that they have yet to do."""
+        with self._committer:
+            self._committer.commit(self.history.abandon(), (), self.history.row_updates(), advance)
+
+    def _walk(self) -> tuple[Frame, Outcome | None]:
+        self.history.start_walk()
+        self._forget_pending()
+        self.evaluator = Evaluator()
+        self._was_refreshed = False
+        frame = self._new_frame(self.stores)
+        frame.journal = self
+        try:
+            walk(self._graph, frame, self)
+        except Waiting:
+            return frame, self.history.walked[-1].outcome
+        self.history.arrive_at(None, frame)
+        return frame, None
+
+    def _forget_pending(self) -> None:
+        self._commit_is_due = False
         self.stores.held.take_from(0)
-        self.stores.forget_reads()
-        self._start_walk()
+        self.stores.pretended.take_from(self._inherited_writes)
+        self.stores.forget_answers()
 
     def perform(self, node: GraphNode, frame: Frame) -> Outcome:
-        if known := self._known.get(node.name):
-            return known.outcome
+        history, action = self.history, node.action
+        history.arrive_at(node, frame)
+        if node is self._stop_at:
+            raise _Arrived
+        ended, begun = history.ended.get(node.name), history.begun.get(node.name)
+        if ended and not ended.needs_recheck:
+            self._current = ended
+            return ended.outcome
         # A commit waits until the next step starts, so that the last one shares its transaction with the walk's end.
-        if self._commit_is_due or (self._is_barrier(node) and not all(entry.is_saved for entry in self.walked)):
+        if self._commit_is_due or (action.commits_as_it_runs and self._due()):
             self.commit()
-        begun = self._begun.get(node.name)
-        self._started_at = begun.started_at if begun else timezone.now()
+
+        self._current = history.new_entry(node, frame)
+        if node.flow.asks_stores:
+            # The passes of a Repeat hide their own writes.
+            hidden = history.hidden_from(None if action.commits_as_it_runs else ended)
+            self.stores.start_step(self._current.reads, self.hidden.plus(hidden))
+        earlier = ended or (begun if action.commits_as_it_runs else None)
+        if earlier and earlier.needs_recheck and (outcome := self._recheck(earlier, frame)):
+            return outcome
+        if action.calls_out or (begun and action.commits_as_it_runs):
+            self._commit_before(node, frame)
+        if begun:
+            self._current.reads.merge(begun.reads)
+            begun.reads = self._current.reads
         outcome = self.evaluate(node, frame, begun.outcome if begun else None)
-        return rewrites.warn_if_changed(outcome, frame) if node.name in self._acted else outcome
+        self._commit_is_due |= bool(begun or action.calls_out)
+        return self._replaced.warn_if_acted(outcome, frame)
+
+    def _recheck(self, earlier: Entry, frame: Frame) -> Outcome | None:
+        """Give the new outcome of a step that is out of date, or None if it is to run like a new one."""
+        is_kept = self.history.is_final_failure(earlier)
+        outcome = earlier.outcome if is_kept else attempt(frame, earlier.node.action.recheck, earlier)
+        if outcome is earlier.outcome:
+            earlier.is_outdated, earlier.has_stale_reads, earlier.reads = False, False, Reads()
+            self._current = earlier
+        return outcome and self._resume_if_running(outcome, frame)
 
     def evaluate(self, node: GraphNode, frame: Frame, waiting: Outcome | None) -> Outcome:
         action = node.action
         if waiting:
             return attempt(frame, action.resume, waiting.state)
-        if written := self._written.get(node.name):
+        if written := self._replaced.written.get(node.name):
             return rewrites.warn_if_changed(records.unpack(written, node, self.run), frame)
         if correction := self.corrections.get(node.name):
             return attempt(frame, action.correct, correction["payload"], correction["metadata"] | {"corrected": True})
-        outcome = self.evaluator.run(node, frame)
+        return self._resume_if_running(self.evaluator.run(node, frame), frame)
+
+    def _resume_if_running(self, outcome: Outcome, frame: Frame) -> Outcome:
+        """A step that commits as it runs is first saved as begun."""
         if outcome.status != RUNNING:
             return outcome
-        entry = self._new_entry(node, outcome, frame)
-        self.commit(also=[entry])
-        self._begun[node.name] = entry
-        return attempt(frame, action.resume, outcome.state)
-
-    def _is_barrier(self, node: GraphNode) -> bool:
-        return node.is_barrier and not self.run.dry_run
-
-    def _new_entry(self, node: GraphNode, outcome: Outcome, frame: Frame) -> Entry:
-        entry = Entry(node, outcome, self._started_at, timezone.now(), frame.has_failed)
-        if begun := self._begun.get(node.name):
-            entry.step_id = begun.step_id
-            outcome.acted |= begun.outcome.acted
-        return entry
+        begun = replace(self._current, outcome=outcome)
+        self._commit_before(begun.node, frame, begun)
+        self.history.add(begun)
+        self._current.step_id = begun.step_id
+        outcome = attempt(frame, begun.node.action.resume, outcome.state)
+        self._commit_is_due = True
+        return outcome
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
-        entry = self._known.get(node.name)
-        if entry is None:
-            entry = self._known[node.name] = self._new_entry(node, outcome, frame)
-        self.walked.append(entry)
+        history, entry = self.history, self._current
+        if entry is not history.ended.get(node.name):
+            entry.outcome, entry.finished_at = outcome, timezone.now()
+            history.add(entry)
+        history.walked.append(entry)
         self.evaluator.note(outcome)
-        if entry.is_saved:
-            return
-        self.stores.held.writes += outcome.writes
-        if not (self.stores.has_read or self.stores.held.writes):
-            self._unaffected = len(self.walked)
-        if self._is_barrier(node) or entry.ends_its_walk or (entry.has_effects and self.releases(entry)):
+        if self._was_refreshed and outcome.status != WAITING:
+            raise WalkAgain(self)
+        if outcome.status == FAILED and not node.recovers:
             self._commit_is_due = True
+        if entry.has_effects and not entry.is_saved:
+            is_deferred = self._defers_commits()
+            (self.stores.pretended if is_deferred else self.stores.held).writes += entry.outcome.writes
+            self._commit_is_due |= self.releases(entry) and not is_deferred
+
+    def _defers_commits(self) -> bool:
+        """Whether steps that commit one by one share a transaction, up to the next wait, call, Repeat or failure.
+
+        Later reads see their writes all the same. But no other run can come between a read and the writes that rest
+        on it, which would leave the first of them stored and the rest stale.
+        """
+        if self.plan.holds_writes or self.run.dry_run:
+            return False
+        return self.history.has_steps_to_confirm or any(entry.reads for entry in self.history.walked)
 
     def releases(self, entry: Entry) -> bool:
-        """Whether a step's effects commit as soon as it ends, and not only if the run completes."""
+        """Whether a step's effects commit without waiting for the run to complete."""
         return not self.holds_writes or entry.after_failure or entry.ends_its_walk or entry.outcome.status == WAITING
 
-    def commit(
-        self,
-        completes: bool = False,
-        advance: Callable[[], None] | None = None,
-        also: Sequence[Entry] = (),
-        keeps_steps: bool = True,
-    ) -> None:
-        due = [entry for entry in self.walked if not entry.is_released and (completes or self.releases(entry))]
-        self._commit_is_due = False
-        if self.run.dry_run and not advance:
-            # It has nothing to lose in a crash, so it saves once, at its end.
-            self.stores.held.take_from(0)
-            self.stores.pretended.take_from(0)
+    def _due(self, releases_held: bool = False) -> list[Entry]:
+        """List the steps whose effects the next commit releases. What was held before a failure is dropped."""
+        walked = self.history.walked
+        releases_held = releases_held and not any(entry.ends_its_walk for entry in walked)
+        return [entry for entry in walked if entry.has_effects and (releases_held or self.releases(entry))]
+
+    def commit(self, completes: bool = False, advance: Update | None = None, keeps_steps: bool = True) -> None:
+        # Under `commit: run`, no write comes before a wait. What is held then are outputs, such as "please approve".
+        waits = any(entry.outcome.status == WAITING for entry in self.history.walked[-1:])
+        due = self._due(releases_held=completes or waits)
+        if self._is_in_memory and due:
+            raise _NeedsCommit
+        if self._is_in_memory or (self.run.dry_run and not advance):
+            # A dry run has nothing to lose in a crash, so it saves once, at its end.
+            self._forget_pending()
             self.stores.pretended.writes += [write for entry in due for write in entry.outcome.writes]
             return
-        unsaved = [entry for entry in (*self.walked, *also) if keeps_steps and not entry.is_saved]
-        self._committer.commit(unsaved, due, self.stores, advance)
-        self.has_rows = True
-        for entry in self.walked:
-            entry.is_saved = True
-        for entry in due:
-            entry.is_released = True
-        self.stores.held.take_from(0)
-        self.stores.forget_reads()
+        self._check(due)
+        self._save(self.history.unsaved() if keeps_steps else [], due, advance)
+
+    def _commit_before(self, node: GraphNode, frame: Frame, begun: Entry | None = None) -> None:
+        """Nothing may be unsaved, and no Store locked, while a node calls out or makes commits of its own."""
+        if self._is_in_memory:
+            raise _NeedsCommit
+        if not self.run.dry_run:
+            due = self._due(releases_held=node.is_barrier)
+            self._check(due, self._current if node.action.calls_out else None)
+            self._save([*self.history.unsaved(), *filter(None, [begun])], due)
+
+    def _save(self, unsaved: list[Entry], due: list[Entry], advance: Update | None = None) -> None:
+        # A step whose held effect is released is saved again, without it.
+        unsaved += [entry for entry in due if entry.is_saved]
+        updates = self.history.row_updates()
+        if unsaved or due or updates or advance or self._committer.locked_at:
+            self._committer.commit(unsaved, due, updates, advance)
+            self.history.note_commit()
+            self.has_rows = True
+        self._forget_pending()
+
+    def _check(self, due: list[Entry], call: Entry | None = None) -> None:
+        """Check the reads that the next commit, or the `call` after it, rests on.
+
+        If there are any, the Stores stay locked until that commit. If one is stale, this raises `WalkAgain`.
+        """
+        if self.run.dry_run:
+            return
+        history = self.history
+        acts = [*due, *filter(None, [call])]
+        # A failure is checked like a write, so that it is not recorded for data that has changed.
+        failures = [each for each in history.unsaved() if each.ends_its_walk and not each.node.action.is_barrier]
+        writers = [*(entry for entry in due if entry.outcome.writes), *failures]
+        outer_journals = self._outer_journals() if acts or failures else []
+        for journal in (*outer_journals, self):
+            if journal._interruption:
+                raise journal._interruption
+            journal.history.prepare_commit(acts=any(entry.is_binding for entry in acts))
+
+        guards = {
+            each: None for entry in (*acts, *failures) for each in guards_of(entry.node, entry in writers, history)
+        }
+        if not (guards or self.stores.has_read or any(each._repeat_guards(bool(writers)) for each in outer_journals)):
+            return
+        was_locked = self._committer.locked_at is not None
+        now, changes = self._committer.lock_all_stores(), Changes(self.plan.store_ids.values())
+        for journal in outer_journals:
+            if mark_stale(
+                journal._repeat_guards(bool(writers)), changes, now, journal.history, journal.ignores_own_writes
+            ):
+                journal._refresh()
+        is_stale = mark_stale(guards, changes, now, history, self.ignores_own_writes)
+        if is_stale or not (was_locked or self.stores.is_current(changes.revisions)):
+            history.outdate_unsaved_reads()
+            raise WalkAgain(self)
+
+    def _outer_journals(self) -> list["Journal"]:
+        """Outermost first."""
+        return [*self.outer._outer_journals(), self.outer] if self.outer else []
+
+    def _repeat_guards(self, writes: bool) -> list[Entry]:
+        """Select the steps whose reads must be current before a pass of the running Repeat acts."""
+        repeat = self.history.begun[self._current.node.name]
+        earlier_passes = [repeat] if writes and repeat.node.flow.passes_share_reads and repeat.reads else []
+        return [*guards_of(repeat.node, writes, self.history), *earlier_passes]
+
+    def _refresh(self) -> None:
+        """Evaluate the steps before the running Repeat again, on behalf of a pass that is about to commit.
+
+        If the Repeat is still reached with the same inputs, its passes go on undisturbed. So a busy Store does not make
+        it start over before each of them. Otherwise the passes stop, and this journal walks again.
+        """
+        current, reads, hidden = self._current, self.stores.reads, self.stores.hidden
+        repeat, self._stop_at = self.history.begun[current.node.name], current.node
+        try:
+            with suppress(_Arrived):
+                self.walk_in_memory(self._graph, self._new_frame)
+                raise WalkAgain(self)
+            if repeat.needs_recheck or any(entry.has_effects for entry in self.history.unsaved()):
+                raise WalkAgain(self)
+        except Interruption as interruption:
+            self._interruption = interruption
+            raise
+        finally:
+            self._current, self._stop_at = current, None
+        self._forget_pending()
+        self.stores.start_step(reads, hidden)
+        # The frame of the walk that is under way still has the old results.
+        self._was_refreshed = True

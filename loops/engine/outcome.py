@@ -1,6 +1,6 @@
 """What a node hands back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any, NotRequired, TypedDict
 
@@ -14,6 +14,8 @@ COMPLETED, FAILED, WAITING, SKIPPED = "completed", "failed", "waiting", "skipped
 RUNNING = "running"
 # Of a step that has not been reached yet.
 PENDING = "pending"
+# The name under which the run's findings count among what a node reads.
+FINDINGS = "run.findings"
 
 
 class Place(TypedDict):
@@ -32,6 +34,12 @@ class Error(Place):
 def error_of_the_run(code: str, message: str) -> Error:
     """One that is no step's."""
     return {"code": code, "message": message, "node": None, "itemIndex": None, "itemPath": []}
+
+
+def error_at(code: str, message: str, node: str, path: tuple[int, ...]) -> Error:
+    """Build an error that names a node other than the one that is running."""
+    place: Place = {"node": node, "itemIndex": path[-1] if path else None, "itemPath": list(path)}
+    return {"code": code, "message": message, **place}
 
 
 class Finding(Place):
@@ -67,6 +75,8 @@ class Outcome(msgspec.Struct, gc=False):
     # Of a Repeat: the entries that its passes have committed themselves, and the rows to save with its step.
     committed: int = 0
     rows: Sequence[Model] = ()
+    # Of a Repeat that was evaluated again: changes to its earlier rows, made before `rows` are saved.
+    updates: Sequence[Callable[[], object]] = ()
 
 
 class StepFailure(Exception):
@@ -79,3 +89,11 @@ class StepFailure(Exception):
 
 class Interruption(Exception):
     """Ends a walk for a reason that is no fault of a step."""
+
+
+class RunFailure(Interruption):
+    """Fails the whole run at once. No edge and no `onError` recovers from it; only the `catch` branch still runs."""
+
+    def __init__(self, code: str, message: str, node: str, path: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.error = error_at(code, message, node, path)

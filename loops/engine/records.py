@@ -3,8 +3,10 @@
 from typing import Any
 
 from loops.definitions.graph import GraphNode
+from loops.engine.entry import Entry
 from loops.engine.outcome import Outcome
 from loops.models import Run, Step
+from stores.reads import Reads
 from stores.values.codec import decode, encode
 
 
@@ -15,7 +17,25 @@ def pack(outcome: Outcome, **more: Any) -> bytes:
 
 
 def unpack(step: Step, node: GraphNode, run: Run) -> Outcome:
+    return _outcome(decode(step.record), step, node, run)
+
+
+def entry_of(step: Step, node: GraphNode, run: Run) -> Entry:
     record = decode(step.record)
+    return Entry(
+        node,
+        _outcome(record, step, node, run),
+        step.started_at,
+        step.finished_at,
+        step.after_failure,
+        Reads.from_json(record.get("reads")) if node.flow.asks_stores else Reads(),
+        step.pk,
+        is_saved=True,
+        is_outdated=step.is_outdated,
+    )
+
+
+def _outcome(record: dict[str, Any], step: Step, node: GraphNode, run: Run) -> Outcome:
     compact = record.get("compact")
     return Outcome(
         record["payload"] if compact is None else node.action.restore(run, compact),
@@ -28,5 +48,6 @@ def unpack(step: Step, node: GraphNode, run: Run) -> Outcome:
         effect=record.get("effect"),
         committed=step.committed,
         acted=step.acted,
+        compact=compact,
         state=record.get("state"),
     )

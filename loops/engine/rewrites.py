@@ -3,11 +3,12 @@
 To write only what differs would not do: a value that comes from a Store, such as a balance, differs each time.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db.models import Q
 
-from loops.definitions.graph import GraphNode
+from loops.definitions.graph import GraphNode, Plan
 from loops.engine.frame import Frame, path_text
 from loops.engine.outcome import COMPLETED, FAILED, Outcome
 from loops.models import Run, Step
@@ -20,6 +21,25 @@ class _Earlier(NamedTuple):
     is_corrected: bool
     # The nodes that failed or ran after a failure, and so may end otherwise now.
     marked: set[str]
+
+
+class ReplacedSteps:
+    """What the steps that a retry has replaced mean for the walk that follows."""
+
+    def __init__(self, run: Run, plan: Plan, steps: Iterable[Step]) -> None:
+        # Steps of a failure branch that have written. They are recalled if the run comes by again.
+        self.written: dict[str, Step] = {}
+        # Those that an `always` edge has led to, and whose call or run a second walk does not replace.
+        self._acted: set[str] = set()
+        for step in steps:
+            node = plan.nodes[step.node]
+            if step.acted and step.after_failure and node.action.acts_once and not node.only_after_failure:
+                self._acted.add(step.node)
+            if stands(step, node, run):
+                self.written[step.node] = step
+
+    def warn_if_acted(self, outcome: Outcome, frame: Frame) -> Outcome:
+        return warn_if_changed(outcome, frame) if frame.node.name in self._acted else outcome
 
 
 def withhold(outcome: Outcome, frame: Frame) -> None:

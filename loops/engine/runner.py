@@ -18,11 +18,12 @@ from loops.definitions.graph import Graph, Plan
 from loops.definitions.publishing import plan_of
 from loops.engine import leases, queue, records, transitions
 from loops.engine.checkpoint import Committer
+from loops.engine.dry_runs import Unchecked
 from loops.engine.fence import Superseded
 from loops.engine.frame import Findings, Frame, entry
-from loops.engine.journal import Journal
+from loops.engine.journal import Journal, NewFrame
 from loops.engine.keeper import keeper
-from loops.engine.outcome import COMPLETED, FAILED, WAITING, Outcome, error_of_the_run
+from loops.engine.outcome import COMPLETED, FAILED, WAITING, Error, Outcome, RunFailure, error_of_the_run
 from loops.models import Run, Step
 from stores.faults import fault_point
 from stores.values.times import timestamp
@@ -85,7 +86,7 @@ def _fail_of_a_crash(run: Run) -> None:
     message = "The run crashed between two steps; the log has the details. It can be retried."
     error = error_of_the_run("internal_error", message)
     with suppress(Exception), Committer(run, Plan(), "") as committer:
-        committer.commit([], [], StoreView(), partial(transitions.give_up, run, error))
+        committer.commit(advance=partial(transitions.give_up, run, error))
 
 
 def execute_in_background(run: Run) -> Future[bool]:
@@ -112,9 +113,33 @@ def _walk(run: Run) -> None:
         _walk_catch_branch(run, plan, steps)
         return
     journal = Journal(run, plan, steps, corrections)
-    journal.drive(plan.graph, partial(top_frame, run, plan), _end)
-    if run.attempt == 1:
+    if run.attempt > 1:
+        failures = ((node.name, node.action.failure_if_skipped(run, node)) for node in plan.graph.nodes)
+        journal.history.required = {name: failure for name, failure in failures if failure}
+    if _drive(journal, plan.graph, partial(top_frame, run, plan)) and run.attempt == 1:
         run.steps_as_left = journal.saved
+
+
+def _drive(journal: Journal, graph: Graph, new_frame: NewFrame) -> bool:
+    """Walk the graph to its end or its next wait. False if the run failed at once instead."""
+    try:
+        journal.drive(graph, new_frame, _end)
+    except RunFailure as failure:
+        _fail_at_once(journal, failure.error)
+        return False
+    return True
+
+
+def _fail_at_once(journal: Journal, error: Error) -> None:
+    """Fail the run, after its `catch` branch if that has not run yet."""
+    run, plan, catch = journal.run, journal.plan, journal.plan.graph.catch
+    if catch is None or journal.history.knows(catch.name):
+        journal.abandon(partial(transitions.leave, run, Run.Status.FAILED, run.error or error))
+        return
+    # With its error saved, an attempt after a crash goes straight to that branch too.
+    journal.abandon(partial(Run.objects.filter(pk=run.pk).update, error=error))
+    run.error = error
+    _walk_catch_branch(run, plan, list(run.steps.filter(path="").order_by("id")))
 
 
 def _walk_catch_branch(run: Run, plan: Plan, steps: list[Step]) -> None:
@@ -135,7 +160,7 @@ def _walk_catch_branch(run: Run, plan: Plan, steps: list[Step]) -> None:
                 scope["run"]["findings"].own += outcome.findings
         return frame
 
-    Journal(run, plan, own, {}).drive(Graph(branch, catch=catch), new_frame, _end)
+    _drive(Journal(run, plan, own, {}), Graph(branch, catch=catch), new_frame)
 
 
 @cache
@@ -162,4 +187,5 @@ def _end(frame: Frame, waiting: Outcome | None) -> None:
         if waiting.wake_at:
             transitions.wake(run.id, waiting.wake_at)
     else:
-        transitions.leave(run, Run.Status.FAILED if frame.failure else Run.Status.COMPLETED, frame.failure)
+        error = frame.failure or (Unchecked.of(run).error() if run.dry_run else None)
+        transitions.leave(run, Run.Status.FAILED if error else Run.Status.COMPLETED, error)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from django.db import Error as DatabaseError
 
@@ -12,6 +12,8 @@ from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, WAITING, Interrupti
 from loops.expressions.errors import ExpressionError
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 class Log(Protocol):
@@ -54,7 +56,7 @@ def walk(graph: Graph, frame: Frame, log: Log) -> None:
         fired.update(targets)
 
 
-def attempt(frame: Frame, work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+def attempt(frame: Frame, work: Callable[..., Result], *arguments: Any) -> Result | Outcome:
     """Calls one of a node's methods."""
     try:
         return work(frame, *arguments)
@@ -94,7 +96,7 @@ def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, S
             # Nothing is committed yet, so a step whose way on is unknown can still fail whole.
             scope["vars"] = variables
             message = f"On an edge from {node.name}: {error}"
-            kept = ("findings", "acted", "committed", "rows", "state", "compact")
+            kept = ("findings", "acted", "committed", "rows", "updates", "state", "compact")
             outcome = frame.failed("expression_error", message, **{name: getattr(outcome, name) for name in kept})
         else:
             return outcome, [*node.on_success, *(chosen or node.otherwise)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import takewhile
 from operator import getitem
 from typing import Any
 
@@ -21,6 +22,8 @@ Scope = dict[str, Any]
 Evaluate = Callable[[Scope], Any]
 # A name, and the key after it where the expression spells one out.
 Reference = tuple[str, str | None]
+# A name, and all the keys and indexes after it that are spelled out, such as ("review", "payload", "total").
+Path = tuple[str | int, ...]
 
 # Well within Python's stack, wherever the engine evaluates the closures.
 _MAX_NESTING = 150
@@ -66,6 +69,7 @@ class Compiler:
     def __init__(self, locale: str | None, in_key: bool) -> None:
         self.locale, self.in_key = locale, in_key
         self.references: set[Reference] = set()
+        self.paths: set[Path] = set()
         self._nesting = 0
 
     def compile(self, node: nodes.Node, optional: bool = False) -> Evaluate:
@@ -103,6 +107,7 @@ class Compiler:
             return self._general_path(constant(None), keys, "null", optional)
         names = [key.value if isinstance(key, nodes.Const) and isinstance(key.value, str) else None for key in keys]
         self.references.add((node.name, names[0] if names else None))
+        self.paths.add((node.name, *(key.as_const() for key in takewhile(_is_spelled_out, keys))))
         if node.name == "run" and (not names or names[0] in (None, "findings")):
             return self._general_path(_run_so_far, keys, "run", optional)
         if optional and None not in names:
@@ -221,6 +226,10 @@ class Compiler:
             return True
 
         return compare
+
+
+def _is_spelled_out(key: nodes.Expr) -> bool:
+    return isinstance(key, nodes.Const) and type(key.value) in (str, int)
 
 
 def _is_slice(node: nodes.Node) -> bool:

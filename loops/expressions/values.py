@@ -1,15 +1,24 @@
 """Compiles a config value: any JSON, with expressions in its strings."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
 from loops.expressions import syntax
-from loops.expressions.compiler import Compiler, Evaluate, Reference, Scope, array_of, constant, object_of
+from loops.expressions.compiler import Compiler, Evaluate, Path, Reference, Scope, array_of, constant, object_of
 from loops.expressions.errors import BadExpression, ExpressionError
 from loops.expressions.locales import Unreadable
 from stores.values.arithmetic import explain
 from stores.values.codec import shorten
+
+
+class Lookup(NamedTuple):
+    """One path that a config value reads."""
+
+    path: Path
+    # Where the text stands within the value, such as ("total",) in {total: "{{ ... }}"}.
+    place: Path
+    text: str
 
 
 class ValueCompiler:
@@ -18,28 +27,30 @@ class ValueCompiler:
     def __init__(self, locale: str | None = None, in_key: bool = False) -> None:
         self.locale, self.in_key = locale, in_key
         self.references: set[Reference] = set()
+        self.lookups: list[Lookup] = []
         self.faults: list[str] = []
 
-    def compile(self, value: Any) -> Evaluate:
+    def compile(self, value: Any, place: Path = ()) -> Evaluate:
         if is_constant(value):
             return constant(value)
         if isinstance(value, list):
-            return array_of([self.compile(member) for member in value])
+            return array_of([self.compile(member, (*place, index)) for index, member in enumerate(value)])
         if isinstance(value, dict):
-            return object_of([(key, self.compile(member)) for key, member in value.items()])
+            return object_of([(key, self.compile(member, (*place, key))) for key, member in value.items()])
         try:
-            return _explaining(self._text(value), value)
+            return _explaining(self._text(value, place), value)
         except BadExpression as error:
             self.faults.append(_in(value, str(error)))
         except RecursionError:
             self.faults.append(_in(value, "The expression is nested too deeply"))
         return constant(None)
 
-    def _text(self, text: str) -> Evaluate:
+    def _text(self, text: str, place: Path) -> Evaluate:
         parts, compiler = syntax.parse(text), Compiler(self.locale, self.in_key)
         is_one_expression = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
         compiled = compiler.compile(parts[0]) if is_one_expression else compiler.text(parts)
         self.references |= compiler.references
+        self.lookups += (Lookup(path, place, text) for path in compiler.paths)
         return compiled
 
 

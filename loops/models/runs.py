@@ -91,6 +91,13 @@ class Run(models.Model):
     def retries(self) -> "models.QuerySet[Event]":
         return self.events.filter(kind=Event.Kind.RETRIED).order_by("id")
 
+    def offspring(self) -> "list[Run]":
+        """List the runs that it has started, and those that they have, oldest first."""
+        found, generation = [], [self]
+        while generation := list(Run.objects.filter(Q(parent__in=generation) | Q(forwarded_by__in=generation))):
+            found += generation
+        return sorted(found, key=lambda each: (each.created_at, each.id))
+
     @cached_property
     def cache(self) -> dict[str, Any]:
         """What nodes have loaded for this instance, such as its document."""
@@ -155,6 +162,8 @@ class Step(models.Model):
     # It has written, called or sent: something that running it again would do twice.
     acted = models.BooleanField(default=False)
     after_failure = models.BooleanField(default=False)
+    # An earlier step has a new result, and the run has yet to evaluate this one again. See loops.engine.history.
+    is_outdated = models.BooleanField(default=False, db_default=False)
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField()
     # The retry after which the node ran again. The row stays as a record of the earlier attempt.

@@ -1,8 +1,14 @@
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from django.db.models import QuerySet
+
+from loops.engine import dry_runs
+from loops.engine.entry import Entry
 from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
-from loops.nodes.fields import Settings
+from loops.engine.outcome import Outcome, RunFailure
+from loops.engine.stale import confirm_writes
+from loops.expressions.compiler import Path
+from loops.nodes.fields import Expression, Settings
 from stores.questions import Question
 
 if TYPE_CHECKING:
@@ -25,11 +31,19 @@ class NodeType(Settings):
     # Why it cannot stand in a Loop, and where to put it.
     loop_advice: ClassVar[str] = "Put it before or after the Loop."
     in_repeat: ClassVar[bool] = True
-    # It waits or calls out, so the run commits before it and after it.
+    # It may wait or call out, so no write can be held across it.
     is_barrier: ClassVar[bool] = False
+    # Its `run` calls another system, so the run commits before it and after it.
+    calls_out: ClassVar[bool] = False
+    # Its passes make commits of their own.
+    commits_as_it_runs: ClassVar[bool] = False
+    # Its purpose is to judge the values that it reads.
+    is_check: ClassVar[bool] = False
     skipped_in_dry_run: ClassVar[bool] = False
-    # A retry may replace its payload.
+    # A retry may replace its payload, if the pipeline lists it under `correctable`.
     is_correctable: ClassVar[bool] = False
+    # It needs no such listing: its payload is the document, or is put before a reviewer.
+    is_correctable_by_default: ClassVar[bool] = False
     # Its outcome depends on its expressions alone, so a Loop may run it early to learn which keys will be read.
     is_pure: ClassVar[bool] = False
     # It takes their payloads without naming them.
@@ -49,8 +63,56 @@ class NodeType(Settings):
         """Goes on after a waiting outcome. It may be called early, and then waits again."""
         raise NotImplementedError
 
+    def check_correction(self, node: "GraphNode", plan: "Plan", before: Any, after: Any) -> None:
+        """Raise a `Refusal` if a retry may not replace the payload `before` with `after`."""
+
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         return Outcome(payload, metadata)
+
+    @property
+    def can_act(self) -> bool:
+        """Whether it writes, calls or sends."""
+        return self.skipped_in_dry_run or self.store_written() is not None
+
+    def names_needed(self, frame: Frame) -> set[str]:
+        """List the names without whose values a dry run cannot `run` it."""
+        node = frame.node
+        names = {name for expression in node.expressions if not expression.reads_pass for name in expression.names}
+        return names.union(node.predecessors if self.reads_predecessors else ())
+
+    def run_partly(self, frame: Frame) -> Outcome:
+        """Do what a dry run can do without the names in `frame.passed_over`."""
+        return dry_runs.skip(frame)
+
+    def error_rules(self) -> list[str]:
+        """Describe the checks by which it can fail a run, for a dry run that cannot make them."""
+        return []
+
+    def is_final(self, node: "GraphNode", outcome: Outcome) -> bool:
+        """Whether the step has done something that running it again would repeat."""
+        return outcome.acted or node.is_barrier
+
+    def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
+        """Give the outcome of a step whose inputs have changed since it ran, or None to run it like a new one."""
+        if earlier.outcome.committed:
+            return confirm_writes(frame, earlier)
+        return earlier.outcome if earlier.is_final else None
+
+    def writes_shown(self, node: "GraphNode", outcome: Outcome) -> Any:
+        """Select the part of an outcome that says what it writes. A record keeps no other copy of that."""
+        return [outcome.payload, outcome.metadata or {}]
+
+    def failure_if_skipped(self, run: "Run", node: "GraphNode") -> RunFailure | None:
+        """Give the run's failure if a walk may not pass this node by."""
+        return None
+
+    def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
+        """Say where the value at this place in one of its expressions ends up, for later nodes to read."""
+        return [(name, "payload", "passes") if expression.reads_pass else (name,)]
+
+    def body_rows(self, run: "Run", node: "GraphNode", path: str) -> list[QuerySet]:
+        """Of a container: the rows that belong to its step."""
+        return []
 
     def carry_out(self, run: "Run", node: str, path: str, effect: Any) -> None:
         """Records an outcome's effect in the database, inside its step's transaction."""

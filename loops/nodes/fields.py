@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, GetPydanticSchema, V
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
-from loops.engine.outcome import StepFailure
+from loops.engine.outcome import FINDINGS, StepFailure
 from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError, NullInKey
 from loops.expressions.values import ValueCompiler, is_constant
@@ -75,16 +75,17 @@ class Expression:
         self.source = self.prepare(source)
         compiler = ValueCompiler(compilation.locale, in_key=self.kind == "key")
         self.evaluate = compiler.compile(self.source)
-        self.references = compiler.references
+        self.references, self.lookups = compiler.references, compiler.lookups
         compilation.expressions.append(self)
         if compiler.faults:
             raise PydanticCustomError("bad_expression", "{faults}", {"faults": ". ".join(compiler.faults)})
 
     @property
     def names(self) -> set[str]:
-        """What it reads. A variable is also there as `vars.NAME`, or as `vars.*` where it may be any."""
+        """What it reads: nodes, `run.findings`, and variables as `vars.NAME`, or as `vars.*` where it may be any."""
         variables = {f"vars.{key or '*'}" for name, key in self.references if name == "vars"}
-        return variables | {name for name, _ in self.references}
+        findings = {FINDINGS} if {("run", None), ("run", "findings")} & self.references else set()
+        return variables | findings | {name for name, _ in self.references}
 
     def prepare(self, source: Any) -> Any:
         """Raises ValueError for a source that can never give the right kind of value."""

@@ -35,6 +35,7 @@ class Http(Caller):
 
     type_name = "http"
     is_barrier = True
+    calls_out = True
     acts_once = True
     is_correctable = True
     loop_advice = "A call cannot be rolled back. Call once before or after the Loop, or once an item in a Repeat."

@@ -3,7 +3,7 @@ from itertools import islice
 from typing import Any
 
 from loops.engine.frame import Frame
-from loops.engine.outcome import SKIPPED, Outcome, StepFailure
+from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
 from stores.values.codec import kind_of, shorten
@@ -21,8 +21,6 @@ class Merge(NodeType):
 
     def run(self, frame: Frame) -> Outcome:
         ran = [name for name in frame.node.predecessors if name in frame.scope]
-        if frame.run.dry_run and frame.node.predecessors and not ran:
-            return Outcome(status=SKIPPED)
         named = {name: payload for name in ran if (payload := frame.scope[name]["payload"]) is not None}
         payloads, metadata = list(named.values()), {"merged": list(named)}
         if len(payloads) < 2:

@@ -3,14 +3,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from loops.engine.dry_runs import Unchecked
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions import paths
+from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Expression, FieldPath, Key, Slug, WholeNumber
-from stores.models import MAX_DAYS
+from stores.models import MAX_DAYS, Entry, Store
 from stores.questions import MISSING, Exists, Newest, Question, Statistics, Tally, follow
 from stores.values.arithmetic import divide, explain
 from stores.values.codec import describe, shorten
@@ -24,6 +26,8 @@ _ONLY_FOR = {
     "set": ("value", "if_exists", "fail_on_null"),
     "get": ("operation", "path", "limit", "within_days", "include_pending"),
 }
+
+_PENDING_CHOICES = "Set includePending to true to count such writes, or to false to read committed entries only."
 
 
 def _for(mode: str, default: Any, description: str) -> Any:
@@ -74,19 +78,59 @@ class StoreNode(NodeType):
     def store_written(self) -> str | None:
         return self.store if self.mode == "set" else None
 
+    @property
+    def is_total(self) -> bool:
+        return self.mode == "get" and self.operation in ("sum", "count")
+
+    def may_miss_pruned(self, store: Store) -> bool:
+        """Whether it is a total over entries that this Store's pruning may remove."""
+        days = self.within_days.source if self.within_days else None
+        is_recent_enough = store.max_age_days is None or (type(days) is int and days <= store.max_age_days)
+        return self.is_total and self.store == store.slug and not (is_recent_enough and not store.max_entries_per_key)
+
     def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
-        if self.mode == "set" or self.include_pending is not None:
-            return
-        # Writes are pending for as long as their Loop runs or, under `commit: run`, their run.
+        if self.mode == "get" and self.include_pending is None and self._pending_writers(node, plan):
+            detail = f"{node.name} does not see this run's pending writes to {self.store}. {_PENDING_CHOICES}"
+            report.warn("pending_not_read", detail, node.name)
+
+    def inspect_installation(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
+        if self.is_total and (store := Store.objects.filter(slug=self.store).first()) and self.may_miss_pruned(store):
+            detail = (
+                f"{node.name} takes a {self.operation} over {self.store}, which prunes old entries, so the total may"
+                " be too low. Clear the Store's maxEntriesPerKey and maxAgeDays, or keep totals in another Store."
+            )
+            report.warn("total_of_pruned_store", detail, node.name)
+
+    def _pending_writers(self, node: "GraphNode", plan: "Plan") -> list["GraphNode"]:
+        """List the nodes whose writes to this Store may be held while it reads."""
+        # Writes are held for as long as their Loop runs or, under `commit: run`, their run.
         others = list(node.parent.body.nodes) if node.parent and node.parent.type == "loop" else []
         if plan.holds_writes and not node.top.only_after_failure:
-            others += [n for n in plan.nodes.values() if n.top.name in node.top.ancestors or n.top is node.top]
-        if any(other.action and other.action.store_written() == self.store for other in others):
-            detail = (
-                f"{node.name} does not see this run's pending writes to {self.store}."
-                " Set includePending to true to count them, or to false if that is meant."
-            )
-            report.warn("pending_not_read", detail, node.name)
+            others += [n for n in plan.nodes.values() if n.top.flow.position <= node.top.flow.position]
+        return [other for other in others if other.action and other.action.store_written() == self.store]
+
+    def names_needed(self, frame: Frame) -> set[str]:
+        """In a dry run, an answer is also unknown if a write that it would have seen was skipped."""
+        names, plan = super().names_needed(frame), frame.plan
+        if frame.passed_over and self.mode == "get":
+            unseen = [] if self.include_pending else self._pending_writers(frame.node, plan)
+            writers = (node for node in plan.nodes.values() if node.action.store_written() == self.store)
+            names.update(node.name for node in writers if node not in unseen)
+        return names
+
+    def error_rules(self) -> list[str]:
+        return [f"whether the key is new to {self.store}"] if self.if_exists == "fail" else []
+
+    def run_partly(self, frame: Frame) -> Outcome:
+        """A duplicate can be found without the value."""
+        outcome = super().run_partly(frame)
+        if self.if_exists == "fail" and self.key.names.isdisjoint(frame.passed_over):
+            self._is_taken(frame, self.key.text(frame.scope))
+            Unchecked.of(frame.run).set(frame.node, frame.path, [])
+        return outcome
+
+    def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
+        return [(name, "payload", "value", *place)] if expression is self.value else [(name,)]
 
     def question_reads(self) -> set[str] | None:
         asks = self.mode == "get" or self.if_exists != "append"
@@ -120,14 +164,34 @@ class StoreNode(NodeType):
         if self.fail_on_null and (value is None or (isinstance(value, str) and not value.strip())):
             raise StepFailure("null_value", f"The value for the key {shorten(key)!r} is {describe(value)}.")
         payload = {"key": key, "value": value}
-        if self.if_exists != "append" and frame.stores.exists(Exists(store_id), key):
-            if self.if_exists == "fail":
-                raise StepFailure("key_exists", f"The key {shorten(key, 200)!r} already exists in {self.store}.")
+        if self.if_exists != "append" and self._is_taken(frame, key):
             return Outcome(payload, {"skipped": True})
         return Outcome(payload, writes=(Write(store_id, key, value, frame.item_index),))
 
+    def _is_taken(self, frame: Frame, key: str) -> bool:
+        """Whether the key has entries. Under `ifExists: fail`, that fails the step."""
+        store_id = frame.plan.store_ids[self.store]
+        is_taken = frame.stores.exists(Exists(store_id), key)
+        if is_taken and self.if_exists == "fail":
+            origin = _first_writer(store_id, key, frame)
+            raise StepFailure("key_exists", f"The key {shorten(key, 200)!r} already exists in {self.store}. {origin}")
+        return is_taken
+
+    def _refuse_missed_write(self, frame: Frame, key: str) -> None:
+        """Fail a read that misses a held write, if a wrong decision or a lost update could come of it."""
+        for use in frame.node.flow.uses:
+            writes_back = use.acts and use.node.action.store_written() == self.store
+            if writes_back or (self.is_total and use.decides):
+                raise StepFailure(
+                    "pending_not_read",
+                    f"This run has a pending write to the key {shorten(key)!r} of {self.store}. {frame.node.name} would"
+                    f" miss it, and {use.node.name} uses the answer. {_PENDING_CHOICES}",
+                )
+
     def _get(self, frame: Frame, key: str) -> Outcome:
         question, include_held = self._question(frame), bool(self.include_pending)
+        if self.include_pending is None and frame.stores.held.values(question.store_id, key):
+            self._refuse_missed_write(frame, key)
         if isinstance(question, Newest):
             values = frame.stores.newest(question, key, include_held)
             if self.path:
@@ -165,3 +229,13 @@ class StoreNode(NodeType):
         if self.operation == "avg":
             return divide(tally.total, tally.numbers) if tally.numbers else None
         return {"sum": tally.total, "min": tally.least, "max": tally.greatest}[self.operation]
+
+
+def _first_writer(store_id: int, key: str, frame: Frame) -> str:
+    """Say who stored the key's oldest entry."""
+    # A range and not `=`, as in stores.questions, so that the key's index is used.
+    entries = Entry.objects.filter(store=store_id, key__range=(key, key), reverted=False)
+    first = entries.order_by("key", "position").values_list("run").first()
+    if first is None or first[0] == frame.run.id:
+        return "This run has written it before."
+    return f"It was stored by run {first[0]}." if first[0] else "It was imported."

@@ -1,9 +1,11 @@
+from contextlib import suppress
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from loops.engine.dry_runs import Unchecked
 from loops.engine.frame import Frame
-from loops.engine.outcome import Finding, Outcome
+from loops.engine.outcome import COMPLETED, FINDINGS, SKIPPED, Finding, Outcome
 from loops.expressions.errors import ExpressionError
 from loops.invoices.check import check_invoice
 from loops.nodes.base import NodeType
@@ -23,13 +25,32 @@ class Rule(Settings):
     severity: Severity = Field("error", description="An error fails the step; a warning does not.")
     applies: Condition | None = Field(None, alias="if", description="The rule is tried only when this is true.")
 
+    @property
+    def name(self) -> str:
+        return f"the rule {shorten(' '.join(as_text(self.check.source).split()), 200)}"
+
     def violation(self, frame: Frame) -> Finding | None:
         scope = frame.scope
         if (self.applies and not self.applies.holds(scope)) or self.check.holds(scope):
             return None
-        message = self.message.render(scope) if self.message else f"This is not true: {as_text(self.check.source)}"
-        field = shorten(self.field.render(scope), _MAX_MESSAGE_LENGTH) if self.field else None
-        return frame.finding(self.severity, shorten(message, _MAX_MESSAGE_LENGTH), field)
+        message = _rendered(self.message, frame) or f"This is not true: {as_text(self.check.source)}"
+        return frame.finding(self.severity, shorten(message, _MAX_MESSAGE_LENGTH), _rendered(self.field, frame))
+
+    def is_settled_by_one_part(self, frame: Frame) -> bool:
+        """In a dry run that lacks a value: whether `if` is false or the check is true, so that the rule passes."""
+        with suppress(ExpressionError):
+            if self.applies and _is_known(self.applies, frame):
+                return not self.applies.holds(frame.scope)
+            return _is_known(self.check, frame) and self.check.holds(frame.scope)
+        return False
+
+
+def _is_known(expression: Expression | None, frame: Frame) -> bool:
+    return expression is None or not frame.passed_over or expression.names.isdisjoint(frame.passed_over)
+
+
+def _rendered(text: Text | None, frame: Frame) -> str | None:
+    return shorten(text.render(frame.scope), _MAX_MESSAGE_LENGTH) if text and _is_known(text, frame) else None
 
 
 class Validation(NodeType):
@@ -37,6 +58,7 @@ class Validation(NodeType):
 
     type_name = "validation"
     in_loop = True
+    is_check = True
 
     rules: list[Rule] = Field([], description="Every rule is tried.")
     invoice: Expression | None = Field(None, description="An invoice, whose shape and sums are checked.")
@@ -77,6 +99,29 @@ class Validation(NodeType):
             more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
             return frame.failed("validation_failed", f"{errors[0]}{more}", payload=payload, findings=findings)
         return Outcome(payload, findings=findings)
+
+    def error_rules(self) -> list[str]:
+        if self.severity == "warning":
+            return []
+        parts = {"the schema": self.value, "the invoice": self.invoice}
+        rules = [rule.name for rule in self.rules if rule.severity == "error"]
+        return [name for name, part in parts.items() if part] + rules
+
+    def run_partly(self, frame: Frame) -> Outcome:
+        """Evaluate every rule that can be, and note the others."""
+        known = [rule for rule in self.rules if _is_known(rule.check, frame) and _is_known(rule.applies, frame)]
+        unknown = [rule for rule in self.rules if rule not in known and not rule.is_settled_by_one_part(frame)]
+        lacking = {name: part for name in ("value", "invoice") if not _is_known(part := getattr(self, name), frame)}
+        outcome = self.model_copy(update={"rules": known, **dict.fromkeys(lacking)}).run(frame)
+        if not (unknown or lacking):
+            return outcome
+        rest = self.model_copy(update={"rules": unknown, "value": None, "invoice": None, **lacking})
+        Unchecked.of(frame.run).set(frame.node, frame.path, rest.error_rules())
+        outcome.passed_over = {frame.node.name, FINDINGS}
+        if outcome.status == COMPLETED:
+            # It is not known to be valid.
+            outcome.status, outcome.payload = SKIPPED, None
+        return outcome
 
     def _capped(self, finding: Finding) -> Finding:
         """Turn an error into a warning if the node's own severity says so."""

@@ -4,6 +4,7 @@ from pydantic import Field, model_validator
 
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome, StepFailure
+from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from loops.nodes.base import NodeType
@@ -32,6 +33,11 @@ class Variable(NodeType):
 
     def variables_set(self) -> set[str]:
         return {*self.assign, *self.append}
+
+    def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
+        changed = [(variable, *place) for variable, each in self.assign.items() if each is expression]
+        changed += [(variable,) for variable, each in self.append.items() if each is expression]
+        return [(*holder, *path) for holder in (("vars",), (name, "payload")) for path in changed]
 
     def run(self, frame: Frame) -> Outcome:
         scope, changed, size = frame.scope, {}, 0

@@ -4,13 +4,17 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 
-from loops.definitions.graph import Plan
+from loops.definitions.correctable import why_never_correctable
+from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.publishing import plan_of
 from loops.definitions.report import suggestion
-from loops.engine import leases, transitions
+from loops.engine import leases, records, transitions
 from loops.engine.outcome import COMPLETED, FAILED
-from loops.models import Event, Run, Step
+from loops.engine.stale import STALE_READ
+from loops.models import Event, Review, Run, Step
+from loops.nodes.review import ReviewNode
 from loops.runs.locking import locked
 from loops.runs.reading import current_steps
 from stores.refusals import Conflict, Refusal
@@ -26,8 +30,10 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
             raise Conflict("wrong_state", f"Only a failed run can be retried, and this one is {state}.")
         steps = current_steps([run])[run.id]
         following = _following(set(corrections), plan)
-        for name in corrections:
-            _check_correction(name, steps, plan)
+        for name, payload in corrections.items():
+            _check_correction(name, steps, run)
+            node = plan.nodes[name]
+            node.action.check_correction(node, plan, records.unpack(steps[name], node, run).payload, payload)
         _refuse_second_effects(following, run)
 
         earlier = run.retries().last()
@@ -58,28 +64,41 @@ def correctable(run: Run) -> list[str]:
         # A failed step that has kept its payload can be corrected itself; for the others, the fault lies upstream.
         if failed and (node.name in failed.ancestors or (node is failed and not node.action.is_pure)):
             with suppress(Refusal):
-                _check_correction(node.name, steps, plan)
+                _check_correction(node.name, steps, run)
                 _refuse_second_effects(_following({node.name}, plan), run)
                 names.append(node.name)
     return names
 
 
-def _check_correction(name: str, steps: dict[str, Step], plan: Plan) -> None:
+def _check_correction(name: str, steps: dict[str, Step], run: Run) -> None:
+    plan = plan_of(run.version_id)
     node, step = plan.nodes.get(name), steps.get(name)
     if node is None:
         raise Refusal("invalid_correction", f"There is no node {shorten(name)}{suggestion(name, steps)}")
-    if node.parent:
-        raise Refusal("invalid_correction", f"{name} is inside {node.parent.name}; correct the node that feeds that.")
+    if reason := why_never_correctable(node, plan) or (name not in plan.correctable and _why_listing(node, run)):
+        raise Conflict("not_correctable", reason)
     if step is None or step.status not in (COMPLETED, FAILED) or step.after_failure:
         raise Refusal("invalid_correction", f"{name} did not run before the failure, so it has nothing to correct.")
-    if step.committed:
-        raise Conflict("already_acted", f"{name} has written to a Store, so its payload can no longer be corrected.")
-    if not node.action.is_correctable or node.action.store_written():
-        detail = f"{name} is no source of data, so it cannot be corrected; correct the node that feeds it."
-        raise Refusal("invalid_correction", detail)
-    if (store := node.action.store_read()) and any(store == n.action.store_written() for n in plan.nodes.values()):
-        detail = f"{name} cannot be corrected, because the pipeline also writes to {store}: it may guard a budget."
-        raise Refusal("invalid_correction", detail)
+
+
+def _why_listing(node: GraphNode, run: Run) -> str | None:
+    """Give the reason why the node can be corrected only if the pipeline lists it, or None if it need not."""
+    advice = "unless the pipeline lists it under `correctable`."
+    if not node.action.is_correctable_by_default:
+        return f"Only upload, extract and review nodes can be corrected, so {node.name} cannot, {advice}"
+    # A corrected review is put before a reviewer anyway.
+    if not isinstance(node.action, ReviewNode) and (review := _approval_upstream(node, run)):
+        return f"{node.name} comes after the approval in {review}, so it cannot be corrected, {advice}"
+    return None
+
+
+def _approval_upstream(node: GraphNode, run: Run) -> Review | None:
+    """Find an approval that the node's data has passed: in this run, or in one that has handed the document on."""
+    chain = [run]
+    while origin := chain[-1].parent or chain[-1].forwarded_by:
+        chain.append(origin)
+    upstream = Q(run=run, node__in=node.ancestors) | Q(run__in=chain[1:])
+    return Review.objects.filter(upstream, status=Review.Status.APPROVED).first()
 
 
 def _following(corrected: set[str], plan: Plan) -> set[str]:
@@ -118,6 +137,9 @@ def _unfinished(run: Run, steps: dict[str, Step], plan: Plan) -> set[str]:
     before = [name for name, step in steps.items() if not step.after_failure]
     again = steps.keys() - before
     failed = {name for name in before if steps[name].status == FAILED and not plan.nodes[name].recovers}
+    # A review whose value has gone stale asks again.
+    if run.error and run.error["code"] == STALE_READ and (name := run.error["node"]) in steps:
+        again |= {name} if isinstance(plan.nodes[name].action, ReviewNode) else set()
     if plan.holds_writes and failed:
         # What was held since the last barrier is gone, and what was read since may be stale.
         order = [node.name for node in plan.graph.nodes if node.name in before]

@@ -7,9 +7,11 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from loops.definitions.publishing import plan_of
 from loops.engine import transitions
 from loops.expressions.operators import equal
 from loops.models import Review, Run
+from loops.nodes.review.edits import NO_FIELDS, EditableFields
 from loops.runs.locking import locked
 from stores.refusals import Conflict, Refusal
 from stores.values.codec import encode
@@ -28,8 +30,14 @@ def approve(review: Review, user: User | None, value: Any = UNCHANGED, note: str
         if not review.editable and not equal(value, review.original_value):
             raise Refusal("not_editable", "This review's value cannot be edited. Approve it as it is, or reject it.")
         if review.editable and encode(value) != encode(review.original_value):
+            editable_fields(review).refuse_other_edits(review.original_value, value)
             review.edited, review.edited_value = True, value
     return review
+
+
+def editable_fields(review: Review) -> EditableFields:
+    plan = plan_of(review.run.version_id)
+    return EditableFields.of(plan.nodes[review.node], plan) if review.editable else NO_FIELDS
 
 
 def reject(review: Review, user: User | None, note: str = "") -> Review:
@@ -68,6 +76,7 @@ def describe_review(review: Review) -> dict[str, Any]:
         "findings": review.findings,
         "instructions": review.instructions or None,
         "editable": review.editable,
+        "editableFields": editable_fields(review).names(),
         "edited": review.edited,
         "note": review.note or None,
         "decidedBy": review.decider,

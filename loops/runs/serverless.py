@@ -10,7 +10,6 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db import DatabaseError, InterfaceError, close_old_connections
-from django.db.models import Q
 
 from loops.engine import queue
 from loops.models import Delivery, Run
@@ -20,14 +19,6 @@ from loops.runs.starting import see_through
 from stores.refusals import Conflict
 
 _POLL_SECONDS = 0.1
-
-
-def offspring(run: Run) -> list[Run]:
-    """The runs that it has started, and those that they have."""
-    found, generation = [], [run]
-    while generation := list(Run.objects.filter(Q(parent__in=generation) | Q(forwarded_by__in=generation))):
-        found += generation
-    return sorted(found, key=lambda each: (each.created_at, each.id))
 
 
 def see_all_through(run: Run, on_pause: Callable[[datetime], None]) -> Run:
@@ -47,7 +38,7 @@ def cancel_all(run: Run) -> Run:
     """The run and its offspring, including any that they start meanwhile."""
     while True:
         run = Run.objects.get(pk=run.pk)
-        unfinished = [each for each in (run, *offspring(run)) if not each.is_finished]
+        unfinished = [each for each in (run, *run.offspring()) if not each.is_finished]
         if not unfinished:
             return run
         for each in unfinished:
@@ -81,4 +72,4 @@ def _work_or_wait(run: Run, on_pause: Callable[[datetime], None]) -> bool:
 
 
 def _states(run: Run) -> dict[str, tuple[str, int]]:
-    return {str(each.id): (each.status, each.attempt) for each in (Run.objects.get(pk=run.pk), *offspring(run))}
+    return {str(each.id): (each.status, each.attempt) for each in (Run.objects.get(pk=run.pk), *run.offspring())}

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin, messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -39,6 +41,25 @@ class StoreAdmin(PagesAdmin):
     def settings(self, store: Store) -> str:
         return "Settings"
 
+    def totals_over(self, store: Store) -> list[str]:
+        """For the app that knows the pipelines: names the nodes whose totals these settings would falsify."""
+        return []
+
+    def get_form(self, request: HttpRequest, obj: Store | None = None, change: bool = False, **options: Any) -> Any:
+        # With the strictest pruning, to warn before anything is set.
+        if obj and (totals := self.totals_over(Store(slug=obj.slug, max_entries_per_key=1))):
+            warning = format_html('<b class="pruning-warning">{}</b>', _pruning_warning(totals))
+            options["help_texts"] = {
+                name: format_html("{} {}", Store._meta.get_field(name).help_text, warning)  # type: ignore[union-attr]
+                for name in Store.SETTINGS
+            }
+        return super().get_form(request, obj, change, **options)
+
+    def save_model(self, request: HttpRequest, obj: Store, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if totals := self.totals_over(obj):
+            messages.warning(request, _pruning_warning(totals))
+
     def get_urls(self) -> list[URLPattern]:
         return [
             self.route("<slug:slug>/entries/", self.entries_view, "entries"),
@@ -73,6 +94,10 @@ class StoreAdmin(PagesAdmin):
         except DoesNotFit as error:
             messages.error(request, f"{error} Export it as CSV.")
             return redirect(_entries_url(store))
+
+
+def _pruning_warning(totals: list[str]) -> str:
+    return f"Pruned entries drop out of the totals taken by {', '.join(totals)}, so a budget could be overspent."
 
 
 def _entries_url(store: Store) -> str:

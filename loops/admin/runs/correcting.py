@@ -6,6 +6,7 @@ from loops.admin.sheets.forms import SheetForm
 from loops.admin.sheets.marks import marks_in
 from loops.definitions.publishing import plan_of
 from loops.models import Run
+from loops.nodes.review.edits import ALL_FIELDS, EditableFields
 from loops.runs.reading import describe_step
 from loops.runs.retrying import correctable
 
@@ -29,4 +30,5 @@ def correction_form(
         node = (extracted or nodes)[-1]
     payload = (describe_step(run, node) or {})["payload"]
     marks = marks_in(payload, run, described["findings"])
-    return node, SheetForm(request.POST or None, payload, marks, plan.locale)
+    fields = EditableFields.of(plan.nodes[node], plan) if plan.nodes[node].type == "review" else ALL_FIELDS
+    return node, SheetForm(request.POST or None, payload, marks, plan.locale, fields)

@@ -42,6 +42,7 @@ class Section(NamedTuple):
     # Each with its kind and its width in characters.
     columns: list[tuple[str, Kind, int]]
     rows: list[Row]
+    can_add_and_remove: bool = False
 
 
 class Page(NamedTuple):
@@ -86,7 +87,8 @@ def _section(sheet: Sheet, table: Table | None, lines: list[Line], editable: boo
     columns = [
         (label(path), cell.kind, width) for path, cell, width in zip(table.columns, grid[0], widths, strict=True)
     ]
-    return Section(table, label(table.path) if table.path else "", columns, rows)
+    title = label(table.path) if table.path else ""
+    return Section(table, title, columns, rows, editable and sheet.fields.allow(table.path))
 
 
 def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of
 from loops.admin.sheets.sheet import MAX_NEW_ROWS, Changes, Marks, Sheet
+from loops.nodes.review.edits import ALL_FIELDS, EditableFields
 from stores.admin.pages import number_in
 from stores.values.codec import encode
 
@@ -17,10 +18,12 @@ class SheetForm(forms.Form):
     changes = forms.CharField(required=False, strip=False)
     basis = forms.CharField(required=False)
 
-    def __init__(self, data: QueryDict | None, value: Any, marks: Marks, locale: str | None, editable: bool = True):
+    def __init__(
+        self, data: QueryDict | None, value: Any, marks: Marks, locale: str | None, fields: EditableFields = ALL_FIELDS
+    ) -> None:
         super().__init__(data)
-        self.locale, self.editable = locale, editable
-        self.sheet = Sheet(value, marks)
+        self.locale, self.editable = locale, bool(fields.paths)
+        self.sheet = Sheet(value, marks, fields=fields)
         # Cells are known by their place, which means nothing in another value.
         self.fingerprint = hashlib.sha256(encode([value, list(marks)])).hexdigest()
         self._page_number = number_in(self.data.get("page"))

@@ -9,6 +9,7 @@ from loops.admin.sheets.layout import Layout, Path, Table, find, has_room, label
 from loops.engine.outcome import Finding
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import Kind, kind_for, read_cell, usual_kind
+from loops.nodes.review.edits import ALL_FIELDS, EditableFields
 from stores.values.codec import decode, encode
 
 Marks = Mapping[Path, Sequence[Finding]]
@@ -55,8 +56,14 @@ class Line(NamedTuple):
 
 
 class Sheet:
-    def __init__(self, value: Any, marks: Marks | None = None, changes: Changes | None = None) -> None:
-        self.marks, self.changes = marks or {}, changes or Changes()
+    def __init__(
+        self,
+        value: Any,
+        marks: Marks | None = None,
+        changes: Changes | None = None,
+        fields: EditableFields = ALL_FIELDS,
+    ) -> None:
+        self.marks, self.changes, self.fields = marks or {}, changes or Changes(), fields
         self.layout = Layout(value, self.marks)
         self._usual = {table: list(map(usual_kind, table.columns.values())) for table in self.layout.tables}
         # By cell, after `corrected`.
@@ -76,13 +83,14 @@ class Sheet:
         path = self.path_of(line)
         if line.table is None:
             value = find(self.layout.value, path)
-            yield Cell(line.id, path, value, kind_for(value), has_room(self.layout.value, path))
+            is_editable = has_room(self.layout.value, path) and self.fields.allow(path)
+            yield Cell(line.id, path, value, kind_for(value), is_editable)
             return
         row = None if line.is_new else line.table.rows[line.at]
         for number, (column, usual) in enumerate(zip(line.table.columns, self._usual[line.table], strict=True)):
             value = find(row, column)
             holds_arrays = line.is_new and list in line.table.columns[column]
-            is_editable = has_room(row, column) and not holds_arrays
+            is_editable = has_room(row, column) and not holds_arrays and self.fields.allow((*path, *column))
             yield Cell(f"{line.id}-{number}", (*path, *column), value, kind_for(value, usual), is_editable)
 
     def corrected(self, locale: str | None) -> Any:

@@ -90,6 +90,9 @@ class Loop(NodeType):
             outcome.variables = {name: value for name, value in scope["vars"].items() if value is not before[name]}
         return outcome
 
+    def writes_shown(self, node: GraphNode, outcome: Outcome) -> Any:
+        return outcome.payload and record.writes_in(outcome.payload["outputs"], outcome.compact, node.body)
+
     def has_acted(self, run: "Run", node: GraphNode) -> bool:
         return has_handled_lines(run, node)
 

@@ -101,7 +101,7 @@ class DryPassLog(PassLog):
         self._evaluator.note(outcome)
         if outcome.status != SKIPPED:
             super().note(node, outcome, frame)
-        if node.parent and (outcome.status == SKIPPED or node.routes_by_any(outcome.passed_over)):
+        if node.parent and (node.name in outcome.passed_over or node.routes_by_any(outcome.passed_over)):
             self.passed_over = {*self._evaluator.passed_over, node.parent.name}
 
 
@@ -116,6 +116,17 @@ def _outputs(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 def payload(record: dict[str, Any]) -> dict[str, Any] | None:
     return None if record["failed"] else {"results": record["items"], "outputs": _outputs(record)}
+
+
+def writes_in(outputs: list[dict[str, Any]], record: dict[str, Any], body: Graph) -> list[Any]:
+    """List the key and value of each write that the passes made. A write that was skipped has details."""
+    writers = [node.name for node in body.nodes if node.action.store_written()]
+    return [
+        [name, payloads[name]]
+        for index, payloads in enumerate(outputs)
+        for name in writers
+        if name in payloads and name not in record["details"].get(str(index), ())
+    ]
 
 
 def read_pass(record: dict[str, Any], body: Graph, index: int) -> dict[str, Any] | None:

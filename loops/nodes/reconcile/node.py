@@ -48,6 +48,7 @@ class Reconcile(NodeType):
     """Pairs the items of two lists by key and compares them, such as what was billed with what was ordered."""
 
     type_name = "reconcile"
+    is_check = True
     loop_advice = "It compares whole lists: put it before or after the Loop."
 
     left: Source = Field(description="The array that is checked, such as the invoice's lines.")
@@ -62,6 +63,9 @@ class Reconcile(NodeType):
         for field in (field for field in self.summed if field not in compared):
             detail = f"{shorten(field)} is added up, but never compared. List it under `compare` too."
             report.warn("sum_not_compared", detail, node.name)
+
+    def error_rules(self) -> list[str]:
+        return ["the match of the two lists"] if self.severity == "error" else []
 
     def run(self, frame: Frame) -> Outcome:
         pairs, only_left, only_right = self._pair(self._rows("left", frame), self._rows("right", frame))

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from loops.definitions.graph import GraphNode
 from loops.engine.attempts import Attempts
 from loops.nodes.base import NodeType
 from loops.nodes.fields import Condition, Expression, Slug, Source, WholeNumber, number_up_to
@@ -76,6 +77,11 @@ class RepeatConfig(NodeType):
         if "page_size" in self.model_fields_set and self.store is None:
             raise ValueError("`pageSize` belongs to `store`")
         return self
+
+    def polls(self, node: GraphNode) -> bool:
+        """Whether it repeats until a Store has changed. Then only its last pass's reads are meant to be current."""
+        uses = (use for member in node.with_body() for use in member.flow.uses)
+        return not (self.source or self.store) and any(use.expression is self.until for use in uses)
 
     def attempts_within(self, outer: Attempts | None) -> Attempts:
         return Attempts(self.retries, self._pause, self.timeout_seconds, outer, self.on_error != "continue")

@@ -7,7 +7,8 @@ from django.db.models import Model
 from django.utils import timezone
 
 from loops.definitions.graph import GraphNode
-from loops.engine.checkpoint import Entry, step_of
+from loops.engine.checkpoint import step_of
+from loops.engine.entry import Entry
 from loops.engine.evaluator import Evaluator
 from loops.engine.frame import Frame
 from loops.engine.outcome import FAILED, Outcome

@@ -74,15 +74,18 @@ def _elements(array: list[Any], size: int | None) -> Items:
 
 
 def _pages(config: RepeatConfig, frame: Frame, store_id: int, state: Any) -> Items:
-    size = config.page_size
+    size, hidden = config.page_size, frame.stores.hidden
     if state is None:
-        frame.stores.rely_on_all(store_id)
-        state = paging.lay_out(store_id, size, config.max_iterations)
+        # Passes that act cannot be made again for other pages.
+        frame.stores.rely_on_all(store_id, is_snapshot=frame.node.can_act or frame.node.is_barrier)
+        state = paging.lay_out(store_id, size, config.max_iterations, hidden)
     stored, bounds = state
     pretended = [{"key": w.key, "value": w.value} for w in frame.stores.pretended.writes if w.store_id == store_id]
 
     def page(index: int) -> list[dict[str, Any]]:
-        entries = paging.read_page(store_id, *bounds[index : index + 2]) if index + 1 < len(bounds) else []
+        entries = (
+            paging.read_page(store_id, bounds[index], bounds[index + 1], hidden) if index + 1 < len(bounds) else []
+        )
         return entries + pretended[max(0, index * size - stored) : max(0, (index + 1) * size - stored)]
 
     return Items(page, -(-(stored + len(pretended)) // size), stride=size, are_pages=True, state=state)

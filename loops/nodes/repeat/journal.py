@@ -6,20 +6,35 @@ from typing import Any
 
 from loops.definitions.graph import GraphNode
 from loops.engine import clock, fence
-from loops.engine.checkpoint import Entry
+from loops.engine.entry import Entry
 from loops.engine.frame import Frame
 from loops.engine.journal import Journal
 from loops.engine.outcome import FAILED, WAITING, Outcome
 from loops.models import Step
+from loops.nodes.repeat.passes import Passes
+from loops.nodes.repeat.summary import Summary
+from stores.reads import Reads
 from stores.values.times import timestamp
 
 _BACKOFF = "backoffUntil"
 
 
 class PassJournal(Journal):
-    def __init__(self, outer: Frame, path: str, steps: Iterable[Step]) -> None:
+    def __init__(self, passes: Passes, path: str, steps: Iterable[Step], is_in_turn: bool = True) -> None:
+        """A pass is not in turn if other passes can write between its steps: beside it, or before its retry."""
+        outer = passes.frame
         super().__init__(outer.run, outer.plan, steps, {}, path)
+        assert outer.journal
+        self.passes, self.outer, self.hidden = passes, outer.journal, passes.hidden
         self.holds_writes = outer.holds_writes
+        self.ignores_own_writes = is_in_turn and outer.journal.ignores_own_writes
+
+    def outdate_all(self, effects_are_sent: bool) -> None:
+        """Have the next walk evaluate every step again."""
+        for entry in self.history.ended.values():
+            entry.is_outdated = True
+            if effects_are_sent and entry.has_effects:
+                entry.outcome = entry.released()
 
     def evaluate(self, node: GraphNode, frame: Frame, waiting: Outcome | None) -> Outcome:
         if waiting and isinstance(waiting.state, dict) and _BACKOFF in waiting.state:
@@ -40,24 +55,41 @@ class PassJournal(Journal):
             outcome.acted |= acted
         return outcome
 
+    def summarize(self, frame: Frame) -> Summary:
+        """Sum up a pass that has been walked to its end."""
+        summary = self.passes.summarize(frame)
+        summary.acted, summary.effects = self.has_acted, [] if summary.error else self.held_effects()
+        return summary
+
+    def reads(self) -> Reads:
+        reads = Reads()
+        for entry in self.history.walked:
+            reads.merge(entry.reads)
+        return reads
+
+    @property
+    def has_final_steps(self) -> bool:
+        return any(entry.is_final or entry.has_effects for entry in self.history.walked)
+
     @property
     def has_acted(self) -> bool:
         """Failure branches aside, and with what the last commit is about to do."""
         return any(
             entry.outcome.acted or (entry.has_effects and self.releases(entry))
-            for entry in self.walked
+            for entry in self.history.walked
             if not entry.after_failure
         )
 
     def held_effects(self) -> list[Any]:
-        held = [entry for entry in self.walked if entry.outcome.effect is not None and not self.releases(entry)]
+        walked = self.history.walked
+        held = [entry for entry in walked if entry.outcome.effect is not None and not self.releases(entry)]
         return [[entry.node.name, self.path, entry.outcome.effect] for entry in held]
 
     def without_trace(self) -> Sequence[Entry] | None:
         """The walk's steps, if it has neither read, acted nor been saved, so that it could simply be made again."""
         is_pure = not self.stores.has_read and not self.has_rows
-        is_pure = is_pure and not any(entry.has_effects or entry.outcome.acted for entry in self.walked)
-        return self.walked if is_pure else None
+        is_pure = is_pure and not any(entry.has_effects or entry.outcome.acted for entry in self.history.walked)
+        return self.history.walked if is_pure else None
 
 
 def _backing_off(failed: Outcome, until: datetime) -> Outcome:

@@ -1,7 +1,11 @@
 from typing import TYPE_CHECKING, Any
 
+from django.db.models import QuerySet
+
 from loops.definitions.graph import GraphNode, Plan
-from loops.engine.frame import Frame, parse_path
+from loops.engine import stale
+from loops.engine.entry import Entry
+from loops.engine.frame import Frame, parse_path, path_text
 from loops.engine.outcome import RUNNING, WAITING, Outcome
 from loops.engine.rewrites import has_handled_lines
 from loops.engine.walker import attempt
@@ -13,8 +17,10 @@ from loops.nodes.repeat.config import RepeatConfig
 from loops.nodes.repeat.holding import HoldingPasses
 from loops.nodes.repeat.items import find_items
 from loops.nodes.repeat.passes import Passes
+from loops.nodes.repeat.rechecking import RecheckedPasses
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.variables import chained_variables, setters
+from stores.values.codec import fingerprint
 from stores.writes import count_written
 
 if TYPE_CHECKING:
@@ -29,6 +35,7 @@ class Repeat(RepeatConfig):
     type_name = "repeat"
     is_container = True
     body_handles_failures = True
+    commits_as_it_runs = True
     loop_advice = "Turn it round: put the Loop inside the Repeat."
 
     @classmethod
@@ -60,9 +67,51 @@ class Repeat(RepeatConfig):
 
     def run(self, frame: Frame) -> Outcome:
         items = find_items(self, frame)
-        if frame.run.dry_run or frame.in_memory or (frame.holds_writes and not frame.node.is_barrier):
+        if _holds_passes(frame):
             return HoldingPasses(Passes(self, frame, items)).run()
-        return Outcome(None, {"itemCount": items.total}, RUNNING, state=items.state)
+        return Outcome(None, {"itemCount": items.total}, RUNNING, state=items.state or self._called_for(frame))
+
+    def _called_for(self, frame: Frame) -> str | None:
+        """Give a fingerprint of the source, if passes call out: each answer is kept for the item that it is about."""
+        calls = any(node.action.calls_out for node in frame.node.with_body())
+        return fingerprint(self.source.evaluate(frame.scope)) if self.source and calls else None
+
+    def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
+        run, node = frame.run, frame.node
+        has_acted = earlier.outcome.acted or reopening.has_acted(Rows(run, node, frame.path))
+        if _holds_passes(frame):
+            return self._hold_again(frame, has_acted)
+        outcome = attempt(frame, self._recheck_passes, earlier, has_acted)
+        if has_acted and outcome.error and outcome.payload is None:
+            raise stale.failure(run, node, frame.path, f"would now fail: {outcome.error['message'].removesuffix('.')}")
+        outcome.committed = 0 if frame.path else _committed(run, node)
+        return outcome
+
+    def _recheck_passes(self, frame: Frame, earlier: Entry, has_acted: bool) -> Outcome:
+        # Only passes that do nothing but compute are given new pages.
+        takes_new_pages = bool(self.store) and not (frame.node.can_act or frame.node.is_barrier)
+        items = find_items(self, frame, None if takes_new_pages else earlier.outcome.state)
+        state = items.state or self._called_for(frame)
+        if has_acted and self.source and earlier.outcome.state not in (None, state):
+            raise stale.failure(frame.run, frame.node, frame.path, "would now call for other items")
+        outcome = RecheckedPasses(Passes(self, frame, items), earlier, earlier.is_outdated or takes_new_pages).run()
+        outcome.state = state
+        return outcome
+
+    def _hold_again(self, frame: Frame, has_acted: bool) -> Outcome:
+        """Passes that commit nothing simply run again. Outputs that were sent are not sent again."""
+        outcome = attempt(frame, self.run)
+        if not has_acted:
+            outcome.updates = [rows.delete for rows in self.body_rows(frame.run, frame.node, path_text(frame.path))]
+            return outcome
+        if outcome.error:
+            raise stale.failure(frame.run, frame.node, frame.path, "would now fail")
+        outcome.effect, outcome.rows, outcome.acted = None, (), True
+        return outcome
+
+    def body_rows(self, run: Run, node: GraphNode, path: str) -> list[QuerySet]:
+        rows = Rows(run, node, parse_path(path))
+        return [rows.all_steps().filter(replaced_by=None), rows.all_passes()]
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
         # Even a failure must say what the passes have committed, and where their pages lay.
@@ -98,6 +147,10 @@ class Repeat(RepeatConfig):
 
     def read_pass(self, run: Run, node: GraphNode, path: str, compact: Any, index: int) -> dict[str, Any] | None:
         return pager.read_pass(Rows(run, node, parse_path(path)), compact, index)
+
+
+def _holds_passes(frame: Frame) -> bool:
+    return frame.run.dry_run or frame.in_memory or (frame.holds_writes and not frame.node.is_barrier)
 
 
 def _committed(run: Run, node: GraphNode) -> int:

@@ -15,6 +15,7 @@ from loops.nodes.repeat.config import RepeatConfig
 from loops.nodes.repeat.items import Items
 from loops.nodes.repeat.summary import Summary
 from loops.nodes.repeat.variables import SharedVariables
+from stores.reads import Reads
 from stores.values.codec import encode
 from stores.view import StoreView
 
@@ -28,6 +29,10 @@ class Passes:
         self.config, self.frame, self.items = config, frame, items
         self.variables = SharedVariables(frame.node, frame.scope["vars"])
         self._scope, self._findings = frame.inner_scope()
+        # What the step has read, and what its passes' reads must not see.
+        self.reads, self.hidden = frame.stores.reads, frame.stores.hidden
+        self._body_asks_stores = any(node.flow.asks_stores for node in frame.node.body.nodes)
+        self._polls = config.polls(frame.node)
         self._listed: list[dict[str, Any]] = []
         # Those that ended before an earlier one did.
         self._ahead: dict[int, Summary] = {}
@@ -87,6 +92,24 @@ class Passes:
             # After a failure, `until` may read a node that the pass has not reached. It is then not met.
             frame.node, summary.result = self.frame.node, None
             frame.fail(frame.failed("expression_error", str(error)).error)
+
+    def reads_of(self, summary: Summary) -> Reads:
+        return Reads.from_json(summary.reads) if self._body_asks_stores else Reads()
+
+    def note_reads(self, summary: Summary, reads: Reads) -> None:
+        """Record what a pass has read, in its summary and as part of what the Repeat has."""
+        if self._body_asks_stores:
+            summary.reads = reads.as_json()
+            if self._polls:
+                self.reads.clear()
+            self.reads.merge(reads)
+
+    def gather_reads(self, summaries: dict[int, Summary], into: Reads) -> None:
+        """Add the reads of passes that ended earlier. Revisions that were confirmed since then stay."""
+        confirmed = dict(into.revisions)
+        for index in sorted(summaries)[-1:] if self._polls else summaries:
+            into.merge(self.reads_of(summaries[index]))
+        into.confirm(confirmed)
 
     def item_of(self, frame: Frame) -> bytes:
         return encode(frame.scope[self.frame.node.name]["payload"]["item"])

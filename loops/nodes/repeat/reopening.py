@@ -41,6 +41,8 @@ def reopen(run: Run, plan: Plan, node: GraphNode, step: Step, retry: Event) -> N
                 member.action.on_retry(run, member, inner, retry)
     failed.delete()
     # It carries the pages' bounds over, which the Store's new entries must not move.
-    record = records.pack(Outcome(state=decode(step.record).get("state")))
+    earlier = decode(step.record)
+    record = records.pack(Outcome(state=earlier.get("state")), reads=earlier.get("reads"))
     times = {"started_at": retry.created_at, "finished_at": retry.created_at}
-    Step.objects.create(run=run, node=node.name, path=step.path, status=RUNNING, record=record, acted=True, **times)
+    place = {"run": run, "node": node.name, "path": step.path}
+    Step.objects.create(**place, status=RUNNING, record=record, acted=True, is_outdated=step.is_outdated, **times)

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from loops.engine.outcome import COMPLETED, FAILED, Error, Finding
+from stores.values.codec import fingerprint
 
 
 class Summary(msgspec.Struct, omit_defaults=True):
@@ -24,10 +25,15 @@ class Summary(msgspec.Struct, omit_defaults=True):
     # The outputs that `commit: run` holds, each as [node, path, effect].
     effects: list[Any] = []
     acted: bool = False
+    # The keys that it read, as `Reads.as_json` gives them.
+    reads: dict[str, Any] | None = None
 
     @property
     def status(self) -> str:
         return FAILED if self.error else COMPLETED
+
+    def changes_variables_like(self, other: "Summary") -> bool:
+        return fingerprint([self.assigned, self.appended]) == fingerprint([other.assigned, other.appended])
 
     def listed(self, index: int, item: Any) -> dict[str, Any]:
         outcome = {"status": self.status, "attempts": self.attempts, "result": self.result, "error": self.error}

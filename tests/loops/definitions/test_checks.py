@@ -122,16 +122,8 @@ def test_a_held_write_must_come_after_every_barrier():
     assert faults(define(SAVE, WAIT, edges=on_failure, commit="run")) == []
 
 
-def test_a_read_before_a_barrier_is_stale_for_a_write_after_it():
-    assert warnings(define(LOOK, WAIT, SAVE)) == [("stale_read", "read")]
-    assert warnings(define(WAIT, LOOK, SAVE)) == warnings(define(LOOK, SAVE, WAIT)) == []
-
-
-def test_a_read_on_a_branch_beside_the_barrier_is_stale_if_it_runs_first():
-    look, wait, save = (each["name"] for each in (LOOK, WAIT, SAVE))
-    edges = [link("upload", look), link("upload", wait), link(look, save), link(wait, save)]
-    assert warnings(define(LOOK, WAIT, SAVE, edges=edges)) == [("stale_read", "read")]
-    assert warnings(define(WAIT, LOOK, SAVE, edges=edges)) == []
+def test_a_read_before_a_barrier_needs_no_warning():
+    assert warnings(define(LOOK, WAIT, SAVE)) == []
 
 
 @pytest.mark.parametrize("value", ["upload.payload.sku", "{ upload.payload }", {"a": ["{upload.metadata.size}"]}])

@@ -173,3 +173,13 @@ def test_a_documents_text_stays_text(edit):
         editor.look(node=name)
         assert "&lt;img src=x&gt;" in editor.html
         assert "<img src=x" not in editor.html
+
+
+def test_a_trial_goes_on_past_a_rule_that_needs_a_call_and_marks_it(edit):
+    nodes = node("erp", "http", url="https://erp.example"), require("{{ erp.payload.body }}", inside=None)
+    editor = edit(define(*nodes, write(value=1, inside=None)))
+    try_on(editor, {})
+    assert editor.screen.verdict["text"] == (
+        "Completed, but not checked: require. A trial calls nobody. It would store 1 entry."
+    )
+    assert [box.name for box in editor.screen.drawing.boxes if box.mark.note == "not checked"] == ["require"]

@@ -36,7 +36,8 @@ class Drawn:
         self.add(node("oops", "catch"), None)
         self.add(write("oops", "{{ oops.payload.itemPath }}", "sorry", None, store=f"{name}-log"), "oops")
         stores, commit = [name, f"{name}-log", f"{name}-gate"], self.random.choice(["step", "run"])
-        self.definition = define(*self.nodes, edges=self.edges, stores=stores, commit=commit, slug=name)
+        options = {"stores": stores, "commit": commit, "slug": name, "correctable": ["data"]}
+        self.definition = define(*self.nodes, edges=self.edges, **options)
 
     def add(self, made, after, **edge):
         self.nodes.append(made)
@@ -131,7 +132,7 @@ def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_
             raise OperationalError
 
     monkeypatch.setattr(checkpoint, "fault_point", strike)
-    monkeypatch.setattr(StoreView, "is_current", lambda view: chance.random() < 0.5)
+    monkeypatch.setattr(StoreView, "is_current", lambda view, revisions: chance.random() < 0.5)
     lost = submit(Drawn(seed, "b").definition, items(seed))
     while not lost.is_finished:
         runner.advance(str(lost.id))

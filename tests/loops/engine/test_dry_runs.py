@@ -61,7 +61,7 @@ def test_what_lies_behind_an_edge_that_reads_the_answer_is_unknown_with_its_vari
     edges += [link("fork", "add", {"if": "{{ ask.payload.body }}"}), link("add", "write"), link("fork", "write")]
     nodes = node("start", "variable", set={"total": 0}), ASK, each(kind), *body
     done = run(define(*nodes, require("{{ vars.total > 0 }}", inside=None), edges=edges), [7, 8], dry_run=True)
-    assert (done["status"], written(done), statuses(done)["require"]) == ("completed", [], "skipped")
+    assert (failure(done), written(done), statuses(done)["require"]) == (("unchecked", "require", None), [], "skipped")
 
 
 def test_a_variable_that_is_set_whatever_the_answer_is_known():

@@ -290,7 +290,8 @@ def test_a_passing_fault_says_so_unless_the_node_retries_itself(
 
 def test_what_fed_a_call_can_be_corrected_only_if_nothing_went_out(api, receiver, closed_port):
     receiver.replies = [Reply(500)]
-    definition = define(compute("target", "{{ upload.payload }}"), node("ask", "http", url="{{ target.payload }}"))
+    nodes = compute("target", "{{ upload.payload }}"), node("ask", "http", url="{{ target.payload }}")
+    definition = define(*nodes, correctable=["target"])
     path = f"runs/{run(definition, closed_port)['id']}/retry?wait=true"
     assert api.post(path, {"corrections": {"target": receiver.url}}).status == 422
     assert api.post(path, {"corrections": {"target": closed_port}}).refusal == (409, "already_acted")

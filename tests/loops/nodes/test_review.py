@@ -85,20 +85,18 @@ def test_a_rejection_fails_the_run_and_a_retry_asks_again(api):
 
 @pytest.mark.parametrize(
     ("corrected", "verdict", "editable"),
-    [("upload", "approve", True), ("review", "reject", True), ("review", "approve", False)],
+    [
+        ("upload", "approve", True),
+        ("review", "approve", True),
+        ("review", "reject", True),
+        ("review", "approve", False),
+    ],
 )
 def test_a_correction_does_not_get_past_the_reviewer(api, corrected, verdict, editable):
     waiting = run(reviewed(editable=editable), "bad")
     decide(api, verdict)
     assert api.post(f"runs/{waiting['id']}/retry?wait=true", {"corrections": {corrected: 2}}).status == 202
     assert decide(api, "approve").json["value"] == 2
-    assert values() == [2]
-
-
-def test_a_reviewers_bad_edit_can_be_corrected(api):
-    waiting = run(reviewed(), 1)
-    decide(api, "approve", {"value": "bad"})
-    assert api.post(f"runs/{waiting['id']}/retry?wait=true", {"corrections": {"review": 2}}).status == 200
     assert values() == [2]
 
 

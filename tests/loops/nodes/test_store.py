@@ -118,3 +118,12 @@ def test_fail_counts_the_earlier_writes_of_the_same_commit():
 @pytest.mark.parametrize("blank", [None, "", " \t"])
 def test_fail_on_null_refuses_blanks_but_not_zero_or_false(blank):
     assert failure(run(define(loop(), write(failOnNull=True)), [0, False, blank])) == ("null_value", "write", 2)
+
+
+def test_a_duplicates_error_says_who_stored_the_first():
+    definition = define(loop(), write(key=ITEM, ifExists="fail"))
+    first = run(definition, ["a"])
+    fill(("a", 1), ("b", 1))
+    messages = [run(definition, keys)["error"]["message"] for keys in (["a"], ["b"], ["c", "c"])]
+    origins = [f"It was stored by run {first['id']}.", "It was imported.", "This run has written it before."]
+    assert [message.partition("main. ")[2] for message in messages] == origins

@@ -221,7 +221,7 @@ def test_a_request_that_cannot_be_built_fails_the_step(tell):
 @pytest.mark.parametrize(("commit", "sent"), [("step", 1), ("run", 0)])
 def test_a_later_failure_drops_it_only_under_commit_run_and_a_retry_sends_it_once(receiver, tell, commit, sent):
     nodes = tell(), compute("fine", False), require("{{ fine.payload }}", inside=None)
-    failed = run(define(*nodes, commit=commit))
+    failed = run(define(*nodes, commit=commit, correctable=["fine"]))
     assert Delivery.objects.count() == sent
     retry(row(failed), None, {"fine": True})
     work_off()
@@ -230,22 +230,35 @@ def test_a_later_failure_drops_it_only_under_commit_run_and_a_retry_sends_it_onc
     ]
 
 
-def test_commit_run_holds_it_across_a_wait_and_a_retry(receiver, tell):
+def test_commit_run_sends_it_before_a_wait_and_not_again_after_a_retry(receiver, tell):
     nodes = tell(), node("review", "review", value=False), require("{{ review.payload }}", inside=None)
     waiting = run(define(*nodes, write(value=1, inside=None), commit="run"))
+    work_off()
+    assert (row(waiting).status, len(receiver.requests)) == ("waiting", 1)
     approve(row(waiting).reviews.get(), None)
     work_off()
-    assert (row(waiting).status, Delivery.objects.count()) == ("failed", 0)
     retry(row(waiting), None, {"review": True})
+    work_off()
+    approve(row(waiting).reviews.get(status="pending"), None)
     work_off()
     assert (row(waiting).status, len(receiver.requests)) == ("completed", 1)
 
 
-@pytest.mark.parametrize(("commit", "sent"), [("step", 1), ("run", 0)])
-def test_a_cancel_drops_only_what_is_held(receiver, tell, commit, sent):
+def test_commit_run_sends_it_before_a_call(receiver, tell):
+    failed = run(define(tell(), node("ask", "http", url=receiver.url), require(False, inside=None), commit="run"))
+    assert (failed["status"], Delivery.objects.count()) == ("failed", 1)
+
+
+def test_commit_run_holds_it_past_a_review_that_asks_nobody(tell):
+    nodes = tell(), node("review", "review", {"value": 1, "if": False}), require(False, inside=None)
+    assert (run(define(*nodes, commit="run"))["status"], Delivery.objects.count()) == ("failed", 0)
+
+
+@pytest.mark.parametrize("commit", ["step", "run"])
+def test_a_cancel_leaves_what_came_before_the_wait(receiver, tell, commit):
     cancel(row(run(define(tell(), node("pause", "delay", seconds=60), commit=commit))), None)
     work_off(early=True)
-    assert len(receiver.requests) == sent
+    assert len(receiver.requests) == 1
 
 
 def test_what_was_sent_cannot_be_corrected(api, tell):

@@ -158,10 +158,18 @@ def test_a_corrected_payload_must_still_meet_the_schema(retry):
     assert retry(failed, extract=[1]).status == 200
 
 
-@pytest.mark.parametrize("name", ["nobody", "loop", "require", "after"])
-def test_only_an_earlier_source_of_data_can_be_corrected(api, retry, name):
-    failed = run(define(EXTRACT, *LINES, compute("after", 1)), [-1])
-    assert retry(failed, **{name: 1}).refusal == (400, "invalid_correction")
+@pytest.mark.parametrize(
+    ("name", "refusal"),
+    [
+        ("nobody", (400, "invalid_correction")),
+        ("after", (400, "invalid_correction")),
+        ("loop", (409, "not_correctable")),
+        ("require", (409, "not_correctable")),
+    ],
+)
+def test_only_an_earlier_source_of_data_can_be_corrected(api, retry, name, refusal):
+    failed = run(define(EXTRACT, *LINES, compute("after", 1), correctable=["after"]), [-1])
+    assert retry(failed, **{name: 1}).refusal == refusal
     assert api.get(f"runs/{failed['id']}") == failed
 
 
@@ -171,9 +179,9 @@ def test_a_look_up_can_be_corrected_but_no_read_or_write_of_a_store_that_the_pip
     nodes = [HEADER | {"config": HEADER["config"] | {"ifExists": "skip"}}, read("header", "spent", None)]
     nodes += [read("rate", inside=None, store="rates")]
     lines = [loop(), write(value="{{ loop.payload.item * read.payload.value }}")]
-    failed = run(define(*nodes, *lines, commit=commit, stores=["main", "rates"]), [1, 2])
-    assert retry(failed, spent={"found": True, "value": 0}).refusal == (400, "invalid_correction")
-    assert retry(failed, header={"key": "header", "value": 5}).refusal == (400, "invalid_correction")
+    failed = run(define(*nodes, *lines, commit=commit, stores=["main", "rates"], correctable=["read"]), [1, 2])
+    assert retry(failed, spent={"found": True, "value": 0}).refusal == (409, "not_correctable")
+    assert retry(failed, header={"key": "header", "value": 5}).refusal == (409, "not_correctable")
     assert (retry(failed, read={"found": True, "value": 3}).status, values()) == (200, [1, 3, 6])
 
 
@@ -181,7 +189,7 @@ def test_a_corrected_variable_reaches_its_readers_in_other_branches_too(retry):
     nodes = [node("start", "variable", set={"rate": -1}), compute("beside", "{{ vars.rate * 2 }}")]
     nodes += [require("{{ beside.payload > 0 }}", inside=None), write(value="{{ beside.payload }}", inside=None)]
     edges = [link("upload", "start"), link("upload", "beside"), link("beside", "require"), link("require", "write")]
-    failed = run(define(*nodes, edges=edges))
+    failed = run(define(*nodes, edges=edges, correctable=["start"]))
     for wrong in (3, {}, {"rate": 3, "other": 1}):
         assert retry(failed, start=wrong).json["error"]["message"] == "The correction must be an object of rate."
     assert (retry(failed, start={"rate": 3}).status, values()) == (200, [6])

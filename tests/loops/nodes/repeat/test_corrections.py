@@ -16,7 +16,8 @@ STORES = ["main", "allowed"]
 
 
 def saving(when, commit):
-    return define(*START, POSITIVE, save(), edges=[*EDGES, link("require", "save", when=when)], commit=commit)
+    edges = [*EDGES, link("require", "save", when=when)]
+    return define(*START, POSITIVE, save(), edges=edges, commit=commit, correctable=["data"])
 
 
 @both_commits
@@ -60,7 +61,9 @@ def test_a_step_that_has_written_does_not_fail_on_its_own_key():
 
 def test_a_repeat_on_a_passs_failure_branch_does_not_block_a_correction():
     body = POSITIVE, repeat("inner", "each", times=1), save("bad", inside="inner")
-    failed = run(define(*START, *body, edges=[*EDGES, link("require", "inner", when="failure")]), [-1])
+    failed = run(
+        define(*START, *body, edges=[*EDGES, link("require", "inner", when="failure")], correctable=["data"]), [-1]
+    )
     assert (again(failed, data=[1])["status"], values()) == ("completed", ["bad"])
 
 

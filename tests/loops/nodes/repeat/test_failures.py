@@ -123,7 +123,12 @@ def test_a_retry_keeps_the_pages_that_the_store_had_at_the_start():
 @pytest.mark.parametrize("commit", ["step", "run"])
 def test_a_correction_starts_the_passes_afresh_unless_one_has_acted(commit):
     definition = define(
-        compute("data", "{{ upload.payload }}"), repeat(source="{{ data.payload }}"), POSITIVE, save(), commit=commit
+        compute("data", "{{ upload.payload }}"),
+        repeat(source="{{ data.payload }}"),
+        POSITIVE,
+        save(),
+        commit=commit,
+        correctable=["data"],
     )
     assert passes(again(run(definition, [-1, 1]), data=[5, 6, 7]), "item") == values() == [5, 6, 7]
     done = run(definition, [1, -1])

@@ -30,7 +30,8 @@ def reporting(*body, commit="step"):
     """A Loop that checks all items, and a catch branch that goes through its findings."""
     lines = [loop("{{ data.payload }}", onError="report"), require("{{ loop.payload.item > 0 }}")]
     nodes = [DATA, *lines, node("caught", "catch"), repeat(source="{{ run.findings }}"), *body]
-    return define(*nodes, edges=[link("upload", "data"), link("data", "loop"), link("caught", "each")], commit=commit)
+    edges = [link("upload", "data"), link("data", "loop"), link("caught", "each")]
+    return define(*nodes, edges=edges, commit=commit, correctable=["data"])
 
 
 def sent(done):
@@ -63,7 +64,7 @@ def test_what_a_failure_wrote_within_a_pass_that_was_not_kept_is_not_written_aga
     inner = repeat(inside="outer", source="{{ outer.payload.item }}", onError="continue")
     body = [require("{{ each.payload.item > 0 }}", inside="each"), save(name="log")]
     edges = [link("upload", "data"), link("data", "outer"), link("require", "log", when="failure")]
-    done = run(define(DATA, outer, inner, *body, edges=edges), [[-1], None])
+    done = run(define(DATA, outer, inner, *body, edges=edges, correctable=["data"]), [[-1], None])
     assert (again(done, data=[[-1], [1]])["status"], values()) == ("completed", [-1])
 
 

@@ -4,11 +4,17 @@ from typing import TYPE_CHECKING, Any
 from django.utils import timezone
 from pydantic import Field
 
+from loops.definitions.branches import run_side_by_side
+from loops.engine.entry import Entry
 from loops.engine.frame import Frame
-from loops.engine.outcome import WAITING, Outcome
+from loops.engine.outcome import WAITING, Outcome, RunFailure
+from loops.expressions.compiler import Path
 from loops.models import Review, Run
 from loops.nodes.base import NodeType
+from loops.nodes.delay import Delay
 from loops.nodes.fields import Condition, Expression, Text
+from loops.nodes.review.edits import EditableFields
+from loops.nodes.review.refreshing import refreshed
 from stores.values.codec import shorten
 
 if TYPE_CHECKING:
@@ -25,6 +31,7 @@ class ReviewNode(NodeType):
     is_barrier = True
     in_repeat = False
     is_correctable = True
+    is_correctable_by_default = True
     loop_advice = "A Loop cannot wait for a person. Review the whole list before the Loop, and loop over its payload."
 
     value: Expression = Field(description="What the reviewer sees. The payload is this value, as approved.")
@@ -33,25 +40,62 @@ class ReviewNode(NodeType):
     instructions: Text | None = Field(None, description="What the reviewer is asked to check.")
 
     def inspect(self, node: "GraphNode", plan: "Plan", report: "Report") -> None:
-        if self.editable and node.name != plan.result and not any(node.name in n.payloads for n in plan.nodes.values()):
+        if self.editable and not EditableFields.of(node, plan).paths:
             detail = (
-                f"Nothing reads {node.name}.payload, so a reviewer's edits would be ignored."
+                f"Nothing takes a value from {node.name}.payload, so a reviewer can edit nothing."
                 " Read it in the nodes that follow, or set editable to false."
             )
             report.warn("review_ignored", detail, node.name)
+        for delay in plan.nodes.values():
+            if isinstance(delay.action, Delay) and run_side_by_side(node, delay.top, plan.graph):
+                detail = (
+                    f"{delay.name} is on a branch beside {node.name}, but a run waits for one thing at a time:"
+                    " the delay cannot run while the review is open. Put one after the other."
+                )
+                report.warn("delay_beside_review", detail, delay.name)
 
     def run(self, frame: Frame) -> Outcome:
         value = self.value.evaluate(frame.scope)
-        if self.applies and not self.applies.holds(frame.scope):
+        # Once a person has been asked, changed data must not get past them.
+        if self.applies and _last_status(frame.run, frame.node) is None and not self.applies.holds(frame.scope):
             return Outcome(value, _metadata(None))
         return self._ask(frame, value)
 
+    def run_partly(self, frame: Frame) -> Outcome:
+        """A dry run asks nobody, so it needs only the value."""
+        if self.value.names.isdisjoint(frame.passed_over):
+            return Outcome(self.value.evaluate(frame.scope), _metadata(None))
+        return super().run_partly(frame)
+
+    def check_correction(self, node: "GraphNode", plan: "Plan", before: Any, after: Any) -> None:
+        if before is not None:
+            EditableFields.of(node, plan).refuse_other_edits(before, after)
+
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
-        """A correction gets around neither a rejection nor `editable: false`: it is put before a reviewer."""
-        last = frame.run.reviews.filter(node=frame.node.name).order_by("created_at").values_list("status").last()
-        if not self.editable or last == (Review.Status.REJECTED,):
-            return self._ask(frame, payload)
-        return Outcome(payload, metadata)
+        """A correction is always put before a reviewer: `if` speaks of the value that it replaces."""
+        return self._ask(frame, payload)
+
+    def is_final(self, node: "GraphNode", outcome: Outcome) -> bool:
+        return bool(outcome.metadata and outcome.metadata.get("reviewId"))
+
+    def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
+        if not earlier.is_final:
+            return None
+        assert frame.journal and earlier.outcome.metadata
+        review = Review.objects.get(pk=earlier.outcome.metadata["reviewId"])
+        # A corrected value does not come from the expression.
+        if review.status != Review.Status.APPROVED or review.node in frame.journal.corrections:
+            return earlier.outcome
+        return Outcome(refreshed(review, self.value.evaluate(frame.scope), frame), _metadata(review))
+
+    def failure_if_skipped(self, run: Run, node: "GraphNode") -> RunFailure | None:
+        if node.only_after_failure or _last_status(run, node) != Review.Status.REJECTED:
+            return None
+        message = f"{node.name} rejected this document, and the run would now go round that review."
+        return RunFailure("review_rejected", message, node.name)
+
+    def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
+        return [(name, "payload", *place)] if expression is self.value else []
 
     def _ask(self, frame: Frame, value: Any) -> Outcome:
         instructions = self.instructions.render(frame.scope) if self.instructions else ""
@@ -83,6 +127,13 @@ class ReviewNode(NodeType):
     def on_cancel(cls, run: Run) -> None:
         pending = run.reviews.filter(status=Review.Status.PENDING)
         pending.update(status=Review.Status.CANCELLED, decided_at=timezone.now())
+
+
+def _last_status(run: Run, node: "GraphNode") -> str | None:
+    """Give the status of the node's newest review, or None if it has never asked."""
+    if run.attempt == 1:
+        return None
+    return run.reviews.filter(node=node.name).order_by("created_at").values_list("status", flat=True).last()
 
 
 def _metadata(review: Review | None) -> dict[str, Any]:

@@ -1,0 +1,15 @@
+from loops.definitions.publishing import plan_of
+from loops.models import Pipeline
+from loops.nodes.store import StoreNode
+from stores.models import Store
+
+
+def totals_over(store: Store) -> list[str]:
+    """Name the nodes of published pipelines whose sum or count this Store's pruning could make too low."""
+    versions = Pipeline.objects.filter(current__nodes__type="store").order_by("slug").values_list("current", flat=True)
+    return [
+        f"{node.name} in {plan.slug}"
+        for plan in map(plan_of, versions.distinct())
+        for node in plan.nodes.values()
+        if isinstance(node.action, StoreNode) and node.action.may_miss_pruned(store)
+    ]

@@ -1,0 +1,134 @@
+"""Follows values through a plan: where each Store read ends up, and which nodes each node depends on.
+
+The engine uses this to decide which reads a commit must check, and which steps to evaluate again if one has changed.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from loops.definitions.graph import Flow, Graph, GraphNode, Plan, Use
+from loops.engine.outcome import FINDINGS
+from loops.expressions.compiler import Path
+from loops.expressions.values import Lookup
+from loops.nodes.fields import Expression
+
+
+def trace(plan: Plan) -> None:
+    """Fill in the `flow` of every node."""
+    if not all(node.action for node in plan.nodes.values()):
+        return
+    for node in plan.nodes.values():
+        members = list(node.with_body())
+        node.flow = Flow(
+            inputs={name for member in members for name in _inputs(member)},
+            asks_stores=any(each.action.store_read() or each.action.question_reads() is not None for each in members),
+            stores_written={slug for member in members if (slug := member.action.store_written())},
+            uses=uses_of((node.name,), plan) if node.action.store_read() else [],
+        )
+    for graph in (plan.graph, *(node.body for node in plan.nodes.values())):
+        _trace_graph(graph)
+    for node in plan.nodes.values():
+        node.flow.passes_share_reads = _passes_share_reads(node, plan)
+
+
+def overlap(first: Path, second: Path) -> bool:
+    """Whether one path lies within the other."""
+    return first[: len(second)] == second[: len(first)]
+
+
+def store_name(slug: str) -> str:
+    """The name under which a Store counts among a node's inputs. No node can be called that."""
+    return f"store {slug}"
+
+
+def _expressions(node: GraphNode) -> list[Expression]:
+    return [*node.expressions, *(condition for condition, _ in node.branches)]
+
+
+def _inputs(node: GraphNode) -> set[str]:
+    names = {name for expression in _expressions(node) for name in expression.names}
+    # Appending to a variable reads it.
+    names.update(f"vars.{name}" for name in node.action.variables_set())
+    return names | set(map(store_name, node.stores))
+
+
+def _trace_graph(graph: Graph) -> None:
+    for position, node in enumerate(graph.nodes):
+        flow = node.flow
+        flow.position = position
+        for earlier in graph.nodes[:position]:
+            if earlier.name in node.ancestors or FINDINGS in flow.inputs or earlier.gives & flow.inputs:
+                flow.upstream |= {earlier.name, *earlier.flow.upstream}
+        readers = [member for member in node.with_body() if member.action.store_read()]
+        read = {member.action.store_read() for member in readers}
+        written_by = {
+            outer.name
+            for reader in readers
+            for use in reader.flow.uses
+            if use.node.action.store_written()
+            for outer in use.node.with_containers()
+        }
+        flow.writers_using_it = {
+            other.name
+            for other in graph.nodes[position:]
+            if other is node or other.name in written_by or other.flow.stores_written & read
+        }
+
+
+def _passes_share_reads(container: GraphNode, plan: Plan) -> bool:
+    members = list(container.with_body())[1:]
+    outside = set(plan.nodes.values()).difference(members) if members else ()
+    shared = {name for node in outside for name in node.action.variables_set()}
+    return any(
+        use.node in members and use.node.action.variables_set() & shared
+        for reader in members
+        for use in reader.flow.uses
+    )
+
+
+def uses_of(source: Path, plan: Plan) -> list[Use]:
+    """Find the expressions that the value at this path reaches, directly or through other nodes and variables."""
+    # The paths whose values derive from it, by their first name.
+    derived: dict[str | int, set[Path]] = defaultdict(set, {source[0]: {source}})
+    uses: dict[Use, None] = {}
+    has_grown = True
+    # A variable can carry the value back to an earlier node, in the next pass.
+    while has_grown:
+        has_grown = False
+        for node in plan.nodes.values():
+            for expression, path in _derivations(node, derived, plan):
+                if expression:
+                    uses[Use(node, expression)] = None
+                if path and path not in derived[path[0]]:
+                    derived[path[0]].add(path)
+                    has_grown = True
+    return list(uses)
+
+
+def _derivations(
+    node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan
+) -> Iterator[tuple[Expression | None, Path | None]]:
+    """Yield each of the node's expressions that reads a derived value, and the paths to which it passes that on."""
+    if node.action.reads_predecessors and any(derived[name] for name in node.predecessors):
+        yield None, (node.name,)
+    for expression in _expressions(node):
+        for lookup in expression.lookups:
+            if any(overlap(lookup.path, path) for path in derived[lookup.path[0]]) or _reads_outputs(
+                lookup, node, derived, plan
+            ):
+                yield expression, None
+                if expression in node.expressions:
+                    yield from ((None, path) for path in node.action.result_paths(node.name, expression, lookup.place))
+
+
+def _reads_outputs(lookup: Lookup, node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan) -> bool:
+    """Whether it reads a derived value from a Loop's `outputs`.
+
+    Filters name the body's nodes in text, as in `outputs | sum('line.amount')`. Text that names none takes them all.
+    """
+    loop = plan.nodes.get(str(lookup.path[0]))
+    if not loop or loop in node.with_containers() or not overlap(lookup.path, (loop.name, "payload", "outputs")):
+        return False
+    body, words = {member.name for member in loop.body.nodes}, re.findall(r"\w+", lookup.text)
+    return any(derived[name] for name in body.intersection(words) or body)

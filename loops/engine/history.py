@@ -1,0 +1,199 @@
+"""The steps that one graph's walk knows already, and which of them must be evaluated again.
+
+A step is evaluated again if a key that it read has changed, or if an earlier step has a new result. A final step
+(one that has written, called, sent or waited) is never repeated: its node's `recheck` says what it keeps.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+from django.utils import timezone
+
+from loops.definitions.flow import store_name
+from loops.definitions.graph import GraphNode, Plan
+from loops.engine import records, stale
+from loops.engine.checkpoint import Update
+from loops.engine.entry import Entry
+from loops.engine.frame import Frame, parse_path
+from loops.engine.outcome import COMPLETED, FINDINGS, PENDING, RUNNING, WAITING, Outcome, RunFailure
+from loops.engine.own_writes import OwnWrites, hide_steps
+from loops.models import Run, Step
+from stores.hidden import NOTHING, Hidden
+from stores.values.codec import fingerprint
+
+
+class History:
+    def __init__(self, run: Run, plan: Plan, steps: Iterable[Step], path: str) -> None:
+        self.run, self.plan, self.path = run, plan, path
+        # By node: steps that have ended, and steps that are waiting or running.
+        self.ended: dict[str, Entry] = {}
+        self.begun: dict[str, Entry] = {}
+        # Steps that the walk no longer reaches. The next commit deletes their rows.
+        self._dropped: list[Entry] = []
+        # Nodes that the walk may not pass by, each with the failure that this would cause.
+        self.required: dict[str, RunFailure] = {}
+        # Whether a step has got a new result since the last commit.
+        self._has_changed = False
+        for step in steps:
+            entry = records.entry_of(step, plan.nodes[step.node], run)
+            (self.begun if step.status in (WAITING, RUNNING) else self.ended)[step.node] = entry
+        self.start_walk()
+
+    def start_walk(self) -> None:
+        self.walked: list[Entry] = []
+        # Known steps that this walk has not come to. The final ones stay here if it passes them by.
+        self._ahead = self.begun | self.ended
+        self._passed_by: set[str] = set()
+        self._required_ahead = dict(self.required)
+        self._position: GraphNode | None = None
+
+    def knows(self, name: str) -> bool:
+        return name in self.ended or name in self.begun or any(entry.node.name == name for entry in self.walked)
+
+    def arrive_at(self, node: GraphNode | None, frame: Frame) -> None:
+        """Deal with the known steps that the walk has passed by on its way to this node. None is the walk's end."""
+        self._position = node
+        position = node.flow.position if node else len(self.plan.nodes)
+        if node:
+            self._ahead.pop(node.name, None)
+            self._required_ahead.pop(node.name, None)
+        for name, failure in self._required_ahead.items():
+            if self.plan.nodes[name].flow.position < position and not frame.failure:
+                raise failure
+        for name, entry in list(self._ahead.items()):
+            if entry.node.flow.position < position and name not in self._passed_by:
+                self._pass_by(entry, frame)
+
+    def _pass_by(self, entry: Entry, frame: Frame) -> None:
+        name = entry.node.name
+        if (self.has_written(entry) or self.is_final_failure(entry)) and not frame.failure:
+            raise self._stale(entry, "is no longer reached")
+        self._has_changed = True
+        self._outdate_what_follows(entry.node)
+        if entry.is_final or self.has_written(entry) or self.is_final_failure(entry):
+            self._passed_by.add(name)
+            entry.is_outdated = True
+        else:
+            del self._ahead[name]
+            self.ended.pop(name, None)
+            self.begun.pop(name, None)
+            self._dropped.append(entry)
+
+    def new_entry(self, node: GraphNode, frame: Frame) -> Entry:
+        """Start the entry of a step that is about to be evaluated. It takes the place of any earlier one."""
+        now = timezone.now()
+        entry = Entry(node, Outcome(status=PENDING), now, now, frame.has_failed)
+        if earlier := self.ended.get(node.name) or self.begun.get(node.name):
+            entry.step_id = earlier.step_id
+            if earlier.is_final or node.name in self.begun:
+                entry.started_at = earlier.started_at
+        return entry
+
+    def add(self, entry: Entry) -> None:
+        """Take in a step that has just been evaluated."""
+        name = entry.node.name
+        ended, begun = self.ended.get(name), self.begun.get(name)
+        entry.outcome.acted |= bool(begun and begun.outcome.acted)
+        if entry.outcome.status == RUNNING:
+            self.ended.pop(name, None)
+            self.begun[name] = entry
+        # A step that waits ends its walk. If that commit loses a race, the step has not begun.
+        elif entry.outcome.status != WAITING:
+            self.begun.pop(name, None)
+            self.ended[name] = entry
+            if self._ahead and (ended is None or _differs(ended.outcome, entry.outcome)):
+                self._has_changed |= ended is not None
+                self._outdate_what_follows(entry.node)
+
+    def _outdate_what_follows(self, node: GraphNode) -> None:
+        """Plain steps are cheap, so all are evaluated again. Others only if they read what this node gives."""
+        changed = {*node.gives, FINDINGS, *map(store_name, node.flow.stores_written)}
+        for entry in self._ahead.values():
+            is_plain = not (entry.node.action.is_container or entry.is_final)
+            if entry.node.flow.position > node.flow.position and (is_plain or changed & entry.node.flow.inputs):
+                entry.is_outdated = True
+
+    def has_written(self, entry: Entry) -> bool:
+        return bool(entry.node.flow.stores_written) and OwnWrites.of(self.run).has_written(entry.node, self.path)
+
+    def is_final_failure(self, entry: Entry) -> bool:
+        """Whether a failure stays, whatever the data says now.
+
+        The run's own does once it is saved, because `commit: run` has dropped its held writes by then. A pass's does
+        once its failure branch has acted.
+        """
+        if not (entry.is_saved and entry.ends_its_walk):
+            return False
+        return not self.path or any(each.after_failure and each.is_final for each in self.ended.values())
+
+    def hidden_from(self, entry: Entry | None) -> Hidden:
+        """Hide the writes of the steps ahead, and with `entry` those of the current step too."""
+        later = [*self._ahead.values(), *filter(None, [entry])]
+        return hide_steps(self.run, later, self.path) if later else NOTHING
+
+    @property
+    def has_steps_to_confirm(self) -> bool:
+        return bool(self._required_ahead) or any(entry.node.flow.stores_written for entry in self._ahead.values())
+
+    def outdate_unsaved_reads(self) -> None:
+        """After a lost race, have every step that asked a Store since the last commit ask again."""
+        for entry in self.walked:
+            entry.is_outdated |= entry.node.flow.asks_stores and not (entry.is_saved or entry.is_final)
+
+    def prepare_commit(self, acts: bool) -> None:
+        """Deal with the steps ahead before a commit in mid-walk.
+
+        They are marked, so that a later attempt still evaluates them again. And the run may not act while it could
+        yet turn out to have left a path that it must stay on.
+        """
+        for entry in self._ahead.values():
+            entry.is_outdated |= self._has_changed
+            if acts and entry.is_outdated and self.has_written(entry):
+                raise self._stale(entry, "may no longer write the same")
+        if acts and self._required_ahead:
+            certain = {entry.node for entry in self.walked if entry.outcome.status == COMPLETED} | {self._position}
+            for node in self.plan.graph.nodes:
+                certain.update(self.plan.nodes[name] for name in node.on_success if node in certain)
+            for name, failure in self._required_ahead.items():
+                if self.plan.nodes[name] not in certain:
+                    raise failure
+
+    def _stale(self, entry: Entry, consequence: str) -> RunFailure:
+        return stale.failure(self.run, entry.node, parse_path(self.path), consequence)
+
+    def unsaved(self) -> list[Entry]:
+        """List the walked steps that have no row yet, and the final ones ahead: what they did must stay on record."""
+        final = (entry for entry in self._ahead.values() if entry.is_final)
+        return [entry for entry in (*self.walked, *final) if not entry.is_saved]
+
+    def abandon(self) -> list[Entry]:
+        """Mark every step, so that a retry evaluates all again. Returns those to save: none that has yet to act."""
+        self.start_walk()
+        for entry in self._ahead.values():
+            entry.is_outdated = True
+        return [
+            entry
+            for entry in self.ended.values()
+            if not entry.is_saved and not entry.outcome.writes and (entry.is_final or not entry.has_effects)
+        ]
+
+    def row_updates(self) -> list[Update]:
+        """Build the changes to the rows of steps that this walk has dropped, or has yet to evaluate again."""
+        updates: list[Update] = []
+        for entry in self._dropped:
+            updates += (partial(rows.delete) for rows in entry.node.action.body_rows(self.run, entry.node, self.path))
+        if dropped := [entry.step_id for entry in self._dropped if entry.step_id]:
+            updates.append(partial(Step.objects.filter(pk__in=dropped).delete))
+        if outdated := [entry.step_id for entry in self._ahead.values() if entry.is_outdated and entry.step_id]:
+            updates.append(partial(Step.objects.filter(pk__in=outdated).update, is_outdated=True))
+        return updates
+
+    def note_commit(self) -> None:
+        self._dropped, self._has_changed = [], False
+
+
+def _differs(earlier: Outcome, later: Outcome) -> bool:
+    def shown(outcome: Outcome) -> str:
+        return fingerprint([outcome.status, outcome.payload, outcome.metadata, outcome.variables, outcome.findings])
+
+    return shown(earlier) != shown(later)

@@ -1,0 +1,44 @@
+"""The failure `stale_read`: a Store has changed, and a step that has already acted would now do something else."""
+
+from loops.definitions.graph import GraphNode, Plan
+from loops.engine.entry import Entry
+from loops.engine.frame import Frame
+from loops.engine.outcome import FAILED, Outcome, RunFailure
+from loops.engine.walker import attempt
+from loops.models import Run
+from stores.reads import Keys
+from stores.values.codec import fingerprint, shorten
+
+STALE_READ = "stale_read"
+_CAUSES = "stale reads"
+_MAX_CAUSES = 3
+
+
+def note_cause(run: Run, plan: Plan, reader: GraphNode, changed: dict[int, Keys]) -> None:
+    """Remember which keys have changed under a reader, for the message of a failure that may follow."""
+    for slug, store_id in plan.store_ids.items():
+        if store_id in changed:
+            keys = changed[store_id]
+            what = f"The key {shorten(min(keys))!r} of {slug}" if keys else f"The Store {slug}"
+            run.cache.setdefault(_CAUSES, {})[reader] = f"{what} has changed since {reader.name} read it."
+
+
+def failure(run: Run, node: GraphNode, path: tuple[int, ...], consequence: str, advice: str = "") -> RunFailure:
+    """Build the failure of a run whose `node` has acted, and now `consequence`."""
+    related = {name for outer in node.with_containers() for name in (outer.name, *outer.flow.upstream)}
+    causes = [cause for reader, cause in run.cache.get(_CAUSES, {}).items() if reader.name in related]
+    cause = " ".join(causes[-_MAX_CAUSES:]) or "A Store has changed since this run read it."
+    advice = advice or "What is stored stays. Revert the run, and upload the document again."
+    return RunFailure(STALE_READ, f"{cause} {node.name} has already run, and {consequence}. {advice}", node.name, path)
+
+
+def confirm_writes(frame: Frame, earlier: Entry) -> Outcome:
+    """Evaluate a step that has written. It gets a new result if its writes are the same; otherwise the run fails."""
+    node, action = frame.node, frame.node.action
+    outcome = attempt(frame, action.run)
+    if outcome.status == FAILED and outcome.error:
+        raise failure(frame.run, node, frame.path, f"would now fail: {outcome.error['message'].removesuffix('.')}")
+    if fingerprint(action.writes_shown(node, outcome)) != fingerprint(action.writes_shown(node, earlier.outcome)):
+        raise failure(frame.run, node, frame.path, "would now write something else")
+    outcome.writes, outcome.committed, outcome.acted = (), earlier.outcome.committed, True
+    return outcome

@@ -1,0 +1,37 @@
+"""Makes a dry run that leaves no trace: the editor's trial, or a part of a `split` in a dry run."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from loops.definitions.graph import Plan
+from loops.engine.journal import Journal
+from loops.engine.outcome import Error, Finding
+from loops.engine.runner import top_frame
+from loops.models import Run
+from stores.values.codec import decode
+from stores.view import HeldWrites
+
+
+class Tried(NamedTuple):
+    error: Error | None
+    findings: list[Finding]
+    # Each as {store, key, value}.
+    writes: list[dict[str, Any]]
+
+
+def try_run(run: Run, plan: Plan, earlier: HeldWrites | None = None) -> Tried:
+    """Dry-run an unsaved run in a transaction that is rolled back. Its reads see the `earlier` writes."""
+    with transaction.atomic():
+        run.dry_run, run.status, run.attempt, run.started_at = True, Run.Status.RUNNING, 1, timezone.now()
+        run.save(force_insert=True)
+        journal = Journal(run, plan, [], {})
+        if earlier:
+            journal.pretend(earlier)
+        frame = journal.drive(plan.graph, partial(top_frame, run, plan), lambda *ending: None)
+        steps = list(run.steps.filter(path="").order_by("id"))
+        transaction.set_rollback(True)
+    findings = [finding for step in steps for finding in step.findings]
+    return Tried(frame.failure, findings, [write for step in steps for write in decode(step.record).get("writes", ())])

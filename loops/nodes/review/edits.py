@@ -1,0 +1,96 @@
+"""Which parts of a review's value may be edited: only those that the pipeline takes from its payload.
+
+An edit of any other part would be dropped, while the reviewer believes that it counts.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any, Self
+
+from loops.definitions.flow import overlap
+from loops.definitions.graph import GraphNode, Plan
+from loops.expressions.compiler import Path
+from loops.expressions.operators import equal
+from loops.nodes.validation import Validation
+from stores.refusals import Fault, Refusal
+from stores.values.codec import shorten
+
+_MAX_FAULTS = 20
+
+
+@dataclass(frozen=True)
+class EditableFields:
+    # Paths within the value, each with all that lies below it. The empty path is the whole value.
+    paths: frozenset[Path]
+
+    @classmethod
+    def of(cls, review: GraphNode, plan: Plan) -> Self:
+        taken = set(_taken_paths(review, plan))
+        return cls(frozenset(path for path in taken if not any(path[:end] in taken for end in range(len(path)))))
+
+    def allow(self, path: Path) -> bool:
+        return any(path[: len(taken)] == taken for taken in self.paths)
+
+    def names(self) -> list[str] | None:
+        """List the fields as expressions spell them. None if the whole value is editable."""
+        return None if self.allow(()) else sorted(map(field_name, self.paths))
+
+    def refuse_other_edits(self, before: Any, after: Any) -> None:
+        ignored = [field_name(path) for path in changed_paths(before, after) if not self.allow(path)]
+        if not ignored:
+            return
+        names = self.names()
+        advice = f"Only these can be edited: {shorten(', '.join(names), 300)}." if names else "Nothing can be edited."
+        faults: list[Fault] = [
+            {
+                "code": "edit_ignored",
+                "detail": f"The pipeline would ignore a change of {shorten(name) or 'the value'}. {advice}",
+                "field": name,
+            }
+            for name in ignored[:_MAX_FAULTS]
+        ]
+        raise Refusal.of(faults)
+
+
+ALL_FIELDS, NO_FIELDS = EditableFields(frozenset({()})), EditableFields(frozenset())
+
+
+def _taken_paths(review: GraphNode, plan: Plan) -> Iterator[Path]:
+    if plan.result == review.name:
+        yield ()
+    for node in plan.nodes.values():
+        if node.action and node.action.reads_predecessors and review.name in node.predecessors:
+            yield ()
+        # An edit that only a validation reads would pass the check, and leave the unchecked original to be stored.
+        in_config = [] if isinstance(node.action, Validation) else node.expressions
+        for expression in (*in_config, *(condition for condition, _ in node.branches)):
+            for lookup in expression.lookups:
+                if overlap(lookup.path, (review.name, "payload")):
+                    yield tuple(takewhile(_is_fixed, lookup.path[2:]))
+
+
+def _is_fixed(part: str | int) -> bool:
+    """An index from the end may be any element."""
+    return not (isinstance(part, int) and part < 0)
+
+
+def changed_paths(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
+    """Yield the innermost places where two values differ. An array of another length differs as a whole."""
+    if equal(before, after):
+        return
+    kinds = {type(before), type(after)}
+    if dict in kinds and kinds <= {dict, type(None)}:
+        # A missing field counts as null, as it does for a reviewer who fills in an empty cell.
+        old, new = before or {}, after or {}
+        for name in old | new:
+            yield from changed_paths(old.get(name), new.get(name), (*path, name))
+    elif kinds == {list} and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            yield from changed_paths(*pair, (*path, index))
+    else:
+        yield path
+
+
+def field_name(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")

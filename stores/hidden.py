@@ -1,0 +1,37 @@
+"""Hides a run's own later writes from a read that is evaluated again, so that it sees only what others have changed."""
+
+from typing import Any, NamedTuple
+from uuid import UUID
+
+
+class Stretch(NamedTuple):
+    """Positions in a Store, both ends included. Without `last`, it has no end."""
+
+    store_id: int
+    first: int
+    last: int | None
+
+
+class Hidden(NamedTuple):
+    """The entries of `run` within `stretches`, and all entries of `started_runs`."""
+
+    run: UUID | None = None
+    stretches: tuple[Stretch, ...] = ()
+    started_runs: tuple[UUID, ...] = ()
+
+    def plus(self, other: "Hidden") -> "Hidden":
+        return Hidden(self.run or other.run, self.stretches + other.stretches, self.started_runs + other.started_runs)
+
+    def is_visible(self) -> str:
+        """Build an SQL condition on `stores_entry`. It takes its values from `parameters`."""
+        if not (self.stretches or self.started_runs):
+            return "true"
+        own = "run = %(own_run)s AND position <@ ANY(%(stretches)s::int8range[])"
+        return f"({own} OR run = ANY(%(started_runs)s::uuid[])) IS NOT TRUE"
+
+    def parameters(self, store_id: int) -> dict[str, Any]:
+        stretches = [f"[{each.first},{each.last or ''}]" for each in self.stretches if each.store_id == store_id]
+        return {"own_run": self.run, "stretches": stretches, "started_runs": list(self.started_runs)}
+
+
+NOTHING = Hidden()

@@ -1,0 +1,160 @@
+"""Which keys a step has read, and whether they have changed since.
+
+Only the keys are recorded, not the answers. If a key has changed, the step is evaluated again, and that shows whether
+the change matters.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+from uuid import UUID
+
+from stores.sql import prepared, query
+
+# Past these sizes a list of keys costs more than it saves, and stands for "any key of the Store".
+_MAX_KEYS_READ = 100_000
+_MAX_KEYS_CHANGED = 10_000
+
+# None means any key.
+Keys = set[str] | None
+
+
+class Revision(NamedTuple):
+    """The state of a Store. Each number only grows."""
+
+    last_position: int = 0
+    # Entries that were reverted or pruned.
+    removed: int = 0
+
+
+def current_revisions(store_ids: Iterable[int]) -> dict[int, Revision]:
+    ids = list(store_ids)
+    rows = prepared("SELECT id, last_position, last_position - entry_count FROM stores_store WHERE id = ANY(%s)", [ids])
+    # The editor tries drafts on Stores that do not exist yet.
+    return dict.fromkeys(ids, Revision()) | {id: Revision(position, removed) for id, position, removed in rows}
+
+
+class Reads:
+    """The keys that were read of each Store, and the revision up to which their answers are known to hold."""
+
+    __slots__ = ("expires_at", "keys", "revisions")
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.keys: dict[int, Keys] = {}
+        self.revisions: dict[int, Revision] = {}
+        # An answer about the last N days changes with time alone.
+        self.expires_at: datetime | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.keys or self.expires_at)
+
+    @classmethod
+    def unknown(cls) -> Self:
+        """For a step whose record does not say what it read. These reads are always out of date."""
+        reads = cls()
+        reads.expires_at = datetime.fromtimestamp(0, UTC)
+        return reads
+
+    def add(self, store_id: int, revision: Revision, key: str | None) -> None:
+        """Record a read of one key, or with None of the whole Store."""
+        if store_id not in self.keys:
+            self.keys[store_id], self.revisions[store_id] = set(), revision
+        if key is None:
+            self.keys[store_id] = None
+        elif (keys := self.keys[store_id]) is not None:
+            keys.add(key)
+
+    def expire_by(self, moment: datetime | None) -> None:
+        self.expires_at = min(filter(None, (self.expires_at, moment)), default=None)
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    def merge(self, other: "Reads") -> None:
+        """Add other reads. The older revision of each Store counts."""
+        self.expire_by(other.expires_at)
+        for store_id, added in other.keys.items():
+            keys, revision = self.keys.setdefault(store_id, set()), other.revisions[store_id]
+            self.revisions[store_id] = Revision(*map(min, self.revisions.get(store_id, revision), revision))
+            if keys is None or added is None or len(keys) > _MAX_KEYS_READ:
+                self.keys[store_id] = None
+            else:
+                keys |= added
+
+    def confirm(self, revisions: dict[int, Revision]) -> None:
+        """Note that the answers still hold at these revisions."""
+        self.revisions |= {store_id: revisions[store_id] for store_id in self.keys.keys() & revisions.keys()}
+
+    def touched_by(self, changed: dict[int, Keys]) -> dict[int, Keys]:
+        """Select the changed keys that were read, by Store."""
+        touched: dict[int, Keys] = {}
+        for store_id in self.keys.keys() & changed.keys():
+            read, written = self.keys[store_id], changed[store_id]
+            common = written if read is None else read if written is None else read & written
+            if common is None or common:
+                touched[store_id] = common
+        return touched
+
+    def as_json(self) -> dict[str, Any]:
+        stores = [[id, *self.revisions[id], None if keys is None else list(keys)] for id, keys in self.keys.items()]
+        return {"stores": stores, "expiresAt": self.expires_at and self.expires_at.isoformat()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any] | None) -> Self:
+        if data is None:
+            return cls.unknown()
+        reads = cls()
+        for store_id, position, removed, keys in data["stores"]:
+            reads.keys[store_id] = None if keys is None else set(keys)
+            reads.revisions[store_id] = Revision(position, removed)
+        reads.expires_at = data["expiresAt"] and datetime.fromisoformat(data["expiresAt"])
+        return reads
+
+
+class Changes:
+    """Finds the keys that have changed up to now. The cost grows with the changes, not with the reads."""
+
+    def __init__(self, store_ids: Iterable[int]) -> None:
+        self.revisions = current_revisions(store_ids)
+        self._found: dict[tuple[int, Revision, UUID | None], Keys] = {}
+
+    def since(self, reads: Reads, ignored_run: UUID | None) -> dict[int, Keys]:
+        """List the keys that have changed after these reads, by Store. New entries of `ignored_run` do not count."""
+        return {
+            store_id: self._keys_since(store_id, revision, ignored_run)
+            for store_id, revision in reads.revisions.items()
+            if revision != self.revisions[store_id]
+        }
+
+    def _keys_since(self, store_id: int, then: Revision, ignored_run: UUID | None) -> Keys:
+        if (store_id, then, ignored_run) not in self._found:
+            now = self.revisions[store_id]
+            added = _keys_added(store_id, then.last_position, now.last_position, ignored_run)
+            removed = set() if then.removed == now.removed else _keys_removed(store_id)
+            self._found[store_id, then, ignored_run] = None if added is None or removed is None else added | removed
+        return self._found[store_id, then, ignored_run]
+
+
+def _keys_added(store_id: int, after: int, up_to: int, ignored_run: UUID | None) -> Keys:
+    condition = "position > %s AND position <= %s AND (run = %s) IS NOT TRUE"
+    return _keys_of_entries(store_id, condition, after, up_to, ignored_run)
+
+
+def _keys_removed(store_id: int) -> Keys:
+    """List the keys that may have lost entries.
+
+    Pruning by age leaves no trace, so it may have hit any key. Pruning by count follows a write to the same key: that
+    write is the change, and it is none if it is the reader's own.
+    """
+    if query("SELECT true FROM stores_store WHERE id = %s AND max_age_days IS NOT NULL", [store_id]):
+        return None
+    return _keys_of_entries(store_id, "reverted")
+
+
+def _keys_of_entries(store_id: int, condition: str, *values: Any) -> Keys:
+    statement = f"SELECT key FROM stores_entry WHERE store_id = %s AND {condition} LIMIT %s"
+    rows = query(statement, [store_id, *values, _MAX_KEYS_CHANGED + 1])
+    return {key for (key,) in rows} if len(rows) <= _MAX_KEYS_CHANGED else None

@@ -1,0 +1,307 @@
+"""No write commits on a stale read."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from tests.promises.building import ACTIVE, ASK, FITS, SPENT, VENDOR, budget, check, look, pipeline, review, save
+from tests.support.pipelines import compute, failure, link, loop, node, statuses
+from tests.support.receivers import Reply
+
+HEADER = save(1, "header", store="log")
+OVERSPENT = ("validation_failed", "fits", None)
+
+
+def calling(receiver, meanwhile):
+    """An http node, during whose first call somebody else does something."""
+
+    def reply(request, socket):
+        meanwhile()
+        connection.close()
+        return Reply()
+
+    receiver.replies = [reply, Reply()]
+    return node("call", "http", url=receiver.url)
+
+
+def test_uploads_that_race_past_a_header_do_not_overspend(api, desk):
+    api.publish(budget(HEADER))
+    with ThreadPoolExecutor(6) as clients:
+        statuses = list(clients.map(lambda _: (api.upload(30).status, connection.close())[0], range(6)))
+    assert (sorted(statuses), desk.values(), desk.values("log")) == ([200] * 3 + [422] * 3, [30] * 3, [1] * 3)
+
+
+@pytest.mark.parametrize(("amount", "booked"), [(60, [60]), (40, [40, 40])])
+def test_of_invoices_that_wait_together_those_that_fit_are_booked_with_one_approval(desk, commit, amount, booked):
+    runs = [desk.run(budget(ASK, commit=commit), amount) for _ in range(2)]
+    _, second = (desk.approve(run) for run in runs)
+    assert (desk.values(), len(desk.reviews(second))) == (booked, 1)
+    assert second["status"] == "completed" if amount == 40 else failure(second) == OVERSPENT
+    assert desk.step(second, "spent")["payload"]["value"] == amount
+
+
+@pytest.mark.parametrize("books_first", [False, True])
+def test_a_review_on_a_side_branch_allows_no_overspending(desk, books_first):
+    nodes = [save(name="book"), ASK] if books_first else [ASK, save(name="book")]
+    edges = [link("upload", "spent"), link("spent", "fits"), *(link("fits", each["name"]) for each in nodes)]
+    runs = [desk.run(pipeline(SPENT, FITS, *nodes, edges=edges), 60) for _ in range(2)]
+    ends = [desk.approve(run)["status"] if run["status"] == "waiting" else run["status"] for run in runs]
+    assert (ends, desk.values()) == (["completed", "failed"], [60])
+
+
+def test_a_check_on_a_branch_beside_the_write_holds_too(desk):
+    edges = [link("upload", "spent"), link("spent", "fits"), link("upload", "review"), link("review", "book")]
+    runs = [desk.run(pipeline(SPENT, FITS, ASK, save(name="book"), edges=edges), 60) for _ in range(2)]
+    assert ([desk.approve(run)["status"] for run in runs], desk.values()) == (["completed", "failed"], [60])
+
+
+@pytest.mark.parametrize(("other", "booked"), [(60, [60]), (30, [30, 60])])
+def test_a_call_is_not_repeated(desk, receiver, commit, other, booked):
+    desk.run(budget(calling(receiver, lambda: desk.add("main", "k", other)), commit=commit), 60)
+    assert (desk.values(), len(receiver.requests)) == (booked, 1)
+
+
+def test_a_call_is_not_made_for_a_vendor_who_was_blocked_during_the_review(desk, receiver):
+    desk.add("vendors", "k", "active")
+    run = desk.run(pipeline(VENDOR, ACTIVE, ASK, node("pay", "http", url=receiver.url)), 1)
+    desk.add("vendors", "k", "blocked")
+    assert (failure(desk.approve(run))[1], receiver.requests) == ("active", [])
+
+
+def test_a_message_is_sent_once_and_a_delay_is_not_waited_again(desk, receiver, commit):
+    run = desk.run(
+        budget(node("tell", "callback", url=receiver.url), node("pause", "delay", seconds=0), ASK, commit=commit), 40
+    )
+    paused = desk.step(run, "pause")
+    desk.add("main", "k", 40)
+    assert (desk.approve(run)["status"], len(receiver.requests), desk.step(run, "pause")) == ("completed", 1, paused)
+
+
+@pytest.mark.parametrize("container", ["loop", "repeat"])
+def test_a_read_inside_a_container_is_asked_again(desk, commit, container):
+    for key in "ab":
+        desk.add("vendors", key, "active")
+    each = node("each", container, source=["a", "b"])
+    body = look("vendor", "vendors", "each", "{{ each.payload.item }}"), ACTIVE | {"parent": "each"}
+    runs = [desk.run(pipeline(each, *body, ASK, save(), commit=commit), amount) for amount in (1, 2)]
+    desk.add("vendors", "b", "active")
+    assert desk.approve(runs[0])["status"] == "completed"
+    desk.add("vendors", "b", "blocked")
+    assert (failure(desk.approve(runs[1])), desk.values()) == (("validation_failed", "active", 1), [1])
+    desk.add("vendors", "b", "active")
+    assert (desk.retry(runs[1])["status"], desk.values(), len(desk.reviews(runs[1]))) == ("completed", [1, 2], 1)
+
+
+def test_a_retry_asks_the_budget_again_and_sees_new_master_data(desk, commit):
+    definition = budget(VENDOR, ACTIVE, commit=commit)
+    runs = [desk.run(definition, 60) for _ in range(2)]
+    desk.add("vendors", "k", "active")
+    assert desk.retry(runs[0])["status"] == "completed"
+    assert (failure(desk.retry(runs[1])), desk.values()) == (OVERSPENT, [60])
+
+
+def test_a_revert_makes_room_for_a_retry(api, desk, commit):
+    first, second = (desk.run(budget(commit=commit), 60) for _ in range(2))
+    assert api.post(f"runs/{first['id']}/revert", {"note": "Wrong"}).status == 200
+    assert (desk.retry(second)["status"], desk.values()) == ("completed", [60])
+
+
+def test_a_read_of_an_entry_that_was_reverted_meanwhile_is_stale(api, desk):
+    opening = desk.run(pipeline(save(store="vendors"), slug="vendors"), "active")
+    run = desk.run(pipeline(VENDOR, ACTIVE, ASK, save()), 1)
+    api.post(f"runs/{opening['id']}/revert", {"note": "Wrong"})
+    assert (failure(desk.approve(run))[1], desk.values()) == ("active", [])
+
+
+def test_the_write_has_the_new_answer(desk, commit):
+    left = save("{{ balance.payload.value - upload.payload }}")
+    desk.add("main", "k", 100)
+    for run in [desk.run(pipeline(look("balance"), ASK, left, commit=commit), amount) for amount in (10, 20)]:
+        desk.approve(run)
+    assert desk.values() == [100, 90, 70]
+
+
+def test_a_new_answer_takes_another_branch_and_may_need_a_review(desk):
+    large = review(name="large", if_="{{ spent.payload.value > 50 }}", editable=False)
+    edges = [link("upload", "spent"), link("spent", "large"), link("large", "review")]
+    edges += [
+        link("review", "save", {"if": "{{ spent.payload.value == 0 }}"}),
+        link("review", "header", when="otherwise"),
+    ]
+    run = desk.run(pipeline(SPENT, large, ASK, save(), HEADER, edges=edges), 1)
+    desk.add("main", "k", 60)
+    assert (desk.approve(run)["status"], desk.reviews(run)[-1]["node"]) == ("waiting", "large")
+    assert (desk.approve(run)["status"], desk.values(), desk.values("log")) == ("completed", [60], [1])
+    assert len(desk.reviews(run)) == 2
+
+
+@pytest.mark.parametrize("other", [0, 1])
+def test_the_runs_own_writes_are_no_change(desk, other):
+    run = desk.run(budget(save(50, "first"), ASK), 99)
+    desk.add("main", "k", other)
+    assert (desk.approve(run)["status"], desk.values()) == ("completed", [50, other, 99])
+
+
+@pytest.mark.parametrize("container", [None, "loop", "repeat"])
+def test_a_step_that_would_now_have_written_something_else_fails_the_run(desk, container):
+    inside = container and "each"
+    each = [node("each", container, source=[1, 2])] if container else []
+    noted = save("{{ spent.payload.value }}", "noted", inside, "log")
+    run = desk.run(budget(*each, noted, ASK), 10)
+    before = desk.values("log")
+    desk.add("main", "k", 5)
+    failed = desk.approve(run)
+    assert "The key 'k' of main has changed since spent read it" in failed["error"]["message"]
+    for done in (failed, desk.retry(run)):
+        assert (failure(done)[0], desk.values(), desk.values("log")) == ("stale_read", [5], before)
+
+
+@pytest.mark.parametrize("container", [None, "loop", "repeat"])
+def test_a_step_that_would_write_the_same_is_not_repeated(desk, container):
+    each = [node("each", container, source=[1])] if container else []
+    noted = save("{{ spent.payload.value < 50 }}", "noted", container and "each", "log", ifExists="fail")
+    run = desk.run(budget(*each, noted, ASK), 10)
+    desk.add("main", "k", 5)
+    assert (desk.approve(run)["committed"], desk.values(), desk.values("log")) == (2, [5, 10], [True])
+
+
+def test_a_step_that_has_written_and_is_no_longer_reached_fails_the_run(desk):
+    edges = [link("upload", "spent"), link("spent", "header", {"if": "{{ spent.payload.value == 0 }}"})]
+    edges += [link("spent", "review"), link("review", "save")]
+    run = desk.run(pipeline(SPENT, HEADER, ASK, save(), edges=edges), 1)
+    desk.add("main", "k", 5)
+    assert (failure(desk.approve(run))[:2], desk.values()) == (("stale_read", "header"), [5])
+
+
+def test_no_edge_recovers_from_a_stale_read_but_catch_reports_it(desk, receiver):
+    noted = save("{{ spent.payload.value }}", "noted", store="log")
+    report = node("oops", "catch"), node("tell", "callback", url=receiver.url)
+    edges = [link("upload", "spent"), link("spent", "noted"), link("noted", "review")]
+    edges += [link("noted", "review", when="failure", recover=True), link("review", "save"), link("oops", "tell")]
+    run = desk.run(pipeline(SPENT, noted, ASK, save(), *report, edges=edges), 1)
+    desk.add("main", "k", 5)
+    assert (failure(desk.approve(run))[0], desk.values()) == ("stale_read", [5])
+    assert [request.json["error"]["code"] for request in receiver.requests] == ["stale_read"]
+
+
+def test_a_booked_invoice_is_not_failed_by_those_booked_after_it(desk, receiver):
+    run = desk.run(pipeline(SPENT, FITS, save(), ASK, node("tell", "callback", url=receiver.url)), 60)
+    desk.add("main", "k", 90)
+    assert (desk.approve(run)["status"], len(receiver.requests)) == ("completed", 1)
+
+
+class TestApprovedValues:
+    SHOWN = review({"amount": "{{ upload.payload }}", "spent": "{{ spent.payload.value }}"})
+
+    @pytest.mark.parametrize(("amount", "booked"), [(60, [60]), (40, [40, 40])])
+    def test_a_check_after_the_review_sees_todays_figure(self, desk, amount, booked):
+        fits = check("review.payload.spent + review.payload.amount <= 100")
+        definition = pipeline(SPENT, self.SHOWN, fits, save("{{ review.payload.amount }}"))
+        for run in [desk.run(definition, 1) for _ in range(2)]:
+            desk.approve(run, value={"amount": amount, "spent": 0})
+        assert desk.values() == booked
+
+    def test_what_is_stored_is_what_was_approved(self, desk):
+        desk.add("vendors", "k", "first account")
+        run = desk.run(pipeline(VENDOR, review("{{ vendor.payload.value }}"), save("{{ review.payload }}")))
+        desk.add("vendors", "k", "second account")
+        assert (desk.approve(run)["status"], desk.values()) == ("completed", ["first account"])
+
+    def test_a_stale_balance_is_not_written_back_and_a_retry_asks_again(self, desk):
+        nodes = look("balance"), review("{{ balance.payload.value - upload.payload }}"), save("{{ review.payload }}")
+        desk.add("main", "k", 100)
+        first, second = (desk.run(pipeline(*nodes), amount) for amount in (10, 20))
+        desk.approve(first)
+        assert (failure(desk.approve(second))[:2], desk.values()) == (("stale_read", "review"), [100, 90])
+        assert (desk.retry(second)["status"], desk.reviews(second)[-1]["value"]) == ("waiting", 70)
+        assert (desk.approve(second)["status"], desk.values()) == ("completed", [100, 90, 70])
+
+    def test_a_stale_field_that_is_checked_and_stored_fails_the_run(self, desk):
+        desk.add("vendors", "k", "active")
+        nodes = review({"state": "{{ vendor.payload.value }}"}), check("review.payload.state == 'active'")
+        run = desk.run(pipeline(VENDOR, *nodes, save("{{ review.payload }}")))
+        desk.add("vendors", "k", "blocked")
+        assert (failure(desk.approve(run))[0], desk.values()) == ("stale_read", [])
+
+
+class TestRepeats:
+    EACH = node("each", "repeat", source="{{ upload.payload }}")
+    LINE = save("{{ each.payload.item }}", inside="each")
+
+    def test_a_vendor_who_is_blocked_between_two_passes_gets_no_further_line(self, desk, receiver):
+        desk.add("vendors", "k", "active")
+        call = calling(receiver, lambda: desk.add("vendors", "k", "blocked")) | {"parent": "each"}
+        receiver.replies.insert(0, Reply())
+        done = desk.run(pipeline(VENDOR, ACTIVE, self.EACH, call, self.LINE), [1, 2, 3])
+        assert (done["status"], desk.values(), len(receiver.requests)) == ("failed", [1], 2)
+        desk.add("vendors", "k", "active")
+        assert (desk.retry(done)["status"], desk.values(), len(receiver.requests)) == ("completed", [1, 2, 3], 3)
+
+    def test_a_read_in_a_pass_is_asked_again_after_the_passs_call(self, desk, receiver):
+        guard = SPENT | {"parent": "each"}, check("spent.payload.value + each.payload.item <= 100", "fits", "each")
+        call = calling(receiver, lambda: desk.add("main", "k", 50)) | {"parent": "each"}
+        done = desk.run(pipeline(self.EACH, *guard, call, self.LINE), [60])
+        assert (failure(done)[1], desk.values(), len(receiver.requests)) == ("fits", [50], 1)
+
+    def test_concurrent_passes_do_not_overspend_together(self, desk, receiver):
+        guard = SPENT | {"parent": "each"}, check("spent.payload.value + each.payload.item <= 100", "fits", "each")
+        each = node("each", "repeat", source="{{ upload.payload }}", concurrency=4, onError="continue")
+        desk.run(pipeline(each, *guard, node("call", "http", inside="each", url=receiver.url), self.LINE), [40] * 4)
+        assert desk.values() == [40, 40]
+
+    def test_a_write_after_passes_that_each_read_their_predecessors_is_no_change(self, desk):
+        running = SPENT | {"parent": "each"}, save("{{ spent.payload.value + 1 }}", inside="each")
+        run = desk.run(pipeline(self.EACH, *running, ASK, save(0, "end", store="log")), [0, 0, 0])
+        desk.add("main", "k", 0)
+        assert (desk.approve(run)["status"], desk.values()) == ("completed", [1, 2, 4, 0])
+
+    def test_pages_that_were_only_added_up_are_read_again(self, desk, commit):
+        desk.add("log", "a", 1)
+        pages = node("each", "repeat", store="log", pageSize=1, collect="{{ each.payload.item[0].value }}")
+        total = save("{{ each.payload.passes | sum('result') }}")
+        run = desk.run(pipeline(pages, compute("idle", 0, "each"), ASK, total, commit=commit))
+        desk.add("log", "b", 2)
+        assert (desk.approve(run)["status"], desk.values()) == ("completed", [3])
+
+    @pytest.mark.parametrize("is_busy", [False, True])
+    def test_the_queries_grow_no_faster_than_the_passes(self, desk, receiver, is_busy):
+        def queries_for(count):
+            queries = []
+
+            def other_writer(request, socket):
+                if is_busy:
+                    desk.add("vendors", "k", "active")
+                connection.close()
+                return Reply()
+
+            receiver.replies = [other_writer]
+            body = (
+                look("price", "log", "each", "{{ each.payload.index }}"),
+                node("call", "http", inside="each", url=receiver.url),
+            )
+            definition = pipeline(VENDOR, ACTIVE, self.EACH, *body, self.LINE, save(0, "end"))
+            with connection.execute_wrapper(lambda run, *query: queries.append(1) or run(*query)):
+                assert desk.run(definition, [1] * count, "wait=false")["committed"] == count + 1
+            return len(queries)
+
+        desk.add("vendors", "k", "active")
+        few, many = queries_for(10), queries_for(40)
+        assert few > 40 and many < 4 * few
+
+
+def test_a_childs_writes_are_the_runs_own(desk):
+    desk.api.publish(pipeline(save("{{ upload.payload['items'][0] }}"), slug="child"))
+    parts = node("parts", "split", source=["{{ upload.payload }}"], size=1, pipeline="child")
+    done = desk.run(pipeline(SPENT, FITS, parts, HEADER), 60)
+    assert (statuses(done)["header"], desk.values()) == ("completed", [60])
+
+
+def test_a_loop_that_checks_and_books_is_not_checked_again_by_a_later_write(desk):
+    body = (
+        look("spent", inside="loop", operation="sum", includePending=True),
+        check("spent.payload.value + loop.payload.item <= 100", inside="loop"),
+    )
+    run = desk.run(pipeline(loop(), *body, save("{{ loop.payload.item }}", inside="loop"), ASK, HEADER), [30, 30])
+    desk.add("main", "k", 40)
+    assert (desk.approve(run)["status"], desk.values("log")) == ("completed", [1])
