@@ -1,5 +1,7 @@
 """Uploads invoices against shared budgets while processes are killed and frozen, then audits every run.
 
+Meanwhile a clerk approves reviews, retries runs whose vendor was missing, and reverts some that were stored.
+
     uv run python -m benchmarks.soak [--documents 2000] [--faults 200] [--seed 1] [--minutes 30]
 
 The seed fixes the documents and the faults. Where exactly a fault strikes is up to the machine.
@@ -16,19 +18,28 @@ import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
+
+from django.db import DatabaseError, connection
 
 from benchmarks.harness import machine
 from benchmarks.service import QuietProcesses
-from loops.models import Event, Lease, Run
+from loops.models import Event, Lease, Review, Run
+from loops.runs.retrying import retry
+from loops.runs.reverting import revert
+from loops.runs.reviewing import approve
 from stores.models import Store
+from stores.refusals import Refusal
 from stores.values.codec import encode
-from tests.support.pipelines import define, loop, node, read, require, write
+from tests.support.pipelines import define, fill, loop, node, read, require, write
 from tests.support.processes import eventually, family, process_table
 
 RECOVERY_SECONDS = 2
+# Long enough for other invoices to be booked while one waits.
+CLERK_SECONDS = 0.7
 # Invoices that share a budget follow one another, so that they race for it. It is enough for about half of them.
 SHARING, BUDGET = 10, 30_000
 PROJECT = "{{ upload.payload.project }}"
@@ -40,11 +51,27 @@ BODY = [
 ]
 HEADER = write("{{ upload.payload.number }}", "{{ upload.payload.number }}", "header", None, "headers")
 BATCHES = node("batches", "repeat", source="{{ upload.payload.lines }}", batchSize=40)
+# The budget is checked at the top level, some steps before the lines are booked.
+CHECKS = [
+    read(PROJECT, "spent", None, "spending", operation="sum"),
+    require("{{ upload.payload.lines | min > 0 }}", "is_sound", None),
+    require(f"{{{{ spent.payload.value + upload.payload.lines | sum <= {BUDGET} }}}}", "fits", None),
+]
+BOOKING = [HEADER, loop("{{ upload.payload.lines }}"), write(PROJECT, store="spending")]
+REVIEW = node("review", "review", value="{{ upload.payload.number }}", editable=False)
+VENDOR = [
+    read("{{ upload.payload.number }}", "vendor", None, "vendors"),
+    require("{{ vendor.payload.found }}", "is_known", None),
+]
 PIPELINES = {
     # Two commits: a crash can fall between the lines and their header.
     "steps": ([loop("{{ upload.payload.lines }}"), *BODY, HEADER], "step"),
     "whole": ([HEADER, loop("{{ upload.payload.lines }}"), *BODY], "run"),
     "batches": ([HEADER, BATCHES, loop("{{ batches.payload.item }}", inside="batches"), *BODY], "run"),
+    "checked": ([*CHECKS, *BOOKING], "step"),
+    "reviewed": ([*CHECKS, REVIEW, *BOOKING], "step"),
+    "reviewed-whole": ([*CHECKS, REVIEW, *BOOKING], "run"),
+    "retried": ([*CHECKS, *VENDOR, *BOOKING], "step"),
 }
 
 
@@ -53,6 +80,32 @@ def make_invoice(number, chance):
     if chance.random() < 0.15:
         lines[chance.randrange(len(lines))] *= -1
     return {"number": f"INV-{number}", "project": f"P-{number // SHARING}", "lines": lines}
+
+
+def do_clerks_round(reverts=True):
+    """Takes one step with each run that needs a person. Returns whether there was any."""
+    reviews = list(Review.objects.filter(status=Review.Status.PENDING))
+    failed = Run.objects.filter(status=Run.Status.FAILED, pipeline__slug="retried")
+    unknown = [run for run in failed if run.error["node"] == "is_known"]
+    # Every tenth invoice.
+    stored = Run.objects.filter(status=Run.Status.COMPLETED, reverted_at=None, idempotency_key__endswith="3")
+    mistaken = list(stored) if reverts else []
+    # What fails for a frozen process is left to the next round.
+    with suppress(Refusal, DatabaseError):
+        for review in reviews:
+            approve(review, None)
+        for run in unknown:
+            fill((run.idempotency_key, True), store="vendors")
+            retry(run, None)
+        for run in mistaken:
+            revert(run, None, "Entered by mistake")
+    return bool(reviews or unknown or mistaken)
+
+
+def work_as_clerk(is_over):
+    while not is_over.wait(CLERK_SECONDS):
+        do_clerks_round()
+    connection.close()
 
 
 def upload(api, invoice, slug, waits, deadline):
@@ -92,19 +145,39 @@ def thaw(pid):
         os.kill(pid, signal.SIGCONT)
 
 
+def overspending(bookings):
+    """Yields each budget that was exceeded at some moment. `bookings` has each run's sum, in commit order."""
+    for project, booked in bookings.items():
+        for count, run in enumerate(booked, 1):
+            earlier = islice(booked.items(), count)
+            total = sum(
+                amount for each, amount in earlier if not each.reverted_at or each.reverted_at > run.finished_at
+            )
+            if total > BUDGET:
+                yield f"{project} is overspent by {run.idempotency_key}: {total}"
+
+
 def audit(invoices):
     """Yields what is wrong."""
-    runs, entries, spent = defaultdict(list), defaultdict(list), Counter()
-    for run in Run.objects.all():
+    runs, entries, spent, bookings = defaultdict(list), defaultdict(list), Counter(), defaultdict(Counter)
+    by_id = Run.objects.in_bulk()
+    for run in by_id.values():
         runs[run.idempotency_key].append(run)
-    for store in Store.objects.order_by("slug"):
-        found = list(store.select_entries().order_by("position"))
-        if [entry.position for entry in found] != list(range(1, store.entry_count + 1)):
+    for store in Store.objects.exclude(slug="vendors").order_by("slug"):
+        found = list(store.entries.order_by("position"))
+        counted = sum(not entry.reverted for entry in found)
+        if [entry.position for entry in found] != list(range(1, len(found) + 1)) or counted != store.entry_count:
             yield f"The positions or the count of {store} are off"
         for entry in found:
             entries[entry.run].append(entry.value)
-            spent[entry.key] += entry.value if store.slug == "spending" else 0
-    yield from (f"{project} is overspent: {total}" for project, total in spent.items() if total > BUDGET)
+            if entry.reverted != bool(by_id[entry.run].reverted_at):
+                yield f"{by_id[entry.run].idempotency_key} is partly reverted"
+            if store.slug == "spending":
+                bookings[entry.key][by_id[entry.run]] += entry.value
+                spent[entry.key] += 0 if entry.reverted else entry.value
+    yield from overspending(bookings)
+    reviews = Counter(Review.objects.values_list("run__idempotency_key", flat=True))
+    yield from (f"{number} was reviewed {count} times" for number, count in reviews.items() if count > 1)
     for invoice in invoices:
         if len(runs[invoice["number"]]) != 1:
             yield f"{invoice['number']} has {len(runs[invoice['number']])} runs"
@@ -118,16 +191,17 @@ def audit(invoices):
             yield f"{invoice['number']} was stored with a bad line"
         if run.status != "completed" and ((is_sound and would_fit) or run.error["code"] != "validation_failed"):
             yield f"{invoice['number']} was lost: {run.error}"
-    yield from (f"Entries belong to the unknown run {run}" for run in entries)
 
 
 def soak(processes, invoices, faults, chance, deadline):
     processes.environment["LINELOOP_RECOVERY_SECONDS"] = str(RECOVERY_SECONDS)
     supervisor, api = processes.serve("--web", 2, "--workers", 2)
     for slug, (nodes, commit) in PIPELINES.items():
-        api.publish(define(*nodes, slug=slug, stores=["headers", "spending"], commit=commit))
-    counts, uploads = Counter(), []
-    with ThreadPoolExecutor(32) as clients:
+        api.publish(define(*nodes, slug=slug, stores=["headers", "spending", "vendors"], commit=commit))
+    counts, uploads, is_over = Counter(), [], threading.Event()
+    with ThreadPoolExecutor(32) as clients, ExitStack() as stack:
+        clerk = clients.submit(work_as_clerk, is_over)
+        stack.callback(is_over.set)
         for turn in range(faults):
             before = len(uploads)
             for invoice in invoices[turn * len(invoices) // faults : (turn + 1) * len(invoices) // faults]:
@@ -138,10 +212,23 @@ def soak(processes, invoices, faults, chance, deadline):
             counts[eventually(lambda: strike(supervisor, chance))] += 1
             wait(uploads[before:])
             wait_for_runs(min(deadline, time.monotonic() + RECOVERY_SECONDS))
-    for each in uploads:
+    for each in (*uploads, clerk):
         each.result()
-    assert wait_for_runs(deadline), "Some runs never ended"
+    finish_all(deadline)
+    # Reverts have made room. No more follow, so whatever is still refused after this does not fit.
+    for run in Run.objects.filter(status=Run.Status.FAILED):
+        if run.error["node"] == "fits":
+            retry(run, None)
+    finish_all(deadline, reverts=False)
     return counts
+
+
+def finish_all(deadline, reverts=True):
+    while True:
+        assert time.monotonic() < deadline, "Some runs never ended"
+        had_ended = wait_for_runs(time.monotonic() + CLERK_SECONDS)
+        if not do_clerks_round(reverts) and had_ended:
+            return
 
 
 def wait_for_runs(deadline):
@@ -164,6 +251,9 @@ def main():
     counts["runs taken over"] = Event.objects.filter(kind=Event.Kind.RECOVERED).count()
     outcomes = {None: "stored", "is_sound": "refused for a bad line", "fits": "refused for the budget"}
     counts.update(outcomes.get(run.error and run.error["node"], "lost") for run in Run.objects.all())
+    counts["approvals"] = Review.objects.count()
+    counts["retries"] = Event.objects.filter(kind=Event.Kind.RETRIED).count()
+    counts["reverts"] = Run.objects.exclude(reverted_at=None).count()
     counts["entries"] = sum(Store.objects.values_list("entry_count", flat=True))
     print(f"{len(invoices):,} documents in {time.monotonic() - started:.0f} s on {machine()}")
     print(", ".join(f"{count:,} {what}" for what, count in counts.items()))
