@@ -29,7 +29,7 @@ _PDF = re.compile(rb"%PDF-[0-9]")
 _SPREADSHEET_2003 = "{urn:schemas-microsoft-com:office:spreadsheet}Workbook"
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]|\0{4}")
 # In any encoding, the first printable ASCII character opens a tag.
-_MARKUP = re.compile(rb"[^!-~]*<\0*[?!A-Za-z_]")
+_MARKUP = re.compile(rb"[^!-~]*<\0*[?!A-Za-z_\xc0-\xff]")
 _JSON = re.compile(r'\s*(?:(?P<opening>//|```).*\s+)?(?:\{|\[\s*(?:[\[{"\]0-9-]|$))')
 
 

@@ -21,6 +21,7 @@ from stores.values.codec import as_text, describe
 _ROUNDED_CODE = re.compile(r"[1-9](?:[.,][0-9]+[eE]\+?|E\+)0{0,2}(?:[5-9]|[1-9][0-9])")
 # An amount may be written with an exponent on purpose, but from 12 digits on a spreadsheet does it unasked.
 _ROUNDED_NUMBER = re.compile(r"[1-9](?:[.,][0-9]+[eE]|E)\+0?(?:1[1-9]|[2-9][0-9])")
+_LONG_CODE = re.compile(r"[0-9]{12,}")
 _EXPONENT = re.compile(r"[eE][+0-9](?<=[0-9]..)")
 _EXACT_DIGITS = 15
 # A date that has lost its format. Spreadsheets count from 1900 or from 1904, so it cannot be read.
@@ -37,9 +38,13 @@ class Conventions(NamedTuple):
 
 
 def mark_rounded_codes(rows: list[Row], index: int) -> None:
-    """In a column without a type, make a code such as `6.93217E+12` unreadable unless the others are fractions."""
+    """In a column without a type, make a code such as `6.93217E+12` unreadable, unless it is a measurement.
+
+    It is taken for one if other cells are fractions, and none is a long code.
+    """
     rounded = [row for row in rows if type(cell := row.cells[index]) is str and _is_rounded_code(cell)]
-    if rounded and not marks_shown(text for row in rows if not _is_rounded_code(text := as_text(row.cells[index]))):
+    others = [text for row in rows if not _is_rounded_code(text := as_text(row.cells[index]))] if rounded else []
+    if not marks_shown(others) or any(map(_LONG_CODE.fullmatch, others)):
         for row in rounded:
             row.cells[index] = BrokenCell(_rounded_away(row.cells[index]))
 

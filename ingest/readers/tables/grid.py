@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ingest.readers.reading import MAX_UNPACKED_BYTES, too_large_unpacked
+from loops.expressions.typed import may_be_number
 from stores.values.arithmetic import NUMBER_TYPES
 from stores.values.codec import shorten
 
@@ -16,6 +17,8 @@ ROW_BYTES, CELL_BYTES = 100, 8
 MAX_CELLS = MAX_UNPACKED_BYTES // CELL_BYTES
 
 _FIGURE = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} ?)?[0-9][-0-9.,'/:\s]*(?:[A-Z]{3}|[^\w]{0,3})")
+# Tells `2 zł` and `R$ 1,50` from the codes `R2` and `R-2`, which could be read as amounts too.
+_SPELLED_AS_AMOUNT = re.compile(r"[0-9][ .,€$£]|[ .$][0-9]")
 _DATE = re.compile(r"[0-9]{1,4}([-./])[0-9]{1,2}\1[0-9]{1,4}\b")
 # Zero-width spaces, soft hyphens and marks of direction. The two joiners stay between letters outside ASCII, because
 # they are part of the spelling of Persian, Indian scripts and emoji.
@@ -132,7 +135,9 @@ def tidy_text(text: str) -> str:
 
 def is_figure(cell: Any) -> bool:
     """It looks like a number or a date."""
-    return type(cell) in NUMBER_TYPES or (isinstance(cell, str) and len(cell) < 40 and bool(_FIGURE.fullmatch(cell)))
+    if not isinstance(cell, str) or len(cell) >= 40:
+        return type(cell) in NUMBER_TYPES
+    return bool(_FIGURE.fullmatch(cell) or (_SPELLED_AS_AMOUNT.search(cell) and may_be_number(cell)))
 
 
 def kind_of(cell: Any) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from ingest.readers.reading import Notes, UnreadableDocument, UnreadableTable, listed
 from ingest.readers.tables.grid import HEAD_ROWS, Row, is_figure, kind_of, letters
 from ingest.readers.tables.options import Column, Columns, TableOptions
+from loops.expressions.typed import may_be_number
 from stores.values.codec import as_text
 
 # The index of each key's cell, or None for an optional column that the table lacks.
@@ -31,7 +32,7 @@ def made_up_header(width: int) -> Row:
 
 def refuse_data_as_header(header: Row, body: list[Row], columns: Columns | None) -> None:
     """Refuse a header that was guessed and looks like a line item, which would be lost."""
-    if (columns and count_columns(header, columns)) or not (header.has_figures or _resembles(header, body)):
+    if (columns and count_columns(header, columns)) or not (_has_values(header, body) or _resembles(header, body)):
         return
     advice = (
         f"It has none of the columns {listed(columns)}."
@@ -42,6 +43,17 @@ def refuse_data_as_header(header: Row, body: list[Row], columns: Columns | None)
         f"Row {header.number} looks like data, not like a header: {listed(filter(None, names_of(header)))}."
         f" {advice} {_NO_HEADER_ADVICE}"
     )
+
+
+def _has_values(header: Row, body: list[Row]) -> bool:
+    """Whether it has a figure, other than a name such as `10+` or `2026-01` above a column of amounts."""
+    for index, cell in enumerate(header.cells):
+        if is_figure(cell):
+            below = [text for row in body[:HEAD_ROWS] if index < len(row.cells) and (text := as_text(row.cells[index]))]
+            is_amount = may_be_number(name := as_text(cell)) and not name.endswith("+")
+            if is_amount or not below or not all(map(may_be_number, below)):
+                return True
+    return False
 
 
 def _resembles(header: Row, body: list[Row]) -> bool:

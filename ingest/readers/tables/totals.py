@@ -13,7 +13,7 @@ from stores.values.arithmetic import NUMBER_TYPES
 
 _PART = r"(?:grand|sub|sous|net|gross|invoice|order)[- ]?|gesamt|zwischen|end|netto|brutto|rechnungs"
 _TOTAL = (
-    rf"(?:(?P<part>{_PART})?(?:totals?|totale|totaal|totalt|sum|summe|summa|suma|somme)"
+    rf"(?:(?P<part>{_PART})?(?:totals?|totales?|totali|totaux|totaal|totalt|sum|summe|summa|suma|somme)"
     r"|(?:gesamt|rechnungs|end)betrag|gesamt(?:ergebnis|preis|wert)?|insgesamt|razem|celkem|i alt|yhteensä|összesen"
     r"|toplam|итого|всего|合計|合计|小計|小计|总计|(?:amount|balance) (?:due|payable)|(?:net|gross) amount"
     r"|(?:netto|brutto|zahl)betrag|zu zahlen|net à payer|(?P<carry>(?:carried|brought) forward|übertrag))"
@@ -42,6 +42,9 @@ def without_totals(header: Row, body: list[Row], footer_rows: int | None, droppe
 
     `dropped` rows below `body` are gone already. They count in the `footerRows` that a refusal suggests.
     """
+    if footer_rows != 0 and _starts_with_total(body):
+        notes.warn(f"Row {body[0].number} is the total of the rows below, and was passed over.", row=body[0].number)
+        body = body[1:]
     footer = _footer_start(body)
     kept: list[Row] = []
     sums, first_total = _Sums(kept), None
@@ -79,15 +82,20 @@ def _label(row: Row) -> str:
 
 
 def _trimmed(cell: Any) -> str:
-    return cell.strip(":*=. ") if type(cell) is str and len(cell) <= _MAX_LABEL_LENGTH else ""
+    return cell.replace("_", " ").strip(":*=. ") if type(cell) is str and len(cell) <= _MAX_LABEL_LENGTH else ""
+
+
+def _starts_with_total(body: list[Row]) -> bool:
+    """Some reports put the total right below the header."""
+    return len(body) > 2 and bool(_LABEL.fullmatch(_label(body[0]))) and _Sums(body[1:]).are_in(body[0])
 
 
 def _refuse_late_label(body: list[Row], dropped: int) -> None:
-    """Refuse a last row such as `2 items,Total,,9.00`, which has gaps and says "Total" in a later cell."""
-    if len(body) > 1 and body[-1].filled < body[-2].filled and body[-1].has_figures:
-        for cell in body[-1].cells:
-            if _LABEL.fullmatch(_trimmed(cell)):
-                raise _doubtful_total(body[-1].number, cell, dropped + 1)
+    """Refuse a last row such as `2 items,Total,,9.00`, which says "Total" in a later cell."""
+    *above, last = body
+    label = next((cell for cell in last.cells if _LABEL.fullmatch(_trimmed(cell))), None)
+    if label and above and last.has_figures and (last.filled < above[-1].filled or _Sums(above).are_rivalled_by(last)):
+        raise _doubtful_total(last.number, label, dropped + 1)
 
 
 def _footer_start(body: list[Row]) -> int:
@@ -117,14 +125,16 @@ def _is_doubtful(row: Row, above: list[Row], is_in_footer: bool, follows_total: 
     if not _LOOSE_LABEL.search(label):
         return False
     is_sparse, exact = row.filled < above[-1].filled, _LABEL.fullmatch(label)
+    is_large = not _describes_article(row) and sums.are_rivalled_by(row)
     if not exact:
-        # Such as "Hardware total", with nothing but figures beside it.
-        is_bare = len(label.split()) <= 2 and not _describes_article(row)
+        # Such as "Hardware total" or "Total for March", with nothing but figures beside it.
+        is_bare = is_large or (len(label.split()) <= 2 and not _describes_article(row))
         return is_in_footer and (((is_sparse or is_bare) and row.has_figures) or (len(above) > 1 and sums.are_in(row)))
     has_amounts = row.has_figures or above[-1].has_figures
     if is_in_footer:
         return has_amounts or is_sparse
-    return row.has_figures and (bool(exact["part"] or exact["carry"]) or (is_sparse and not _describes_article(row)))
+    is_partial = bool(exact["part"] or exact["carry"])
+    return row.has_figures and (is_partial or is_large or (is_sparse and not _describes_article(row)))
 
 
 def _describes_article(row: Row) -> bool:
@@ -159,11 +169,23 @@ class _Sums:
         self._section = len(self._rows)
         return True
 
-    def _is_sum(self, cell: Any, index: int, mark: str) -> bool:
+    def are_rivalled_by(self, row: Row) -> bool:
+        """Whether its last figure is over half the sum of several rows, as a line item's seldom is."""
+        figures = [index for index, cell in enumerate(row.cells) if is_figure(cell)]
+        return len(self._rows) > 1 and any(
+            0 < abs(self._sums_of(index, mark)[-1]) / 2 < abs(_number(row.cells[index], mark) or 0)
+            for index in figures[-1:]
+            for mark in ".,"
+        )
+
+    def _sums_of(self, index: int, mark: str) -> list[Decimal]:
         running = self._running.setdefault((index, mark), [Decimal(0)])
         for row in self._rows[len(running) - 1 :]:
             running.append(running[-1] + ((index < len(row.cells) and _number(row.cells[index], mark)) or 0))
-        stated = _number(cell, mark)
+        return running
+
+    def _is_sum(self, cell: Any, index: int, mark: str) -> bool:
+        running, stated = self._sums_of(index, mark), _number(cell, mark)
         totals = (running[-1] - running[start] for start in (0, self._section))
         return stated is not None and any(abs(total - stated) <= _CENT for total in totals)
 

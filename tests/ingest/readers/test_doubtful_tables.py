@@ -99,7 +99,43 @@ def test_a_footer_that_is_no_sum_is_refused_and_the_suggested_setting_drops_it(f
     assert len(read(document, footerRows=0).items) == 2 + count
 
 
-def test_a_total_is_found_by_a_later_cell_only_if_its_row_has_gaps():
+@pytest.mark.parametrize(
+    "label", ["Total for March 2026", "Total 2 items", "Gesamtsumme inkl. 19% MwSt", "Montant total TTC", "TOTAL_NET"]
+)
+def test_a_total_with_a_long_label_is_told_from_an_article_by_its_size(label):
+    assert "`footerRows: 1`" in refusal(f"sku,price\nA,4.00\nB,5.00\n{label},8.10\n", columns=COLUMNS)
+    assert len(read("sku,price\nA,4.00\nB,5.00\nTotal Care Shampoo,3.00\n", columns=COLUMNS).items) == 3
+
+
+@pytest.mark.parametrize("footer", ["2,Total,9.00", "Total,-,9.00\nPage,of,1"])
+def test_a_full_row_called_total_is_refused_if_it_is_as_large_as_one(footer):
+    assert "Row 4 says 'Total'" in refusal(f"{LINES}{footer}\n")
+
+
+def test_a_total_above_its_line_items_is_skipped():
+    reading = read("sku,price\nTotal,9\nA,4\nB,5\n")
+    assert (reading.column("sku"), len(reading.warnings)) == (["A", "B"], 1)
+    assert read("sku,price\nTotal,9\nA,4\nB,5\n", footerRows=0).column("sku") == ["Total", "A", "B"]
+
+
+@pytest.mark.parametrize("money", ["{},00 zł", "R$ {},00", "Fr. {}.00", "{}€00", "{} kr"])
+def test_an_amount_in_any_currency_shows_totals_and_a_missing_header(money):
+    lines = f"Tea;{money.format(1)}\nOil;{money.format(2)}\n"
+    assert read(f"sku;price\n{lines}Total;{money.format(3)}\n", columns=COLUMNS).column("price") == [1, 2]
+    assert "`footerRows: 1`" in refusal(f"sku;price\n{lines}Total geral;{money.format(9)}\n", columns=COLUMNS)
+    assert "`headerRow: 0`" in refusal(f"Rye;{money.format(1)}\nOats;2\n")
+
+
+@pytest.mark.parametrize("names", [["1+", "10+"], ["1-9", "10-99"], ["2026-01", "2026-02"], ["Net", "19%"]])
+def test_a_header_may_name_tiers_months_and_rates_above_amounts(names):
+    assert list(read(f"sku,{','.join(names)}\nA,1.50,1.40\nB,2,1.90\n").items[0]) == ["sku", *names]
+
+
+def test_a_rounded_code_is_unreadable_beside_a_code_with_a_point():
+    assert read("ean,n\n10.20,1\n6.93217E+12,2\n4006381333931,3\n").column("ean") == ["10.20", None, "4006381333931"]
+
+
+def test_a_total_is_found_by_a_later_cell_if_its_row_has_gaps():
     lines = "sku,name,unit,price\nA,Tea,kg,1.00\n"
     assert "says 'Total'" in refusal(f"{lines}1 item,Total,,9.00\n")
     assert read(f"{lines}B,Total,l,9.00\n").column("sku") == ["A", "B"]

@@ -113,7 +113,7 @@ def test_other_xml_gives_its_tree(encoding):
     assert reading.payload == {"order": {"@id": "007", "line": lines, "note": "Müller & Co", "empty": "", "text": text}}
 
 
-@pytest.mark.parametrize("root", ["table", "Invoice", "Workbook"])
+@pytest.mark.parametrize("root", ["table", "Invoice", "Workbook", "Ärende", "商品"])
 def test_the_name_of_its_root_alone_does_not_make_it_another_format(root):
     assert read(f"<{root}><row>1</row></{root}>").payload == {root: {"row": "1"}}
 
