@@ -17,6 +17,7 @@ _CODE_OF_SYMBOL = {
 }  # fmt: skip
 # Those that a few currencies share. Dozens share the `$`.
 _CODES_OF_SHARED_SYMBOL = {"¥": ("JPY", "CNY"), "kr": ("DKK", "ISK", "NOK", "SEK")}
+_DOLLARS = frozenset(code for symbol, code in _CODE_OF_SYMBOL.items() if "$" in symbol)
 _SYMBOL = re.compile(r"[€£₹₩₪₺₴₽₱₫฿¥]|(?<![A-Za-z])(?:[A-Z]{0,2}\$|(?:zł|Kč|kr)(?![A-Za-z]))")
 _CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
 
@@ -64,14 +65,19 @@ def _doubt(code: str, symbol: str, pages: list[Page], locale: str | None) -> str
     """Say why a symbol that several currencies share does not bear out the extractor's code, if it does not."""
     if symbol in _CODES_OF_SHARED_SYMBOL:
         return None if code in _CODES_OF_SHARED_SYMBOL[symbol] else f"the text has {symbol!r}"
-    if symbol and pages[0].guesses_dollars and not _is_confirmed(code, pages, locale):
+    if not (symbol and pages[0].guesses_dollars):
+        return None
+    named = {each for text in {page.text for page in pages} for each in _CODE.findall(text)}
+    if code in named:
+        return None
+    if rivals := sorted(named & _DOLLARS):
+        return f"the text has {symbol!r} and names {rivals[0]}"
+    if not _is_local(code, locale):
         return f"the text has only {symbol!r}. If that is right, set the locale of its country, such as en_US"
     return None
 
 
-def _is_confirmed(code: str, pages: list[Page], locale: str | None) -> bool:
-    """Tell whether the document's text names this currency, or it is that of the locale's country."""
-    if any(code in _CODE.findall(text) for text in {page.text for page in pages}):
-        return True
+def _is_local(code: str, locale: str | None) -> bool:
+    """Tell whether it is the currency of the locale's country."""
     country = find_locale(locale).territory if locale else None
     return bool(country and code in get_territory_currencies(country))

@@ -22,7 +22,13 @@ _AROUND_QUANTITY = re.compile(
 _PERCENTAGE = re.compile(r"([0-9]+(?:[.,][0-9]+)?) ?%")
 _FIGURE = re.compile(r"[0-9](?:[0-9.,'\s]*[0-9])?")
 # Beside a figure, these may make it negative.
-_CREDIT_MARK = re.compile(r"(?<![^\W\d])(?:cr|credit)\b|[-\N{MINUS SIGN}]\W{0,2}[0-9]|[0-9]-(?!\w)", re.IGNORECASE)
+_CREDIT_MARK = re.compile(
+    r"(?<![^\W\d])(?:cr|credit|gutschrift|guthaben|avoir)\b|[-\N{MINUS SIGN}\N{EN DASH}▲△]\W{0,2}[0-9]|[0-9]-(?!\w)"
+    r"|^[^0-9]*[(<][^0-9]{0,4}[0-9][0-9.,' ]*[^0-9]{0,4}[)>][^0-9]*$",
+    re.IGNORECASE,
+)
+_SCALED = re.compile(r"[0-9] ?(?:k|tsd|mio|mn|mrd|bn|million|thousand)\b", re.IGNORECASE)
+_DATE_AMONG_WORDS = re.compile(r"[^0-9]*([0-9]{1,2}([./-])[0-9]{1,2}\2[0-9]{2,4})[^0-9]*")
 # Some services pass their numbers through 32-bit floats.
 _FLOAT_NOISE = Decimal("2e-7")
 
@@ -43,7 +49,7 @@ class ValueReader:
     ) -> None:
         self.locale, self.currency = locale, currency
         self.marks = marks_shown(_bare_amount(amount.text) for amount in amounts)
-        self.orders = orders_shown(dates)
+        self.orders = orders_shown(map(_bare_date, dates))
 
     def amount(self, stated: Stated) -> Value:
         """Read a sum of money, which has three decimals only if something other than the extractor says so."""
@@ -76,14 +82,14 @@ class ValueReader:
     def date(self, stated: Stated) -> Value:
         understood = readings(stated.value).get("") if isinstance(stated.value, str) else None
         try:
-            printed = self._printed_date(stated.text or stated.words)
+            printed = self._printed_date(_bare_date(stated.text or stated.words))
         except Unreadable as error:
             return self._open_date(understood, stated, error) if understood else _null(stated, error)
         return Value(printed, stated) if understood in (None, printed) else _corrected(printed, understood, stated)
 
     def _open_date(self, understood: str, stated: Stated, error: Unreadable) -> Value:
         """Check the extractor's date against a text that has several readings, or none."""
-        possible = readings(stated.text, self.locale)
+        possible = readings(_bare_date(stated.text), self.locale)
         allowed = {possible[order] for order in self.orders & possible.keys()} or set(possible.values())
         if not allowed or understood in allowed:
             return Value(understood, stated)
@@ -120,6 +126,8 @@ class ValueReader:
         printed = self._possible_numbers(text)
         if not printed and value > 0 and _CREDIT_MARK.search(text):
             return _null(stated, f"the extractor gives {value:f}, but the text marks it as a credit")
+        if not printed and _SCALED.search(text):
+            return _null(stated, f"the extractor gives {value:f}, but the text counts in thousands or millions")
         if is_among_words := not printed and len(figures := _FIGURE.findall(text)) == 1:
             printed = [number.copy_sign(value) for number in self._possible_numbers(figures[0])]
         for number in printed:
@@ -144,6 +152,12 @@ class ValueReader:
 
 def _bare_amount(text: str) -> str:
     return _AFTER_PRICE.sub("", " ".join(text[:_MAX_LENGTH].split()))
+
+
+def _bare_date(text: str) -> str:
+    """Drop the words around a date of digits, as in `Date: 03/04/2026`."""
+    found = _DATE_AMONG_WORDS.fullmatch(text[:_MAX_LENGTH])
+    return found[1] if found else text
 
 
 def _only_mark_differs(value: Decimal, text: str) -> bool:

@@ -540,3 +540,31 @@ def test_damage_in_one_place_leaves_an_invoice_with_the_right_total_or_none(resp
         assert list(reading.payload) == list(EXPECTED)
         assert list(check_shape(reading.payload)) == []
         assert reading.payload["total"] in (1284, None, holder[key])
+
+
+@pytest.mark.parametrize(
+    "text", ["(120.00) net", "<120.00>", "\N{EN DASH}120.00 net", "▲120", "120,00 Gutschrift", "120k", "120 Mio. €"]
+)
+def test_an_amount_is_null_if_its_text_has_a_sign_or_a_scale_that_the_extractor_missed(text):
+    reading = read(azure({"InvoiceTotal": money("120", text)}))
+    assert (reading.payload["total"], len(reading.warnings)) == (None, 1)
+
+
+@pytest.mark.parametrize("text", ["120.00 (incl. VAT)", "120.00 (19% VAT)", "Total 120.00"])
+def test_other_words_beside_an_amount_leave_it_as_it_is(text):
+    assert read(azure({"InvoiceTotal": money("120", text)})).payload["total"] == 120
+
+
+@pytest.mark.parametrize(("issued", "due"), [("Date: 03/04/2026", "17/04/2026"), ("03/04/26,", "(by 17/04/26)")])
+def test_words_around_dates_do_not_hide_their_order(issued, due):
+    fields = {"InvoiceDate": rest("date", "2026-03-04", issued), "DueDate": rest("date", "2026-04-17", due)}
+    reading = read(azure(fields))
+    assert (reading.payload["issueDate"], len(reading.warnings)) == ("2026-04-03", 1)
+
+
+def test_the_locale_confirms_no_dollar_that_the_document_contradicts():
+    response = azure({"InvoiceTotal": money("5", "$5.00", "USD")})
+    assert read(response, "en_US").payload["currency"] == "USD"
+    response["analyzeResult"]["content"] = "All amounts in CAD"
+    reading = read(response, "en_US")
+    assert (reading.payload["currency"], "names CAD" in reading.warnings[0]) == (None, True)
