@@ -113,7 +113,7 @@ class _Sums:
         expected = add(net, self.tax)
         label = f"{self._lines_label()}, with tax, add up to" if stated_net is None else "netTotal and tax add up to"
         for problem in self._compare("total", expected, label):
-            if not figures.is_electronic(self.invoice) and self._is_rounded(expected, self.total):
+            if self._is_rounded(expected, self.total):
                 yield problem._replace(severity="warning", message=f"{problem.message}, which looks rounded")
             elif stated_net is None:
                 yield self._blame_unconfirmed_lines(problem, subtract(expected, self.total))
@@ -135,8 +135,11 @@ class _Sums:
             yield self._blame_unconfirmed_lines(Problem("warning", "total", message), subtract(net, total))
 
     def _is_rounded(self, exact: Number, total: Number) -> bool:
+        """Tell whether the total includes the stated rounding, as in UBL before EN 16931, or is rounded for cash."""
         if self.invoice.get("rounding"):
             return distance(add(exact, self.invoice["rounding"]), total) <= self.tolerance
+        if figures.is_electronic(self.invoice):
+            return False
         return any(not remainder(total, coin) and distance(exact, total) <= coin / 2 for coin in _COINS)
 
     def _compare(self, field: str, expected: Number, label: str) -> Iterator[Problem]:

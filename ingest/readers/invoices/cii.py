@@ -26,7 +26,6 @@ def read(root: Element) -> dict[str, Any]:
     totals = settlement.part(
         "SpecifiedTradeSettlementHeaderMonetarySummation", "SpecifiedTradeSettlementMonetarySummation"
     )
-    due = "SpecifiedTradePaymentTerms/DueDateDateTime"
     type_code, lines_total = document.text("TypeCode"), totals.number("LineTotalAmount")
     return invoice(
         kind_of_code(type_code),
@@ -34,7 +33,7 @@ def read(root: Element) -> dict[str, Any]:
         typeCode=type_code,
         number=document.text("ID"),
         issueDate=document.date("IssueDateTime/DateTimeString", "IssueDateTime/DateTime", "IssueDateTime"),
-        dueDate=settlement.date(f"{due}/DateTimeString", f"{due}/DateTime", due),
+        dueDate=_due_date(settlement),
         currency=currency,
         orderNumber=_reference(agreement, "BuyerOrderReferencedDocument"),
         buyerReference=agreement.text("BuyerReference"),
@@ -58,6 +57,14 @@ def read(root: Element) -> dict[str, Any]:
 
 def _reference(parent: Element, name: str) -> str | None:
     return parent.text(f"{name}/IssuerAssignedID", f"{name}/ID")
+
+
+def _due_date(settlement: Element) -> str | None:
+    """Read the first due date. Terms with a discount come last, since their date may be only the discount's."""
+    terms = settlement.all("SpecifiedTradePaymentTerms")
+    terms.sort(key=lambda each: bool(each.all("ApplicableTradePaymentDiscountTerms")))
+    paths = ("DueDateDateTime/DateTimeString", "DueDateDateTime/DateTime", "DueDateDateTime")
+    return next((each.date(*paths) for each in terms if each.text(*paths)), None)
 
 
 def _accounts(settlement: Element) -> list[str | None]:

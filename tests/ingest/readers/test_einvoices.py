@@ -247,3 +247,11 @@ def test_an_attachment_is_not_unpacked_past_the_limit(monkeypatch):
 @given(st.integers(1, len(CII) - 1))
 def test_xml_that_is_cut_anywhere_is_refused(length):
     assert refusal(CII[:length])
+
+
+def test_the_last_day_of_a_discount_is_not_the_due_date():
+    early = (
+        "<SpecifiedTradePaymentTerms><DueDateDateTime><DateTimeString>20260310</DateTimeString></DueDateDateTime>"
+        "<ApplicableTradePaymentDiscountTerms/></SpecifiedTradePaymentTerms><SpecifiedTradePaymentTerms>"
+    )
+    assert read(CII.replace("<SpecifiedTradePaymentTerms>", early)).payload["dueDate"] == "2026-04-03"

@@ -201,3 +201,9 @@ def test_no_value_makes_the_check_raise(data):
 def test_problems_are_capped():
     problems = check_invoice({"lineItems": [{"amount": "x"}] * (MAX_PROBLEMS + 5)})
     assert (len(problems), problems[-1].message) == (MAX_PROBLEMS + 1, "There are 5 more")
+
+
+def test_a_total_that_includes_the_stated_rounding_is_only_a_warning():
+    invoice = {"typeCode": "380", "netTotal": 100, "taxTotal": D("7.70"), "rounding": D("0.30"), "total": 108}
+    assert found(invoice) == [("warning", "total")]
+    assert found(invoice | {"total": 109}) == [("error", "total")]
