@@ -173,7 +173,7 @@ class _Sums:
         """Whether its last figure is over half the sum of several rows, as a line item's seldom is."""
         figures = [index for index, cell in enumerate(row.cells) if is_figure(cell)]
         return len(self._rows) > 1 and any(
-            0 < abs(self._sums_of(index, mark)[-1]) / 2 < abs(_number(row.cells[index], mark) or 0)
+            0 < abs(self._sums_of(index, mark)[-1]) / 2 < abs(_number(row.cells[index], mark) or Decimal(0))
             for index in figures[-1:]
             for mark in ".,"
         )
