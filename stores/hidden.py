@@ -22,8 +22,8 @@ class Hidden(NamedTuple):
     def plus(self, other: "Hidden") -> "Hidden":
         return Hidden(self.run or other.run, self.stretches + other.stretches, self.started_runs + other.started_runs)
 
-    def is_visible(self) -> str:
-        """Build an SQL condition on `stores_entry`. It takes its values from `parameters`."""
+    def sql_condition(self) -> str:
+        """Build the SQL condition for a visible row of `stores_entry`. It takes its values from `parameters`."""
         if not (self.stretches or self.started_runs):
             return "true"
         own = "run = %(own_run)s AND position <@ ANY(%(stretches)s::int8range[])"

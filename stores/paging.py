@@ -16,7 +16,8 @@ def lay_out(store_id: int, size: int, max_pages: int, hidden: Hidden) -> tuple[i
         SELECT count(*), max(position),
                array_agg(position ORDER BY position) FILTER (WHERE rank %% %(size)s = 0 AND rank / %(size)s <= %(max)s)
         FROM (
-            SELECT position, row_number() OVER (ORDER BY position) - 1 AS rank {_LIVE_ENTRIES} AND {hidden.is_visible()}
+            SELECT position, row_number() OVER (ORDER BY position) - 1 AS rank
+            {_LIVE_ENTRIES} AND {hidden.sql_condition()}
         ) entry
         """,
         {"store": store_id, "size": size, "max": max_pages} | hidden.parameters(store_id),
@@ -27,7 +28,7 @@ def lay_out(store_id: int, size: int, max_pages: int, hidden: Hidden) -> tuple[i
 def read_page(store_id: int, start: int, end: int, hidden: Hidden) -> list[dict[str, Any]]:
     rows = query(
         f"""
-        SELECT key, value::text {_LIVE_ENTRIES} AND {hidden.is_visible()}
+        SELECT key, value::text {_LIVE_ENTRIES} AND {hidden.sql_condition()}
         AND position >= %(start)s AND position < %(end)s ORDER BY position
         """,
         {"store": store_id, "start": start, "end": end} | hidden.parameters(store_id),

@@ -60,7 +60,7 @@ class Newest(msgspec.Struct, frozen=True):
     def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, list[str]]:
         answers: dict[str, list[str]] = {key: [] for key in keys}
         statement = f"""
-            SELECT position, value::text {_ENTRIES_OF_KEY} AND {hidden.is_visible()}
+            SELECT position, value::text {_ENTRIES_OF_KEY} AND {hidden.sql_condition()}
             ORDER BY key DESC, position DESC LIMIT %(limit)s
         """
         for key, _, value in sorted(_ask(statement, self, keys, now, hidden, limit=self.limit), reverse=True):
@@ -97,7 +97,7 @@ class Statistics(msgspec.Struct, frozen=True):
             SELECT count(*), count(number), count(*) FILTER (WHERE kind IS NULL OR kind NOT IN ('number', 'null')),
                    json_build_array(coalesce(sum(number), 0), min(number), max(number))::text
             FROM (
-                SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} AND {hidden.is_visible()} ORDER BY key OFFSET 0
+                SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} AND {hidden.sql_condition()} ORDER BY key OFFSET 0
             ) entry (field),
                  json_typeof(field) kind,
                  LATERAL (SELECT CASE kind WHEN 'number' THEN field::text::numeric END) parsed (number)
@@ -112,7 +112,7 @@ class Exists(msgspec.Struct, frozen=True):
 
     def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, bool]:
         # The oldest entry decides: one that others add after the reader's own does not make that a duplicate.
-        statement = f"SELECT {hidden.is_visible()} {_ENTRIES_OF_KEY} ORDER BY key, position LIMIT 1"
+        statement = f"SELECT {hidden.sql_condition()} {_ENTRIES_OF_KEY} ORDER BY key, position LIMIT 1"
         rows = _ask(statement, self, keys, now, hidden)
         return dict.fromkeys(keys, False) | dict(rows)
 

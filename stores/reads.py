@@ -115,7 +115,10 @@ class Reads:
 
 
 class Changes:
-    """Finds the keys that have changed up to now. The cost grows with the changes, not with the reads."""
+    """Finds the keys that have changed up to now. The cost grows with the changes, not with the reads.
+
+    After a revert, every key that was ever reverted counts as changed, because entries do not say when they were.
+    """
 
     def __init__(self, store_ids: Iterable[int]) -> None:
         self.revisions = current_revisions(store_ids)

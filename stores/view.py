@@ -60,6 +60,8 @@ class StoreView:
         # that wait to share a transaction with the next steps.
         self.pretended = HeldWrites()
         self.reads, self.hidden = Reads(), NOTHING
+        # The running step has committed already, and is evaluated only to compare its writes.
+        self.is_confirming = False
         self.forget_answers()
 
     def forget_answers(self) -> None:

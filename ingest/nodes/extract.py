@@ -8,8 +8,9 @@ from ingest.readers.reading import Note, Notes, UnreadableDocument, UnreadableTa
 from ingest.readers.recognition import ACCEPTED, read_document
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
+from loops.engine.entry import Entry
 from loops.engine.frame import Frame
-from loops.engine.outcome import Finding, Outcome, StepFailure
+from loops.engine.outcome import COMPLETED, Finding, Outcome, StepFailure
 from loops.models import Run
 from loops.nodes.base import NodeType
 from loops.nodes.schemas import JSONSchema
@@ -45,6 +46,10 @@ class Extract(NodeType, TableOptions):
         findings = [_finding(frame, note) for note in notes.all()]
         metadata = {"format": reading.format, **reading.metadata}
         return self._checked(frame, Outcome(reading.payload, metadata, findings=findings))
+
+    def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
+        """No Store changes the document, and reading it again could keep the Stores locked for seconds."""
+        return earlier.outcome if earlier.outcome.status == COMPLETED else None
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         return self._checked(frame, Outcome(payload, metadata))

@@ -13,7 +13,7 @@ from loops.engine.dry_runs import Unchecked
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
-from loops.engine.trying import try_run
+from loops.engine.throwaway_runs import try_run
 from loops.expressions.sizes import measure
 from loops.models import Run
 from loops.nodes.fields import Source, WholeNumber

@@ -13,6 +13,9 @@ from loops.expressions.compiler import Path
 from loops.expressions.values import Lookup
 from loops.nodes.fields import Expression
 
+# A variable that holds itself would make paths grow for ever. A shorter path only stands for more values.
+_MAX_PATH_LENGTH = 8
+
 
 def trace(plan: Plan) -> None:
     """Fill in the `flow` of every node."""
@@ -33,8 +36,8 @@ def trace(plan: Plan) -> None:
 
 
 def overlap(first: Path, second: Path) -> bool:
-    """Whether one path lies within the other."""
-    return first[: len(second)] == second[: len(first)]
+    """Whether one path may lie within the other. Any two indexes count as the same element."""
+    return all(one == other or type(one) is type(other) is int for one, other in zip(first, second, strict=False))
 
 
 def store_name(slug: str) -> str:
@@ -62,18 +65,24 @@ def _trace_graph(graph: Graph) -> None:
                 flow.upstream |= {earlier.name, *earlier.flow.upstream}
         readers = [member for member in node.with_body() if member.action.store_read()]
         read = {member.action.store_read() for member in readers}
+        uses = [use for reader in readers for use in reader.flow.uses]
+        is_checked = any(use.decides for use in uses)
         written_by = {
             outer.name
-            for reader in readers
-            for use in reader.flow.uses
-            if use.node.action.store_written()
+            for use in uses
+            if use.node.action.store_written() and not is_checked
             for outer in use.node.with_containers()
         }
-        flow.writers_using_it = {
+        flow.settled_by = {
             other.name
             for other in graph.nodes[position:]
             if other is node or other.name in written_by or other.flow.stores_written & read
         }
+    needed: set[str] = set()
+    for node in reversed(graph.nodes):
+        node.flow.upstream_of_later_writes = needed
+        if node.flow.stores_written and not node.only_after_failure:
+            needed = needed | node.flow.upstream
 
 
 def _passes_share_reads(container: GraphNode, plan: Plan) -> bool:
@@ -114,12 +123,15 @@ def _derivations(
         yield None, (node.name,)
     for expression in _expressions(node):
         for lookup in expression.lookups:
-            if any(overlap(lookup.path, path) for path in derived[lookup.path[0]]) or _reads_outputs(
-                lookup, node, derived, plan
-            ):
+            found = [path for path in derived[lookup.path[0]] if overlap(lookup.path, path)]
+            found += [lookup.path] if _reads_outputs(lookup, node, derived, plan) else []
+            for path in found:
                 yield expression, None
+                # A value that is handed on unchanged has the derived part at the same place within it.
+                place = (*lookup.place, *(path[len(lookup.path) :] if lookup.is_plain else ()))
                 if expression in node.expressions:
-                    yield from ((None, path) for path in node.action.result_paths(node.name, expression, lookup.place))
+                    results = node.action.result_paths(node.name, expression, place)
+                    yield from ((None, result[:_MAX_PATH_LENGTH]) for result in results)
 
 
 def _reads_outputs(lookup: Lookup, node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan) -> bool:

@@ -51,8 +51,11 @@ class Flow:
     position: int = 0
     # The nodes of its graph that it depends on, through edges, variables or findings.
     upstream: set[str] = field(default_factory=set)
-    # The nodes of its graph whose writes would rest on its reads: they store an answer, or write to a Store it read.
-    writers_using_it: set[str] = field(default_factory=set)
+    # Those that the writers after it depend on.
+    upstream_of_later_writes: set[str] = field(default_factory=set)
+    # The nodes of its graph after whose write its reads have done their job. They write to a Store that it read, as a
+    # booking does after its budget check, or they store an answer that no check or condition uses.
+    settled_by: set[str] = field(default_factory=set)
     # Of a container: a shared variable carries one pass's reads into the next.
     passes_share_reads: bool = False
 

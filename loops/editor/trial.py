@@ -16,7 +16,7 @@ from loops.editor.edits import drop_nodes, with_body
 from loops.engine.dry_runs import Unchecked
 from loops.engine.frame import Frame
 from loops.engine.outcome import FAILED, Error, Finding, Interruption, Outcome
-from loops.engine.trying import try_run
+from loops.engine.throwaway_runs import try_run
 from loops.engine.walker import Log
 from loops.expressions.compiler import Scope
 from loops.models import Pipeline, Run

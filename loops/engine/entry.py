@@ -47,7 +47,7 @@ class Entry:
         return self.node.action.is_final(self.node, self.outcome)
 
     @property
-    def is_binding(self) -> bool:
+    def advances_run(self) -> bool:
         """Whether its effects would carry the run forward. Asking a reviewer does not, nor does reporting a failure."""
         return not self.after_failure and (self.outcome.status != WAITING or self.outcome.acted)
 

@@ -13,9 +13,11 @@ from stores.reads import Changes
 def guards_of(node: GraphNode, writes: bool, history: History) -> list[Entry]:
     """Select the walked steps whose reads must be current before this node writes, or else calls or sends.
 
-    A write needs every read upstream of it. Anything needs the reads that no committed write rests on yet, on any
-    branch: they serve checks, and a failed check stops the whole run. The other reads do not hold up a call or a
-    message, which reports what was stored. A report of a failure waits for no read at all.
+    - A write checks every read upstream of it. So does a call or a message before it, or a payment could go out whose
+      booking is then refused.
+    - Any of them checks the reads on other branches too, since a failed check stops the whole run. But not a read
+      that has done its job: see `Flow.settled_by`.
+    - A step that only reports a failure calls and sends without any check.
     """
     readers = [entry for entry in history.walked if entry.reads]
     if not readers:
@@ -23,12 +25,11 @@ def guards_of(node: GraphNode, writes: bool, history: History) -> list[Entry]:
     writers = {entry.node.name for entry in history.walked if history.has_written(entry)}
     if (running := history.begun.get(node.name)) and history.has_written(running):
         writers.add(node.name)
-    return [
-        entry
-        for entry in readers
-        if (writes and entry.node.name in node.flow.upstream)
-        or (not node.only_after_failure and writers.isdisjoint(entry.node.flow.writers_using_it))
-    ]
+    upstream = node.flow.upstream if writes else ()
+    if node.only_after_failure:
+        return [entry for entry in readers if entry.node.name in upstream]
+    needed = node.flow.upstream_of_later_writes.union(upstream)
+    return [entry for entry in readers if entry.node.name in needed or writers.isdisjoint(entry.node.flow.settled_by)]
 
 
 def mark_stale(guards: Iterable[Entry], changes: Changes, now: datetime, history: History, ignores_own: bool) -> bool:

@@ -43,7 +43,7 @@ class History:
         self.walked: list[Entry] = []
         # Known steps that this walk has not come to. The final ones stay here if it passes them by.
         self._ahead = self.begun | self.ended
-        self._passed_by: set[str] = set()
+        self._unreached: set[str] = set()
         self._required_ahead = dict(self.required)
         self._position: GraphNode | None = None
 
@@ -61,23 +61,33 @@ class History:
             if self.plan.nodes[name].flow.position < position and not frame.failure:
                 raise failure
         for name, entry in list(self._ahead.items()):
-            if entry.node.flow.position < position and name not in self._passed_by:
-                self._pass_by(entry, frame)
+            if entry.node.flow.position < position and name not in self._unreached:
+                self._handle_unreached(entry, frame)
 
-    def _pass_by(self, entry: Entry, frame: Frame) -> None:
+    def _handle_unreached(self, entry: Entry, frame: Frame) -> None:
         name = entry.node.name
         if (self.has_written(entry) or self.is_final_failure(entry)) and not frame.failure:
             raise self._stale(entry, "is no longer reached")
         self._has_changed = True
         self._outdate_what_follows(entry.node)
-        if entry.is_final or self.has_written(entry) or self.is_final_failure(entry):
-            self._passed_by.add(name)
+        if self._must_be_kept(entry):
+            self._unreached.add(name)
             entry.is_outdated = True
         else:
             del self._ahead[name]
             self.ended.pop(name, None)
             self.begun.pop(name, None)
             self._dropped.append(entry)
+
+    def _must_be_kept(self, entry: Entry) -> bool:
+        """Whether the step has done something that a later walk must not repeat."""
+        node = entry.node
+        return (
+            entry.is_final
+            or self.has_written(entry)
+            or self.is_final_failure(entry)
+            or node.action.has_acted_in_passes(self.run, node, self.path)
+        )
 
     def new_entry(self, node: GraphNode, frame: Frame) -> Entry:
         """Start the entry of a step that is about to be evaluated. It takes the place of any earlier one."""
@@ -117,10 +127,10 @@ class History:
         return bool(entry.node.flow.stores_written) and OwnWrites.of(self.run).has_written(entry.node, self.path)
 
     def is_final_failure(self, entry: Entry) -> bool:
-        """Whether a failure stays, whatever the data says now.
+        """Whether a saved failure is kept instead of evaluated again.
 
-        The run's own does once it is saved, because `commit: run` has dropped its held writes by then. A pass's does
-        once its failure branch has acted.
+        At the top level it always is, because `commit: run` has dropped its held writes by then. In a pass it is once
+        the failure branch has acted.
         """
         if not (entry.is_saved and entry.ends_its_walk):
             return False
@@ -143,8 +153,8 @@ class History:
     def prepare_commit(self, acts: bool) -> None:
         """Deal with the steps ahead before a commit in mid-walk.
 
-        They are marked, so that a later attempt still evaluates them again. And the run may not act while it could
-        yet turn out to have left a path that it must stay on.
+        They are marked, so that a later attempt still evaluates them again. And the run may not write or send until
+        it is certain to reach every step that has written, and every review that rejected it.
         """
         for entry in self._ahead.values():
             entry.is_outdated |= self._has_changed
@@ -181,11 +191,18 @@ class History:
         """Build the changes to the rows of steps that this walk has dropped, or has yet to evaluate again."""
         updates: list[Update] = []
         for entry in self._dropped:
-            updates += (partial(rows.delete) for rows in entry.node.action.body_rows(self.run, entry.node, self.path))
+            updates += (rows.delete for rows in entry.node.action.body_rows(self.run, entry.node, self.path))
         if dropped := [entry.step_id for entry in self._dropped if entry.step_id]:
-            updates.append(partial(Step.objects.filter(pk__in=dropped).delete))
+            updates.append(Step.objects.filter(pk__in=dropped).delete)
         if outdated := [entry.step_id for entry in self._ahead.values() if entry.is_outdated and entry.step_id]:
             updates.append(partial(Step.objects.filter(pk__in=outdated).update, is_outdated=True))
+        # A Repeat that was stopped in mid-run has not counted what its passes stored.
+        for entry in self._ahead.values():
+            if entry.step_id and entry.outcome.status == RUNNING and self.has_written(entry):
+                count = sum(
+                    each.last - each.first + 1 for each in OwnWrites.of(self.run).written_by(entry.node, self.path)
+                )
+                updates.append(partial(Step.objects.filter(pk=entry.step_id).update, committed=count))
         return updates
 
     def note_commit(self) -> None:

@@ -1,12 +1,12 @@
-"""The walker's log where steps last: it recalls what earlier attempts did, and decides when to commit.
+"""Runs a graph's steps, reuses the saved ones, and decides when to commit.
 
 There is no saved position. A run that resumes, or whose reads have gone stale, walks from its start. It recalls each
 known step, and evaluates again those that its `History` marks.
 """
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, TypeVar
 
 from django.utils import timezone
@@ -33,7 +33,7 @@ Ending = Callable[[Frame, Outcome | None], Result]
 
 
 class WalkAgain(Interruption):
-    """Something that this journal has read has changed. If it has locked the Stores, the next walk cannot lose."""
+    """Restarts this journal's walk, because a Store read is stale. The journal keeps any locks that it holds."""
 
     def __init__(self, journal: "Journal") -> None:
         self.journal = journal
@@ -46,9 +46,18 @@ class _NeedsCommit(Interruption):
 class _Arrived(Interruption):
     """A walk in memory has come to the node at which it was to stop."""
 
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
 
 class Journal:
-    # Of a Repeat's pass: the journal of the graph around it, and what its reads must not see.
+    # Set for each walk.
+    _graph: Graph
+    _new_frame: NewFrame
+    evaluator: Evaluator
+    # The step that is being performed.
+    _current: Entry
+    # Set only for a Repeat's pass: the enclosing journal, and the entries to hide from its reads.
     outer: "Journal | None" = None
     hidden = NOTHING
     # False for a pass whose reads the writes of other passes can make stale.
@@ -70,13 +79,15 @@ class Journal:
         self._stop_at: GraphNode | None = None
         # What ends this walk as soon as the passes of its running Repeat have stopped.
         self._interruption: Interruption | None = None
+        # Set by the running Repeat. It takes new values for its passes, or returns False if it must stop for them.
+        self.update_repeat: Callable[[Frame], bool] = lambda frame: False
 
     @property
     def saved(self) -> dict[str, Step]:
         """The rows of the steps that have ended, as far as this journal has written them, by node."""
         return {name: step for name, step in self._committer.saved.items() if self.history.knows(name)}
 
-    def pretend(self, earlier: HeldWrites) -> None:
+    def inherit_dry_run_writes(self, earlier: HeldWrites) -> None:
         """Let a dry run's reads see the writes of the dry run that has started it."""
         self.stores.pretended, self._inherited_writes = earlier, len(earlier.writes)
 
@@ -125,6 +136,7 @@ class Journal:
         self.history.start_walk()
         self._forget_pending()
         self.evaluator = Evaluator()
+        # Whether `_refresh` has evaluated steps again behind this walk's back.
         self._was_refreshed = False
         frame = self._new_frame(self.stores)
         frame.journal = self
@@ -145,7 +157,7 @@ class Journal:
         history, action = self.history, node.action
         history.arrive_at(node, frame)
         if node is self._stop_at:
-            raise _Arrived
+            raise _Arrived(frame)
         ended, begun = history.ended.get(node.name), history.begun.get(node.name)
         if ended and not ended.needs_recheck:
             self._current = ended
@@ -206,6 +218,8 @@ class Journal:
         history, entry = self.history, self._current
         if entry is not history.ended.get(node.name):
             entry.outcome, entry.finished_at = outcome, timezone.now()
+            # A Repeat that took new values as it ran has yet to check its earlier passes against them.
+            entry.is_outdated = self._was_refreshed and history.begun[node.name].is_outdated
             history.add(entry)
         history.walked.append(entry)
         self.evaluator.note(outcome)
@@ -287,24 +301,33 @@ class Journal:
         for journal in (*outer_journals, self):
             if journal._interruption:
                 raise journal._interruption
-            journal.history.prepare_commit(acts=any(entry.is_binding for entry in acts))
+            journal.history.prepare_commit(acts=any(entry.advances_run for entry in acts))
 
-        guards = {
-            each: None for entry in (*acts, *failures) for each in guards_of(entry.node, entry in writers, history)
-        }
-        if not (guards or self.stores.has_read or any(each._repeat_guards(bool(writers)) for each in outer_journals)):
-            return
+        guards = {each for entry in (*acts, *failures) for each in guards_of(entry.node, entry in writers, history)}
+        outer_guards = any(each._repeat_guards(bool(writers)) for each in outer_journals)
+        has_old_inputs = any(each.has_old_inputs for each in (*outer_journals, self))
+        if guards or outer_guards or has_old_inputs or self.stores.has_read:
+            self._lock_and_verify(guards, outer_journals, bool(writers))
+
+    def _lock_and_verify(self, guards: set[Entry], outer_journals: list["Journal"], writes: bool) -> None:
         was_locked = self._committer.locked_at is not None
         now, changes = self._committer.lock_all_stores(), Changes(self.plan.store_ids.values())
         for journal in outer_journals:
-            if mark_stale(
-                journal._repeat_guards(bool(writers)), changes, now, journal.history, journal.ignores_own_writes
-            ):
+            if journal._mark_stale(journal._repeat_guards(writes), changes, now):
                 journal._refresh()
-        is_stale = mark_stale(guards, changes, now, history, self.ignores_own_writes)
+        is_stale = self._mark_stale(guards, changes, now)
         if is_stale or not (was_locked or self.stores.is_current(changes.revisions)):
-            history.outdate_unsaved_reads()
+            self.history.outdate_unsaved_reads()
             raise WalkAgain(self)
+
+    def _mark_stale(self, guards: Iterable[Entry], changes: Changes, now: datetime) -> bool:
+        """Mark the steps that must be evaluated again. Returns whether there are any."""
+        return mark_stale(guards, changes, now, self.history, self.ignores_own_writes)
+
+    @property
+    def has_old_inputs(self) -> bool:
+        """Whether this is a pass whose Repeat has taken new values since the pass was walked."""
+        return False
 
     def _outer_journals(self) -> list["Journal"]:
         """Outermost first."""
@@ -319,16 +342,16 @@ class Journal:
     def _refresh(self) -> None:
         """Evaluate the steps before the running Repeat again, on behalf of a pass that is about to commit.
 
-        If the Repeat is still reached with the same inputs, its passes go on undisturbed. So a busy Store does not make
-        it start over before each of them. Otherwise the passes stop, and this journal walks again.
+        If the Repeat is still reached, and its inputs are the same or it can take the new ones, its passes go on. So a
+        busy Store does not make it start over before each of them. Otherwise they stop, and this journal walks again.
         """
         current, reads, hidden = self._current, self.stores.reads, self.stores.hidden
         repeat, self._stop_at = self.history.begun[current.node.name], current.node
         try:
-            with suppress(_Arrived):
-                self.walk_in_memory(self._graph, self._new_frame)
+            frame = self._walk_up_to_repeat()
+            if frame is None or repeat.has_stale_reads or any(entry.has_effects for entry in self.history.unsaved()):
                 raise WalkAgain(self)
-            if repeat.needs_recheck or any(entry.has_effects for entry in self.history.unsaved()):
+            if repeat.is_outdated and not self.update_repeat(frame):
                 raise WalkAgain(self)
         except Interruption as interruption:
             self._interruption = interruption
@@ -339,3 +362,11 @@ class Journal:
         self.stores.start_step(reads, hidden)
         # The frame of the walk that is under way still has the old results.
         self._was_refreshed = True
+
+    def _walk_up_to_repeat(self) -> Frame | None:
+        """Walk in memory as far as the running Repeat. None if the walk no longer gets there without acting."""
+        try:
+            self.walk_in_memory(self._graph, self._new_frame)
+        except _Arrived as arrived:
+            return arrived.frame
+        return None

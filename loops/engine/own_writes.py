@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple, Self
+from uuid import UUID
 
 from loops.definitions.graph import GraphNode
 from loops.engine.entry import Entry
@@ -10,7 +12,7 @@ from loops.models import Run
 from stores.hidden import Hidden, Stretch
 from stores.models import Batch
 
-_CACHE_KEY = "own writes"
+_CACHE_KEY, _OFFSPRING_KEY = "own writes", "offspring"
 
 
 class Written(NamedTuple):
@@ -44,6 +46,7 @@ class OwnWrites:
     @staticmethod
     def note(run: Run, batches: Iterable[Batch]) -> None:
         """Add batches that were just committed."""
+        run.cache.pop(_OFFSPRING_KEY, None)
         if own := run.cache.get(_CACHE_KEY):
             for batch in batches:
                 own._add(batch.node, batch.path, batch.store_id, batch.first_position, batch.last_position)
@@ -72,8 +75,15 @@ def hide_steps(run: Run, entries: Sequence[Entry], path: str) -> Hidden:
             # Once a pass has written to a Store, what the other passes add there builds on its write.
             stretches += (span._replace(last=None) if path else span for span in spans)
     starts = [entry.started_at for entry in entries if any(each.action.starts_runs for each in entry.node.with_body())]
-    started = [other.id for other in run.offspring() if other.created_at >= min(starts)] if starts else []
+    started = _started_since(run, min(starts)) if starts else []
     return Hidden(run.id, tuple(stretches), tuple(started))
+
+
+def _started_since(run: Run, moment: datetime) -> list[UUID]:
+    """List the runs that this one has started from then on, with theirs. They are loaded once between two commits."""
+    if _OFFSPRING_KEY not in run.cache:
+        run.cache[_OFFSPRING_KEY] = run.offspring()
+    return [other.id for other in run.cache[_OFFSPRING_KEY] if other.created_at >= moment]
 
 
 def stretches_of(batches: Sequence[Written]) -> list[Stretch]:

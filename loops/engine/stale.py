@@ -1,13 +1,15 @@
 """The failure `stale_read`: a Store has changed, and a step that has already acted would now do something else."""
 
+from unicodedata import normalize
+
 from loops.definitions.graph import GraphNode, Plan
 from loops.engine.entry import Entry
 from loops.engine.frame import Frame
-from loops.engine.outcome import FAILED, Outcome, RunFailure
+from loops.engine.outcome import FAILED, Error, Outcome, RunFailure
 from loops.engine.walker import attempt
 from loops.models import Run
 from stores.reads import Keys
-from stores.values.codec import fingerprint, shorten
+from stores.values.codec import encode, shorten
 
 STALE_READ = "stale_read"
 _CAUSES = "stale reads"
@@ -23,22 +25,39 @@ def note_cause(run: Run, plan: Plan, reader: GraphNode, changed: dict[int, Keys]
             run.cache.setdefault(_CAUSES, {})[reader] = f"{what} has changed since {reader.name} read it."
 
 
-def failure(run: Run, node: GraphNode, path: tuple[int, ...], consequence: str, advice: str = "") -> RunFailure:
+def failure(run: Run, node: GraphNode, path: tuple[int, ...], consequence: str) -> RunFailure:
     """Build the failure of a run whose `node` has acted, and now `consequence`."""
+    advice = "What is stored stays. Revert the run, and upload the document again."
+    message = f"{cause_for(run, node)} {node.name} has already run, and {consequence}. {advice}"
+    return RunFailure(STALE_READ, message, node.name, path)
+
+
+def cause_for(run: Run, node: GraphNode) -> str:
+    """Say which of the reads that the node depends on have changed, as far as this attempt knows."""
     related = {name for outer in node.with_containers() for name in (outer.name, *outer.flow.upstream)}
     causes = [cause for reader, cause in run.cache.get(_CAUSES, {}).items() if reader.name in related]
-    cause = " ".join(causes[-_MAX_CAUSES:]) or "A Store has changed since this run read it."
-    advice = advice or "What is stored stays. Revert the run, and upload the document again."
-    return RunFailure(STALE_READ, f"{cause} {node.name} has already run, and {consequence}. {advice}", node.name, path)
+    return " ".join(causes[-_MAX_CAUSES:]) or "This run's Store reads were asked again."
+
+
+def would_fail(error: Error) -> str:
+    return f"would now fail: {error['message'].removesuffix('.')}"
 
 
 def confirm_writes(frame: Frame, earlier: Entry) -> Outcome:
     """Evaluate a step that has written. It gets a new result if its writes are the same; otherwise the run fails."""
     node, action = frame.node, frame.node.action
-    outcome = attempt(frame, action.run)
+    frame.stores.is_confirming = True
+    try:
+        outcome = attempt(frame, action.run)
+    finally:
+        frame.stores.is_confirming = False
     if outcome.status == FAILED and outcome.error:
-        raise failure(frame.run, node, frame.path, f"would now fail: {outcome.error['message'].removesuffix('.')}")
-    if fingerprint(action.writes_shown(node, outcome)) != fingerprint(action.writes_shown(node, earlier.outcome)):
+        raise failure(frame.run, node, frame.path, would_fail(outcome.error))
+    # In NFC, because the record of an earlier release may spell a key otherwise.
+    old, new = (
+        normalize("NFC", encode(action.comparable_writes(node, each)).decode()) for each in (earlier.outcome, outcome)
+    )
+    if old != new:
         raise failure(frame.run, node, frame.path, "would now write something else")
     outcome.writes, outcome.committed, outcome.acted = (), earlier.outcome.committed, True
     return outcome

@@ -19,6 +19,8 @@ class Lookup(NamedTuple):
     # Where the text stands within the value, such as ("total",) in {total: "{{ ... }}"}.
     place: Path
     text: str
+    # The text is this path and nothing else, so its value is handed on unchanged.
+    is_plain: bool
 
 
 class ValueCompiler:
@@ -50,8 +52,15 @@ class ValueCompiler:
         is_one_expression = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
         compiled = compiler.compile(parts[0]) if is_one_expression else compiler.text(parts)
         self.references |= compiler.references
-        self.lookups += (Lookup(path, place, text) for path in compiler.paths)
+        is_plain = is_one_expression and _is_plain_path(parts[0])
+        self.lookups += (Lookup(path, place, text, is_plain) for path in compiler.paths)
         return compiled
+
+
+def _is_plain_path(node: nodes.Node) -> bool:
+    while isinstance(node, nodes.Getattr) or (isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const)):
+        node = node.node
+    return isinstance(node, nodes.Name)
 
 
 def is_constant(value: Any) -> bool:

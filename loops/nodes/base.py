@@ -98,7 +98,7 @@ class NodeType(Settings):
             return confirm_writes(frame, earlier)
         return earlier.outcome if earlier.is_final else None
 
-    def writes_shown(self, node: "GraphNode", outcome: Outcome) -> Any:
+    def comparable_writes(self, node: "GraphNode", outcome: Outcome) -> Any:
         """Select the part of an outcome that says what it writes. A record keeps no other copy of that."""
         return [outcome.payload, outcome.metadata or {}]
 
@@ -109,6 +109,10 @@ class NodeType(Settings):
     def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
         """Say where the value at this place in one of its expressions ends up, for later nodes to read."""
         return [(name, "payload", "passes") if expression.reads_pass else (name,)]
+
+    def has_acted_in_passes(self, run: "Run", node: "GraphNode", path: str) -> bool:
+        """Of a container that commits as it runs: whether a pass has written, called or sent so far."""
+        return False
 
     def body_rows(self, run: "Run", node: "GraphNode", path: str) -> list[QuerySet]:
         """Of a container: the rows that belong to its step."""

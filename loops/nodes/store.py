@@ -190,7 +190,8 @@ class StoreNode(NodeType):
 
     def _get(self, frame: Frame, key: str) -> Outcome:
         question, include_held = self._question(frame), bool(self.include_pending)
-        if self.include_pending is None and frame.stores.held.values(question.store_id, key):
+        stores = frame.stores
+        if self.include_pending is None and not stores.is_confirming and stores.held.values(question.store_id, key):
             self._refuse_missed_write(frame, key)
         if isinstance(question, Newest):
             values = frame.stores.newest(question, key, include_held)

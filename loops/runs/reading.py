@@ -60,9 +60,14 @@ def _statuses(run: Run, plan: Plan, steps: dict[str, Step]) -> dict[str, str]:
     statuses, is_passed = {}, run.is_finished
     for node in reversed(plan.graph.nodes):
         step = steps.get(node.name)
-        statuses[node.name] = step.status if step else SKIPPED if is_passed else PENDING
+        statuses[node.name] = _status_of(step, run) if step else SKIPPED if is_passed else PENDING
         is_passed = is_passed or step is not None
     return statuses
+
+
+def _status_of(step: Step, run: Run) -> str:
+    """A step that was under way when its run ended stays so on record, for a retry to resume it."""
+    return str(Run.Status.CANCELLED) if run.is_finished and step.status in (RUNNING, WAITING) else step.status
 
 
 def _progress(run: Run, statuses: dict[str, str]) -> dict[str, Any] | None:

@@ -1,6 +1,9 @@
 """Top-level nodes for pipelines that guard a budget of 100, or ask whether a vendor may be paid."""
 
+from django.db import connection
+
 from tests.support.pipelines import define, node, read, require, write
+from tests.support.receivers import Reply
 
 AMOUNT = "{{ upload.payload }}"
 
@@ -19,6 +22,18 @@ def look(name, store="main", inside=None, key="k", **config):
 
 def review(value=AMOUNT, name="review", **config):
     return node(name, "review", {"value": value} | {key.rstrip("_"): each for key, each in config.items()})
+
+
+def calling(receiver, meanwhile):
+    """An http node, during whose first call somebody else does something."""
+
+    def reply(request, socket):
+        meanwhile()
+        connection.close()
+        return Reply()
+
+    receiver.replies = [reply, Reply()]
+    return node("call", "http", url=receiver.url)
 
 
 def pipeline(*nodes, **options):

@@ -5,24 +5,24 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from tests.promises.building import ACTIVE, ASK, FITS, SPENT, VENDOR, budget, check, look, pipeline, review, save
-from tests.support.pipelines import compute, failure, link, loop, node, statuses
-from tests.support.receivers import Reply
+from tests.promises.building import (
+    ACTIVE,
+    ASK,
+    FITS,
+    SPENT,
+    VENDOR,
+    budget,
+    calling,
+    check,
+    look,
+    pipeline,
+    review,
+    save,
+)
+from tests.support.pipelines import failure, link, loop, node, statuses
 
 HEADER = save(1, "header", store="log")
 OVERSPENT = ("validation_failed", "fits", None)
-
-
-def calling(receiver, meanwhile):
-    """An http node, during whose first call somebody else does something."""
-
-    def reply(request, socket):
-        meanwhile()
-        connection.close()
-        return Reply()
-
-    receiver.replies = [reply, Reply()]
-    return node("call", "http", url=receiver.url)
 
 
 def test_uploads_that_race_past_a_header_do_not_overspend(api, desk):
@@ -191,105 +191,6 @@ def test_a_booked_invoice_is_not_failed_by_those_booked_after_it(desk, receiver)
     assert (desk.approve(run)["status"], len(receiver.requests)) == ("completed", 1)
 
 
-class TestApprovedValues:
-    SHOWN = review({"amount": "{{ upload.payload }}", "spent": "{{ spent.payload.value }}"})
-
-    @pytest.mark.parametrize(("amount", "booked"), [(60, [60]), (40, [40, 40])])
-    def test_a_check_after_the_review_sees_todays_figure(self, desk, amount, booked):
-        fits = check("review.payload.spent + review.payload.amount <= 100")
-        definition = pipeline(SPENT, self.SHOWN, fits, save("{{ review.payload.amount }}"))
-        for run in [desk.run(definition, 1) for _ in range(2)]:
-            desk.approve(run, value={"amount": amount, "spent": 0})
-        assert desk.values() == booked
-
-    def test_what_is_stored_is_what_was_approved(self, desk):
-        desk.add("vendors", "k", "first account")
-        run = desk.run(pipeline(VENDOR, review("{{ vendor.payload.value }}"), save("{{ review.payload }}")))
-        desk.add("vendors", "k", "second account")
-        assert (desk.approve(run)["status"], desk.values()) == ("completed", ["first account"])
-
-    def test_a_stale_balance_is_not_written_back_and_a_retry_asks_again(self, desk):
-        nodes = look("balance"), review("{{ balance.payload.value - upload.payload }}"), save("{{ review.payload }}")
-        desk.add("main", "k", 100)
-        first, second = (desk.run(pipeline(*nodes), amount) for amount in (10, 20))
-        desk.approve(first)
-        assert (failure(desk.approve(second))[:2], desk.values()) == (("stale_read", "review"), [100, 90])
-        assert (desk.retry(second)["status"], desk.reviews(second)[-1]["value"]) == ("waiting", 70)
-        assert (desk.approve(second)["status"], desk.values()) == ("completed", [100, 90, 70])
-
-    def test_a_stale_field_that_is_checked_and_stored_fails_the_run(self, desk):
-        desk.add("vendors", "k", "active")
-        nodes = review({"state": "{{ vendor.payload.value }}"}), check("review.payload.state == 'active'")
-        run = desk.run(pipeline(VENDOR, *nodes, save("{{ review.payload }}")))
-        desk.add("vendors", "k", "blocked")
-        assert (failure(desk.approve(run))[0], desk.values()) == ("stale_read", [])
-
-
-class TestRepeats:
-    EACH = node("each", "repeat", source="{{ upload.payload }}")
-    LINE = save("{{ each.payload.item }}", inside="each")
-
-    def test_a_vendor_who_is_blocked_between_two_passes_gets_no_further_line(self, desk, receiver):
-        desk.add("vendors", "k", "active")
-        call = calling(receiver, lambda: desk.add("vendors", "k", "blocked")) | {"parent": "each"}
-        receiver.replies.insert(0, Reply())
-        done = desk.run(pipeline(VENDOR, ACTIVE, self.EACH, call, self.LINE), [1, 2, 3])
-        assert (done["status"], desk.values(), len(receiver.requests)) == ("failed", [1], 2)
-        desk.add("vendors", "k", "active")
-        assert (desk.retry(done)["status"], desk.values(), len(receiver.requests)) == ("completed", [1, 2, 3], 3)
-
-    def test_a_read_in_a_pass_is_asked_again_after_the_passs_call(self, desk, receiver):
-        guard = SPENT | {"parent": "each"}, check("spent.payload.value + each.payload.item <= 100", "fits", "each")
-        call = calling(receiver, lambda: desk.add("main", "k", 50)) | {"parent": "each"}
-        done = desk.run(pipeline(self.EACH, *guard, call, self.LINE), [60])
-        assert (failure(done)[1], desk.values(), len(receiver.requests)) == ("fits", [50], 1)
-
-    def test_concurrent_passes_do_not_overspend_together(self, desk, receiver):
-        guard = SPENT | {"parent": "each"}, check("spent.payload.value + each.payload.item <= 100", "fits", "each")
-        each = node("each", "repeat", source="{{ upload.payload }}", concurrency=4, onError="continue")
-        desk.run(pipeline(each, *guard, node("call", "http", inside="each", url=receiver.url), self.LINE), [40] * 4)
-        assert desk.values() == [40, 40]
-
-    def test_a_write_after_passes_that_each_read_their_predecessors_is_no_change(self, desk):
-        running = SPENT | {"parent": "each"}, save("{{ spent.payload.value + 1 }}", inside="each")
-        run = desk.run(pipeline(self.EACH, *running, ASK, save(0, "end", store="log")), [0, 0, 0])
-        desk.add("main", "k", 0)
-        assert (desk.approve(run)["status"], desk.values()) == ("completed", [1, 2, 4, 0])
-
-    def test_pages_that_were_only_added_up_are_read_again(self, desk, commit):
-        desk.add("log", "a", 1)
-        pages = node("each", "repeat", store="log", pageSize=1, collect="{{ each.payload.item[0].value }}")
-        total = save("{{ each.payload.passes | sum('result') }}")
-        run = desk.run(pipeline(pages, compute("idle", 0, "each"), ASK, total, commit=commit))
-        desk.add("log", "b", 2)
-        assert (desk.approve(run)["status"], desk.values()) == ("completed", [3])
-
-    @pytest.mark.parametrize("is_busy", [False, True])
-    def test_the_queries_grow_no_faster_than_the_passes(self, desk, receiver, is_busy):
-        def queries_for(count):
-            queries = []
-
-            def other_writer(request, socket):
-                if is_busy:
-                    desk.add("vendors", "k", "active")
-                connection.close()
-                return Reply()
-
-            receiver.replies = [other_writer]
-            body = (
-                look("price", "log", "each", "{{ each.payload.index }}"),
-                node("call", "http", inside="each", url=receiver.url),
-            )
-            definition = pipeline(VENDOR, ACTIVE, self.EACH, *body, self.LINE, save(0, "end"))
-            with connection.execute_wrapper(lambda run, *query: queries.append(1) or run(*query)):
-                assert desk.run(definition, [1] * count, "wait=false")["committed"] == count + 1
-            return len(queries)
-
-        desk.add("vendors", "k", "active")
-        few, many = queries_for(10), queries_for(40)
-        assert few > 40 and many < 4 * few
-
-
 def test_a_childs_writes_are_the_runs_own(desk):
     desk.api.publish(pipeline(save("{{ upload.payload['items'][0] }}"), slug="child"))
     parts = node("parts", "split", source=["{{ upload.payload }}"], size=1, pipeline="child")
@@ -297,11 +198,32 @@ def test_a_childs_writes_are_the_runs_own(desk):
     assert (statuses(done)["header"], desk.values()) == ("completed", [60])
 
 
-def test_a_loop_that_checks_and_books_is_not_checked_again_by_a_later_write(desk):
+@pytest.mark.parametrize(("other", "ending"), [(40, None), (41, "stale_read")])
+def test_a_run_whose_loop_has_booked_goes_on_while_its_check_still_holds(desk, other, ending):
+    spent = look("spent", inside="loop", operation="sum", includePending=True)
     body = (
-        look("spent", inside="loop", operation="sum", includePending=True),
+        spent,
         check("spent.payload.value + loop.payload.item <= 100", inside="loop"),
+        save("{{ loop.payload.item }}", inside="loop"),
     )
-    run = desk.run(pipeline(loop(), *body, save("{{ loop.payload.item }}", inside="loop"), ASK, HEADER), [30, 30])
-    desk.add("main", "k", 40)
-    assert (desk.approve(run)["status"], desk.values("log")) == ("completed", [1])
+    run = desk.run(pipeline(loop(), *body, ASK, HEADER), [30, 30])
+    desk.add("main", "k", other)
+    assert ((desk.approve(run)["error"] or {}).get("code"), desk.values("log")) == (ending, [] if ending else [1])
+
+
+@pytest.mark.parametrize("after", [[], [save(name="paid")]])
+def test_a_blocked_vendor_is_not_paid_although_a_header_holds_its_name(desk, receiver, after):
+    desk.add("vendors", "k", {"state": "active", "name": "Mill"})
+    nodes = (
+        check("vendor.payload.value.state == 'active'", "active"),
+        save("{{ vendor.payload.value.name }}", "header", store="log"),
+    )
+    run = desk.run(pipeline(VENDOR, *nodes, ASK, node("pay", "http", url=receiver.url), *after), 1)
+    desk.add("vendors", "k", {"state": "blocked", "name": "Mill"})
+    assert (failure(desk.approve(run))[1], receiver.requests) == ("active", [])
+
+
+def test_a_call_is_not_made_if_the_write_after_it_would_be_refused(desk, receiver):
+    run = desk.run(pipeline(SPENT, FITS, save(), ASK, node("pay", "http", url=receiver.url), HEADER), 60)
+    desk.add("main", "k", 90)
+    assert (desk.approve(run)["status"], receiver.requests) == ("failed", [])

@@ -49,6 +49,11 @@ def test_make_dump(processes):
     known = read("sku", "known", None, "vendors"), require("{{ known.payload.found }}", "is_known", None)
     run(budget("retried", compute("idle", 1), *known, stores=["main", "vendors"]), 60)
 
+    # What these have stored must pass for the same when they are evaluated again.
+    spent = read("missed", "spent", operation="sum"), require("{{ spent.payload.value < 100 }}")
+    header = write("Mu\N{COMBINING DIAERESIS}ller", 1, "header", None, ifExists="fail")
+    run(define(header, loop(), *spent, write("missed"), ask, write("end", 1, "end", None), slug="stored-early"), [1, 2])
+
     options = ["--data-only", "--column-inserts", "--rows-per-insert=100", *(f"--table={name}" for name in TABLES)]
     command = ["pg_dump", *options, processes.environment["DATABASE_URL"]]
     dump = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()

@@ -61,6 +61,8 @@ def test_its_data_opens_and_its_runs_go_on_under_todays_rules(upgraded):
     assert (approved(*runs("blocked")), values("blocked")) == ("active", [])
     assert (api.post(f"runs/{runs('retried')[0]['id']}/retry?wait=true").status, values("retried")) == (200, [60])
 
+    assert (approved(*runs("stored-early")), values("missed"), values("M%C3%BCller")) == ("completed", [1, 2], [1])
+
     [held] = runs("held")
     assert (approved(held), values("held")) == ("completed", [1])
     assert (

@@ -8,9 +8,9 @@ from loops.engine.frame import Frame, entry, reported
 from loops.engine.outcome import FAILED, Error, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
 from loops.engine.walker import walk
-from loops.expressions.compiler import Scope
+from loops.expressions.compiler import Path, Scope
 from loops.nodes.base import NodeType
-from loops.nodes.fields import Source
+from loops.nodes.fields import Expression, Source
 from loops.nodes.loop import record
 from loops.nodes.loop.prefetch import prefetch
 from stores.faults import fault_point
@@ -90,7 +90,11 @@ class Loop(NodeType):
             outcome.variables = {name: value for name, value in scope["vars"].items() if value is not before[name]}
         return outcome
 
-    def writes_shown(self, node: GraphNode, outcome: Outcome) -> Any:
+    def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
+        """A value within an item reaches the body at the same place in `item`."""
+        return [(name, "payload", "item", *place[1:]), (name, "payload", "results", *place)] if place else [(name,)]
+
+    def comparable_writes(self, node: GraphNode, outcome: Outcome) -> Any:
         return outcome.payload and record.writes_in(outcome.payload["outputs"], outcome.compact, node.body)
 
     def has_acted(self, run: "Run", node: GraphNode) -> bool:

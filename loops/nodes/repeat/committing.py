@@ -11,6 +11,7 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome
 from loops.models import Pass
 from loops.nodes.repeat.journal import PassJournal
+from loops.nodes.repeat.new_inputs import hand_to_passes
 from loops.nodes.repeat.passes import Passes
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.summary import Summary
@@ -42,6 +43,8 @@ class CommittingPasses:
 
     def run(self) -> Outcome:
         passes = self.passes
+        assert self.frame.journal
+        self.frame.journal.update_repeat = partial(hand_to_passes, passes)
         if not self.frame.path:
             self._tick()
         with Window(self.frame.run, self._width, self._perform) as window:
@@ -70,8 +73,8 @@ class CommittingPasses:
         if waited := self._waited.get(index):
             attempts.go_on_from(waited.attempts, waited.spent_ms / 1000)
         steps = self.rows.steps_in(index) if index in self._with_steps else ()
-        is_in_turn = self._width == 1 and index > self._last_ended
-        journal = PassJournal(self.passes, self.rows.path_of(index), steps, is_in_turn)
+        runs_alone = self._width == 1 and index > self._last_ended
+        journal = PassJournal(self.passes, self.rows.path_of(index), steps, runs_alone)
         new_frame = partial(self.passes.new_frame, index, attempts)
         summary, wake_at = journal.settle(self.frame.node.body, new_frame, partial(self._end, journal, attempts))
         if wake_at:

@@ -13,25 +13,39 @@ from loops.engine.outcome import FAILED, WAITING, Outcome
 from loops.models import Step
 from loops.nodes.repeat.passes import Passes
 from loops.nodes.repeat.summary import Summary
-from stores.reads import Reads
+from stores.reads import Changes, Reads
 from stores.values.times import timestamp
 
 _BACKOFF = "backoffUntil"
 
 
 class PassJournal(Journal):
-    def __init__(self, passes: Passes, path: str, steps: Iterable[Step], is_in_turn: bool = True) -> None:
-        """A pass is not in turn if other passes can write between its steps: beside it, or before its retry."""
+    def __init__(self, passes: Passes, path: str, steps: Iterable[Step], runs_alone: bool = True) -> None:
+        """`runs_alone` is False if other passes can write between its steps: beside it, or before its retry."""
         outer = passes.frame
         super().__init__(outer.run, outer.plan, steps, {}, path)
         assert outer.journal
         self.passes, self.outer, self.hidden = passes, outer.journal, passes.hidden
         self.holds_writes = outer.holds_writes
-        self.ignores_own_writes = is_in_turn and outer.journal.ignores_own_writes
+        self.ignores_own_writes = runs_alone and outer.journal.ignores_own_writes
+        # Saved steps may be as old as the Repeat's first inputs.
+        self._inputs_version = 0 if self.has_rows else passes.inputs_version
+
+    @property
+    def has_old_inputs(self) -> bool:
+        return self._inputs_version != self.passes.inputs_version
+
+    def _mark_stale(self, guards: Iterable[Entry], changes: Changes, now: datetime) -> bool:
+        if not self.has_old_inputs:
+            return super()._mark_stale(guards, changes, now)
+        self._inputs_version = self.passes.inputs_version
+        self.outdate_all(effects_are_sent=False)
+        super()._mark_stale(guards, changes, now)
+        return True
 
     def outdate_all(self, effects_are_sent: bool) -> None:
         """Have the next walk evaluate every step again."""
-        for entry in self.history.ended.values():
+        for entry in (*self.history.ended.values(), *self.history.begun.values()):
             entry.is_outdated = True
             if effects_are_sent and entry.has_effects:
                 entry.outcome = entry.released()

@@ -78,12 +78,12 @@ class Repeat(RepeatConfig):
 
     def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
         run, node = frame.run, frame.node
-        has_acted = earlier.outcome.acted or reopening.has_acted(Rows(run, node, frame.path))
+        has_acted = earlier.outcome.acted or self.has_acted_in_passes(run, node, path_text(frame.path))
         if _holds_passes(frame):
             return self._hold_again(frame, has_acted)
         outcome = attempt(frame, self._recheck_passes, earlier, has_acted)
         if has_acted and outcome.error and outcome.payload is None:
-            raise stale.failure(run, node, frame.path, f"would now fail: {outcome.error['message'].removesuffix('.')}")
+            raise stale.failure(run, node, frame.path, stale.would_fail(outcome.error))
         outcome.committed = 0 if frame.path else _committed(run, node)
         return outcome
 
@@ -94,7 +94,9 @@ class Repeat(RepeatConfig):
         state = items.state or self._called_for(frame)
         if has_acted and self.source and earlier.outcome.state not in (None, state):
             raise stale.failure(frame.run, frame.node, frame.path, "would now call for other items")
-        outcome = RecheckedPasses(Passes(self, frame, items), earlier, earlier.is_outdated or takes_new_pages).run()
+        # After a recheck that is not saved yet, the passes' rows are older than the step's reads say.
+        rechecks_all = earlier.is_outdated or takes_new_pages or bool(earlier.outcome.updates)
+        outcome = RecheckedPasses(Passes(self, frame, items), earlier, rechecks_all).run()
         outcome.state = state
         return outcome
 
@@ -105,9 +107,12 @@ class Repeat(RepeatConfig):
             outcome.updates = [rows.delete for rows in self.body_rows(frame.run, frame.node, path_text(frame.path))]
             return outcome
         if outcome.error:
-            raise stale.failure(frame.run, frame.node, frame.path, "would now fail")
+            raise stale.failure(frame.run, frame.node, frame.path, stale.would_fail(outcome.error))
         outcome.effect, outcome.rows, outcome.acted = None, (), True
         return outcome
+
+    def has_acted_in_passes(self, run: Run, node: GraphNode, path: str) -> bool:
+        return reopening.has_acted(Rows(run, node, parse_path(path)))
 
     def body_rows(self, run: Run, node: GraphNode, path: str) -> list[QuerySet]:
         rows = Rows(run, node, parse_path(path))

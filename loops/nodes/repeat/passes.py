@@ -42,6 +42,8 @@ class Passes:
         self._failures = self._unlisted_findings = self._result_bytes = 0
         self._acted = False
         self.is_stopped = False
+        # Counts the calls of `take_inputs`.
+        self.inputs_version = 0
         if items.omitted:
             message = f"Only the first {items.count} of {items.count + items.omitted} passes ran (maxIterations)."
             self._findings.append(frame.finding("warning", message))
@@ -54,6 +56,12 @@ class Passes:
     def width(self) -> int:
         """How many passes may have begun and not ended."""
         return 1 if self.config.until or self.variables.need_order else self.config.concurrency
+
+    def take_inputs(self, frame: Frame) -> None:
+        """From now on, give the passes these results of the steps before the Repeat."""
+        self._scope = frame.scope | {"run": self._scope["run"]}
+        self.variables.update_unchanged(frame.scope["vars"], frame.node.variables_set)
+        self.inputs_version += 1
 
     def new_frame(self, index: int, attempts: Attempts, stores: StoreView, in_memory: bool = False) -> Frame:
         outer = self.frame

@@ -121,7 +121,7 @@ class RecheckedPasses:
             return None
         summary = journal.summarize(frame)
         if summary.error and not before.error and self._own.has_written(self.frame.node, journal.path):
-            raise self._stale(f"its pass {index + 1} would now fail: {summary.error['message'].removesuffix('.')}")
+            raise self._stale(f"its pass {index + 1} {stale.would_fail(summary.error)}")
         summary.acted |= before.acted
         if self._has_sent:
             summary.effects = before.effects

@@ -51,6 +51,12 @@ class SharedVariables:
         }
         self._sizes = {name: measure(before[name]) for name in self._gathered}
 
+    def update_unchanged(self, values: dict[str, Any], set_by_passes: set[str]) -> None:
+        """Take new values for the variables that the passes only read."""
+        fixed = {name: value for name, value in values.items() if name not in set_by_passes}
+        self._before = fixed | {name: value for name, value in self._before.items() if name in set_by_passes}
+        self._values = fixed | {name: value for name, value in self._values.items() if name in set_by_passes}
+
     def for_a_pass(self) -> dict[str, Any]:
         return self._values | {name: [] for name in self._gathered}
 

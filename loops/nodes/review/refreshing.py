@@ -5,13 +5,13 @@ The decision stands, and what the run stores or sends stays as it was approved. 
 
 from copy import deepcopy
 from functools import cache, partial
-from itertools import takewhile
 from typing import Any
 
-from loops.definitions.flow import overlap, uses_of
+from loops.definitions.flow import uses_of
 from loops.definitions.graph import GraphNode, Plan, Use
 from loops.engine import stale
 from loops.engine.frame import Frame
+from loops.engine.outcome import RunFailure
 from loops.expressions.compiler import Path
 from loops.models import Review
 from loops.nodes.review.edits import changed_paths, field_name
@@ -20,20 +20,26 @@ from loops.nodes.review.edits import changed_paths, field_name
 def refreshed(review: Review, current: Any, frame: Frame) -> Any:
     """Give the approved value, with the fields that nothing stores or sends as they are in `current`."""
     node, plan = frame.node, frame.plan
-    edited = list(changed_paths(review.original_value, review.value))
+    edited = set(changed_paths(review.original_value, review.value))
+    around_edits = {edit[:end] for edit in edited for end in range(len(edit) + 1)}
     uses_at = cache(partial(uses_of, plan=plan))
     # In a list, so that the whole value can be replaced like any of its parts.
     root = [deepcopy(review.value)]
     for path in changed_paths(review.original_value, current):
-        if any(overlap(path, edit) for edit in edited):
+        if path in edited:
             continue
         # All elements of an array go the same ways.
-        uses = uses_at((node.name, "payload", *takewhile(lambda part: isinstance(part, str), path)))
-        if not any(use.acts for use in uses):
+        uses = uses_at((node.name, "payload", *(part if isinstance(part, str) else 0 for part in path)))
+        # After a line was added or removed, for example, its place in the approved value is not known.
+        is_moved = path in around_edits or any(path[:end] in edited for end in range(len(path)))
+        if not (is_moved or any(use.acts for use in uses)):
             _copy([current], root, (0, *path))
         elif any(use.decides or _writes_back(use, node, plan) for use in uses):
-            consequence = f"would now show another {field_name(path) or 'value'} than was approved"
-            raise stale.failure(frame.run, node, frame.path, consequence, "Retry the run to have it reviewed again.")
+            message = (
+                f"{stale.cause_for(frame.run, node)} So {field_name(path) or 'the value'} is no longer what was"
+                f" approved in {node.name}. Retry the run to have it reviewed again."
+            )
+            raise RunFailure(stale.STALE_READ, message, node.name)
     return root[0]
 
 

@@ -15,23 +15,25 @@ from stores.values.codec import decode
 from stores.view import HeldWrites
 
 
-class Tried(NamedTuple):
+class DryRunResult(NamedTuple):
     error: Error | None
     findings: list[Finding]
     # Each as {store, key, value}.
     writes: list[dict[str, Any]]
 
 
-def try_run(run: Run, plan: Plan, earlier: HeldWrites | None = None) -> Tried:
+def try_run(run: Run, plan: Plan, earlier: HeldWrites | None = None) -> DryRunResult:
     """Dry-run an unsaved run in a transaction that is rolled back. Its reads see the `earlier` writes."""
     with transaction.atomic():
         run.dry_run, run.status, run.attempt, run.started_at = True, Run.Status.RUNNING, 1, timezone.now()
         run.save(force_insert=True)
         journal = Journal(run, plan, [], {})
         if earlier:
-            journal.pretend(earlier)
+            journal.inherit_dry_run_writes(earlier)
         frame = journal.drive(plan.graph, partial(top_frame, run, plan), lambda *ending: None)
         steps = list(run.steps.filter(path="").order_by("id"))
         transaction.set_rollback(True)
     findings = [finding for step in steps for finding in step.findings]
-    return Tried(frame.failure, findings, [write for step in steps for write in decode(step.record).get("writes", ())])
+    return DryRunResult(
+        frame.failure, findings, [write for step in steps for write in decode(step.record).get("writes", ())]
+    )
