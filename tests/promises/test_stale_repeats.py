@@ -1,6 +1,7 @@
 """A Store may change while a Repeat is under way."""
 
 import itertools
+from decimal import Decimal
 
 import pytest
 from django.db import connection
@@ -8,7 +9,8 @@ from django.db import connection
 from loops.engine import checkpoint
 from loops.nodes.repeat import committing, new_inputs, rechecking
 from tests.promises.building import ACTIVE, ASK, SPENT, VENDOR, calling, check, look, pipeline, save
-from tests.support.pipelines import compute, failure, node, statuses
+from tests.support.pipelines import compute, failure, fill, node, statuses, values
+from tests.support.processes import eventually
 from tests.support.receivers import Reply
 
 EACH = node("each", "repeat", source="{{ upload.payload }}")
@@ -156,3 +158,30 @@ def test_a_repeat_gets_on_although_another_writer_takes_every_chance(desk, monke
     monkeypatch.setattr(checkpoint, "fault_point", interfere)
     assert desk.run(guarded_lines(1000), [1, 2, 3], "wait=false")["status"] == "completed"
     assert next(commits) < 15
+
+
+@pytest.mark.parametrize("shape", ["nested", "variable", "concurrent", "waiting"])
+def test_no_pass_writes_on_an_old_input(desk, receiver, monkeypatch, shape):
+    """Somebody else adds 1 to the total after each line that is stored, so exactly 7 lines pass the check."""
+    monkeypatch.setattr(new_inputs, "_FEW_PASSES", 0)
+    inside, total = (
+        "inner" if shape == "nested" else "each",
+        "vars.total" if shape == "variable" else "spent.payload.value",
+    )
+    before = [node("keep", "variable", set={"total": "{{ spent.payload.value }}"})] if shape == "variable" else []
+    between = {
+        "concurrent": [node("call", "http", inside="each", url=receiver.url)],
+        "waiting": [node("pause", "delay", inside="each", seconds=Decimal("0.02"))],
+    }.get(shape, [])
+    each = [node("each", "repeat", times=10, concurrency=3 if between else 1)]
+    each += [node("inner", "repeat", inside="each", times=2)] if shape == "nested" else []
+    body = check(f"{total} <= 6", "fits", inside), *between, save(1, inside=inside, store="log")
+
+    def keep_up(point):
+        if point == "after_commit" and len(values("log")) > len(values()):
+            fill(("k", 1))
+
+    monkeypatch.setattr(checkpoint, "fault_point", keep_up)
+    run = desk.run(pipeline(SPENT, *before, *each, *body), query="wait=false")
+    eventually(lambda: desk.settled(run)["finishedAt"])
+    assert (desk.settled(run)["status"], len(desk.values("log"))) == ("failed", 7)
