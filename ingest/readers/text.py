@@ -17,12 +17,15 @@ _CODE_PAGES = {
     "tr": "cp1254",
     "ja": "cp932",
 }
+_WESTERN = "cp1252"
+# What other code pages look like in Windows-1252: a symbol or a capital inside a word, or a word of accents alone.
+_GARBLED = re.compile(r"[a-zA-Z][ƒ„†‡ˆ‰˜Ÿ¢¤¥¦¨¬¯±³¸¹¼¾¿][a-z]|[a-z][À-ÖØ-ÞŠŽŸŒƒ¹]|[À-ÿ]{4}")  # noqa: RUF001
 
 
 class Decoded(NamedTuple):
     text: str
     encoding: str
-    # The warning, if the encoding is a guess.
+    # What to add to a refusal, if the encoding is a guess.
     doubt: str
 
 
@@ -33,7 +36,7 @@ def decode(
 
     `is_declared` says that the file names its encoding, as an HTML page can, so that any is a candidate.
     """
-    code_page = _CODE_PAGES.get(re.split("[-_]", locale or "")[0], "cp1252")
+    code_page = _CODE_PAGES.get(re.split("[-_]", locale or "")[0], _WESTERN)
     used = encoding or _detect(content, code_page, is_declared)
     try:
         text = content.decode(used).removeprefix("\ufeff")
@@ -43,7 +46,8 @@ def decode(
     doubt = ""
     if used == code_page and not (encoding or is_declared or text.isascii()):
         doubt = f"The text is not Unicode, and was read as {used}. If letters look wrong, set `encoding` or `locale`."
-        notes.warn(doubt)
+        if code_page == _WESTERN and _GARBLED.search(text):
+            notes.warn(doubt)
     return Decoded(text, used.lower(), doubt)
 
 

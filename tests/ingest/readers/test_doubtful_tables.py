@@ -202,7 +202,8 @@ def test_invisible_characters_are_dropped_unless_they_are_part_of_the_spelling()
     "name", ["Café", "€5", "£3", "Ø 5", "µm", "É", "l\u2019eau", "1\xa0234,50", "Größe", "à", "Škoda", "España", "ÜÖÄ"]
 )
 def test_a_short_file_in_windows_1252_is_not_taken_for_another_code_page(name):
-    assert read(f"sku;name\n1;{name}\n".encode("cp1252")).column("name") == [name]
+    reading = read(f"sku;name\n1;{name}\n".encode("cp1252"))
+    assert (reading.column("name"), reading.warnings) == ([name], [])
 
 
 @pytest.mark.parametrize(
@@ -213,12 +214,15 @@ def test_the_locale_names_the_code_page(name, encoding, locale):
     assert read(f"sku;name\n1;{name}\n".encode(encoding), locale).column("name") == [name]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "cp850"])
-def test_a_code_page_is_never_guessed_in_silence(encoding):
-    document = "sku;name\n1;Café\n".encode(encoding)
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Müsli", "mac-roman"), ("Café", "mac-roman"), ("Käse", "cp850"), ("Masło", "cp1250"), ("Молоко", "cp1251")],
+)
+def test_letters_that_look_garbled_give_a_warning(name, encoding):
+    document = f"sku;name\n1;{name}\n".encode(encoding)
     assert ["read as cp1252" in warning for warning in read(document).warnings] == [True]
     reading = read(document, encoding=encoding)
-    assert (reading.column("name"), reading.warnings) == (["Café"], [])
+    assert (reading.column("name"), reading.warnings) == ([name], [])
 
 
 ROWS = st.tuples(st.sampled_from(["A", "B-2", "Total", "Subtotal", "VAT", ""]), st.sampled_from(["1", "2", "3", "x"]))
