@@ -11,6 +11,8 @@ from loops.engine.frame import Frame
 from loops.engine.outcome import FINDINGS, SKIPPED, Error, Outcome, error_at
 from loops.models import Run
 
+UNCHECKED = "unchecked"
+
 
 class Unchecked:
     """The rules of severity `error` that a dry run could not evaluate, by node and pass."""
@@ -43,7 +45,7 @@ class Unchecked:
             f"A dry run cannot check {rules[0]} in {name}{f' (and {others} more)' if others else ''}:"
             " it depends on a step that a dry run skips, such as a call."
         )
-        return error_at("unchecked", message, name, path)
+        return error_at(UNCHECKED, message, name, path)
 
 
 def skip(frame: Frame) -> Outcome:

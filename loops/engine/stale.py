@@ -27,7 +27,7 @@ def note_cause(run: Run, plan: Plan, reader: GraphNode, changed: dict[int, Keys]
 
 def failure(run: Run, node: GraphNode, path: tuple[int, ...], consequence: str) -> RunFailure:
     """Build the failure of a run whose `node` has acted, and now `consequence`."""
-    advice = "What is stored stays. Revert the run, and upload the document again."
+    advice = "Revert the run, and upload the document again."
     message = f"{cause_for(run, node)} {node.name} has already run, and {consequence}. {advice}"
     return RunFailure(STALE_READ, message, node.name, path)
 

@@ -7,6 +7,8 @@ from django.template.defaultfilters import pluralize
 
 from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
+from loops.engine.dry_runs import UNCHECKED
+from loops.engine.stale import STALE_READ
 from loops.models import Run
 from stores.values.codec import decode
 
@@ -82,6 +84,9 @@ def _state(run: Run, described: dict[str, Any]) -> str:
 
 def _subject(run: Run) -> str:
     error = run.error
+    # The step that these name has not failed itself, and their messages say which it is.
+    if error["code"] in (STALE_READ, UNCHECKED):
+        return "The run"
     if "row" in error:
         return f"Row {error['row']} of the file"
     if not error["itemPath"]:

@@ -48,7 +48,7 @@ class StoreAdmin(PagesAdmin):
     def get_form(self, request: HttpRequest, obj: Store | None = None, change: bool = False, **options: Any) -> Any:
         # With the strictest pruning, to warn before anything is set.
         if obj and (totals := self.totals_over(Store(slug=obj.slug, max_entries_per_key=1))):
-            warning = format_html('<b class="pruning-warning">{}</b>', _pruning_warning(totals))
+            warning = format_html("<b>{}</b>", _pruning_warning(totals))
             options["help_texts"] = {
                 name: format_html("{} {}", Store._meta.get_field(name).help_text, warning)  # type: ignore[union-attr]
                 for name in Store.SETTINGS

@@ -8,11 +8,14 @@ from django.test.utils import CaptureQueriesContext
 
 from loops.definitions import text
 from loops.definitions.starters import starter
+from loops.nodes.repeat import committing
 from loops.runs.cancelling import cancel
+from loops.runs.reading import describe_run
+from loops.runs.wording import sentence
 from stores.models import Entry
 from tests.loops.nodes.repeat.building import EACH, ECHO, repeat, save
 from tests.support.admin import batched_pipeline, invoice, run_url, send_sheet, staff, uploaded
-from tests.support.pipelines import compute, define, fill, loop, node, require, stored, work_off, write
+from tests.support.pipelines import compute, define, fill, loop, node, read, require, stored, work_off, write
 
 
 @pytest.fixture
@@ -198,3 +201,21 @@ def test_the_queries_do_not_grow_with_the_passes(look, query, expected):
         with CaptureQueriesContext(connection) as queries:
             look(run, query)
         assert len(queries) == expected
+
+
+@pytest.mark.parametrize("source", [[1, 2], "{{ erp.payload.body }}"])
+def test_a_dry_run_with_an_unchecked_rule_in_a_body_has_a_page(look, source):
+    nodes = node("erp", "http", url="https://erp.example"), repeat(source=[1]), loop(source, inside="each")
+    run = uploaded(define(*nodes, require("{{ erp.payload.body }}")), {}, dry_run=True)
+    assert sentence(run, describe_run(run)).startswith("The run failed: A dry run cannot check the rule")
+    for query in ("", "?node=each&view=all", "?node=loop"):
+        assert look(run, query)["panel"]["selected"]
+
+
+def test_a_run_that_a_stale_read_stopped_in_a_repeat_has_a_page(look, monkeypatch):
+    monkeypatch.setattr(committing, "fault_point", lambda point: fill(("k", 1)))
+    noted = write("noted", "{{ read.payload.value }}", inside="each")
+    run = uploaded(define(read(inside=None, operation="sum"), repeat(), noted), [1, 2])
+    assert sentence(run, describe_run(run)).startswith("The run failed: The key 'k' of main has changed")
+    for query in ("", "?node=each&view=all", "?node=each&line=2"):
+        assert look(run, query)["panel"]["selected"]
