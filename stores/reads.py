@@ -5,7 +5,7 @@ the change matters.
 """
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
@@ -14,6 +14,9 @@ from stores.sql import prepared, query
 # Past these sizes a list of keys costs more than it saves, and stands for "any key of the Store".
 _MAX_KEYS_READ = 100_000
 _MAX_KEYS_CHANGED = 10_000
+
+# How long an answer about the last N days is trusted. Old entries leave that window without any write.
+WINDOW_TOLERANCE = timedelta(minutes=1)
 
 # None means any key.
 Keys = set[str] | None
@@ -69,6 +72,10 @@ class Reads:
 
     def expire_by(self, moment: datetime | None) -> None:
         self.expires_at = min(filter(None, (self.expires_at, moment)), default=None)
+
+    def start_expiry(self, finished_at: datetime) -> None:
+        """Count the tolerance from the end of a step, or one that takes longer could never commit as it is."""
+        self.expires_at = self.expires_at and finished_at + WINDOW_TOLERANCE
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -2,19 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
 
 from stores.hidden import NOTHING, Hidden
 from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
-from stores.reads import Reads, Revision, current_revisions
+from stores.reads import WINDOW_TOLERANCE, Reads, Revision, current_revisions
 from stores.values.codec import decode
 from stores.writes import Write
-
-# How long an answer about the last N days is trusted. Old entries leave that window without any write.
-_WINDOW_TOLERANCE = timedelta(minutes=1)
 
 
 class HeldWrites:
@@ -117,7 +113,7 @@ class StoreView:
         if answer is not False:
             self.reads.add(question.store_id, self._revisions[question.store_id], key)
         if question.within_days:
-            self.reads.expire_by(self._now + _WINDOW_TOLERANCE)
+            self.reads.expire_by(self._now + WINDOW_TOLERANCE)
         return answer
 
     def _layers(self, include_held: bool) -> list[HeldWrites]:

@@ -9,7 +9,7 @@ from pydantic import Field
 from ingest.models import Document
 from ingest.uploads import MAX_UPLOAD_BYTES, document_of
 from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.publishing import current_version
+from loops.definitions.publishing import current_version, plan_of
 from loops.definitions.report import Report
 from loops.engine.frame import Frame
 from loops.engine.outcome import StepFailure
@@ -44,11 +44,21 @@ class HandsOn(NodeType):
     def inspect_installation(self, node: GraphNode, plan: Plan, report: Report) -> None:
         """No fault, or two pipelines that name each other could never be published."""
         slug = self.pipeline.source
-        if is_constant(slug) and slug != plan.slug:
-            try:
-                current_version(slug)
-            except Refusal as refusal:
-                report.warn("unknown_pipeline", refusal.faults[0]["detail"], node.name)
+        if not is_constant(slug) or slug == plan.slug:
+            return
+        try:
+            target = plan_of(current_version(slug).pk)
+        except Refusal as refusal:
+            report.warn("unknown_pipeline", refusal.faults[0]["detail"], node.name)
+            return
+        written = {store for each in target.graph.nodes for store in each.flow.stores_written}
+        for reader in (each for each in plan.nodes.values() if each.top.name in node.top.ancestors):
+            if reader.flow.reach.decides and (store := reader.action.store_read()) in written:
+                detail = (
+                    f"{reader.name} checks {store}, but {slug} writes to it in a run of its own, so other runs can come"
+                    f" between. Check it in {slug}."
+                )
+                report.warn("check_in_other_run", detail, node.name)
 
     def target(self, frame: Frame) -> dict[str, int]:
         """The columns that tie a new run to its pipeline."""

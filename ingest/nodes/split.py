@@ -6,10 +6,11 @@ from pydantic import Field, model_validator
 
 from ingest.models import Document
 from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
+from loops.definitions.flow import store_name
 from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.engine import transitions
-from loops.engine.dry_runs import Unchecked
+from loops.engine.dry_runs import Unchecked, unknown_stores
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
@@ -78,19 +79,22 @@ class Split(HandsOn):
         target, contents = self._documents(frame)
         plan, run, unchecked = plan_of(target["version_id"]), frame.run, dict[str, None]()
         # Each part sees what this run and the parts before it would have stored.
-        earlier = HeldWrites()
+        earlier, unknown = HeldWrites(), unknown_stores(frame.passed_over, frame.plan)
         earlier.writes += frame.stores.pretended.writes
         for number, content in enumerate(contents.values(), 1):
             document = derived_document(run, content, f"part-{number}")
             child = Run(document=document.id, user_id=run.user_id, depth=run.depth + 1, **target)
             child.cache["document"] = document
-            error, _, writes = try_run(child, plan, earlier)
+            error, _, writes, unknown = try_run(child, plan, earlier, unknown)
             if error:
                 raise StepFailure("child_failed", f"Part {number} would fail: {shorten(error['message'], 500)}")
             earlier.writes += (Write(plan.store_ids[each["store"]], each["key"], each["value"]) for each in writes)
             for rules in Unchecked.of(child).by_node().values():
                 unchecked |= dict.fromkeys(f"{rule} of {plan.slug}" for rule in rules)
         Unchecked.of(run).set(frame.node, frame.path, list(unchecked))
+        # This run's later reads do not see the parts' writes.
+        written = (slug for node in plan.graph.nodes for slug in node.flow.stores_written)
+        outcome.passed_over = {*outcome.passed_over, *unknown, *map(store_name, written)}
         return outcome
 
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from loops.definitions.graph import Flow, Graph, GraphNode, Plan, Use
+from loops.definitions.graph import Flow, Graph, GraphNode, Plan, Reach, Use, overlap
 from loops.engine.outcome import FINDINGS
 from loops.expressions.compiler import Path
 from loops.expressions.values import Lookup
@@ -27,17 +27,12 @@ def trace(plan: Plan) -> None:
             inputs={name for member in members for name in _inputs(member)},
             asks_stores=any(each.action.store_read() or each.action.question_reads() is not None for each in members),
             stores_written={slug for member in members if (slug := member.action.store_written())},
-            uses=uses_of((node.name,), plan) if node.action.store_read() else [],
+            reach=follow_value((node.name,), plan) if node.action.store_read() else Reach(),
         )
     for graph in (plan.graph, *(node.body for node in plan.nodes.values())):
         _trace_graph(graph)
     for node in plan.nodes.values():
         node.flow.passes_share_reads = _passes_share_reads(node, plan)
-
-
-def overlap(first: Path, second: Path) -> bool:
-    """Whether one path may lie within the other. Any two indexes count as the same element."""
-    return all(one == other or type(one) is type(other) is int for one, other in zip(first, second, strict=False))
 
 
 def store_name(slug: str) -> str:
@@ -65,8 +60,8 @@ def _trace_graph(graph: Graph) -> None:
                 flow.upstream |= {earlier.name, *earlier.flow.upstream}
         readers = [member for member in node.with_body() if member.action.store_read()]
         read = {member.action.store_read() for member in readers}
-        uses = [use for reader in readers for use in reader.flow.uses]
-        is_checked = any(use.decides for use in uses)
+        uses = [use for reader in readers for use in reader.flow.reach.uses]
+        is_checked = any(use.decides or use.node.action.calls_out for use in uses)
         written_by = {
             outer.name
             for use in uses
@@ -92,12 +87,12 @@ def _passes_share_reads(container: GraphNode, plan: Plan) -> bool:
     return any(
         use.node in members and use.node.action.variables_set() & shared
         for reader in members
-        for use in reader.flow.uses
+        for use in reader.flow.reach.uses
     )
 
 
-def uses_of(source: Path, plan: Plan) -> list[Use]:
-    """Find the expressions that the value at this path reaches, directly or through other nodes and variables."""
+def follow_value(source: Path, plan: Plan) -> Reach:
+    """Find where the value at this path goes."""
     # The paths whose values derive from it, by their first name.
     derived: dict[str | int, set[Path]] = defaultdict(set, {source[0]: {source}})
     uses: dict[Use, None] = {}
@@ -112,19 +107,26 @@ def uses_of(source: Path, plan: Plan) -> list[Use]:
                 if path and path not in derived[path[0]]:
                     derived[path[0]].add(path)
                     has_grown = True
-    return list(uses)
+    return Reach(tuple(uses), frozenset().union(*derived.values()))
 
 
 def _derivations(
     node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan
 ) -> Iterator[tuple[Expression | None, Path | None]]:
     """Yield each of the node's expressions that reads a derived value, and the paths to which it passes that on."""
-    if node.action.reads_predecessors and any(derived[name] for name in node.predecessors):
-        yield None, (node.name,)
+    for name in node.predecessors if node.action.reads_predecessors else ():
+        # A merge keeps the fields of objects, but not the positions in arrays.
+        fields = {path[2:] if path[2:3] and type(path[2]) is str else () for path in derived[name]}
+        if any(derived[member.name] for member in plan.nodes[name].body.nodes):
+            fields.add(("outputs",))
+        yield from ((None, (node.name, "payload", *field)) for field in fields)
+    has_derived_items = False
     for expression in _expressions(node):
         for lookup in expression.lookups:
             found = [path for path in derived[lookup.path[0]] if overlap(lookup.path, path)]
-            found += [lookup.path] if _reads_outputs(lookup, node, derived, plan) else []
+            if _reads_outputs(lookup, node, derived, plan) or (has_derived_items and lookup.path[0] == "item"):
+                found.append(lookup.path)
+            has_derived_items |= bool(found) and expression.kind == "source"
             for path in found:
                 yield expression, None
                 # A value that is handed on unchanged has the derived part at the same place within it.
@@ -137,10 +139,18 @@ def _derivations(
 def _reads_outputs(lookup: Lookup, node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan) -> bool:
     """Whether it reads a derived value from a Loop's `outputs`.
 
-    Filters name the body's nodes in text, as in `outputs | sum('line.amount')`. Text that names none takes them all.
+    Filters name the body's nodes in text, as in `outputs | sum('line.amount')`. Text that names none takes them all,
+    unless it only counts them.
     """
     loop = plan.nodes.get(str(lookup.path[0]))
     if not loop or loop in node.with_containers() or not overlap(lookup.path, (loop.name, "payload", "outputs")):
         return False
-    body, words = {member.name for member in loop.body.nodes}, re.findall(r"\w+", lookup.text)
-    return any(derived[name] for name in body.intersection(words) or body)
+    body = [member.name for member in loop.body.nodes]
+    named = [
+        (name, "payload", *rest.split(".")[1:])
+        for name in body
+        for rest in re.findall(rf"\b{name}\b((?:\.[^\W\d]\w*)*)", lookup.text)
+    ]
+    if not named and re.search(r"outputs\b(?!\s*\|\s*length\b)|^(?!.*outputs)", lookup.text, re.DOTALL):
+        named = [(name,) for name in body]
+    return any(overlap(path, each) for path in named for each in derived[path[0]])

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from loops.expressions.compiler import Path
+
 if TYPE_CHECKING:
     from loops.engine.walker import Log
     from loops.nodes.base import NodeType
@@ -36,6 +38,27 @@ class Use(NamedTuple):
         return self.node.action.can_act and self.expression in self.node.expressions
 
 
+class Reach(NamedTuple):
+    """Where a value goes."""
+
+    # The expressions that read it, directly or through other nodes and variables.
+    uses: tuple[Use, ...] = ()
+    # The places in other nodes' results, and in variables, that derive from it.
+    paths: frozenset[Path] = frozenset()
+
+    @property
+    def decides(self) -> bool:
+        return any(use.decides for use in self.uses)
+
+    def includes(self, path: Path) -> bool:
+        return any(overlap(path, each) for each in self.paths)
+
+
+def overlap(first: Path, second: Path) -> bool:
+    """Whether one path may lie within the other. Any two indexes count as the same element."""
+    return all(one == other or type(one) is type(other) is int for one, other in zip(first, second, strict=False))
+
+
 @dataclass(slots=True, eq=False)
 class Flow:
     """How a node, with its body, depends on others. See loops.definitions.flow."""
@@ -44,8 +67,8 @@ class Flow:
     inputs: set[str] = field(default_factory=set)
     asks_stores: bool = False
     stores_written: set[str] = field(default_factory=set)
-    # Of a Store read: every expression that its answer reaches.
-    uses: list[Use] = field(default_factory=list)
+    # Of a Store read: where its answer goes.
+    reach: Reach = field(default_factory=Reach)
 
     # Its place in the order of its graph.
     position: int = 0
@@ -54,7 +77,7 @@ class Flow:
     # Those that the writers after it depend on.
     upstream_of_later_writes: set[str] = field(default_factory=set)
     # The nodes of its graph after whose write its reads have done their job. They write to a Store that it read, as a
-    # booking does after its budget check, or they store an answer that no check or condition uses.
+    # booking does after its budget check, or they store an answer that no check, condition or call uses.
     settled_by: set[str] = field(default_factory=set)
     # Of a container: a shared variable carries one pass's reads into the next.
     passes_share_reads: bool = False

@@ -137,7 +137,7 @@ def _run(pipeline: Pipeline, plan: Plan, document: UUID, trial: Trial) -> Trial:
     # It has no version. The database would check that at the commit, which never comes.
     run = Run(pipeline=pipeline, version_id=0, document=document)
     try:
-        trial.error, trial.findings, trial.writes = try_run(run, plan)
+        trial.error, trial.findings, trial.writes, _ = try_run(run, plan)
     except _OutOfTime:
         trial.ran_out_of_time = True
     trial.unchecked = Unchecked.of(run).by_node()

@@ -3,10 +3,11 @@
 Such a node is skipped. If it has a rule that could have failed the run, the dry run fails with `unchecked` at its end.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Self
 
-from loops.definitions.graph import Graph, GraphNode
+from loops.definitions.flow import store_name
+from loops.definitions.graph import Graph, GraphNode, Plan
 from loops.engine.frame import Frame
 from loops.engine.outcome import FINDINGS, SKIPPED, Error, Outcome, error_at
 from loops.models import Run
@@ -48,6 +49,19 @@ class Unchecked:
         return error_at(UNCHECKED, message, name, path)
 
 
+def writers_of(store: str | None, plan: Plan) -> set[str]:
+    """List the names that, if a dry run has passed over one, leave this Store's entries unknown."""
+    writers = {node.name for node in plan.nodes.values() if store and node.action.store_written() == store}
+    # Under the Store's own name stand the writes of other runs: a split's parts, or their parent.
+    return writers | {store_name(store)} if store else set()
+
+
+def unknown_stores(passed_over: Collection[str], plan: Plan) -> set[str]:
+    """List, by `store_name`, the Stores that lack a write which was skipped."""
+    skipped = (plan.nodes[name].action.store_written() for name in passed_over if name in plan.nodes)
+    return {*map(store_name, filter(None, skipped)), *(name for name in passed_over if name.startswith(store_name("")))}
+
+
 def skip(frame: Frame) -> Outcome:
     """Skip the running node, with its body."""
     return Outcome(status=SKIPPED, passed_over=_leave_unchecked([frame.node], frame) | frame.node.gives)
@@ -61,7 +75,8 @@ def skip_branches(frame: Frame, graph: Graph) -> set[str]:
     # A node that another edge leads to may still run. It then takes back what is noted here.
     unknown, cut_off = _leave_unchecked(behind, frame), {node.name}
     for other in behind:
-        if cut_off.issuperset(other.predecessors) and other.name not in node.on_success:
+        sources = (frame.plan.nodes[name] for name in other.predecessors if name not in cut_off or name == node.name)
+        if not any(other.name in source.on_success for source in sources):
             cut_off.add(other.name)
             unknown |= other.gives
     return unknown

@@ -40,6 +40,9 @@ class Evaluator:
             self.passed_over.discard(member.name)
             dry_runs.Unchecked.of(frame.run).set(member, frame.path, [])
         outcome = attempt(frame, action.run if is_evaluable else action.run_partly)
+        # A variable that gets a new value is known again. A container says itself which of its own are not.
+        if outcome.variables and not action.is_container:
+            self.passed_over.difference_update(f"vars.{name}" for name in outcome.variables)
         outcome.passed_over = unknown = self.passed_over.union(outcome.passed_over)
         if outcome.status != FAILED and node.routes_by_any(unknown):
             unknown |= dry_runs.skip_branches(frame, node.parent.body if node.parent else frame.plan.graph)

@@ -117,9 +117,9 @@ class History:
 
     def _outdate_what_follows(self, node: GraphNode) -> None:
         """Plain steps are cheap, so all are evaluated again. Others only if they read what this node gives."""
-        changed = {*node.gives, FINDINGS, *map(store_name, node.flow.stores_written)}
+        changed = _results_of(node)
         for entry in self._ahead.values():
-            is_plain = not (entry.node.action.is_container or entry.is_final)
+            is_plain = not (entry.node.action.is_container or entry.node.flow.asks_stores or entry.is_final)
             if entry.node.flow.position > node.flow.position and (is_plain or changed & entry.node.flow.inputs):
                 entry.is_outdated = True
 
@@ -157,16 +157,32 @@ class History:
         it is certain to reach every step that has written, and every review that rejected it.
         """
         for entry in self._ahead.values():
-            entry.is_outdated |= self._has_changed
-            if acts and entry.is_outdated and self.has_written(entry):
+            has_written = self.has_written(entry)
+            entry.is_outdated |= self._has_changed and not (has_written and self._is_out_of_reach(entry.node))
+            if acts and entry.is_outdated and has_written:
                 raise self._stale(entry, "may no longer write the same")
-        if acts and self._required_ahead:
-            certain = {entry.node for entry in self.walked if entry.outcome.status == COMPLETED} | {self._position}
-            for node in self.plan.graph.nodes:
-                certain.update(self.plan.nodes[name] for name in node.on_success if node in certain)
-            for name, failure in self._required_ahead.items():
-                if self.plan.nodes[name] not in certain:
-                    raise failure
+        for name, failure in self._required_ahead.items():
+            if acts and self.plan.nodes[name] not in self._sure_to_be_reached():
+                raise failure
+
+    def _is_out_of_reach(self, node: GraphNode) -> bool:
+        """Whether the steps that are still to come before it can neither change its inputs nor lead round it."""
+        walked = {entry.node for entry in self.walked}
+        to_come = (each for each in self._siblings(node)[: node.flow.position] if each not in walked)
+        names = {name for each in to_come for name in _results_of(each)}
+        return node in self._sure_to_be_reached() and names.isdisjoint(node.flow.inputs)
+
+    def _sure_to_be_reached(self) -> set[GraphNode]:
+        """List the nodes that plain edges lead to from the steps so far."""
+        nodes = {entry.node for entry in self.walked if entry.outcome.status == COMPLETED}
+        if self._position:
+            nodes.add(self._position)
+            for node in self._siblings(self._position):
+                nodes.update(self.plan.nodes[name] for name in node.on_success if node in nodes)
+        return nodes
+
+    def _siblings(self, node: GraphNode) -> list[GraphNode]:
+        return (node.parent.body if node.parent else self.plan.graph).nodes
 
     def _stale(self, entry: Entry, consequence: str) -> RunFailure:
         return stale.failure(self.run, entry.node, parse_path(self.path), consequence)
@@ -207,6 +223,11 @@ class History:
 
     def note_commit(self) -> None:
         self._dropped, self._has_changed = [], False
+
+
+def _results_of(node: GraphNode) -> set[str]:
+    """List the names, as in `Flow.inputs`, whose values the node may change."""
+    return {*node.gives, FINDINGS, *map(store_name, node.flow.stores_written)}
 
 
 def _differs(earlier: Outcome, later: Outcome) -> bool:

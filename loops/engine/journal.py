@@ -4,7 +4,7 @@ There is no saved position. A run that resumes, or whose reads have gone stale, 
 known step, and evaluates again those that its `History` marks.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -75,6 +75,7 @@ class Journal:
         self._replaced = rewrites.ReplacedSteps(run, plan, [step for step in steps if step.replaced_by_id])
         self._committer = Committer(run, plan, path)
         self._inherited_writes = 0
+        self._unknown_stores: Collection[str] = ()
         self._is_in_memory = False
         self._stop_at: GraphNode | None = None
         # What ends this walk as soon as the passes of its running Repeat have stopped.
@@ -87,8 +88,9 @@ class Journal:
         """The rows of the steps that have ended, as far as this journal has written them, by node."""
         return {name: step for name, step in self._committer.saved.items() if self.history.knows(name)}
 
-    def inherit_dry_run_writes(self, earlier: HeldWrites) -> None:
-        """Let a dry run's reads see the writes of the dry run that has started it."""
+    def inherit_dry_run_writes(self, earlier: HeldWrites, unknown_stores: Collection[str]) -> None:
+        """Let a dry run's reads see the writes of the dry run that has started it, or know that some are missing."""
+        self._unknown_stores = unknown_stores
         self.stores.pretended, self._inherited_writes = earlier, len(earlier.writes)
 
     def drive(self, graph: Graph, new_frame: NewFrame, ending: Ending[None]) -> Frame:
@@ -135,7 +137,7 @@ class Journal:
     def _walk(self) -> tuple[Frame, Outcome | None]:
         self.history.start_walk()
         self._forget_pending()
-        self.evaluator = Evaluator()
+        self.evaluator = Evaluator(self._unknown_stores)
         # Whether `_refresh` has evaluated steps again behind this walk's back.
         self._was_refreshed = False
         frame = self._new_frame(self.stores)
@@ -220,6 +222,8 @@ class Journal:
             entry.outcome, entry.finished_at = outcome, timezone.now()
             # A Repeat that took new values as it ran has yet to check its earlier passes against them.
             entry.is_outdated = self._was_refreshed and history.begun[node.name].is_outdated
+            if node.name not in history.begun and not entry.is_final:
+                entry.reads.start_expiry(entry.finished_at)
             history.add(entry)
         history.walked.append(entry)
         self.evaluator.note(outcome)
@@ -295,7 +299,12 @@ class Journal:
         history = self.history
         acts = [*due, *filter(None, [call])]
         # A failure is checked like a write, so that it is not recorded for data that has changed.
-        failures = [each for each in history.unsaved() if each.ends_its_walk and not each.node.action.is_barrier]
+        # That of a call or a review stands in any case.
+        failures = [
+            each
+            for each in history.unsaved()
+            if each.ends_its_walk and not (each.node.action.is_barrier and each.is_final)
+        ]
         writers = [*(entry for entry in due if entry.outcome.writes), *failures]
         outer_journals = self._outer_journals() if acts or failures else []
         for journal in (*outer_journals, self):

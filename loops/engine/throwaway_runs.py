@@ -1,5 +1,6 @@
 """Makes a dry run that leaves no trace: the editor's trial, or a part of a `split` in a dry run."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from loops.definitions.graph import Plan
+from loops.engine.dry_runs import unknown_stores
 from loops.engine.journal import Journal
 from loops.engine.outcome import Error, Finding
 from loops.engine.runner import top_frame
@@ -20,20 +22,24 @@ class DryRunResult(NamedTuple):
     findings: list[Finding]
     # Each as {store, key, value}.
     writes: list[dict[str, Any]]
+    # The Stores that lack a write which was skipped, by `store_name`.
+    unknown_stores: set[str]
 
 
-def try_run(run: Run, plan: Plan, earlier: HeldWrites | None = None) -> DryRunResult:
-    """Dry-run an unsaved run in a transaction that is rolled back. Its reads see the `earlier` writes."""
+def try_run(run: Run, plan: Plan, earlier: HeldWrites | None = None, unknown: Collection[str] = ()) -> DryRunResult:
+    """Dry-run an unsaved run in a transaction that is rolled back.
+
+    Its reads see the `earlier` writes, and have no answer from the `unknown` Stores.
+    """
     with transaction.atomic():
         run.dry_run, run.status, run.attempt, run.started_at = True, Run.Status.RUNNING, 1, timezone.now()
         run.save(force_insert=True)
         journal = Journal(run, plan, [], {})
         if earlier:
-            journal.inherit_dry_run_writes(earlier)
+            journal.inherit_dry_run_writes(earlier, unknown)
         frame = journal.drive(plan.graph, partial(top_frame, run, plan), lambda *ending: None)
         steps = list(run.steps.filter(path="").order_by("id"))
         transaction.set_rollback(True)
     findings = [finding for step in steps for finding in step.findings]
-    return DryRunResult(
-        frame.failure, findings, [write for step in steps for write in decode(step.record).get("writes", ())]
-    )
+    writes = [write for step in steps for write in decode(step.record).get("writes", ())]
+    return DryRunResult(frame.failure, findings, writes, unknown_stores(journal.evaluator.passed_over, plan))

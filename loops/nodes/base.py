@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from loops.engine import dry_runs
 from loops.engine.entry import Entry
 from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, RunFailure
+from loops.engine.outcome import FAILED, Outcome, RunFailure
 from loops.engine.stale import confirm_writes
 from loops.expressions.compiler import Path
 from loops.nodes.fields import Expression, Settings
@@ -90,7 +90,7 @@ class NodeType(Settings):
 
     def is_final(self, node: "GraphNode", outcome: Outcome) -> bool:
         """Whether the step has done something that running it again would repeat."""
-        return outcome.acted or node.is_barrier
+        return outcome.acted or (node.is_barrier and outcome.status != FAILED)
 
     def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
         """Give the outcome of a step whose inputs have changed since it ran, or None to run it like a new one."""

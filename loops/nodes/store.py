@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from loops.engine.dry_runs import Unchecked
+from loops.engine.dry_runs import Unchecked, writers_of
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions import paths
@@ -27,6 +27,8 @@ _ONLY_FOR = {
     "get": ("operation", "path", "limit", "within_days", "include_pending"),
 }
 
+# In a run's cache: the keys that a dry run would have written, had it known the value.
+_SKIPPED_KEYS = "skipped keys"
 _PENDING_CHOICES = "Set includePending to true to count such writes, or to false to read committed entries only."
 
 
@@ -114,8 +116,7 @@ class StoreNode(NodeType):
         names, plan = super().names_needed(frame), frame.plan
         if frame.passed_over and self.mode == "get":
             unseen = [] if self.include_pending else self._pending_writers(frame.node, plan)
-            writers = (node for node in plan.nodes.values() if node.action.store_written() == self.store)
-            names.update(node.name for node in writers if node not in unseen)
+            names |= writers_of(self.store, plan).difference(node.name for node in unseen)
         return names
 
     def error_rules(self) -> list[str]:
@@ -125,7 +126,9 @@ class StoreNode(NodeType):
         """A duplicate can be found without the value."""
         outcome = super().run_partly(frame)
         if self.if_exists == "fail" and self.key.names.isdisjoint(frame.passed_over):
-            self._is_taken(frame, self.key.text(frame.scope))
+            key = self.key.text(frame.scope)
+            self._is_taken(frame, key)
+            frame.run.cache.setdefault(_SKIPPED_KEYS, set()).add((self.store, key))
             Unchecked.of(frame.run).set(frame.node, frame.path, [])
         return outcome
 
@@ -149,10 +152,10 @@ class StoreNode(NodeType):
             return Newest(store_id, days, 1)
         if self.operation == "history":
             return Newest(store_id, days, self.limit.value(frame.scope) if self.limit else None)
-        return Statistics(store_id, days, self._path)
+        return Statistics(store_id, days, self.field_path)
 
     @cached_property
-    def _path(self) -> tuple[str, ...]:
+    def field_path(self) -> tuple[str, ...]:
         return tuple(self.path.replace("[", ".").replace("]", "").strip(".").split(".")) if self.path else ()
 
     def run(self, frame: Frame) -> Outcome:
@@ -171,7 +174,9 @@ class StoreNode(NodeType):
     def _is_taken(self, frame: Frame, key: str) -> bool:
         """Whether the key has entries. Under `ifExists: fail`, that fails the step."""
         store_id = frame.plan.store_ids[self.store]
-        is_taken = frame.stores.exists(Exists(store_id), key)
+        is_taken = frame.stores.exists(Exists(store_id), key) or (self.store, key) in frame.run.cache.get(
+            _SKIPPED_KEYS, ()
+        )
         if is_taken and self.if_exists == "fail":
             origin = _first_writer(store_id, key, frame)
             raise StepFailure("key_exists", f"The key {shorten(key, 200)!r} already exists in {self.store}. {origin}")
@@ -179,7 +184,7 @@ class StoreNode(NodeType):
 
     def _refuse_missed_write(self, frame: Frame, key: str) -> None:
         """Fail a read that misses a held write, if a wrong decision or a lost update could come of it."""
-        for use in frame.node.flow.uses:
+        for use in frame.node.flow.reach.uses:
             writes_back = use.acts and use.node.action.store_written() == self.store
             if writes_back or (self.is_total and use.decides):
                 raise StepFailure(
@@ -209,10 +214,10 @@ class StoreNode(NodeType):
             raise ExpressionError(explain(error)) from None
 
     def _field(self, value: Any, key: str) -> Any:
-        field = follow(value, self._path)
+        field = follow(value, self.field_path)
         if field is MISSING:
             try:
-                paths.require(value, paths.keys_of(".".join(self._path)), "value")
+                paths.require(value, paths.keys_of(".".join(self.field_path)), "value")
             except ExpressionError as error:
                 raise ExpressionError(f"In the entry {shorten(key)!r} of {self.store}, {error}") from None
         return field

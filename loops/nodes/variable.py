@@ -34,6 +34,9 @@ class Variable(NodeType):
     def variables_set(self) -> set[str]:
         return {*self.assign, *self.append}
 
+    def names_needed(self, frame: Frame) -> set[str]:
+        return super().names_needed(frame) | {f"vars.{name}" for name in self.append.keys() - self.assign.keys()}
+
     def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
         changed = [(variable, *place) for variable, each in self.assign.items() if each is expression]
         changed += [(variable,) for variable, each in self.append.items() if each is expression]

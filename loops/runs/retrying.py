@@ -86,19 +86,22 @@ def _why_listing(node: GraphNode, run: Run) -> str | None:
     advice = "unless the pipeline lists it under `correctable`."
     if not node.action.is_correctable_by_default:
         return f"Only upload, extract and review nodes can be corrected, so {node.name} cannot, {advice}"
-    # A corrected review is put before a reviewer anyway.
-    if not isinstance(node.action, ReviewNode) and (review := _approval_upstream(node, run)):
-        return f"{node.name} comes after the approval in {review}, so it cannot be corrected, {advice}"
+    # That reviewer could make the same change, and is asked about it.
+    is_editable_review = isinstance(node.action, ReviewNode) and node.action.editable
+    if not is_editable_review and (review := _standing_approval(node, run)):
+        return f"The approval in {review} would not be asked again, so {node.name} cannot be corrected, {advice}"
     return None
 
 
-def _approval_upstream(node: GraphNode, run: Run) -> Review | None:
-    """Find an approval that the node's data has passed: in this run, or in one that has handed the document on."""
-    chain = [run]
+def _standing_approval(node: GraphNode, run: Run) -> Review | None:
+    """Find an approval that a correction of the node leaves in force: in this run, or one that started it."""
+    plan, chain = plan_of(run.version_id), [run]
     while origin := chain[-1].parent or chain[-1].forwarded_by:
         chain.append(origin)
-    upstream = Q(run=run, node__in=node.ancestors) | Q(run__in=chain[1:])
-    return Review.objects.filter(upstream, status=Review.Status.APPROVED).first()
+    asked_again = {node.name, *_following({node.name}, plan)}
+    standing = [each.name for each in plan.graph.nodes if each.name not in asked_again and not each.only_after_failure]
+    approvals = Review.objects.filter(status=Review.Status.APPROVED)
+    return approvals.filter(Q(run=run, node__in=standing) | Q(run__in=chain[1:])).first()
 
 
 def _following(corrected: set[str], plan: Plan) -> set[str]:

@@ -82,3 +82,22 @@ def test_nor_can_a_document_that_was_handed_on_after_an_approval(api, desk, hand
     desk.approve(desk.run(pipeline(ASK, node("on", handing_on["type"], config, pipeline="child")), 1))
     [child] = api.get("runs?pipeline=child")["results"]
     assert desk.try_retry(child, upload=9000).refusal == (409, "not_correctable")
+
+
+def test_nor_can_what_stands_beside_an_approval(desk):
+    edges = [link("upload", "extract"), link("upload", "review"), link("extract", "check"), link("review", "check")]
+    run = desk.approve(desk.run(pipeline(EXTRACT, ASK, check("extract.payload > 0"), edges=edges), -1))
+    assert desk.try_retry(run, extract=9000).refusal == (409, "not_correctable")
+    assert desk.retry(run, upload=9000)["status"] == "waiting"
+
+
+def test_a_second_review_that_may_not_edit_cannot_be_corrected_past_the_first(desk):
+    run = desk.run(pipeline(review(name="first", editable=False), ASK, BOOK), 90)
+    desk.approve(run)
+    assert desk.try_retry(desk.reject(run), review=9000).refusal == (409, "not_correctable")
+
+
+def test_a_rejection_on_a_failure_branch_cannot_be_corrected_away(desk):
+    edges = [link("upload", "check"), link("check", "save"), link("check", "review", when="failure")]
+    run = desk.reject(desk.run(pipeline(check("upload.payload < 100"), save(), ASK, edges=edges), 900))
+    assert (failure(desk.retry(run, upload=90))[0], desk.values()) == ("review_rejected", [])

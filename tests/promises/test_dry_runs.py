@@ -53,6 +53,8 @@ def test_a_rule_that_could_not_fail_the_run_does_not_fail_the_dry_run(desk, vali
         [node("each", "repeat", times=1), check("erp.payload.body", inside="each")],
         [save(key=ANSWER, name="check", ifExists="fail")],
         [save(ANSWER), SPENT, check("spent.payload.value < 100")],
+        [save(ANSWER), node("each", "repeat", store="main"), check("true", inside="each")],
+        [node("each", "repeat", until=OPEN), compute("idle", 0, "each"), check("each.payload.passes | length < 5")],
         [rules({"check": OPEN, "severity": "warning"}) | {"name": "warn"}, check("run.findings | length == 0")],
     ],
 )
@@ -105,3 +107,23 @@ class TestSplit:
     def test_a_part_that_cannot_be_checked_fails_it_too(self, api, desk):
         api.publish(pipeline(ERP, rules({"check": OPEN}), slug="child"))
         assert failure(desk.dry_run(self.PARENT, [1])) == ("unchecked", "parts", None)
+
+    def test_a_total_that_lacks_the_parts_writes_is_unchecked(self, api, desk):
+        api.publish(pipeline(save(60), slug="child"))
+        definition = pipeline(self.PARENT["nodes"][1], SPENT, check("spent.payload.value <= 100"))
+        assert failure(desk.dry_run(definition, [1, 2]))[:2] == ("unchecked", "check")
+
+    def test_a_skipped_write_leaves_later_parts_unchecked(self, api, desk):
+        api.publish(pipeline(SPENT, check("spent.payload.value <= 100"), ERP, save(ANSWER), slug="child"))
+        assert desk.dry_run(self.PARENT, [1])["status"] == "completed"
+        assert failure(desk.dry_run(self.PARENT, [1, 2]))[0] == "unchecked"
+
+
+def test_a_key_that_is_written_twice_is_found_without_the_value(desk):
+    definition = pipeline(ERP, loop([1, 2]), save(ANSWER, inside="loop", ifExists="fail"))
+    assert failure(desk.dry_run(definition)) == ("key_exists", "save", 1)
+
+
+def test_a_variable_is_known_again_once_it_gets_a_known_value(desk):
+    nodes = node("first", "variable", set={"total": ANSWER}), node("second", "variable", set={"total": 1})
+    assert desk.dry_run(pipeline(ERP, *nodes, check("vars.total == 1")))["status"] == "completed"

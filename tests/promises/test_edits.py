@@ -97,3 +97,9 @@ def test_publishing_warns_of_a_delay_beside_a_review(desk, to_review, to_pause, 
     edges = [link("upload", "review", to_review), link("upload", "pause", to_pause)]
     assert desk.warnings(pipeline(*nodes, edges=edges)) == [("delay_beside_review", "pause")] * warns
     assert desk.warnings(pipeline(*nodes)) == []
+
+
+def test_what_only_a_failure_branch_reads_is_not_editable(desk):
+    edges = [link("upload", "review"), link("review", "save"), link("review", "note", when="failure")]
+    run = desk.run(pipeline(review(), save(), compute("note", "{{ review.payload }}"), edges=edges), 9000)
+    assert desk.decide(run, value=90).refusal == (400, "edit_ignored")

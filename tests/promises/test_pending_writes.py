@@ -37,6 +37,8 @@ def test_either_choice_settles_it(desk, choice, committed):
         ],
         [node("keep", "variable", set={"last": "{{ spent.payload.value }}"}, inside="loop"), check("vars.last < 99")],
         [check("loop.payload.outputs | map(attribute='spent.value') | max < 99")],
+        [node("large", "filter", {"source": "{{ loop.payload.outputs }}", "if": "{{ item.spent.value > 50 }}"})],
+        [node("all", "merge"), check("all.payload.outputs[1].spent.value < 50")],
     ],
 )
 def test_a_check_may_get_the_total_by_way_of_other_nodes(desk, users):
@@ -60,6 +62,12 @@ def test_a_value_that_is_written_back_fails_whatever_the_operation(desk):
     [
         [total("latest"), check("not spent.payload.found", inside="loop")],
         [total(), save("{{ spent.payload.value }}", "noted", "loop", "log")],
+        [total(), check("loop.payload.outputs | length == 2")],
+        [
+            total(),
+            compute("line", {"before": "{{ spent.payload.value }}", "amount": 1}, "loop"),
+            check("loop.payload.outputs | sum('line.amount') == 2"),
+        ],
         [total(), check("true", inside="loop", message="{{ spent.payload.value }}")],
         [
             total(),

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from stores.retention import prune_all
 from tests.promises.building import (
     ACTIVE,
     ASK,
@@ -227,3 +228,38 @@ def test_a_call_is_not_made_if_the_write_after_it_would_be_refused(desk, receive
     run = desk.run(pipeline(SPENT, FITS, save(), ASK, node("pay", "http", url=receiver.url), HEADER), 60)
     desk.add("main", "k", 90)
     assert (desk.approve(run)["status"], receiver.requests) == ("failed", [])
+
+
+@pytest.mark.parametrize(
+    "waits", [review("{{ vendor.payload.value.n }}"), node("pause", "delay", seconds="{{ vendor.payload.value.n }}")]
+)
+def test_a_retry_sees_the_master_data_that_a_waiting_node_lacked(desk, commit, waits):
+    run = desk.run(pipeline(VENDOR, waits, commit=commit))
+    assert failure(run)[0] == "expression_error"
+    desk.add("vendors", "k", {"n": 60})
+    assert desk.retry(run)["status"] == "waiting"
+
+
+def test_a_newly_reached_call_does_not_upset_a_header_that_it_cannot_affect(desk, receiver):
+    edges = [link("upload", "spent"), link("spent", "low", {"if": "{{ spent.payload.value > 30 }}"})]
+    edges += [link("spent", "header"), link("header", "review"), link("review", "save")]
+    definition = pipeline(SPENT, node("low", "http", url=receiver.url), HEADER, ASK, save(), edges=edges)
+    for run in [desk.run(definition, 40) for _ in range(2)]:
+        desk.approve(run)
+    assert (desk.values(), desk.values("log"), len(receiver.requests)) == ([40, 40], [1, 1], 1)
+
+
+def test_what_the_runs_own_write_has_pruned_is_no_change(api, desk):
+    desk.add("main", "k", 100)
+    api.request("PUT", "stores/main", {"maxEntriesPerKey": 1})
+    run = desk.run(pipeline(VENDOR, look("left"), save("{{ left.payload.value - 1 }}"), ASK, HEADER))
+    prune_all()
+    desk.add("vendors", "k", "new")
+    assert (desk.approve(run)["status"], desk.values()) == ("completed", [99])
+
+
+def test_publishing_warns_of_a_check_whose_store_another_run_writes(desk):
+    desk.api.publish(pipeline(save(), slug="child"))
+    onward = node("on", "forward", pipeline="child")
+    assert desk.warnings(pipeline(SPENT, FITS, onward)) == [("check_in_other_run", "on")]
+    assert desk.warnings(pipeline(VENDOR, ACTIVE, onward)) == []

@@ -185,3 +185,31 @@ def test_no_pass_writes_on_an_old_input(desk, receiver, monkeypatch, shape):
     run = desk.run(pipeline(SPENT, *before, *each, *body), query="wait=false")
     eventually(lambda: desk.settled(run)["finishedAt"])
     assert (desk.settled(run)["status"], len(desk.values("log"))) == ("failed", 7)
+
+
+def test_only_a_repeat_that_polls_the_same_key_is_checked_by_its_last_pass(desk):
+    for key, state in enumerate(["active", "active", "last"]):
+        desk.add("vendors", str(key), state)
+    each = node("each", "repeat", times=3, until="{{ vendor.payload.value == 'last' }}")
+    body = (
+        look("vendor", "vendors", "each", "{{ each.payload.index }}"),
+        check("vendor.payload.value != 'blocked'", inside="each"),
+    )
+    run = desk.run(pipeline(each, *body, ASK, save()), 1)
+    desk.add("vendors", "0", "blocked")
+    assert (failure(desk.approve(run)), desk.values()) == (("validation_failed", "check", 0), [])
+
+
+@pytest.mark.parametrize("calls", [False, True])
+def test_a_checked_total_over_pages_is_current_even_if_the_passes_wait_or_call(desk, receiver, calls):
+    desk.add("main", "k", 0)
+    pages = node("each", "repeat", store="main", collect="{{ each.payload.item | sum('value') }}")
+    body = (
+        node("call", "http", inside="each", url=receiver.url)
+        if calls
+        else node("pause", "delay", inside="each", seconds=0)
+    )
+    fits = check("each.payload.passes | sum('result') + upload.payload <= 100")
+    runs = [desk.run(pipeline(pages, body, fits, ASK, save()), 60) for _ in range(2)]
+    _, second = (desk.approve(run) for run in runs)
+    assert (failure(second)[0], desk.values()) == ("stale_read" if calls else "validation_failed", [0, 60])

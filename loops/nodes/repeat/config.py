@@ -79,9 +79,21 @@ class RepeatConfig(NodeType):
         return self
 
     def polls(self, node: GraphNode) -> bool:
-        """Whether it repeats until a Store has changed. Then only its last pass's reads are meant to be current."""
-        uses = (use for member in node.with_body() for use in member.flow.uses)
-        return not (self.source or self.store) and any(use.expression is self.until for use in uses)
+        """Whether it asks about the same keys until they change. Then only its last pass's reads need be current."""
+        members = list(node.with_body())
+        readers = [member for member in members if member.action.store_read()]
+        of_the_pass = {name for member in members for name in member.gives}
+        return (
+            not (self.source or self.store)
+            and any(use.expression is self.until for reader in readers for use in reader.flow.reach.uses)
+            and all(of_the_pass.isdisjoint(reader.action.question_reads() or ()) for reader in readers)
+        )
+
+    def keeps_its_pages(self, node: GraphNode) -> bool:
+        """Whether new entries of its Store are no change: its passes act or wait, and no later check needs them all."""
+        members = list(node.with_body())
+        later_uses = (use for member in members for use in member.flow.reach.uses if use.node not in members)
+        return (node.can_act or node.is_barrier) and not any(use.decides for use in later_uses)
 
     def attempts_within(self, outer: Attempts | None) -> Attempts:
         return Attempts(self.retries, self._pause, self.timeout_seconds, outer, self.on_error != "continue")

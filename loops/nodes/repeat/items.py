@@ -76,8 +76,7 @@ def _elements(array: list[Any], size: int | None) -> Items:
 def _pages(config: RepeatConfig, frame: Frame, store_id: int, state: Any) -> Items:
     size, hidden = config.page_size, frame.stores.hidden
     if state is None:
-        # Passes that act cannot be made again for other pages.
-        frame.stores.rely_on_all(store_id, is_snapshot=frame.node.can_act or frame.node.is_barrier)
+        frame.stores.rely_on_all(store_id, is_snapshot=config.keeps_its_pages(frame.node))
         state = paging.lay_out(store_id, size, config.max_iterations, hidden)
     stored, bounds = state
     pretended = [{"key": w.key, "value": w.value} for w in frame.stores.pretended.writes if w.store_id == store_id]

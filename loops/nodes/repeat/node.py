@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import QuerySet
 
 from loops.definitions.graph import GraphNode, Plan
-from loops.engine import stale
+from loops.engine import dry_runs, stale
 from loops.engine.entry import Entry
 from loops.engine.frame import Frame, parse_path, path_text
 from loops.engine.outcome import RUNNING, WAITING, Outcome
@@ -20,6 +20,7 @@ from loops.nodes.repeat.passes import Passes
 from loops.nodes.repeat.rechecking import RecheckedPasses
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.variables import chained_variables, setters
+from stores.reads import Changes
 from stores.values.codec import fingerprint
 from stores.writes import count_written
 
@@ -65,6 +66,9 @@ class Repeat(RepeatConfig):
                 )
                 report.warn("concurrency_ignored", detail, setter.name)
 
+    def names_needed(self, frame: Frame) -> set[str]:
+        return super().names_needed(frame) | dry_runs.writers_of(self.store, frame.plan)
+
     def run(self, frame: Frame) -> Outcome:
         items = find_items(self, frame)
         if _holds_passes(frame):
@@ -88,8 +92,10 @@ class Repeat(RepeatConfig):
         return outcome
 
     def _recheck_passes(self, frame: Frame, earlier: Entry, has_acted: bool) -> Outcome:
-        # Only passes that do nothing but compute are given new pages.
-        takes_new_pages = bool(self.store) and not (frame.node.can_act or frame.node.is_barrier)
+        takes_new_pages = bool(self.store) and not self.keeps_its_pages(frame.node)
+        if takes_new_pages and has_acted:
+            self._refuse_changed_pages(frame, earlier)
+            takes_new_pages = False
         items = find_items(self, frame, None if takes_new_pages else earlier.outcome.state)
         state = items.state or self._called_for(frame)
         if has_acted and self.source and earlier.outcome.state not in (None, state):
@@ -99,6 +105,12 @@ class Repeat(RepeatConfig):
         outcome = RecheckedPasses(Passes(self, frame, items), earlier, rechecks_all).run()
         outcome.state = state
         return outcome
+
+    def _refuse_changed_pages(self, frame: Frame, earlier: Entry) -> None:
+        store_id = frame.plan.store_ids[self.store or ""]
+        changed = Changes(earlier.reads.revisions).since(earlier.reads, frame.run.id)
+        if store_id in earlier.reads.touched_by(changed):
+            raise stale.failure(frame.run, frame.node, frame.path, "would now go through other entries")
 
     def _hold_again(self, frame: Frame, has_acted: bool) -> Outcome:
         """Passes that commit nothing simply run again. Outputs that were sent are not sent again."""

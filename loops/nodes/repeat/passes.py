@@ -94,8 +94,12 @@ class Passes:
                 self._passed_over.add(self.frame.node.name)
             elif collect:
                 summary.result = collect.evaluate(frame.scope)
-            if until:
-                summary.breaks = self.items.is_open if _reads(until, passed_over) else until.holds(frame.scope)
+            if until and _reads(until, passed_over):
+                # How many passes there would be is not known, and so neither is what they add up to.
+                summary.breaks = self.items.is_open
+                self._passed_over.update(name for node in self.frame.node.with_body() for name in node.gives)
+            elif until:
+                summary.breaks = until.holds(frame.scope)
         except ExpressionError as error:
             # After a failure, `until` may read a node that the pass has not reached. It is then not met.
             frame.node, summary.result = self.frame.node, None

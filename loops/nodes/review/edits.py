@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Self
 
-from loops.definitions.flow import overlap
-from loops.definitions.graph import GraphNode, Plan
+from loops.definitions.graph import GraphNode, Plan, overlap
 from loops.expressions.compiler import Path
 from loops.expressions.operators import equal
 from loops.nodes.validation import Validation
@@ -59,7 +58,8 @@ ALL_FIELDS, NO_FIELDS = EditableFields(frozenset({()})), EditableFields(frozense
 def _taken_paths(review: GraphNode, plan: Plan) -> Iterator[Path]:
     if plan.result == review.name:
         yield ()
-    for node in plan.nodes.values():
+    # What only reports a failure does not carry an edit anywhere.
+    for node in (each for each in plan.nodes.values() if review.only_after_failure or not each.only_after_failure):
         if node.action and node.action.reads_predecessors and review.name in node.predecessors:
             yield ()
         # An edit that only a validation reads would pass the check, and leave the unchecked original to be stored.

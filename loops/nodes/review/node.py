@@ -1,4 +1,5 @@
 import uuid
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from django.utils import timezone
@@ -8,7 +9,9 @@ from loops.definitions.branches import run_side_by_side
 from loops.engine.entry import Entry
 from loops.engine.frame import Frame
 from loops.engine.outcome import WAITING, Outcome, RunFailure
+from loops.engine.stale import STALE_READ
 from loops.expressions.compiler import Path
+from loops.expressions.errors import ExpressionError
 from loops.models import Review, Run
 from loops.nodes.base import NodeType
 from loops.nodes.delay import Delay
@@ -57,7 +60,7 @@ class ReviewNode(NodeType):
     def run(self, frame: Frame) -> Outcome:
         value = self.value.evaluate(frame.scope)
         # Once a person has been asked, changed data must not get past them.
-        if self.applies and _last_status(frame.run, frame.node) is None and not self.applies.holds(frame.scope):
+        if self.applies and _last_review(frame.run, frame.node) is None and not self.applies.holds(frame.scope):
             return Outcome(value, _metadata(None))
         return self._ask(frame, value)
 
@@ -73,7 +76,11 @@ class ReviewNode(NodeType):
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         """A correction is always put before a reviewer: `if` speaks of the value that it replaces."""
-        return self._ask(frame, payload)
+        outcome = self._ask(frame, payload)
+        # What `value` gives now shows later which fields a Store has changed.
+        with suppress(ExpressionError):
+            outcome.state = outcome.state and {"id": outcome.state, "computed": self.value.evaluate(frame.scope)}
+        return outcome
 
     def is_final(self, node: "GraphNode", outcome: Outcome) -> bool:
         return bool(outcome.metadata and outcome.metadata.get("reviewId"))
@@ -82,17 +89,26 @@ class ReviewNode(NodeType):
         if not earlier.is_final:
             return None
         assert frame.journal and earlier.outcome.metadata
+        state = earlier.outcome.state
         review = Review.objects.get(pk=earlier.outcome.metadata["reviewId"])
-        # A corrected value does not come from the expression.
-        if review.status != Review.Status.APPROVED or review.node in frame.journal.corrections:
+        has_no_basis = review.node in frame.journal.corrections and not isinstance(state, dict)
+        if review.status != Review.Status.APPROVED or has_no_basis:
             return earlier.outcome
-        return Outcome(refreshed(review, self.value.evaluate(frame.scope), frame), _metadata(review))
+        then = state["computed"] if isinstance(state, dict) else review.original_value
+        return Outcome(refreshed(review, then, self.value.evaluate(frame.scope), frame), _metadata(review), state=state)
 
     def failure_if_skipped(self, run: Run, node: "GraphNode") -> RunFailure | None:
-        if node.only_after_failure or _last_status(run, node) != Review.Status.REJECTED:
-            return None
-        message = f"{node.name} rejected this document, and the run would now go round that review."
-        return RunFailure("review_rejected", message, node.name)
+        last = _last_review(run, node)
+        if last and last.status == Review.Status.REJECTED:
+            message = f"{node.name} rejected this document, and the run would now go round that review."
+            return RunFailure("review_rejected", message, node.name)
+        if last and last.edited and not node.only_after_failure and not _was_corrected_after(last, run):
+            message = (
+                f"A Store has changed, so the run would now go round {node.name}, and drop the reviewer's edits."
+                " Retry it with those edits as a correction."
+            )
+            return RunFailure(STALE_READ, message, node.name)
+        return None
 
     def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
         return [(name, "payload", *place)] if expression is self.value else []
@@ -113,15 +129,15 @@ class ReviewNode(NodeType):
         Review.objects.create(run_id=run.id, node=node, editable=self.editable, **effect)
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
-        review = Review.objects.get(pk=state)
+        review = Review.objects.get(pk=state["id"] if isinstance(state, dict) else state)
         if review.status == Review.Status.APPROVED:
-            return Outcome(review.value, _metadata(review))
+            return Outcome(review.value, _metadata(review), state=state)
         if review.status == Review.Status.REJECTED:
             by, why = f" by {review.decider}" if review.decider else "", f": {review.note}" if review.note else "."
             return frame.failed(
                 "review_rejected", f"Rejected{by}{why}", payload=review.value, metadata=_metadata(review)
             )
-        return Outcome(None, {"reviewId": state}, WAITING, state=state)
+        return Outcome(None, {"reviewId": str(review.id)}, WAITING, state=state)
 
     @classmethod
     def on_cancel(cls, run: Run) -> None:
@@ -129,11 +145,15 @@ class ReviewNode(NodeType):
         pending.update(status=Review.Status.CANCELLED, decided_at=timezone.now())
 
 
-def _last_status(run: Run, node: "GraphNode") -> str | None:
-    """Give the status of the node's newest review, or None if it has never asked."""
-    if run.attempt == 1:
-        return None
-    return run.reviews.filter(node=node.name).order_by("created_at").values_list("status", flat=True).last()
+def _last_review(run: Run, node: "GraphNode") -> Review | None:
+    reviews = run.reviews.filter(node=node.name).defer("original_value", "edited_value", "findings")
+    return reviews.order_by("created_at").last() if run.attempt > 1 else None
+
+
+def _was_corrected_after(review: Review, run: Run) -> bool:
+    """Whether a retry has brought a new correction since. Each retry lists all that are in force."""
+    then, now = run.retries().filter(created_at__lt=review.created_at).last(), run.retries().last()
+    return now is not None and now.corrections != (then.corrections if then else {})
 
 
 def _metadata(review: Review | None) -> dict[str, Any]:

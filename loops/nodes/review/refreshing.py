@@ -1,40 +1,47 @@
 """What becomes of an approved value that holds Store data, when that data changes before the run commits.
 
-The decision stands, and what the run stores or sends stays as it was approved. But checks must see today's data.
+The decision stands, and what the run stores or sends stays as it was approved. Other fields get today's values, so
+that checks see them. Where keeping a field would make a check or a Store untrue, the run fails instead.
 """
 
 from copy import deepcopy
 from functools import cache, partial
 from typing import Any
 
-from loops.definitions.flow import uses_of
-from loops.definitions.graph import GraphNode, Plan, Use
+from loops.definitions.flow import follow_value
+from loops.definitions.graph import GraphNode, Plan, Reach, overlap
 from loops.engine import stale
 from loops.engine.frame import Frame
 from loops.engine.outcome import RunFailure
 from loops.expressions.compiler import Path
 from loops.models import Review
 from loops.nodes.review.edits import changed_paths, field_name
+from loops.nodes.store import StoreNode
 
 
-def refreshed(review: Review, current: Any, frame: Frame) -> Any:
-    """Give the approved value, with the fields that nothing stores or sends as they are in `current`."""
+def refreshed(review: Review, then: Any, now: Any, frame: Frame) -> Any:
+    """Give the approved value as the run goes on with it. The node's `value` gave `then` when it asked."""
     node, plan = frame.node, frame.plan
-    edited = set(changed_paths(review.original_value, review.value))
+    edited = set(changed_paths(then, review.value))
     around_edits = {edit[:end] for edit in edited for end in range(len(edit) + 1)}
-    uses_at = cache(partial(uses_of, plan=plan))
+    # A changed answer can make an earlier review ask after this one.
+    earlier_reviews = frame.run.reviews.filter(node__in=node.ancestors, edited=True)
+    has_unseen_edit = earlier_reviews.filter(decided_at__gt=review.decided_at).exists()
+    reach_of = cache(partial(follow_value, plan=plan))
     # In a list, so that the whole value can be replaced like any of its parts.
     root = [deepcopy(review.value)]
-    for path in changed_paths(review.original_value, current):
+    for path in changed_paths(then, now):
         if path in edited:
             continue
         # All elements of an array go the same ways.
-        uses = uses_at((node.name, "payload", *(part if isinstance(part, str) else 0 for part in path)))
+        field = (node.name, "payload", *(part if isinstance(part, str) else 0 for part in path))
+        reach = reach_of(field)
+        is_acted_on = any(use.acts for use in reach.uses)
         # After a line was added or removed, for example, its place in the approved value is not known.
         is_moved = path in around_edits or any(path[:end] in edited for end in range(len(path)))
-        if not (is_moved or any(use.acts for use in uses)):
-            _copy([current], root, (0, *path))
-        elif any(use.decides or _writes_back(use, node, plan) for use in uses):
+        if not (is_acted_on or is_moved):
+            _copy([now], root, (0, *path))
+        elif reach.decides or (is_acted_on and (has_unseen_edit or _contradicts_a_store(field, reach, plan))):
             message = (
                 f"{stale.cause_for(frame.run, node)} So {field_name(path) or 'the value'} is no longer what was"
                 f" approved in {node.name}. Retry the run to have it reviewed again."
@@ -43,11 +50,23 @@ def refreshed(review: Review, current: Any, frame: Frame) -> Any:
     return root[0]
 
 
-def _writes_back(use: Use, review: GraphNode, plan: Plan) -> bool:
-    """Whether it writes a Store's own data back to it by way of the review, as a new balance does."""
-    written = use.node.action.store_written()
-    readers = (node for node in plan.nodes.values() if written and node.action.store_read() == written)
-    return any(any(each.node is review for each in reader.flow.uses) for reader in readers)
+def _contradicts_a_store(field: Path, reach: Reach, plan: Plan) -> bool:
+    """Whether it would be wrong to store or send this field with the old answers of the reads that feed it."""
+    for reader in (node for node in plan.nodes.values() if node.flow.reach.includes(field)):
+        writers = [node for node in plan.nodes.values() if node.action.store_written() == reader.action.store_read()]
+        # Master data, such as a price: a check has passed the new answer, not the old one.
+        if not writers and reader.flow.reach.decides:
+            return True
+        # The pipeline's own figures change with every booking. They matter only if written back, as a balance is.
+        if any(overlap(path, _place_read(reader, writer)) for writer in writers for path in reach.paths):
+            return True
+    return False
+
+
+def _place_read(reader: GraphNode, writer: GraphNode) -> Path:
+    """Give the part of the writer's value that the reader will look at, down to its first field."""
+    fields = reader.action.field_path[:1] if isinstance(reader.action, StoreNode) else ()
+    return (writer.name, "payload", "value", *(field for field in fields if field.isidentifier()))
 
 
 def _copy(source: Any, target: Any, path: Path) -> None:
