@@ -118,9 +118,7 @@ def test_one_worker_is_enough_for_a_parent_and_its_children_across_a_restart(pro
 def test_a_split_starts_each_part_once_wherever_its_worker_is_killed(processes, point, started):
     publish(define(write(value="{{ upload.payload.index }}", inside=None), slug="part"))
     run = submit(define(SPLIT), [0, 0, 0])
-    # The first commit only saves the steps before the barrier.
-    for each in ("after_commit", point):
-        assert processes.start("worker", LINELOOP_FAULT=f"{each}=KILL").wait(60) == -signal.SIGKILL
+    assert processes.start("worker", LINELOOP_FAULT=f"{point}=KILL").wait(60) == -signal.SIGKILL
     assert run.children.count() == started
     processes.start("worker")
     assert (finished(run).status, sorted(values()), run.children.count()) == ("completed", [0, 1, 2], 3)

@@ -55,7 +55,8 @@ def add_records():
     dry, scan = uploaded(definition, hostile(), dry_run=True), uploaded(definition, blank_pdf())
     batched = uploaded(batched_pipeline(2) | {"slug": "batched"}, hostile((1,)))
     retry(failed, None, {"extract": hostile((1,)) | {"number": MARKUP * 2}})
-    decided, review = (uploaded(reviewed_pipeline(), hostile((1,)), name=MARKUP).reviews.get() for _ in range(2))
+    reviewed = reviewed_pipeline() | {"result": "review"}
+    decided, review = (uploaded(reviewed, hostile((1,)), name=MARKUP).reviews.get() for _ in range(2))
     approve(decided, None, hostile() | {"number": MARKUP * 2}, MARKUP)
     work_off()
     fill((MARKUP, {MARKUP: 1}), (MARKUP, {MARKUP: 2}))

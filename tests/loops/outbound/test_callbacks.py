@@ -232,7 +232,7 @@ def test_a_later_failure_drops_it_only_under_commit_run_and_a_retry_sends_it_onc
 
 def test_commit_run_sends_it_before_a_wait_and_not_again_after_a_retry(receiver, tell):
     nodes = tell(), node("review", "review", value=False), require("{{ review.payload }}", inside=None)
-    waiting = run(define(*nodes, write(value=1, inside=None), commit="run"))
+    waiting = run(define(*nodes, write(value="{{ review.payload }}", inside=None), commit="run"))
     work_off()
     assert (row(waiting).status, len(receiver.requests)) == ("waiting", 1)
     approve(row(waiting).reviews.get(), None)
