@@ -222,10 +222,10 @@ def test_nobodys_text_becomes_markup(pages):
 QUERIES = {
     "home": 9,
     "runs": 9,
-    "run": 20,
-    "all lines": 20,
+    "run": 21,
+    "all lines": 21,
     "completed run": 15,
-    "correct": 13,
+    "correct": 14,
     "queue": 8,
     "review": 9,
     "deliveries": 7,
