@@ -26,6 +26,6 @@ def why_never_correctable(node: GraphNode, plan: Plan) -> str | None:
     if not node.action.is_correctable or node.action.store_written():
         return f"{node.name} is no source of data, so it cannot be corrected; name the node that feeds it."
     store = node.action.store_read()
-    if store and any(other.action and other.action.store_written() == store for other in plan.nodes.values()):
+    if plan.writers_of(store):
         return f"{node.name} cannot be corrected, because the pipeline also writes to {store}: it may guard a budget."
     return None

@@ -140,6 +140,11 @@ class GraphNode:
         return any(node.action.can_act for node in self.with_body())
 
     @property
+    def reads_at_start(self) -> set[str]:
+        """The part of `reads` that it needs before any pass: all but a container's `until` and `collect`."""
+        return {name for expression in self.expressions if not expression.reads_pass for name in expression.names}
+
+    @property
     def uses_variables(self) -> bool:
         return bool(self.variables_set) or any(node.variables_read for node in self.with_body())
 
@@ -181,6 +186,14 @@ class Plan:
     number: int = 0
     # Wraps the log of every walk, so that the editor's trial sees each step. A published plan has none.
     watch: "Callable[[Log], Log] | None" = None
+
+    def graph_of(self, node: GraphNode) -> Graph:
+        """Give the graph that holds the node: its container's body, or the top level."""
+        return node.parent.body if node.parent else self.graph
+
+    def writers_of(self, store: str | None) -> list[GraphNode]:
+        """List the nodes that write to this Store."""
+        return [node for node in self.nodes.values() if store and node.action and node.action.store_written() == store]
 
     def stores_named(self) -> set[str]:
         return {slug for node in self.nodes.values() for slug in node.stores}

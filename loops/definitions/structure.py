@@ -57,7 +57,7 @@ def _place(node: GraphNode, parent_name: str | None, plan: Plan, report: Report)
         report.fault("cycle", f"{node.name} would be inside itself.", node.name)
     elif parent:
         node.parent = parent
-    (node.parent.body if node.parent else plan.graph).nodes.append(node)
+    plan.graph_of(node).nodes.append(node)
 
 
 def _check_standing(node: GraphNode, report: Report) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import Self
 
 from loops.definitions.flow import store_name
-from loops.definitions.graph import Graph, GraphNode, Plan
+from loops.definitions.graph import GraphNode, Plan
 from loops.engine.frame import Frame
 from loops.engine.outcome import FINDINGS, SKIPPED, Error, Outcome, error_at
 from loops.models import Run
@@ -49,9 +49,9 @@ class Unchecked:
         return error_at(UNCHECKED, message, name, path)
 
 
-def writers_of(store: str | None, plan: Plan) -> set[str]:
+def names_of_writers(store: str | None, plan: Plan) -> set[str]:
     """List the names that, if a dry run has passed over one, leave this Store's entries unknown."""
-    writers = {node.name for node in plan.nodes.values() if store and node.action.store_written() == store}
+    writers = {node.name for node in plan.writers_of(store)}
     # Under the Store's own name stand the writes of other runs: a split's parts, or their parent.
     return writers | {store_name(store)} if store else set()
 
@@ -67,11 +67,11 @@ def skip(frame: Frame) -> Outcome:
     return Outcome(status=SKIPPED, passed_over=_leave_unchecked([frame.node], frame) | frame.node.gives)
 
 
-def skip_branches(frame: Frame, graph: Graph) -> set[str]:
+def skip_branches(frame: Frame) -> set[str]:
     """Give the names that stay unknown because the conditions on the running node's edges cannot be decided."""
     node = frame.node
     targets = {*node.otherwise, *(target for _, target in node.branches)}
-    behind = [other for other in graph.nodes if other.name in targets or other.ancestors & targets]
+    behind = [other for other in frame.plan.graph_of(node).nodes if other.name in targets or other.ancestors & targets]
     # A node that another edge leads to may still run. It then takes back what is noted here.
     unknown, cut_off = _leave_unchecked(behind, frame), {node.name}
     for other in behind:

@@ -45,7 +45,7 @@ class Evaluator:
             self.passed_over.difference_update(f"vars.{name}" for name in outcome.variables)
         outcome.passed_over = unknown = self.passed_over.union(outcome.passed_over)
         if outcome.status != FAILED and node.routes_by_any(unknown):
-            unknown |= dry_runs.skip_branches(frame, node.parent.body if node.parent else frame.plan.graph)
+            unknown |= dry_runs.skip_branches(frame)
         return outcome
 
     def note(self, outcome: Outcome) -> None:

@@ -116,7 +116,7 @@ class History:
                 self._outdate_what_follows(entry.node)
 
     def _outdate_what_follows(self, node: GraphNode) -> None:
-        """Plain steps are cheap, so all are evaluated again. Others only if they read what this node gives."""
+        """Mark the later steps. A container, Store read or final step is marked only if it reads this node."""
         changed = _results_of(node)
         for entry in self._ahead.values():
             is_plain = not (entry.node.action.is_container or entry.node.flow.asks_stores or entry.is_final)
@@ -168,7 +168,7 @@ class History:
     def _is_out_of_reach(self, node: GraphNode) -> bool:
         """Whether the steps that are still to come before it can neither change its inputs nor lead round it."""
         walked = {entry.node for entry in self.walked}
-        to_come = (each for each in self._siblings(node)[: node.flow.position] if each not in walked)
+        to_come = (each for each in self.plan.graph_of(node).nodes[: node.flow.position] if each not in walked)
         names = {name for each in to_come for name in _results_of(each)}
         return node in self._sure_to_be_reached() and names.isdisjoint(node.flow.inputs)
 
@@ -177,12 +177,9 @@ class History:
         nodes = {entry.node for entry in self.walked if entry.outcome.status == COMPLETED}
         if self._position:
             nodes.add(self._position)
-            for node in self._siblings(self._position):
+            for node in self.plan.graph_of(self._position).nodes:
                 nodes.update(self.plan.nodes[name] for name in node.on_success if node in nodes)
         return nodes
-
-    def _siblings(self, node: GraphNode) -> list[GraphNode]:
-        return (node.parent.body if node.parent else self.plan.graph).nodes
 
     def _stale(self, entry: Entry, consequence: str) -> RunFailure:
         return stale.failure(self.run, entry.node, parse_path(self.path), consequence)

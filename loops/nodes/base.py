@@ -77,8 +77,7 @@ class NodeType(Settings):
     def names_needed(self, frame: Frame) -> set[str]:
         """List the names without whose values a dry run cannot `run` it."""
         node = frame.node
-        names = {name for expression in node.expressions if not expression.reads_pass for name in expression.names}
-        return names.union(node.predecessors if self.reads_predecessors else ())
+        return node.reads_at_start.union(node.predecessors if self.reads_predecessors else ())
 
     def run_partly(self, frame: Frame) -> Outcome:
         """Do what a dry run can do without the names in `frame.passed_over`."""

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from loops.engine.dry_runs import Unchecked, writers_of
+from loops.engine.dry_runs import Unchecked, names_of_writers
 from loops.engine.frame import Frame
 from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions import paths
@@ -109,14 +109,14 @@ class StoreNode(NodeType):
         others = list(node.parent.body.nodes) if node.parent and node.parent.type == "loop" else []
         if plan.holds_writes and not node.top.only_after_failure:
             others += [n for n in plan.nodes.values() if n.top.flow.position <= node.top.flow.position]
-        return [other for other in others if other.action and other.action.store_written() == self.store]
+        return [writer for writer in plan.writers_of(self.store) if writer in others]
 
     def names_needed(self, frame: Frame) -> set[str]:
         """In a dry run, an answer is also unknown if a write that it would have seen was skipped."""
         names, plan = super().names_needed(frame), frame.plan
         if frame.passed_over and self.mode == "get":
             unseen = [] if self.include_pending else self._pending_writers(frame.node, plan)
-            names |= writers_of(self.store, plan).difference(node.name for node in unseen)
+            names |= names_of_writers(self.store, plan).difference(node.name for node in unseen)
         return names
 
     def error_rules(self) -> list[str]:
@@ -174,9 +174,8 @@ class StoreNode(NodeType):
     def _is_taken(self, frame: Frame, key: str) -> bool:
         """Whether the key has entries. Under `ifExists: fail`, that fails the step."""
         store_id = frame.plan.store_ids[self.store]
-        is_taken = frame.stores.exists(Exists(store_id), key) or (self.store, key) in frame.run.cache.get(
-            _SKIPPED_KEYS, ()
-        )
+        skipped_keys = frame.run.cache.get(_SKIPPED_KEYS, ())
+        is_taken = frame.stores.exists(Exists(store_id), key) or (self.store, key) in skipped_keys
         if is_taken and self.if_exists == "fail":
             origin = _first_writer(store_id, key, frame)
             raise StepFailure("key_exists", f"The key {shorten(key, 200)!r} already exists in {self.store}. {origin}")

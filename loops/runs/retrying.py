@@ -141,8 +141,9 @@ def _unfinished(run: Run, steps: dict[str, Step], plan: Plan) -> set[str]:
     again = steps.keys() - before
     failed = {name for name in before if steps[name].status == FAILED and not plan.nodes[name].recovers}
     # A review whose value has gone stale asks again.
-    if run.error and run.error["code"] == STALE_READ and (name := run.error["node"]) in steps:
-        again |= {name} if isinstance(plan.nodes[name].action, ReviewNode) else set()
+    stale = run.error["node"] if run.error and run.error["code"] == STALE_READ else None
+    if stale in steps and isinstance(plan.nodes[stale].action, ReviewNode):
+        again.add(stale)
     if plan.holds_writes and failed:
         # What was held since the last barrier is gone, and what was read since may be stale.
         order = [node.name for node in plan.graph.nodes if node.name in before]

@@ -28,9 +28,8 @@ def hand_to_passes(passes: Passes, frame: Frame) -> bool:
 def _can_go_on(old: Frame, new: Frame) -> bool:
     """Whether the Repeat has the same items as before, and its shared variables start from the same values."""
     node = old.node
-    settings = {name for expression in node.expressions if not expression.reads_pass for name in expression.names}
     return (
         FINDINGS not in node.flow.inputs
-        and all(old.scope.get(name) == new.scope.get(name) for name in settings - {"run"})
+        and all(old.scope.get(name) == new.scope.get(name) for name in node.reads_at_start - {"run"})
         and all(old.scope["vars"].get(name) == new.scope["vars"].get(name) for name in node.variables_set)
     )

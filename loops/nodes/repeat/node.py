@@ -67,7 +67,7 @@ class Repeat(RepeatConfig):
                 report.warn("concurrency_ignored", detail, setter.name)
 
     def names_needed(self, frame: Frame) -> set[str]:
-        return super().names_needed(frame) | dry_runs.writers_of(self.store, frame.plan)
+        return super().names_needed(frame) | dry_runs.names_of_writers(self.store, frame.plan)
 
     def run(self, frame: Frame) -> Outcome:
         items = find_items(self, frame)

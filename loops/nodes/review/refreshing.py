@@ -53,7 +53,7 @@ def refreshed(review: Review, then: Any, now: Any, frame: Frame) -> Any:
 def _contradicts_a_store(field: Path, reach: Reach, plan: Plan) -> bool:
     """Whether it would be wrong to store or send this field with the old answers of the reads that feed it."""
     for reader in (node for node in plan.nodes.values() if node.flow.reach.includes(field)):
-        writers = [node for node in plan.nodes.values() if node.action.store_written() == reader.action.store_read()]
+        writers = plan.writers_of(reader.action.store_read())
         # Master data, such as a price: a check has passed the new answer, not the old one.
         if not writers and reader.flow.reach.decides:
             return True
