@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-from ingest.cli import main
+from lineloop.cli import main
 
 if __name__ == "__main__":
     main()

@@ -46,10 +46,12 @@ def add_runs(model_run, user):
 
 
 def add_entries():
+    from common.transactions import write_transaction
     from loops.models import Run
-    from stores.locks import lock_stores, write_transaction
+    from stores.buffer import Write
+    from stores.locks import lock_stores
     from stores.models import Store
-    from stores.writes import Origin, Write, commit
+    from stores.writes import Origin, commit
 
     store = Store.objects.get(slug="prices")
     runs = iter(Run.objects.filter(status="completed").values_list("pk", flat=True))
@@ -74,8 +76,8 @@ def median_milliseconds(client, url):
 
 def main():
     harness.set_up()
-    from loops.engine.keeper import keeper
-    from stores.sql import query
+    from common.sql import query
+    from loops.engine.heartbeat import heartbeat
     from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
 
     admin, uploader = staff("admin"), staff("uploader")
@@ -113,7 +115,7 @@ def main():
     for name, (client, url) in pages.items():
         slowest = max(slowest, milliseconds := median_milliseconds(client, url))
         print(f"{name:40} {milliseconds:5.0f} ms")
-    keeper.stop()
+    heartbeat.stop()
     return slowest > LIMIT_MILLISECONDS
 
 

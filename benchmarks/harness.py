@@ -8,13 +8,13 @@ def set_up() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
 
-    from loops.management.base import migrate_if_needed
+    from common.commands import migrate_if_needed
 
     migrate_if_needed()
 
 
 def machine() -> str:
-    from stores.sql import query
+    from common.sql import query
 
     [(postgres,)] = query("SHOW server_version")
     return f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, PostgreSQL {postgres}"

@@ -10,9 +10,9 @@ from django.db import connection
 from django.test.utils import setup_test_environment
 
 from benchmarks import harness
-from loops.engine.keeper import keeper
+from common.sql import query
+from loops.engine.heartbeat import heartbeat
 from loops.models import Run
-from stores.sql import query
 from tests.support.api import Api
 from tests.support.pipelines import define, run
 
@@ -22,7 +22,7 @@ RUNS = 1_000_000
 def main():
     setup_test_environment()
     first, api = run(define()), Api.in_role("viewer")
-    keeper.stop()
+    heartbeat.stop()
     columns = ", ".join(connection.ops.quote_name(each.column) for each in Run._meta.fields if not each.primary_key)
     copies = f"SELECT gen_random_uuid(), {columns} FROM loops_run, generate_series(2, %s) WHERE id = %s"
     query(f"INSERT INTO loops_run (id, {columns}) {copies}", [RUNS, first["id"]])

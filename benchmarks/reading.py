@@ -42,7 +42,7 @@ def table(count):
 def document(case, count):
     from openpyxl import Workbook
 
-    from stores.values.codec import encode
+    from common.values.codec import encode
 
     if case.startswith("XLSX"):
         book, saved = Workbook(write_only=True), io.BytesIO()
@@ -62,7 +62,7 @@ def document(case, count):
 
 def measure(case, count, content):
     set_up()
-    from loops.engine.keeper import keeper
+    from loops.engine.heartbeat import heartbeat
     from loops.runs.starting import see_through
     from tests.support.pipelines import define, node, require, submit
 
@@ -72,7 +72,7 @@ def measure(case, count, content):
     started, cpu = time.perf_counter(), time.process_time()
     run = see_through(submit(definition, content, here=True))
     seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-    keeper.stop()
+    heartbeat.stop()
     assert run.status == "completed", run.error
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return seconds, cpu, peak, machine()

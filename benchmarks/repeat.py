@@ -6,13 +6,13 @@ import time
 
 from benchmarks.harness import machine
 from benchmarks.reading import COLUMNS, document, in_new_process
+from common.sql import query
 from loops.definitions import text
 from loops.definitions.starters import starter
-from loops.engine.keeper import keeper
+from loops.engine.heartbeat import heartbeat
 from loops.engine.memory import settle_collector
 from loops.runs.starting import see_through
 from stores.models import Store
-from stores.sql import query
 from tests.support.pipelines import compute, define, loop, node, require, submit, write
 
 ROWS = 50_000
@@ -23,7 +23,7 @@ def timed(definition, content):
     started = time.perf_counter()
     run = see_through(submit(definition, content, here=True))
     seconds = time.perf_counter() - started
-    keeper.stop()
+    heartbeat.stop()
     assert run.status == "completed", run.error
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return run, seconds, peak

@@ -13,8 +13,8 @@ from pathlib import Path
 import psycopg
 
 from benchmarks import workload
-from stores.sql import query
-from stores.values.codec import decode
+from common.sql import query
+from common.values.codec import decode
 from tests.support.api import Api
 from tests.support.processes import Processes, eventually
 

@@ -27,13 +27,13 @@ from django.db import DatabaseError, connection
 
 from benchmarks.harness import machine
 from benchmarks.service import QuietProcesses
+from common.exceptions import Refusal
+from common.values.codec import encode
 from loops.models import Event, Lease, Review, Run
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
 from loops.runs.reviewing import approve
 from stores.models import Store
-from stores.refusals import Refusal
-from stores.values.codec import encode
 from tests.support.pipelines import define, fill, loop, node, read, require, write
 from tests.support.processes import eventually, family, process_table
 

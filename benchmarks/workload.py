@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from stores.values.codec import encode
+from common.values.codec import encode
 from tests.support.pipelines import compute, define, loop, node, read, write
 
 

@@ -1,1 +1,1 @@
-"""The door: documents, uploads and readers. Also the site around them: settings, keys, serving, the database."""
+"""Documents and how they arrive: uploads, readers, and the nodes that need a document."""

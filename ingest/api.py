@@ -10,13 +10,13 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from common.api.documenting import documented, idempotency_key
+from common.api.files import attachment
+from common.exceptions import Refusal
+from common.values.codec import decode
 from ingest.models import Document
 from ingest.uploads import accept, new_document, wait_for
 from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
-from stores.api.documenting import documented, idempotency_key
-from stores.api.files import attachment
-from stores.refusals import Refusal
-from stores.values.codec import decode
 
 _PARAM = "param."
 _FILE = {"type": "string", "format": "binary"}

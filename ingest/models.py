@@ -9,9 +9,9 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from ingest.access.accounts import is_service_account
-from stores.values.codec import BadJSON, Parsed, parse
-from stores.values.fields import CompressedField, ExactJSONField
+from common.values.codec import BadJSON, Parsed, parse
+from common.values.fields import CompressedField, ExactJSONField
+from lineloop.accounts.accounts import is_service_account
 
 
 def _folded(text: str) -> str:
@@ -71,7 +71,7 @@ class Document(models.Model):
 class SpentKey(models.Model):
     """The Idempotency-Key of a run that retention has deleted. A late repeat must still not store a second time."""
 
-    # See stores.idempotency.
+    # See common.idempotency.
     digest = models.TextField(primary_key=True)
     run = models.UUIDField()
     run_was_reverted = models.BooleanField(db_default=False, default=False)
@@ -84,7 +84,7 @@ class SpentKey(models.Model):
 
 
 class Tally(models.Model):
-    """What deleted runs have added to a counter of /metrics. See ingest.monitoring.tallies."""
+    """What deleted runs have added to a counter of /metrics. See lineloop.monitoring.tallies."""
 
     pk = models.CompositePrimaryKey("pipeline_id", "outcome", "bucket")
     pipeline = models.ForeignKey("loops.Pipeline", models.CASCADE, "+", db_index=False)

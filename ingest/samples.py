@@ -6,11 +6,11 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from common.exceptions import Refusal
 from ingest.models import Document
 from ingest.uploads import document_from
 from loops.editor.samples import Sample
 from loops.models import Pipeline
-from stores.refusals import Refusal
 
 _OFFERED = 10
 

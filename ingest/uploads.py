@@ -10,15 +10,15 @@ from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 from django.db import IntegrityError
 
+from common import idempotency
+from common.exceptions import Conflict, Refusal, TooLarge
+from common.files import read_file
+from common.sql import query
+from common.values.codec import BadJSON, JSONPastLimits, printable, shorten
+from common.values.limits import MEGABYTE
 from ingest.models import Document
-from loops.management.files import read_file
 from loops.models import Pipeline, Run
 from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
-from stores import idempotency
-from stores.refusals import Conflict, Refusal, TooLarge
-from stores.sql import query
-from stores.values.codec import BadJSON, JSONPastLimits, printable, shorten
-from stores.values.limits import MEGABYTE
 
 logger = logging.getLogger(__name__)
 

@@ -1,16 +1,20 @@
-"""The public Python API, which docs/python.md describes. Importing it reads the settings from the environment."""
+"""The Django project, and the public Python API that docs/python.md describes."""
 
-from django.apps import apps
-from django.conf import settings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from ingest.cli import use_settings
+from common.exceptions import Refusal
+from lineloop.cli import set_up_as_library
 
-# Not `django.setup()`, which would replace the importing program's logging.
-if not apps.models_ready:
-    use_settings(as_service=False)
-    apps.populate(settings.INSTALLED_APPS)
-
-from lineloop._calls import publish, run
-from stores.refusals import Refusal
+if TYPE_CHECKING:
+    from lineloop.python_api import publish, run
 
 __all__ = ["Refusal", "publish", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Set Django up when the API is first used. It cannot be done on import: Django imports this package itself."""
+    if name not in __all__:
+        raise AttributeError(f"module 'lineloop' has no attribute {name!r}")
+    set_up_as_library()
+    return getattr(import_module("lineloop.python_api"), name)

@@ -7,3 +7,7 @@ class LoopsConfig(AppConfig):
 
     def ready(self) -> None:
         from loops import jobs  # noqa: F401
+        from loops.contract.registry import register
+        from loops.nodes.builtin import BUILTIN_TYPES
+
+        register(*BUILTIN_TYPES)

@@ -10,10 +10,10 @@ from typing import Any
 
 from django.db.models import F, Func, QuerySet, TextField
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import as_text, encode, shorten
+from common.values.times import timestamp
 from stores.models import Entry
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import as_text, encode, shorten
-from stores.values.times import timestamp
 
 KEY, VALUE, FIELD, EXACT = "key", "value", "value.", "exact"
 ORIGIN = ("createdAt", "run", "itemIndex")

@@ -2,12 +2,15 @@
 
 from typing import Any
 
-from stores import idempotency
-from stores.locks import lock_stores, write_transaction
+from common import idempotency
+from common.exceptions import Conflict, Fault, Refusal
+from common.transactions import write_transaction
+from common.values.codec import as_text, describe, fingerprint
+from stores.buffer import Write
+from stores.keys import InvalidKey, to_key
+from stores.locks import lock_stores
 from stores.models import Import, Store
-from stores.refusals import Conflict, Fault, Refusal
-from stores.values.codec import as_text, describe, fingerprint
-from stores.writes import InvalidKey, Write, commit, to_key
+from stores.writes import commit
 
 _MAX_FAULTS = 100
 

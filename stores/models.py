@@ -1,28 +1,14 @@
-import unicodedata
 from typing import Any
 
-from django.core.validators import MaxValueValidator, MinValueValidator, slug_re
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Max, Min, Q
 
-from stores.values.fields import ExactJSONField
+from common.slugs import MAX_SLUG_LENGTH
+from common.values.fields import ExactJSONField
+from stores.keys import stored_form
 
-MAX_SLUG_LENGTH = 100
-MAX_KEY_LENGTH = 500
 MAX_DAYS = 36_500
-
-
-def is_slug(text: str) -> bool:
-    return len(text) <= MAX_SLUG_LENGTH and bool(slug_re.match(text))
-
-
-def stored_form(key: str) -> str:
-    """Spell a key that is searched for as entries have it: in Unicode NFC, which `to_key` gives every new key.
-
-    An entry from before that rule keeps its spelling if the normal form would be too long for a key.
-    """
-    normalized = unicodedata.normalize("NFC", key)
-    return normalized if len(normalized) <= MAX_KEY_LENGTH else key
 
 
 class Store(models.Model):
@@ -121,7 +107,7 @@ class Batch(models.Model):
 class Import(models.Model):
     """An import that came with an Idempotency-Key."""
 
-    # See stores.idempotency.
+    # See common.idempotency.
     digest = models.TextField(primary_key=True)
     # Of its entries.
     fingerprint = models.TextField()

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from common.sql import query
+from common.values.codec import decode
 from stores.hidden import Hidden
-from stores.sql import query
-from stores.values.codec import decode
 
 _LIVE_ENTRIES = "FROM stores_entry WHERE store_id = %(store)s AND NOT reverted"
 

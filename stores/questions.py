@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from common.sql import query
+from common.values.arithmetic import NUMBER_TYPES, Number, add
+from common.values.codec import decode, encode
 from stores.hidden import Hidden
-from stores.sql import query
-from stores.values.arithmetic import NUMBER_TYPES, Number, add
-from stores.values.codec import decode, encode
 
 MISSING: Any = object()
 _INDEX = re.compile(r"-?[0-9]{1,9}")

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
-from stores.sql import prepared, query
+from common.sql import prepared, query
 
 # Past these sizes a list of keys costs more than it saves, and stands for "any key of the Store".
 _MAX_KEYS_READ = 100_000

@@ -5,9 +5,10 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from stores.locks import lock_stores, write_transaction
+from common.sql import query
+from common.transactions import write_transaction
+from stores.locks import lock_stores
 from stores.models import Store
-from stores.sql import query
 
 # Each transaction is short, because commits to the Store wait for it.
 _CHUNK = 1_000

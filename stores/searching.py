@@ -1,7 +1,8 @@
 """Finding keys by how they start, without reading their other entries."""
 
-from stores.models import Entry, Store, stored_form
-from stores.sql import query
+from common.sql import query
+from stores.keys import stored_form
+from stores.models import Entry, Store
 
 # Each round leaps to the next key in the index, however many entries the last one has.
 _NEWEST_OF_KEYS = """

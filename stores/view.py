@@ -6,11 +6,11 @@ from typing import Any
 
 from django.utils import timezone
 
+from common.values.codec import decode
+from stores.buffer import Write
 from stores.hidden import NOTHING, Hidden
 from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
 from stores.reads import WINDOW_TOLERANCE, Reads, Revision, current_revisions
-from stores.values.codec import decode
-from stores.writes import Write
 
 
 class HeldWrites:

@@ -1,57 +1,30 @@
 """Adding entries, and withdrawing them."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 from uuid import UUID
 
-import msgspec
 from django.db import connection
 from django.db.models import F, Sum
 
-from stores.faults import fault_point
+from common.faults import fault_point
+from common.sql import insertion, prepared, query
+from common.values.codec import encode
+from stores.buffer import Write
 from stores.locks import lock_stores
-from stores.models import MAX_KEY_LENGTH, Batch
-from stores.sql import insertion, prepared, query
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import as_text, describe, encode
+from stores.models import Batch
 
 # A long write shows signs of life between its statements, so recovery can tell it from a frozen one.
 _ROWS_PER_COPY = 5_000
 _BATCHES_PER_INSERT = 500
 
 
-class Write(msgspec.Struct, gc=False):
-    store_id: int
-    key: str
-    value: Any
-    item_index: int | None = None
-    # The node and path that it comes from, if those are not the committing step's.
-    step: tuple[str, str] | None = None
-
-
 class Origin(NamedTuple):
     run: UUID
     node: str
     path: str
-
-
-class InvalidKey(ValueError):
-    pass
-
-
-def to_key(value: Any) -> str:
-    """Turn text or a number into a key. It is in Unicode NFC, so "é" is one key however it was encoded."""
-    if type(value) is not str:
-        if type(value) not in NUMBER_TYPES:
-            raise InvalidKey(f"A key must be text or a number, but this is {describe(value)}.")
-        value = as_text(value)
-    value = unicodedata.normalize("NFC", value)
-    if not 0 < len(value) <= MAX_KEY_LENGTH:
-        raise InvalidKey(f"A key must have 1 to {MAX_KEY_LENGTH} characters, but this has {len(value)}.")
-    return value
 
 
 def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> list[Batch]:

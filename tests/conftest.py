@@ -10,10 +10,10 @@ from django.core.cache import cache
 from django.db import connection, transaction
 from hypothesis import HealthCheck, settings
 
-from ingest.site.outbound import mail_settings
-from loops.engine.keeper import keeper
-from loops.management.base import migrate_if_needed
-from stores.sql import query
+from common.commands import migrate_if_needed
+from common.sql import query
+from lineloop.config.outbound import mail_settings
+from loops.engine.heartbeat import heartbeat
 from tests.support.api import Api
 from tests.support.processes import Processes
 from tests.support.receivers import Mailbox, Receiver
@@ -38,7 +38,7 @@ def database(django_db_setup, django_db_blocker):
     """Real commits, which other threads and processes see. The tables are emptied afterwards."""
     with django_db_blocker.unblock():
         yield
-        keeper.stop()
+        heartbeat.stop()
         connection.close_if_unusable_or_obsolete()
         cache.clear()
         own = [

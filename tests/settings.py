@@ -13,6 +13,6 @@ for name in [name for name in os.environ if name.startswith(("DATABASE_URL", "EM
         del os.environ[name]
 os.environ["LINELOOP_HOME"] = _home
 
-from ingest.site.settings import *  # noqa: E402, F403
+from lineloop.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -42,7 +42,9 @@ def test_it_runs_a_file_and_serves_the_demo(source, processes, tmp_path, folder)
     processes.command = [environment / "bin/lineloop"]
     processes.environment |= {"DATABASE_URL": "", "LINELOOP_HOME": str(folder / "home"), **programs}
     if source is from_wheel:
-        assert files_in(installed / "templates") == files_in(CHECKOUT / "templates")
+        for name in ("templates", "examples"):
+            assert files_in(installed / "lineloop" / name) == files_in(CHECKOUT / name)
+            assert not (installed / name).exists()
 
     done = processes.call("run", CHECKOUT / "examples/invoices.yaml", CHECKOUT / "examples/invoice.json")
     assert (done.returncode, done.stderr) == (0, "")

@@ -7,10 +7,10 @@ import pytest
 from django.core.cache import cache
 from django.db import connection
 
+from common.sql import query
+from common.values.codec import encode
 from loops.models import Run
 from stores.models import Entry
-from stores.sql import query
-from stores.values.codec import encode
 from tests.ingest.readers.invoices import UBL, pdf
 from tests.ingest.readers.support import refusal
 from tests.ingest.readers.test_workbooks import book

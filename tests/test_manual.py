@@ -7,11 +7,11 @@ import sys
 import pytest
 from django.conf import settings
 
+from common.values.codec import decode, encode
+from loops.contract.registry import NODE_TYPES
 from loops.definitions import text
 from loops.expressions.filters import FILTERS
-from loops.nodes.registry import NODE_TYPES
-from stores.values.codec import decode, encode
-from tests.ingest.test_manual import run_examples
+from tests.lineloop.test_manual import run_examples
 from tests.loops.nodes.test_manual import comment
 from tests.support.pipelines import compute, define, failure, fill, loop, node, run, step, values, warnings
 from tests.support.receivers import Reply

@@ -4,8 +4,8 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 import lineloop
+from common.values.codec import encode
 from lineloop.nodes import NodeType, register
-from stores.values.codec import encode
 from tests.support.pipelines import define, loop, values, write
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -1,1 +1,1 @@
-from ingest.admin import documents, imports, keys  # noqa: F401
+from ingest.admin import documents, imports  # noqa: F401

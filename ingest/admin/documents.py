@@ -9,6 +9,10 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern
 
+from common.admin import RecordAdmin, minute, require
+from common.api.files import attachment
+from common.exceptions import Refusal
+from common.values.codec import encode, shorten
 from ingest.admin.previews import page_picture, preview_of
 from ingest.admin.uploading import UploadForm, outcomes
 from ingest.models import Document
@@ -16,10 +20,6 @@ from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.documents import register_documents
 from loops.admin.runs.filters import runs_of
-from stores.admin.pages import RecordAdmin, minute, require
-from stores.api.files import attachment
-from stores.refusals import Refusal
-from stores.values.codec import encode, shorten
 
 _UPLOAD = "loops.upload_to_pipeline"
 _MAX_RUNS = 100

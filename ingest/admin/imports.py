@@ -11,6 +11,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django_htmx.http import HttpResponseClientRedirect
 
+from common.admin import require
+from common.values.codec import fingerprint
 from ingest.imports import read_import
 from ingest.readers.reading import UnreadableDocument
 from ingest.readers.tables.options import TableOptions
@@ -18,11 +20,9 @@ from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.runs.entries import add_origins
 from loops.admin.totals import totals_over
 from loops.runs.wording import entries
-from stores.admin.pages import require
 from stores.admin.stores import StoreAdmin
 from stores.importing import import_entries
 from stores.models import Store
-from stores.values.codec import fingerprint
 
 _PREVIEWED = 10
 

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from threading import Lock
 from typing import Any
 
+from common.values.codec import Parsed, pretty
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.recognition import WORKBOOK_SIGNATURES, is_markup, open_document
@@ -15,7 +16,6 @@ from ingest.readers.tables.options import TableOptions
 from ingest.readers.text import decode
 from loops.admin.sheets.display import page_of
 from loops.admin.sheets.sheet import Sheet
-from stores.values.codec import Parsed, pretty
 
 _MAX_CHARACTERS = 200_000
 _MAX_PAGES = 20

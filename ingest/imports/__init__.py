@@ -8,7 +8,7 @@ from ingest.imports.table import read_import_table
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.options import TableOptions
 from stores.exporting import EXACT, KEY
-from stores.writes import InvalidKey, to_key
+from stores.keys import InvalidKey, to_key
 
 
 class Import(NamedTuple):

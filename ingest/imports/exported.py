@@ -4,14 +4,14 @@ from collections import Counter
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context
 from typing import Any
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import BadJSON, as_text, describe, parse
 from ingest.imports.table import Table, cell_text
 from ingest.readers.reading import Notes, UnreadableDocument, listed
 from loops.expressions.amounts import read_amount
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import Kind, kind_for, may_be_number, read_cell, usual_kind
 from stores.exporting import EXACT, FIELD, KEY, ORIGIN, VALUE, readable
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import BadJSON, as_text, describe, parse
 
 _SPREADSHEET_DIGITS = 15
 

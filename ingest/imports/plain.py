@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
+from common.values.codec import as_text
 from ingest.imports.table import Table, cell_text
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.cells import Cells
 from ingest.readers.tables.options import Column
 from loops.expressions.typed import may_be_number
 from stores.exporting import FIELD, VALUE
-from stores.values.codec import as_text
 
 _LEADING_ZERO = re.compile("0[0-9]")
 _PADDED_DECIMAL = re.compile("0[0-9]+[.,][0-9]+")

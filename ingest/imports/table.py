@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from common.values.codec import as_text
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument, listed
 from ingest.readers.recognition import open_document
@@ -12,7 +13,6 @@ from ingest.readers.tables.headers import names_of, place_headers
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import find_table
 from stores.exporting import EXACT, KEY
-from stores.values.codec import as_text
 
 _GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
 

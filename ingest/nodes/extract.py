@@ -8,11 +8,11 @@ from ingest.readers.reading import Note, Notes, UnreadableDocument, UnreadableTa
 from ingest.readers.recognition import ACCEPTED, read_document
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import COMPLETED, Finding, Outcome, StepFailure
 from loops.engine.entry import Entry
-from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, Finding, Outcome, StepFailure
 from loops.models import Run
-from loops.nodes.base import NodeType
 from loops.nodes.schemas import JSONSchema
 
 

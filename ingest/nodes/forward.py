@@ -3,10 +3,10 @@ from typing import Any
 from pydantic import Field
 
 from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
+from loops.contract.fields import Expression
+from loops.contract.frame import Frame
+from loops.contract.outcome import Outcome
 from loops.models import Run
-from loops.nodes.fields import Expression
 from loops.runs.starting import start
 
 

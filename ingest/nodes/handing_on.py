@@ -6,21 +6,21 @@ from typing import Any
 
 from pydantic import Field
 
+from common.exceptions import Conflict, Refusal
+from common.slugs import is_slug
+from common.values.codec import encode, fingerprint, shorten
+from common.values.limits import MEGABYTE, find_excess
 from ingest.models import Document
 from ingest.uploads import MAX_UPLOAD_BYTES, document_of
-from loops.definitions.graph import GraphNode, Plan
+from loops.contract.fields import Text
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import StepFailure
+from loops.contract.report import Report
 from loops.definitions.publishing import current_version, plan_of
-from loops.definitions.report import Report
-from loops.engine.frame import Frame
-from loops.engine.outcome import StepFailure
 from loops.expressions.values import is_constant
 from loops.models import Run
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Text
-from stores.models import is_slug
-from stores.refusals import Conflict, Refusal
-from stores.values.codec import encode, fingerprint, shorten
-from stores.values.limits import MEGABYTE, find_excess
 
 MAX_DEPTH = 10
 

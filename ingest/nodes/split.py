@@ -4,27 +4,27 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from common.exceptions import Conflict
+from common.values.codec import shorten
 from ingest.models import Document
 from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
+from loops.contract.fields import Source, WholeNumber
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import WAITING, Outcome, StepFailure
 from loops.definitions.flow import store_name
-from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.engine import transitions
 from loops.engine.dry_runs import Unchecked, unknown_stores
-from loops.engine.frame import Frame
-from loops.engine.outcome import WAITING, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
 from loops.engine.throwaway_runs import try_run
 from loops.expressions.sizes import measure
 from loops.models import Run
-from loops.nodes.fields import Source, WholeNumber
 from loops.nodes.items import ItemValue, comparable, for_each
 from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
-from stores.refusals import Conflict
-from stores.values.codec import shorten
+from stores.buffer import Write
 from stores.view import HeldWrites
-from stores.writes import Write
 
 MAX_PARTS = 10_000
 

@@ -1,11 +1,11 @@
 from typing import Any
 
+from common.values.codec import NUL_WARNING, Parsed
 from ingest.uploads import document_of
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 from loops.models import Run
-from loops.nodes.base import NodeType
-from stores.values.codec import NUL_WARNING, Parsed
 
 # Recorded in place of a payload that is the document itself, which is stored already.
 THE_DOCUMENT = "document"

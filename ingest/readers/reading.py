@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from stores.values.codec import shorten
-from stores.values.limits import MEGABYTE
+from common.values.codec import shorten
+from common.values.limits import MEGABYTE
 
 MAX_UNPACKED_BYTES = 250 * MEGABYTE
 MAX_WARNINGS = 100

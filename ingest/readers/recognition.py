@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
+from common.values.codec import BadJSON, Parsed
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.invoices.xml import NoInvoice, parse_xml, read_xml
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
@@ -14,7 +15,6 @@ from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import find_table, read_table
 from ingest.readers.text import decode
 from ingest.readers.xml_tree import read_tree
-from stores.values.codec import BadJSON, Parsed
 
 ACCEPTED = (
     "Extract accepts JSON, JSON Lines, XML, CSV, TSV, XLSX, XLS, XLSB, ODS, HTML tables, UBL and CII invoices,"

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from common.values.limits import MAX_DEPTH
 from ingest.readers.reading import Reading, UnreadableDocument
-from stores.values.limits import MAX_DEPTH
 
 # Each level of elements can become an array and an object.
 _MAX_LEVELS = MAX_DEPTH // 2 - 1

@@ -7,12 +7,12 @@ from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.html import format_html
 
+from common.admin import RecordAdmin, minute, require
+from common.exceptions import Conflict
+from common.values.codec import pretty, shorten
 from loops.admin.runs.filters import runs_of
 from loops.models import Delivery
 from loops.outbound.delivering import resend
-from stores.admin.pages import RecordAdmin, minute, require
-from stores.refusals import Conflict
-from stores.values.codec import pretty, shorten
 
 _RESEND = "loops.resend_delivery"
 _BODY_SHOWN = 20_000

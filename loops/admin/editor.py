@@ -7,13 +7,13 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
+from common.exceptions import Conflict, Refusal
 from loops.editor import drafts
 from loops.editor.actions import Reply, act, whole_number
 from loops.editor.samples import Sample, samples
 from loops.editor.screen import Screen
 from loops.editor.trial import Trial, try_draft
 from loops.models import Draft, Pipeline
-from stores.refusals import Conflict, Refusal
 
 
 def editor_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:

@@ -13,6 +13,9 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
+from common.admin import PagesAdmin, minute
+from common.exceptions import Refusal, sentence
+from common.slugs import MAX_SLUG_LENGTH
 from loops.admin.editor import editor_view
 from loops.admin.pipeline_settings import settings_view
 from loops.admin.versions import publish_view, versions_view
@@ -21,9 +24,6 @@ from loops.definitions.publishing import check, publish
 from loops.definitions.starters import starter, starters
 from loops.editor import drafts
 from loops.models import Pipeline
-from stores.admin.pages import PagesAdmin, minute
-from stores.models import MAX_SLUG_LENGTH
-from stores.refusals import Refusal, sentence
 
 _BLANK = """\
 slug: my-pipeline

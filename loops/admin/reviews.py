@@ -11,6 +11,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from common.admin import RecordAdmin, minute, number_in, require
+from common.exceptions import Refusal
+from common.values.codec import shorten
 from loops.admin.documents import add_filenames
 from loops.admin.sheets.differences import first_differences
 from loops.admin.sheets.forms import SheetForm
@@ -20,9 +23,6 @@ from loops.models import Review
 from loops.nodes.review.edits import NO_FIELDS
 from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, editable_fields, reject
 from loops.runs.wording import place_of
-from stores.admin.pages import RecordAdmin, minute, number_in, require
-from stores.refusals import Refusal
-from stores.values.codec import shorten
 
 _DECIDE = "loops.decide_review"
 _MAX_FINDINGS = 100

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 
+from common.exceptions import Refusal
 from loops.definitions.publishing import check
 from loops.drawing import Mark, draw
 from loops.editor import drafts
@@ -19,7 +20,6 @@ from loops.editor.changes import RENAMED, Change, changes, differs
 from loops.editor.renaming import likely_renames, rename_node
 from loops.editor.screen import plainly
 from loops.models import Pipeline, Version
-from stores.refusals import Refusal
 
 _VERSIONS_A_PAGE = 50
 

@@ -8,11 +8,11 @@ from pydantic import Field
 from rest_framework.exceptions import NotFound
 from rest_framework.response import Response
 
+from common.api.base import Endpoint, Query
+from common.sql import columns, instance, prepared
 from loops.api import shapes
 from loops.models import Pipeline, Run, Step
 from loops.runs.reading import current_steps, describe_run
-from stores.api.base import Endpoint, Query
-from stores.sql import columns, instance, prepared
 
 READ_RUNS = ("loops.view_run", "loops.view_own_run")
 WAIT_SECONDS = 30

@@ -6,13 +6,13 @@ from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from common.api.base import PageQuery
+from common.api.documenting import documented, page_of
+from common.api.files import attachment
 from loops.api import shapes
 from loops.api.base import READ_RUNS, PipelineEndpoint
 from loops.models import Delivery, Download
 from loops.outbound.delivering import describe_attempt, describe_delivery, resend
-from stores.api.base import PageQuery
-from stores.api.documenting import documented, page_of
-from stores.api.files import attachment
 
 
 class DeliveryQuery(PageQuery):

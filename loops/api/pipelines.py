@@ -7,15 +7,15 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from common.api.base import Body, PageQuery
+from common.api.documenting import documented, page_of
+from common.exceptions import Refusal
 from loops.api import shapes
 from loops.api.base import PipelineEndpoint
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.models import Pipeline, Version
-from stores.api.base import Body, PageQuery
-from stores.api.documenting import documented, page_of
 from stores.models import MAX_DAYS
-from stores.refusals import Refusal
 
 
 class SettingsBody(Body):

@@ -6,13 +6,13 @@ from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from common.api.base import PageQuery
+from common.api.documenting import documented, page_of
 from loops.api import shapes
 from loops.api.base import PipelineEndpoint
 from loops.api.runs import NoteBody
 from loops.models import Review
 from loops.runs.reviewing import UNCHANGED, approve, describe_review, reject
-from stores.api.base import PageQuery
-from stores.api.documenting import documented, page_of
 
 _DECISION = {200: shapes.Review, 409: "It is decided already."}
 

@@ -7,6 +7,8 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from common.api.base import Body, PageQuery, Query
+from common.api.documenting import documented, page_of
 from loops.api import shapes
 from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
 from loops.models import Run
@@ -15,8 +17,6 @@ from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
 from loops.runs.starting import finish
-from stores.api.base import Body, PageQuery, Query
-from stores.api.documenting import documented, page_of
 
 
 class RunQuery(PageQuery):

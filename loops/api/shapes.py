@@ -6,8 +6,8 @@ from uuid import UUID
 
 from pydantic import Field
 
-from stores.api.documenting import Shape
-from stores.api.shapes import Fault
+from common.api.documenting import Shape
+from common.api.shapes import Fault
 
 RunStatus = Literal["queued", "running", "waiting", "completed", "failed", "cancelled"]
 StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "skipped", "cancelled"]

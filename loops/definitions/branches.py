@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from loops.definitions.graph import Graph, GraphNode
+from loops.contract.graph import Graph, GraphNode
 
 
 def run_side_by_side(first: GraphNode, second: GraphNode, graph: Graph) -> bool:

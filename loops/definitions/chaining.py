@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from loops.contract.node_type import NodeType
+from loops.contract.registry import NODE_TYPES
 from loops.definitions.shape import NodeShape
-from loops.nodes.base import NodeType
-from loops.nodes.registry import NODE_TYPES
 
 
 def implied_edges(nodes: Iterable[NodeShape]) -> list[dict[str, str]]:

@@ -1,7 +1,7 @@
 """Checks that under `commit: run` every write comes after all the nodes that wait or call out."""
 
-from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.report import Report
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.report import Report
 
 
 def check_commits(plan: Plan, report: Report) -> None:

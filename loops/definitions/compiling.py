@@ -4,18 +4,18 @@ from typing import Any
 
 from pydantic import Field
 
+from common.slugs import is_slug
+from common.values.codec import shorten
+from loops.contract.fields import Compilation, Condition, Settings
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.registry import NODE_TYPES
+from loops.contract.report import Report, suggestion
 from loops.definitions import flow, structure
 from loops.definitions.chaining import implied_edges
 from loops.definitions.commits import check_commits
 from loops.definitions.correctable import check_correctable
-from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.references import check_braces, check_references, visible_from
-from loops.definitions.report import Report, suggestion
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape, Outline, read_leniently
-from loops.nodes.fields import Compilation, Condition, Settings
-from loops.nodes.registry import NODE_TYPES
-from stores.models import is_slug
-from stores.values.codec import shorten
 
 
 class _EdgeCondition(Settings):

@@ -1,8 +1,8 @@
 """Checks a pipeline's `correctable` list: the further nodes whose payload a retry may replace."""
 
-from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.report import Report, suggestion
-from stores.values.codec import shorten
+from common.values.codec import shorten
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.report import Report, suggestion
 
 
 def check_correctable(names: list[str], plan: Plan, report: Report) -> None:

@@ -7,11 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from loops.definitions.graph import Flow, Graph, GraphNode, Plan, Reach, Use, overlap
-from loops.engine.outcome import FINDINGS
+from loops.contract.fields import Expression
+from loops.contract.graph import Flow, Graph, GraphNode, Plan, Reach, Use, overlap
+from loops.contract.outcome import FINDINGS
 from loops.expressions.compiler import Path
 from loops.expressions.values import Lookup
-from loops.nodes.fields import Expression
 
 # A variable that holds itself would make paths grow for ever. A shorter path only stands for more values.
 _MAX_PATH_LENGTH = 8

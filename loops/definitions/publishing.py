@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 from django.contrib.auth.models import User
 from django.db.models.functions import Now
 
+from common.exceptions import Refusal
+from common.transactions import write_transaction
+from common.values.codec import encode
+from loops.contract.graph import Plan
+from loops.contract.report import Report, suggestion
 from loops.definitions.chaining import with_explicit_edges
 from loops.definitions.compiling import compile_definition
-from loops.definitions.graph import Plan
-from loops.definitions.report import Report, suggestion
 from loops.expressions.locales import country_mistaken_for_locale
 from loops.models import Edge, Node, Pipeline, Version
-from stores.locks import write_transaction
 from stores.models import Store
-from stores.refusals import Refusal
-from stores.values.codec import encode
 
 _OPTIONS = ("name", "stores", "locale", "commit", "result", "correctable")
 _DEFAULTS = {"commit": "step", "stores": [], "correctable": [], "config": {}, "when": "success", "recover": False}

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.report import Report, suggestion
+from common.values.codec import shorten
+from loops.contract.fields import Expression
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.report import Report, suggestion
 from loops.expressions.syntax import spills_its_braces
-from loops.nodes.fields import Expression
-from stores.values.codec import shorten
 
 _NODE_KEYS = ("payload", "metadata", "success", "error")
 _UNBRACED = re.compile(r"\{? *(\w+)\.(?:payload|metadata)\b")

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from loops.definitions.report import Report
+from loops.contract.fields import Settings, Slug
+from loops.contract.report import Report
 from loops.expressions.locales import find_locale
-from loops.nodes.fields import Settings, Slug
 
 MAX_NODES = 200
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from stores.refusals import Refusal
-from stores.values.codec import shorten
+from common.exceptions import Refusal
+from common.values.codec import shorten
 
 
 class Starter(NamedTuple):

@@ -3,13 +3,13 @@
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 
-from loops.definitions.graph import Graph, GraphNode, Plan
-from loops.definitions.report import Report, suggestion
+from common.values.codec import shorten
+from loops.contract.graph import Graph, GraphNode, Plan
+from loops.contract.node_type import NodeType
+from loops.contract.registry import NODE_TYPES
+from loops.contract.report import Report, suggestion
 from loops.definitions.shape import EdgeShape, NodeShape
 from loops.expressions.syntax import KEYWORDS
-from loops.nodes.base import NodeType
-from loops.nodes.registry import NODE_TYPES
-from stores.values.codec import shorten
 
 RESERVED = KEYWORDS | {"vars", "run", "item", "secrets", "self", "for", "elif", "endif", "endfor"}
 _MAX_NAME_LENGTH = 100

@@ -9,9 +9,9 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from stores.refusals import Refusal
-from stores.values.codec import BadJSON, decode_text, parse
-from stores.values.limits import MAX_DEPTH, MEGABYTE, find_excess
+from common.exceptions import Refusal
+from common.values.codec import BadJSON, decode_text, parse
+from common.values.limits import MAX_DEPTH, MEGABYTE, find_excess
 
 # YAML is read by pure Python, at about 0.1 MB a second.
 MAX_YAML_BYTES = 1 * MEGABYTE

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.template.defaultfilters import pluralize
 
-from stores.models import is_slug
-from stores.values.codec import as_text
+from common.slugs import is_slug
+from common.values.codec import as_text
 
 _PATH = re.compile(r"\s*\{\{\s*(?:\w+\.)*?(\w+\.payload|\w+)\s*\}\}\s*")
 _HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#{]+)")

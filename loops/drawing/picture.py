@@ -6,12 +6,12 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from loops.contract.node_type import NodeType
+from loops.contract.registry import NODE_TYPES
 from loops.drawing.captions import edge_caption, edge_text, node_caption
 from loops.drawing.icons import icon
 from loops.drawing.layers import Cell, Route, arrange
 from loops.models import Version
-from loops.nodes.base import NodeType
-from loops.nodes.registry import NODE_TYPES
 
 NODE_WIDTH, NODE_HEIGHT = 196, 46
 _PADDING = 16

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 
+from common.exceptions import Refusal
+from common.slugs import MAX_SLUG_LENGTH, is_slug
+from common.values.codec import shorten
 from loops.editor import drafts, edits
 from loops.editor.drafts import Definition
 from loops.editor.entering import ENTRIES, enter_text, find_control
 from loops.editor.forms import form_for
 from loops.editor.renaming import rename_node
 from loops.models import Draft
-from stores.models import MAX_SLUG_LENGTH, is_slug
-from stores.refusals import Refusal
-from stores.values.codec import shorten
 
 Asked = Mapping[str, str]
 

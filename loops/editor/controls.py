@@ -13,12 +13,12 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from common.values.codec import encode, pretty
+from loops.contract.fields import Condition, Expression, Key, Source, Text, WholeNumber
+from loops.contract.node_type import NodeType
+from loops.contract.registry import NODE_TYPES
 from loops.expressions.syntax import has_expression, spills_its_braces
 from loops.expressions.typed import may_be_number
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Condition, Expression, Key, Source, Text, WholeNumber
-from loops.nodes.registry import NODE_TYPES
-from stores.values.codec import encode, pretty
 
 GROUP, LIST, FIELDS, CHOICE, TEXT, NUMBER, JSON = "group", "list", "fields", "choice", "text", "number", "json"
 # What a value that may be anything can be.

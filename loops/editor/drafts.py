@@ -7,14 +7,14 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
+from common.exceptions import Conflict, Refusal
+from common.transactions import write_transaction
+from common.values.codec import encode
+from common.values.limits import MEGABYTE
 from loops.definitions.chaining import with_explicit_edges
 from loops.definitions.publishing import Published, publish
 from loops.editor.changes import differs
 from loops.models import Draft, Pipeline, Version
-from stores.locks import write_transaction
-from stores.refusals import Conflict, Refusal
-from stores.values.codec import encode
-from stores.values.limits import MEGABYTE
 
 Definition = dict[str, Any]
 

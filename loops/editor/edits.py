@@ -3,15 +3,15 @@
 from itertools import count
 from typing import Any, NamedTuple
 
+from common.exceptions import Fault, Refusal
+from common.values.codec import shorten
+from loops.contract.graph import Plan
+from loops.contract.registry import NODE_TYPES
+from loops.contract.report import Report
 from loops.definitions import structure
-from loops.definitions.graph import Plan
-from loops.definitions.report import Report
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape
 from loops.editor.controls import first_config
 from loops.editor.drafts import Definition
-from loops.nodes.registry import NODE_TYPES
-from stores.refusals import Fault, Refusal
-from stores.values.codec import shorten
 
 # Every pipeline has these faults on its way to being finished.
 _UNFINISHED = ("empty_loop", "unreachable_node")

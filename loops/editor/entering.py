@@ -6,6 +6,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
+from common.exceptions import Refusal
+from common.values.codec import BadJSON, parse, shorten
 from loops.editor.controls import (
     ABSENT,
     CHOICE,
@@ -25,8 +27,6 @@ from loops.editor.controls import (
 from loops.expressions.locales import Unreadable
 from loops.expressions.syntax import has_expression
 from loops.expressions.typed import may_be_number, read_cell
-from stores.refusals import Refusal
-from stores.values.codec import BadJSON, parse, shorten
 
 
 def find_control(form: Control, path: str) -> Control:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from loops.contract.fields import Condition
+from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
 from loops.definitions.correctable import why_never_correctable
-from loops.definitions.report import Report
 from loops.definitions.shape import Outline
 from loops.editor.controls import ABSENT, CHOICE, TEXT, Control, node_form, shape
 from loops.editor.drafts import Definition
 from loops.editor.edits import find_edge, find_node, kind_of
 from loops.models import Pipeline
-from loops.nodes.fields import Condition
 from stores.models import Store
 
 _PIPELINE_SETTINGS = {

@@ -6,7 +6,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from loops.definitions.graph import GraphNode, Plan
+from common.templatetags.values import json_line
+from common.values.codec import encode, shorten
+from loops.contract.fields import Source
+from loops.contract.graph import GraphNode, Plan
 from loops.definitions.references import visible_from
 from loops.editor.controls import Control
 from loops.editor.trial import Trial, containers_of
@@ -15,9 +18,6 @@ from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import FILTERS
 from loops.expressions.syntax import has_expression
 from loops.expressions.values import ValueCompiler
-from loops.nodes.fields import Source
-from stores.templatetags.values import json_line
-from stores.values.codec import encode, shorten
 
 _PATHS_PER_NAME, _MAX_STEPS = 150, 5
 _OF_A_PASS = ("payload.item", "payload.index", "payload.isFirst", "payload.isLast", "metadata.itemCount")

@@ -6,10 +6,14 @@ from functools import cached_property
 from inspect import getdoc
 from typing import Any
 
+from common.exceptions import Fault
+from loops.contract.graph import GraphNode
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import SKIPPED, Outcome
+from loops.contract.registry import NODE_TYPES
+from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
-from loops.definitions.graph import GraphNode
 from loops.definitions.publishing import check
-from loops.definitions.report import Report
 from loops.definitions.structure import type_of
 from loops.drawing import Drawing, Mark, draw
 from loops.drawing.captions import edge_text
@@ -21,12 +25,8 @@ from loops.editor.controls import Control
 from loops.editor.edits import EDGE_KINDS, kind_of
 from loops.editor.forms import form_for
 from loops.editor.trial import TRIAL_SECONDS, Trial, containers_of
-from loops.engine.outcome import SKIPPED, Outcome
 from loops.models import Draft
-from loops.nodes.base import NodeType
-from loops.nodes.registry import NODE_TYPES
 from loops.runs.wording import entries, place_in
-from stores.refusals import Fault
 
 
 def about(kind: type[NodeType]) -> str:

@@ -8,20 +8,20 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from common.exceptions import Refusal
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import FAILED, Error, Finding, Interruption, Outcome
+from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
-from loops.definitions.graph import GraphNode, Plan
-from loops.definitions.report import Report
 from loops.editor.drafts import Definition
 from loops.editor.edits import drop_nodes, with_body
 from loops.engine.dry_runs import Unchecked
-from loops.engine.frame import Frame
-from loops.engine.outcome import FAILED, Error, Finding, Interruption, Outcome
 from loops.engine.throwaway_runs import try_run
 from loops.engine.walker import Log
 from loops.expressions.compiler import Scope
 from loops.models import Pipeline, Run
 from stores.models import Store
-from stores.refusals import Refusal
 
 TRIAL_SECONDS = 10
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from stores.values.arithmetic import Number
+from common.values.arithmetic import Number
 
 
 @dataclass(slots=True)

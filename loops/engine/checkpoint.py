@@ -8,17 +8,18 @@ from typing import Any, Self
 from django.db.models import Model
 from django.utils import timezone
 
-from loops.definitions.graph import Plan
+from common.faults import fault_point
+from common.sql import Statement, insertion, query, together
+from common.transactions import write_transaction
+from loops.contract.graph import Plan
+from loops.contract.outcome import Outcome
 from loops.engine import fence, records
 from loops.engine.entry import Entry
 from loops.engine.leases import attempt_tag
-from loops.engine.outcome import Outcome
 from loops.engine.own_writes import OwnWrites
 from loops.models import Pass, Run, Step
 from stores import writes
-from stores.faults import fault_point
-from stores.locks import lock_stores, write_transaction
-from stores.sql import Statement, insertion, query, together
+from stores.locks import lock_stores
 
 Update = Callable[[], object]
 

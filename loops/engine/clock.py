@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from stores.sql import query
+from common.sql import query
 
 
 def now() -> datetime:

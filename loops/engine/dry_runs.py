@@ -6,10 +6,10 @@ Such a node is skipped. If it has a rule that could have failed the run, the dry
 from collections.abc import Collection, Iterable
 from typing import Self
 
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import FINDINGS, SKIPPED, Error, Outcome, error_at
 from loops.definitions.flow import store_name
-from loops.definitions.graph import GraphNode, Plan
-from loops.engine.frame import Frame
-from loops.engine.outcome import FINDINGS, SKIPPED, Error, Outcome, error_at
 from loops.models import Run
 
 UNCHECKED = "unchecked"

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import msgspec
 
-from loops.definitions.graph import GraphNode
-from loops.engine.outcome import FAILED, WAITING, Outcome
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import FAILED, WAITING, Outcome
 from stores.reads import Reads
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from loops.definitions.graph import GraphNode
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import COMPLETED, FAILED, Outcome
 from loops.engine import dry_runs, rewrites
-from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, FAILED, Outcome
 from loops.engine.walker import attempt
 
 MAX_HELD_WRITES = 100_000

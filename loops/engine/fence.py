@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from loops.engine.outcome import Interruption
+from common.sql import prepared
+from common.values.codec import encode
+from loops.contract.outcome import Interruption
 from loops.models import Run
-from stores.sql import prepared
-from stores.values.codec import encode
 
 _OWNED = "id = %s AND attempt = %s AND status = 'running'"
 

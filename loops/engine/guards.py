@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from loops.definitions.graph import GraphNode
+from loops.contract.graph import GraphNode
 from loops.engine import stale
 from loops.engine.entry import Entry
 from loops.engine.history import History

@@ -9,17 +9,17 @@ from functools import partial
 
 from django.utils import timezone
 
+from common.values.codec import fingerprint
+from loops.contract.frame import Frame, parse_path
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import COMPLETED, FINDINGS, PENDING, RUNNING, WAITING, Outcome, RunFailure
 from loops.definitions.flow import store_name
-from loops.definitions.graph import GraphNode, Plan
 from loops.engine import records, stale
 from loops.engine.checkpoint import Update
 from loops.engine.entry import Entry
-from loops.engine.frame import Frame, parse_path
-from loops.engine.outcome import COMPLETED, FINDINGS, PENDING, RUNNING, WAITING, Outcome, RunFailure
 from loops.engine.own_writes import OwnWrites, hide_steps
 from loops.models import Run, Step
 from stores.hidden import NOTHING, Hidden
-from stores.values.codec import fingerprint
 
 
 class History:

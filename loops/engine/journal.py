@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 
 from django.utils import timezone
 
-from loops.definitions.graph import Graph, GraphNode, Plan
+from loops.contract.frame import Frame
+from loops.contract.graph import Graph, GraphNode, Plan
+from loops.contract.outcome import FAILED, RUNNING, WAITING, Interruption, Outcome, RunFailure
 from loops.engine import records, rewrites
 from loops.engine.checkpoint import Committer, Update
 from loops.engine.entry import Entry
 from loops.engine.evaluator import Evaluator
-from loops.engine.frame import Frame
 from loops.engine.guards import guards_of, mark_stale
 from loops.engine.history import History
-from loops.engine.outcome import FAILED, RUNNING, WAITING, Interruption, Outcome, RunFailure
 from loops.engine.walker import Waiting, attempt, walk
 from loops.models import Run, Step
 from stores.hidden import NOTHING

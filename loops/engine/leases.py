@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from stores.sql import Statement, query
+from common.sql import Statement, query
 
 ATTEMPT_TAG = "lineloop run"
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, Self
 from uuid import UUID
 
-from loops.definitions.graph import GraphNode
+from loops.contract.graph import GraphNode
 from loops.engine.entry import Entry
 from loops.models import Run
 from stores.hidden import Hidden, Stretch

@@ -20,8 +20,8 @@ from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
 from psycopg import AsyncConnection
 
-from stores.sql import query
-from stores.values.codec import decode
+from common.sql import query
+from common.values.codec import decode
 
 logger = logging.getLogger(__name__)
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from loops.definitions.graph import GraphNode
+from common.values.codec import decode, encode
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import Outcome
 from loops.engine.entry import Entry
-from loops.engine.outcome import Outcome
 from loops.models import Run, Step
 from stores.reads import Reads
-from stores.values.codec import decode, encode
 
 
 def pack(outcome: Outcome, **more: Any) -> bytes:

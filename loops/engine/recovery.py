@@ -3,11 +3,11 @@
 import logging
 from uuid import UUID
 
+from common.sql import query
+from common.transactions import WRITER_TAG, write_transaction
+from loops.contract.outcome import Error, error_of_the_run
 from loops.engine import leases, queue, transitions
-from loops.engine.outcome import Error, error_of_the_run
 from loops.models import Event, Run
-from stores.locks import WRITER_TAG, write_transaction
-from stores.sql import query
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from loops.definitions.graph import GraphNode, Plan
-from loops.engine.frame import Frame, path_text
-from loops.engine.outcome import COMPLETED, FAILED, Outcome
+from loops.contract.frame import Frame, path_text
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import COMPLETED, FAILED, Outcome
 from loops.models import Run, Step
 from stores.writes import count_written, steps_that_wrote
 

@@ -14,19 +14,19 @@ from django.db import close_old_connections
 from django.urls import reverse
 from django.utils import timezone
 
-from loops.definitions.graph import Graph, Plan
+from common.faults import fault_point
+from common.values.times import timestamp
+from loops.contract.frame import Findings, Frame, entry
+from loops.contract.graph import Graph, Plan
+from loops.contract.outcome import COMPLETED, FAILED, WAITING, Error, Outcome, RunFailure, error_of_the_run
 from loops.definitions.publishing import plan_of
 from loops.engine import leases, queue, records, transitions
 from loops.engine.checkpoint import Committer
 from loops.engine.dry_runs import Unchecked
 from loops.engine.fence import Superseded
-from loops.engine.frame import Findings, Frame, entry
+from loops.engine.heartbeat import heartbeat
 from loops.engine.journal import Journal, NewFrame
-from loops.engine.keeper import keeper
-from loops.engine.outcome import COMPLETED, FAILED, WAITING, Error, Outcome, RunFailure, error_of_the_run
 from loops.models import Run, Step
-from stores.faults import fault_point
-from stores.values.times import timestamp
 from stores.view import StoreView
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def _waits_for_children(run_id: UUID) -> bool:
 def execute(run: Run) -> bool:
     """Runs a claimed run. False means that this attempt was lost: `run` is stale, and recovery sees to the rest."""
     try:
-        with keeper.keeping(run):
+        with heartbeat.keeping(run):
             _walk(run)
     except Superseded:
         logger.info("Run %s was cancelled or taken over; attempt %s stops", run.id, run.attempt)
@@ -97,7 +97,7 @@ def execute_in_background(run: Run) -> Future[bool]:
         return execute(run)
 
     # The lease must not lapse while the run waits for a free thread.
-    keeper.keep(run)
+    heartbeat.keep(run)
     return _beside_requests.submit(work)
 
 

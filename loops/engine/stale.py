@@ -2,14 +2,14 @@
 
 from unicodedata import normalize
 
-from loops.definitions.graph import GraphNode, Plan
+from common.values.codec import encode, shorten
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import FAILED, Error, Outcome, RunFailure
 from loops.engine.entry import Entry
-from loops.engine.frame import Frame
-from loops.engine.outcome import FAILED, Error, Outcome, RunFailure
 from loops.engine.walker import attempt
 from loops.models import Run
 from stores.reads import Keys
-from stores.values.codec import encode, shorten
 
 STALE_READ = "stale_read"
 _CAUSES = "stale reads"

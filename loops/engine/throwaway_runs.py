@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from loops.definitions.graph import Plan
+from common.values.codec import decode
+from loops.contract.graph import Plan
+from loops.contract.outcome import Error, Finding
 from loops.engine.dry_runs import unknown_stores
 from loops.engine.journal import Journal
-from loops.engine.outcome import Error, Finding
 from loops.engine.runner import top_frame
 from loops.models import Run
-from stores.values.codec import decode
 from stores.view import HeldWrites
 
 

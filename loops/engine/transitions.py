@@ -3,11 +3,11 @@
 from datetime import datetime
 from uuid import UUID
 
+from common.sql import prepared
+from common.values.codec import encode
+from loops.contract.outcome import Error
 from loops.engine import queue
-from loops.engine.outcome import Error
 from loops.models import Node, Run
-from stores.sql import prepared
-from stores.values.codec import encode
 
 ADVANCE_JOB, WAKE_JOB = "advance_run", "wake_run"
 # From here on a run may be what kills its workers. Such runs go one at a time, so that it takes no others with it.

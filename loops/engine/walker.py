@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeVar
 
 from django.db import Error as DatabaseError
 
-from loops.definitions.graph import Graph, GraphNode
-from loops.engine.frame import Frame, entry
-from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, WAITING, Interruption, Outcome, StepFailure
+from loops.contract.frame import Frame, entry
+from loops.contract.graph import Graph, GraphNode
+from loops.contract.outcome import COMPLETED, FAILED, SKIPPED, WAITING, Interruption, Outcome, StepFailure
 from loops.expressions.errors import ExpressionError
 
 logger = logging.getLogger(__name__)

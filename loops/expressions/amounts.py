@@ -9,10 +9,10 @@ from functools import cache, lru_cache
 
 from babel.numbers import get_decimal_symbol, list_currencies
 
+from common.values.arithmetic import negate
+from common.values.codec import shorten
+from common.values.limits import MAX_DIGITS, find_excess
 from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale, find_locale
-from stores.values.arithmetic import negate
-from stores.values.codec import shorten
-from stores.values.limits import MAX_DIGITS, find_excess
 
 _LOCAL_CURRENCIES = "euro euros kr dkr nkr skr zł zl kč ft lei лв грн fr sfr rs rp rm r tl kn din 円 元 원"
 _SCALES = "K T TSD L CR M MM MN MLN MIO MD MRD MLD MIL B BIL BN G"

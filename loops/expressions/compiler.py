@@ -8,15 +8,15 @@ from typing import Any
 
 from jinja2 import nodes
 
+from common.values.arithmetic import negate
+from common.values.codec import as_text, describe
+from common.values.limits import MAX_VALUE_BYTES
 from loops.expressions import calls, paths
 from loops.expressions.errors import BadExpression, ExpressionError
 from loops.expressions.operators import CALCULATIONS, COMPARISONS, require_integer, require_number
 from loops.expressions.predicates import PRESENCE
 from loops.expressions.sizes import check_size, join_text, measure
 from stores.questions import MISSING
-from stores.values.arithmetic import negate
-from stores.values.codec import as_text, describe
-from stores.values.limits import MAX_VALUE_BYTES
 
 Scope = dict[str, Any]
 Evaluate = Callable[[Scope], Any]

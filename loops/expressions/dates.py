@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
 
+from common.values.codec import shorten
 from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale, find_locale
-from stores.values.codec import shorten
 
 _ORDERS = ("dmy", "mdy", "ymd")
 _LANGUAGES = ("en", "de", "de_AT", "fr", "es", "it", "nl", "pt", "sv", "da", "nb", "pl", "ro")

@@ -5,7 +5,7 @@ from functools import lru_cache
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
 
-from stores.values.codec import shorten
+from common.values.codec import shorten
 
 
 class Unreadable(ValueError):

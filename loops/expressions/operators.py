@@ -5,12 +5,12 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from common.values import arithmetic
+from common.values.arithmetic import NUMBER_TYPES, Number
+from common.values.codec import describe
+from common.values.limits import MAX_DIGITS
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
-from stores.values import arithmetic
-from stores.values.arithmetic import NUMBER_TYPES, Number
-from stores.values.codec import describe
-from stores.values.limits import MAX_DIGITS
 
 Binary = Callable[[Any, Any], Any]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from common.values.codec import as_text, describe, shorten
 from loops.expressions.errors import ExpressionError
 from stores.questions import MISSING
-from stores.values.codec import as_text, describe, shorten
 
 _KEYS_SHOWN = 30
 _INDEX = re.compile(r"0|-?[1-9][0-9]{0,8}")

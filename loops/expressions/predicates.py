@@ -8,11 +8,11 @@ from typing import Any
 from email_validator import EmailNotValidError, validate_email
 from stdnum import iban, vatin
 
+from common.values.arithmetic import NUMBER_TYPES, absolute, multiply, subtract
+from common.values.codec import describe
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import COMPARISONS, require_number
 from stores.questions import MISSING
-from stores.values.arithmetic import NUMBER_TYPES, absolute, multiply, subtract
-from stores.values.codec import describe
 
 _PERCENTAGE = re.compile(r" *([0-9]{1,20}(?:\.[0-9]{1,20})?) *% *")
 _LONGEST_IDENTIFIER = 320

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from common.values.codec import as_text, encode
+from common.values.limits import MAX_DEPTH, MAX_VALUE_BYTES, MEGABYTE, is_deeper_than
 from loops.expressions.errors import ExpressionError, NullInKey
-from stores.values.codec import as_text, encode
-from stores.values.limits import MAX_DEPTH, MAX_VALUE_BYTES, MEGABYTE, is_deeper_than
 
 # A document at the depth limit can still be wrapped in other values.
 _MAX_COMPUTED_DEPTH = 2 * MAX_DEPTH

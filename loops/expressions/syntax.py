@@ -8,8 +8,8 @@ from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.lexer import Token, TokenStream
 from jinja2.parser import Parser
 
+from common.values.limits import find_excess
 from loops.expressions.errors import BadExpression
-from stores.values.limits import find_excess
 
 MAX_EXPRESSION_LENGTH = 4_000
 KEYWORDS = frozenset(

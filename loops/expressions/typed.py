@@ -5,9 +5,9 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any, Literal
 
+from common.values.arithmetic import Number
 from loops.expressions.amounts import decimal_mark_of_locale, group_marks_of_locale, read_amount
 from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale
-from stores.values.arithmetic import Number
 
 # Empty where nothing says which it is.
 Kind = Literal["number", "text", "boolean", ""]

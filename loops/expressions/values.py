@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
+from common.values.arithmetic import explain
+from common.values.codec import shorten
 from loops.expressions import syntax
 from loops.expressions.compiler import Compiler, Evaluate, Path, Reference, Scope, array_of, constant, object_of
 from loops.expressions.errors import BadExpression, ExpressionError
 from loops.expressions.locales import Unreadable
-from stores.values.arithmetic import explain
-from stores.values.codec import shorten
 
 
 class Lookup(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import reduce
 
+from common.values.arithmetic import Number, absolute, add, divide, multiply, round_half_up, subtract
 from loops.invoices.problems import Invoice, Line
-from stores.values.arithmetic import Number, absolute, add, divide, multiply, round_half_up, subtract
 
 CENT = Decimal("0.01")
 

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 from babel.numbers import get_currency_precision
 
+from common.values.arithmetic import Number, multiply, subtract
+from common.values.codec import as_text
 from loops.invoices.figures import CENT, distance, priced_amount, sum_of_lines
 from loops.invoices.problems import Invoice, Line, Problem, name_line
-from stores.values.arithmetic import Number, multiply, subtract
-from stores.values.codec import as_text
 
 _MAX_SUSPECTS = 3
 

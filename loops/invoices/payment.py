@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from stdnum import iban
 
+from common.values.arithmetic import negate
+from common.values.codec import as_text, shorten
 from loops.invoices.figures import CENT, add_up, distance
 from loops.invoices.problems import Invoice, Problem
-from stores.values.arithmetic import negate
-from stores.values.codec import as_text, shorten
 
 # The document types of UNTDID 1001 that replace an earlier invoice.
 _CORRECTING_CODES = frozenset(["384", "471", "472", "473"])

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from stores.values.codec import as_text, shorten
+from common.values.codec import as_text, shorten
 
 Invoice = dict[str, Any]
 Line = dict[str, Any]

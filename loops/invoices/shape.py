@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Any, NamedTuple
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import describe
 from loops.invoices.problems import Problem
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import describe
 
 
 class _Type(NamedTuple):

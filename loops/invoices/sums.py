@@ -6,12 +6,12 @@ A figure that is not stated is worked out from the others where possible, and ot
 from collections.abc import Iterator
 from decimal import Decimal
 
+from common.values.arithmetic import Number, absolute, add, divide, multiply, remainder, subtract
+from common.values.codec import as_text
 from loops.invoices import figures
 from loops.invoices.figures import add_up, distance
 from loops.invoices.lines import blame_line
 from loops.invoices.problems import Invoice, Problem
-from stores.values.arithmetic import Number, absolute, add, divide, multiply, remainder, subtract
-from stores.values.codec import as_text
 
 # EN 16931 lets the base and the tax of a rate be off by one unit of the currency (BR-S-08, BR-CO-17).
 _ONE_UNIT = Decimal(1)

@@ -1,8 +1,8 @@
 from django.conf import settings
 from django.db import models
 
+from common.values.fields import ExactJSONField
 from loops.models.pipelines import Pipeline, Version
-from stores.values.fields import ExactJSONField
 
 
 class Draft(models.Model):

@@ -6,8 +6,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from common.values.fields import CompressedField, ExactJSONField
 from loops.models.runs import Run
-from stores.values.fields import CompressedField, ExactJSONField
 
 
 class Delivery(models.Model):

@@ -4,9 +4,10 @@ from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from stores.models import MAX_DAYS, MAX_SLUG_LENGTH
-from stores.refusals import Conflict
-from stores.values.fields import ExactJSONField
+from common.exceptions import Conflict
+from common.slugs import MAX_SLUG_LENGTH
+from common.values.fields import ExactJSONField
+from stores.models import MAX_DAYS
 
 
 class Pipeline(models.Model):

@@ -5,8 +5,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from common.values.fields import ExactJSONField
 from loops.models.runs import Run
-from stores.values.fields import ExactJSONField
 
 
 class Review(models.Model):

@@ -7,8 +7,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from common.values.fields import CompressedField, ExactJSONField
 from loops.models.pipelines import Pipeline, Version
-from stores.values.fields import CompressedField, ExactJSONField
 
 
 class Run(models.Model):

@@ -5,19 +5,19 @@ from django.utils import timezone
 from pydantic import Field
 from standardwebhooks import Webhook
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
+from loops.contract.fields import Expression
+from loops.contract.frame import Frame
+from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Scope
 from loops.models import Delivery
-from loops.nodes.fields import Expression
 from loops.outbound.client import send
 from loops.outbound.outbox import Sender
 from loops.outbound.requests import Caller
 from loops.outbound.urls import without_query
 
 if TYPE_CHECKING:
-    from loops.definitions.graph import GraphNode, Plan
-    from loops.definitions.report import Report
+    from loops.contract.graph import GraphNode, Plan
+    from loops.contract.report import Report
 
 TIMEOUT_SECONDS = 20
 # Of the answer, only enough to quote in an error is read.

@@ -1,6 +1,6 @@
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
-from loops.nodes.base import NodeType
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 
 
 class Catch(NodeType):

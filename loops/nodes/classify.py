@@ -1,9 +1,9 @@
 from pydantic import Field
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Condition, Settings, Text
+from loops.contract.fields import Condition, Settings, Text
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 
 
 class Class(Settings):

@@ -3,15 +3,15 @@ from typing import Any
 
 from pydantic import Field
 
+from common.values.codec import describe
+from common.values.times import timestamp
+from loops.contract.fields import Checked
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import WAITING, Outcome
 from loops.engine import clock
-from loops.engine.frame import Frame
-from loops.engine.outcome import WAITING, Outcome
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import require_number
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Checked
-from stores.values.codec import describe
-from stores.values.times import timestamp
 
 _MAX_YEARS = 10
 MAX_SECONDS = _MAX_YEARS * 366 * 24 * 3600

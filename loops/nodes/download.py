@@ -7,13 +7,13 @@ from typing import Any, Literal
 from django.urls import reverse
 from pydantic import Field
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, StepFailure
+from common.values.cells import DoesNotFit, csv_chunks, workbook
+from common.values.codec import describe, encode, printable
+from loops.contract.fields import Expression, Text
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome, StepFailure
 from loops.models import Download, Run
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression, Text
-from stores.values.cells import DoesNotFit, csv_chunks, workbook
-from stores.values.codec import describe, encode, printable
 
 MEDIA_TYPES = {
     "json": "application/json",

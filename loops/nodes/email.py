@@ -9,20 +9,20 @@ from django.core.validators import validate_email
 from django.template.loader import render_to_string
 from pydantic import Field
 
+from common.values.codec import describe, printable, shorten
+from loops.contract.fields import Expression, Text
+from loops.contract.frame import Frame
+from loops.contract.outcome import Outcome, StepFailure
 from loops.definitions.references import visible_from
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions.values import is_constant
 from loops.models import Delivery, Download
 from loops.nodes.download import DownloadNode
-from loops.nodes.fields import Expression, Text
 from loops.outbound.mail import NOT_CONFIGURED, send_mail
 from loops.outbound.outbox import Sender
-from stores.values.codec import describe, printable, shorten
 
 if TYPE_CHECKING:
-    from loops.definitions.graph import GraphNode, Plan
-    from loops.definitions.report import Report
+    from loops.contract.graph import GraphNode, Plan
+    from loops.contract.report import Report
 
 MAX_RECIPIENTS = 50
 _MAX_SUBJECT_LENGTH = 200

@@ -2,10 +2,10 @@ from itertools import compress
 
 from pydantic import Field
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Source
+from loops.contract.fields import Source
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 from loops.nodes.items import ItemCondition, for_each
 
 

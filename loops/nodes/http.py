@@ -5,18 +5,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from common.faults import fault_point
+from common.values.arithmetic import Number
+from common.values.codec import BadJSON
+from common.values.times import timestamp
+from loops.contract.fields import Expression, number_up_to
+from loops.contract.frame import Frame
+from loops.contract.outcome import WAITING, Outcome
 from loops.engine import clock, fence
-from loops.engine.frame import Frame
-from loops.engine.outcome import WAITING, Outcome
 from loops.engine.turns import aside
-from loops.nodes.fields import Expression, number_up_to
 from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Caller, Request
-from stores.faults import fault_point
-from stores.values.arithmetic import Number
-from stores.values.codec import BadJSON
-from stores.values.times import timestamp
 
 MAX_TIMEOUT_SECONDS = 300
 FIRST_PAUSE_SECONDS = 0.5

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from loops.contract.fields import Condition, Expression
 from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import identity
-from loops.nodes.fields import Condition, Expression
 
 Result = TypeVar("Result")
 

@@ -2,11 +2,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, StepFailure
+from common.values.codec import kind_of, shorten
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome, StepFailure
 from loops.expressions.sizes import measure
-from loops.nodes.base import NodeType
-from stores.values.codec import kind_of, shorten
 
 _MAX_FINDINGS = 100
 

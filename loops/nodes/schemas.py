@@ -7,7 +7,7 @@ from typing import Any, Self
 import jsonschema_rs
 from pydantic_core import CoreSchema, core_schema
 
-from stores.values.codec import describe, shorten
+from common.values.codec import describe, shorten
 
 _MAX_VIOLATIONS = 1_000
 _SHOWN_AS = "\0"

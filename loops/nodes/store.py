@@ -3,24 +3,24 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from common.values.arithmetic import divide, explain
+from common.values.codec import describe, shorten
+from loops.contract.fields import Expression, FieldPath, Key, Slug, WholeNumber
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome, StepFailure
 from loops.engine.dry_runs import Unchecked, names_of_writers
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, StepFailure
 from loops.expressions import paths
 from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression, FieldPath, Key, Slug, WholeNumber
+from stores.buffer import Write
 from stores.models import MAX_DAYS, Entry, Store
 from stores.questions import MISSING, Exists, Newest, Question, Statistics, Tally, follow
-from stores.values.arithmetic import divide, explain
-from stores.values.codec import describe, shorten
-from stores.writes import Write
 
 if TYPE_CHECKING:
-    from loops.definitions.graph import GraphNode, Plan
-    from loops.definitions.report import Report
+    from loops.contract.graph import GraphNode, Plan
+    from loops.contract.report import Report
 
 _ONLY_FOR = {
     "set": ("value", "if_exists", "fail_on_null"),

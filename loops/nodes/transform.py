@@ -1,10 +1,10 @@
 from pydantic import Field
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
+from loops.contract.fields import Expression
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Path
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression
 
 
 class Transform(NodeType):

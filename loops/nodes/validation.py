@@ -3,15 +3,15 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from common.values.codec import as_text, shorten
+from loops.contract.fields import Condition, Expression, Settings, Text
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import COMPLETED, FINDINGS, SKIPPED, Finding, Outcome
 from loops.engine.dry_runs import Unchecked
-from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, FINDINGS, SKIPPED, Finding, Outcome
 from loops.expressions.errors import ExpressionError
 from loops.invoices.check import check_invoice
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Condition, Expression, Settings, Text
 from loops.nodes.schemas import JSONSchema
-from stores.values.codec import as_text, shorten
 
 Severity = Literal["error", "warning"]
 

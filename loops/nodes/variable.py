@@ -2,14 +2,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome, StepFailure
+from common.values.codec import describe
+from loops.contract.fields import Expression
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome, StepFailure
 from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression
-from stores.values.codec import describe
 
 
 class Variable(NodeType):

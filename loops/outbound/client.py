@@ -14,12 +14,12 @@ import httpcore
 import httpx
 from django.utils import timezone
 
+from common.values.arithmetic import Number
+from common.values.codec import BadJSON, parse, shorten
+from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
 from loops.outbound.connections import GuardedNetwork
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Request
-from stores.values.arithmetic import Number
-from stores.values.codec import BadJSON, parse, shorten
-from stores.values.limits import MAX_VALUE_BYTES, MEGABYTE
 
 _MAX_RETRY_AFTER = 24 * 3600
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32

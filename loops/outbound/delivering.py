@@ -8,18 +8,18 @@ from typing import Any, cast
 
 from django.db import Error as DatabaseError
 
+from common.exceptions import Conflict
+from common.faults import fault_point
+from common.transactions import write_transaction
+from common.values.times import timestamp
+from loops.contract.outcome import StepFailure
 from loops.definitions.publishing import plan_of
 from loops.engine import clock, queue
-from loops.engine.outcome import StepFailure
 from loops.expressions.errors import ExpressionError
 from loops.models import Delivery, DeliveryAttempt, Run
 from loops.outbound.failures import CallFailed
 from loops.outbound.outbox import DELIVER_JOB, Sender, schedule
 from loops.outbound.silence import NoThreadToSpare, thread_for
-from stores.faults import fault_point
-from stores.locks import write_transaction
-from stores.refusals import Conflict
-from stores.values.times import timestamp
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-from loops.engine.outcome import StepFailure
+from loops.contract.outcome import StepFailure
 
 
 class CallFailed(StepFailure):

@@ -11,9 +11,9 @@ from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends import smtp
 from django.core.mail.message import MIMEMixin, sanitize_address
 
+from common.values.codec import shorten
 from loops.models import Delivery, Download
 from loops.outbound.failures import CallFailed
-from stores.values.codec import shorten
 
 NOT_CONFIGURED = "No mail server is configured. Set EMAIL_URL, such as smtp+tls://user:password@host:587."
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 from loops.engine import clock, queue
-from loops.engine.outcome import Outcome
 from loops.models import Delivery, Run
-from loops.nodes.base import NodeType
 
 DELIVER_JOB = "deliver"
 

@@ -8,12 +8,12 @@ from urllib.parse import quote, urlencode
 import httpx
 from pydantic import AfterValidator, Field
 
-from loops.engine.outcome import StepFailure
+from common.values.codec import as_text, encode, shorten
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import StepFailure
 from loops.expressions.compiler import Scope
-from loops.nodes.base import NodeType
 from loops.outbound.secrets import Confidential, Secrets
 from loops.outbound.urls import Url, without_query
-from stores.values.codec import as_text, encode, shorten
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _NOT_IN_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")

@@ -5,10 +5,10 @@ import os
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from common.values.codec import as_text, shorten
+from loops.contract.fields import Expression
 from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError
-from loops.nodes.fields import Expression
-from stores.values.codec import as_text, shorten
 
 PREFIX = "LINELOOP_SECRET_"
 _MASK = "[secret]"

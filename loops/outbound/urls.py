@@ -7,12 +7,12 @@ from urllib.parse import quote
 import httpx
 from jinja2 import nodes
 
-from loops.engine.outcome import StepFailure
+from common.values.codec import as_text, shorten
+from loops.contract.fields import Compilation, Text
+from loops.contract.outcome import StepFailure
 from loops.expressions import syntax
 from loops.expressions.compiler import Compiler, Scope
 from loops.expressions.values import is_constant
-from loops.nodes.fields import Compilation, Text
-from stores.values.codec import as_text, shorten
 
 
 class Url(Text):

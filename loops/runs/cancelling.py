@@ -1,11 +1,11 @@
 from django.contrib.auth.models import User
 
+from common.exceptions import Conflict
+from loops.contract.outcome import RUNNING, WAITING
 from loops.definitions.publishing import plan_of
 from loops.engine import recovery, transitions
-from loops.engine.outcome import RUNNING, WAITING
 from loops.models import Event, Run
 from loops.runs.locking import lock_with_descendants, locked, with_descendants
-from stores.refusals import Conflict
 
 
 def cancel(run: Run, user: User | None) -> Run:

@@ -3,14 +3,14 @@
 from functools import cached_property
 from typing import Any
 
-from loops.definitions.graph import GraphNode
-from loops.engine.frame import path_text
-from loops.engine.outcome import FAILED, RUNNING, Finding
+from common.values.codec import decode
+from loops.contract.frame import path_text
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import FAILED, RUNNING, Finding
 from loops.models import Run
 from loops.nodes.repeat.passes import KEPT_FAILURES
 from loops.nodes.repeat.rows import Rows
 from stores.questions import MISSING
-from stores.values.codec import decode
 
 NOT_RUN = "not run"
 

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 
 from django.db.models import QuerySet
 
+from common.transactions import write_transaction
 from loops.models import Run
-from stores.locks import write_transaction
 
 
 @contextmanager

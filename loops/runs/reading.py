@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from loops.definitions.graph import GraphNode, Plan
+from common.values.codec import decode
+from common.values.times import timestamp
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import COMPLETED, PENDING, RUNNING, SKIPPED, WAITING, Outcome
 from loops.definitions.publishing import plan_of
 from loops.engine import records
-from loops.engine.outcome import COMPLETED, PENDING, RUNNING, SKIPPED, WAITING, Outcome
 from loops.models import Run, Step
-from stores.values.codec import decode
-from stores.values.times import timestamp
 
 
 def current_steps(runs: Sequence[Run]) -> dict[Any, dict[str, Step]]:

@@ -6,19 +6,19 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Q
 
+from common.exceptions import Conflict, Refusal
+from common.values.codec import decode, shorten
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import COMPLETED, FAILED
+from loops.contract.report import suggestion
 from loops.definitions.correctable import why_never_correctable
-from loops.definitions.graph import GraphNode, Plan
 from loops.definitions.publishing import plan_of
-from loops.definitions.report import suggestion
 from loops.engine import leases, records, transitions
-from loops.engine.outcome import COMPLETED, FAILED
 from loops.engine.stale import STALE_READ
 from loops.models import Event, Review, Run, Step
 from loops.nodes.review import ReviewNode
 from loops.runs.locking import locked
 from loops.runs.reading import current_steps
-from stores.refusals import Conflict, Refusal
-from stores.values.codec import decode, shorten
 
 
 def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None, here: bool = False) -> Run:

@@ -1,10 +1,10 @@
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from common.exceptions import Conflict
 from loops.models import Event, Run
 from loops.outbound.outbox import cancel_deliveries
 from loops.runs.locking import lock_with_descendants, locked
-from stores.refusals import Conflict
 from stores.writes import withdraw
 
 

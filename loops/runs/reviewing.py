@@ -7,15 +7,15 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from common.exceptions import Conflict, Refusal
+from common.values.codec import encode
+from common.values.times import timestamp
 from loops.definitions.publishing import plan_of
 from loops.engine import transitions
 from loops.expressions.operators import equal
 from loops.models import Review, Run
 from loops.nodes.review.edits import NO_FIELDS, EditableFields
 from loops.runs.locking import locked
-from stores.refusals import Conflict, Refusal
-from stores.values.codec import encode
-from stores.values.times import timestamp
 
 MAX_NOTE_LENGTH = 2_000
 # Not None, because null is a value that a reviewer may give.

@@ -9,11 +9,11 @@ from django.db import DatabaseError, InterfaceError, close_old_connections
 from django.db.models import Model
 from django.utils import timezone
 
+from common.exceptions import Busy
+from common.sql import insertion, together
+from common.transactions import write_transaction
 from loops.engine import leases, runner, transitions
 from loops.models import Run
-from stores.locks import write_transaction
-from stores.refusals import Busy
-from stores.sql import insertion, together
 
 MAX_QUEUED_RUNS = 100_000
 _POLL_SECONDS = 0.05

@@ -3,9 +3,9 @@
 from functools import cache, partial
 from typing import Any
 
+from loops.contract.outcome import Finding
+from loops.contract.source_rows import unpack_rows
 from loops.definitions.publishing import plan_of
-from loops.engine.origins import unpack_rows
-from loops.engine.outcome import Finding
 from loops.models import Run
 from loops.runs.levels import Level, level_of
 from loops.runs.reading import describe_step

@@ -5,12 +5,12 @@ from typing import Any
 
 from django.template.defaultfilters import pluralize
 
-from loops.definitions.graph import GraphNode
+from common.values.codec import decode
+from loops.contract.graph import GraphNode
 from loops.definitions.publishing import plan_of
 from loops.engine.dry_runs import UNCHECKED
 from loops.engine.stale import STALE_READ
 from loops.models import Run
-from stores.values.codec import decode
 
 _WAITS = {"review": "for a review", "split": "for its child runs", "delay": "for a delay to end"}
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from common.values.arithmetic import NUMBER_TYPES, Number
 from stores.models import Entry
-from stores.values.arithmetic import NUMBER_TYPES, Number
 
 _MAX_FIELDS = 12
 

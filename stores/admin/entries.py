@@ -4,10 +4,11 @@ from typing import Any
 
 from django import forms
 
+from common.templatetags.values import kind
 from stores.admin.chart import chart_of
-from stores.models import Entry, Store, stored_form
+from stores.keys import stored_form
+from stores.models import Entry, Store
 from stores.searching import newest_of_keys
-from stores.templatetags.values import kind
 
 PAGE_SIZE = 100
 _MAX_COLUMNS = 8

@@ -4,9 +4,9 @@ from django.db.models import QuerySet
 from django.http import FileResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from common.values.cells import csv_chunks, write_workbook
 from stores.exporting import export_rows
 from stores.models import Entry
-from stores.values.cells import csv_chunks, write_workbook
 
 
 def csv_export(entries: QuerySet[Entry], name: str) -> StreamingHttpResponse:

@@ -6,11 +6,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
+from common.admin import PagesAdmin, require
+from common.values.cells import DoesNotFit
 from stores.admin.entries import EntrySearch, entries_page
 from stores.admin.exports import csv_export, xlsx_export
-from stores.admin.pages import PagesAdmin, require
 from stores.models import Entry, Store
-from stores.values.cells import DoesNotFit
 
 
 @admin.register(Store)

@@ -1,1 +1,1 @@
-"""The Stores' routes, and the base that every app's routes share."""
+"""The Stores' REST routes."""

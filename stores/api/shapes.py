@@ -1,4 +1,4 @@
-"""The answers of the Stores' routes, and a refusal, for the OpenAPI schema. A test holds the answers to them."""
+"""The answers of the Stores' routes, for the OpenAPI schema. A test holds the answers to them."""
 
 from datetime import datetime
 from typing import Any
@@ -6,18 +6,7 @@ from uuid import UUID
 
 from pydantic import Field
 
-from stores.api.documenting import Shape
-
-
-class Fault(Shape):
-    code: str = Field(examples=["not_found"])
-    detail: str = Field(description="For people; its wording may change.", examples=["No Run has this name or id."])
-    node: str | None = Field(None, description="The node that it concerns.", examples=["save"])
-    field: str | None = Field(None, description="The field of a value that it concerns.", examples=["total"])
-
-
-class Refusal(Shape):
-    errors: list[Fault]
+from common.api.documenting import Shape
 
 
 class Store(Shape):

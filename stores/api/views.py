@@ -6,13 +6,15 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from common.api.base import Body, Endpoint, PageQuery
+from common.api.documenting import documented, idempotency_key, page_of
+from common.exceptions import Refusal
+from common.slugs import MAX_SLUG_LENGTH, is_slug
+from common.values.times import timestamp
 from stores.api import shapes
-from stores.api.base import Body, Endpoint, PageQuery
-from stores.api.documenting import documented, idempotency_key, page_of
 from stores.importing import import_entries
-from stores.models import MAX_DAYS, MAX_KEY_LENGTH, MAX_SLUG_LENGTH, Entry, Store, is_slug
-from stores.refusals import Refusal
-from stores.values.times import timestamp
+from stores.keys import MAX_KEY_LENGTH
+from stores.models import MAX_DAYS, Entry, Store
 
 _NEW_ENTRY = {
     "type": "object",

@@ -1,1 +1,0 @@
-"""Exact JSON values: their codec, their limits, their arithmetic and their columns."""

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from stores.values.codec import encode
+from common.values.codec import encode
 from tests.browser.editing import box, drag, enter, from_palette, node, open_invoices
 from tests.loops.nodes.repeat.building import call, repeat
 from tests.support.admin import invoice, run_url

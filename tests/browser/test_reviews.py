@@ -3,7 +3,7 @@ from urllib.parse import urljoin
 import pytest
 from playwright.sync_api import expect
 
-from stores.values.codec import encode
+from common.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, run_url, uploaded
 from tests.support.pipelines import values
 

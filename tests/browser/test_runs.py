@@ -1,9 +1,9 @@
 from playwright.sync_api import expect
 
+from common.values.codec import encode
 from loops.definitions.publishing import publish
 from loops.models import Run
 from loops.runs.reviewing import approve
-from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, run_url, uploaded
 from tests.support.pipelines import compute, define, node, require, stored
 

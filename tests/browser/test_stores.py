@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from common.values.codec import encode
 from stores.models import Store
-from stores.values.codec import encode
 from tests.support.pipelines import stored
 
 

@@ -6,15 +6,15 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
-from ingest.postgres.cluster import Cluster
+from common.sql import query
+from common.values.codec import encode
+from lineloop.postgres.cluster import Cluster
 from loops.engine import transitions
 from loops.engine.leases import ATTEMPT_TAG
 from loops.engine.recovery import MAX_DEATHS
 from loops.models import Lease, Run
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
-from stores.sql import query
-from stores.values.codec import encode
 from tests.support.pipelines import ITEM, define, fill, loop, read, require, stored, submit, values, write
 from tests.support.processes import eventually, is_frozen
 

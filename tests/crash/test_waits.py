@@ -7,13 +7,13 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
-from ingest.postgres.cluster import Cluster
+from common.sql import query
+from lineloop.postgres.cluster import Cluster
 from loops.definitions.publishing import publish
 from loops.engine import clock
 from loops.models import Delivery, Lease, Review, Run
 from loops.runs.reading import describe_step
 from loops.runs.reviewing import approve
-from stores.sql import query
 from tests.crash.test_faults import finished
 from tests.support.pipelines import define, node, submit, values, write
 from tests.support.processes import eventually

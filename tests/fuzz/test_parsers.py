@@ -15,6 +15,8 @@ from random import Random
 
 import pytest
 
+from common.exceptions import Refusal
+from common.values.codec import decode, encode
 from ingest.readers.reading import UnreadableDocument
 from loops.definitions import text
 from loops.definitions.publishing import check
@@ -26,8 +28,6 @@ from loops.expressions.filters import FILTERS
 from loops.expressions.locales import Unreadable
 from loops.expressions.predicates import PREDICATES
 from loops.expressions.values import ValueCompiler
-from stores.refusals import Refusal
-from stores.values.codec import decode, encode
 from tests.fuzz.mutations import ODD_TEXTS, ODD_VALUES, damage_bytes, damage_text, damage_value
 from tests.ingest.readers.invoices import CII, UBL, pdf
 from tests.ingest.readers.support import read

@@ -2,13 +2,13 @@ from decimal import Decimal as D
 
 import pytest
 
+from common.values.codec import decode
 from ingest.nodes.extract import Extract
 from ingest.readers.extractors import recognition
 from loops.definitions.publishing import plan_of
 from loops.editor.controls import node_form
 from loops.models import Version
 from loops.runs.wording import place_of, sentence
-from stores.values.codec import decode
 from tests.ingest.readers.invoices import EXPECTED, UBL
 from tests.ingest.readers.test_extractors import TEXTRACT
 from tests.support.pipelines import define, failure, faults, loop, node, require, row, run, step

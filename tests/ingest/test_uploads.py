@@ -8,12 +8,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
+from common.transactions import write_transaction
 from ingest import api as upload_api
 from ingest.models import Document
 from ingest.uploads import MAX_UPLOAD_BYTES
 from loops.models import Run
 from loops.runs import starting
-from stores.locks import lock_stores, write_transaction
+from stores.locks import lock_stores
 from stores.models import Store
 from tests.support.api import Api
 from tests.support.pipelines import define, loop, values, work_off, write

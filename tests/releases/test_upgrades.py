@@ -3,7 +3,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from stores.sql import query
+from common.sql import query
 from tests.support.api import Api
 from tests.support.processes import eventually
 

@@ -9,10 +9,11 @@ from django.db import IntegrityError, connection, connections
 from django.utils import timezone
 from hypothesis import given
 
+from common.transactions import write_transaction
+from common.values.codec import encode
 from stores import retention, writes
-from stores.locks import lock_stores, write_transaction
+from stores.locks import lock_stores
 from stores.models import Entry, Store
-from stores.values.codec import encode
 from tests.support.api import Api
 from tests.support.pipelines import define, fill, loop, run, stored, values, write
 from tests.support.strategies import json_values

@@ -4,12 +4,12 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.test import Client
 
-from ingest.access.roles import user_in_role
+from common.values.codec import decode, encode
 from ingest.uploads import accept, new_document
+from lineloop.accounts.roles import user_in_role
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.runs.starting import see_through
-from stores.values.codec import decode, encode
 from tests.support.pipelines import define, loop, node, require, write
 
 EXAMPLES = settings.BASE_DIR / "examples"

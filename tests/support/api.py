@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from django.test import Client
 
-from ingest.access.keys import issue
-from ingest.access.roles import user_in_role
+from common.values.codec import decode, encode
 from ingest.models import ApiKey
-from stores.values.codec import decode, encode
+from lineloop.accounts.keys import issue
+from lineloop.accounts.roles import user_in_role
 
 
 class Answer(NamedTuple):

@@ -1,5 +1,7 @@
 """Short ways to write pipelines, run them in this process, and look at what they stored."""
 
+from common.sql import query
+from common.values.codec import decode, encode
 from ingest.uploads import accept, new_document
 from loops.definitions.publishing import check, publish
 from loops.engine import queue
@@ -8,8 +10,6 @@ from loops.runs.reading import describe_run, describe_step
 from loops.runs.starting import see_through
 from stores.importing import import_entries
 from stores.models import Store
-from stores.sql import query
-from stores.values.codec import decode, encode
 
 ITEM = "{{ loop.payload.item }}"
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from ingest.postgres.sharing import join
+from lineloop.postgres.sharing import join
 from tests.support.api import Api
 
 LINELOOP = [sys.executable, str(settings.BASE_DIR / "manage.py")]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from aiosmtpd.controller import Controller
 
-from stores.values.codec import decode, encode
+from common.values.codec import decode, encode
 
 
 class Received(NamedTuple):

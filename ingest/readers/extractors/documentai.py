@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from decimal import Decimal
 
+from common.values.codec import shorten
 from ingest.readers.extractors.shapes import Object, as_object, as_objects, failed, first, incomplete, number, text
 from ingest.readers.extractors.stated import Fields, Page, Stated
-from stores.values.codec import shorten
 
 KEYS = ("entities", "document", "shardInfo", "mimeType")
 

@@ -3,9 +3,9 @@
 from decimal import Decimal
 from typing import Any
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import as_text, encode, shorten
 from ingest.readers.reading import UnreadableDocument
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import as_text, encode, shorten
 
 Object = dict[str, Any]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from stores.values.codec import as_text
+from common.values.codec import as_text
 
 
 class Stated(NamedTuple):

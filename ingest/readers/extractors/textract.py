@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from common.values.codec import as_text, shorten
 from ingest.readers.extractors.shapes import (
     Object,
     as_object,
@@ -15,7 +16,6 @@ from ingest.readers.extractors.shapes import (
 )
 from ingest.readers.extractors.stated import Fields, Page, Stated
 from ingest.readers.reading import UnreadableDocument
-from stores.values.codec import as_text, shorten
 
 KEYS = ("ExpenseDocuments", "SummaryFields", "JobStatus", "__type", "ResponseMetadata")
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
+from common.values.arithmetic import Number, absolute, multiply, negate
 from ingest.readers.extractors.choosing import choose, distinct
 from ingest.readers.extractors.stated import Fields, Stated
 from ingest.readers.extractors.values import Value, ValueReader
@@ -17,7 +18,6 @@ from ingest.readers.invoices.shape import adjustment
 from ingest.readers.reading import Notes
 from loops.invoices import figures
 from loops.invoices.figures import add_up, distance
-from stores.values.arithmetic import Number, absolute, multiply, negate
 
 # The keys under which a reader gives adjustments, with the reason that each gets.
 ADJUSTMENTS = {"discount": "Discount", "freight": "Freight", "serviceCharge": "Service charge", "tip": "Tip"}

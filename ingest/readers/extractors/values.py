@@ -6,12 +6,12 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from common.values.codec import as_text, shorten
 from ingest.readers.extractors.currencies import printed_currency
 from ingest.readers.extractors.stated import Stated
 from loops.expressions.amounts import ambiguous_amount, is_ambiguous, marks_shown, read_amount, read_local_amount
 from loops.expressions.dates import orders_shown, read_date, readings
 from loops.expressions.locales import Ambiguous, Unreadable
-from stores.values.codec import as_text, shorten
 
 _MAX_LENGTH = 200
 # Tills print a letter for the tax class after a price. K and M might multiply it, and C and D be its sign.

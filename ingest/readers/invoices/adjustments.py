@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
+from common.values.arithmetic import negate
 from ingest.readers.invoices.elements import Element
 from ingest.readers.invoices.shape import adjustment
 from loops.invoices.figures import add_up
-from stores.values.arithmetic import negate
 
 _RATE = ("TaxCategory/Percent", "CategoryTradeTax/RateApplicablePercent", "CategoryTradeTax/ApplicablePercent")
 _REASON = ("AllowanceChargeReason", "AllowanceChargeReasonCode", "Reason", "ReasonCode")

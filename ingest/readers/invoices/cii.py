@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
+from common.values.arithmetic import Number
 from ingest.readers.invoices.adjustments import adjustments_from_totals, read_adjustments
 from ingest.readers.invoices.elements import Element
 from ingest.readers.invoices.shape import adjustment, invoice, kind_of_code, line_item, party
 from loops.invoices.figures import CENT, add_up, distance
-from stores.values.arithmetic import Number
 
 ROOTS = ("{*}CrossIndustryInvoice", "{*}CrossIndustryDocument", "{urn:un:unece:uncefact:data:standard:CBFBUY:5}Invoice")
 

@@ -5,13 +5,13 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+from common.values.arithmetic import Number, negate
+from common.values.codec import shorten
 from ingest.readers.reading import Notes
 from loops.expressions.amounts import read_amount
 from loops.expressions.dates import read_date
 from loops.expressions.locales import Unreadable
 from loops.invoices.figures import add_up
-from stores.values.arithmetic import Number, negate
-from stores.values.codec import shorten
 
 _IS_CHARGE = {"true": True, "1": True, "false": False, "0": False}
 

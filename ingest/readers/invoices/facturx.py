@@ -9,6 +9,7 @@ import pypdf
 from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
 from pypdf.generic import EmbeddedFile
 
+from common.values.codec import shorten
 from ingest.readers.invoices.xml import NoInvoice, read_xml, refuse_huge_trees
 from ingest.readers.reading import (
     MAX_UNPACKED_BYTES,
@@ -19,7 +20,6 @@ from ingest.readers.reading import (
     several_invoices,
     too_large_unpacked,
 )
-from stores.values.codec import shorten
 
 _STANDARD_NAMES = ("factur-x.xml", "zugferd-invoice.xml", "xrechnung.xml")
 

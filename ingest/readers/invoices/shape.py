@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from stores.values.arithmetic import Number
+from common.values.arithmetic import Number
 
 _HEADER = (
     "kind", "typeCode", "sign", "number", "issueDate", "dueDate", "currency", "orderNumber", "buyerReference",

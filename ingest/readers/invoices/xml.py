@@ -5,6 +5,7 @@ from typing import Any
 
 from lxml import etree
 
+from common.values.codec import shorten
 from ingest.readers.invoices import cii, ubl
 from ingest.readers.invoices.elements import Element, local_name
 from ingest.readers.reading import (
@@ -15,7 +16,6 @@ from ingest.readers.reading import (
     several_invoices,
     too_many_elements,
 )
-from stores.values.codec import shorten
 
 _ROOTS = (*ubl.ROOTS, *cii.ROOTS)
 _END_OF_INVOICE = re.compile(rb"</(?:\w+:)?(?:Invoice|CreditNote|CrossIndustryInvoice|CrossIndustryDocument)>")

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import as_text, describe
 from ingest.readers.reading import Notes, UnreadableTable, listed
 from ingest.readers.tables.currencies import foreign_amounts
 from ingest.readers.tables.grid import BrokenCell, Row
@@ -14,8 +16,6 @@ from ingest.readers.tables.options import Columns
 from loops.expressions.amounts import ambiguous_amount, is_ambiguous, marks_shown, read_amount, read_local_amount
 from loops.expressions.dates import orders_shown, read_date
 from loops.expressions.locales import Ambiguous, Unreadable
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import as_text, describe
 
 # What a spreadsheet makes of a code that is too long for its column, such as an EAN. `12E5` may be a code itself.
 _ROUNDED_CODE = re.compile(r"[1-9](?:[.,][0-9]+[eE]\+?|E\+)0{0,2}(?:[5-9]|[1-9][0-9])")

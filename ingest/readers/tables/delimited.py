@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from common.values.codec import NUL_WARNING
+from common.values.limits import MAX_VALUE_BYTES
 from ingest.readers.reading import MAX_UNPACKED_BYTES, Notes, UnreadableDocument, too_large_unpacked
 from ingest.readers.tables.grid import HEAD_ROWS, ROW_BYTES, Grid, Row
 from ingest.readers.tables.headers import count_columns, header_of
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.text import Decoded
-from stores.values.codec import NUL_WARNING
-from stores.values.limits import MAX_VALUE_BYTES
 
 # Of equally good ones the first wins: it is the least likely to stand inside a cell.
 _DELIMITERS = "\t;|,"

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import shorten
 from ingest.readers.reading import MAX_UNPACKED_BYTES, too_large_unpacked
 from loops.expressions.typed import may_be_number
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import shorten
 
 # How far down a header is looked for, in rows that are not empty.
 HEAD_ROWS = 100

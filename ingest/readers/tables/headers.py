@@ -6,11 +6,11 @@ from collections import Counter
 from statistics import multimode
 from typing import Any
 
+from common.values.codec import as_text
 from ingest.readers.reading import Notes, UnreadableDocument, UnreadableTable, listed
 from ingest.readers.tables.grid import HEAD_ROWS, Row, is_figure, kind_of, letters
 from ingest.readers.tables.options import Column, Columns, TableOptions
 from loops.expressions.typed import may_be_number
-from stores.values.codec import as_text
 
 # The index of each key's cell, or None for an optional column that the table lacks.
 Places = dict[str, int | None]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from common.values.codec import NUL_WARNING, BadJSON, describe, parse
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
 from ingest.readers.tables.cells import Conventions
@@ -9,7 +10,6 @@ from ingest.readers.tables.grid import Row, visible_text
 from ingest.readers.tables.headers import Places, count_columns, missing_columns, place_columns
 from ingest.readers.tables.options import Columns, TableOptions
 from ingest.readers.tables.table import reading, refuse_if_too_large, typed_items
-from stores.values.codec import NUL_WARNING, BadJSON, describe, parse
 
 
 def is_one_row(content: bytes, value: Any, columns: Columns) -> bool:

@@ -10,9 +10,9 @@ from openpyxl.styles.numbers import builtin_format_code, is_date_format, is_time
 from openpyxl.utils.datetime import SECS_PER_DAY, WINDOWS_EPOCH, from_excel, from_ISO8601, to_excel
 from openpyxl.xml.functions import fromstring
 
+from common.values.limits import MAX_DIGITS
 from ingest.readers.tables.code_formats import CodeFormat
 from ingest.readers.tables.grid import BrokenCell
-from stores.values.limits import MAX_DIGITS
 
 # The most that a spreadsheet allows.
 _MAX_CODE_LENGTH = 255

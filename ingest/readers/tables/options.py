@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from loops.nodes.fields import Settings
+from loops.contract.fields import Settings
 
 
 class Column(Settings):

@@ -28,7 +28,7 @@ from ingest.readers.tables.headers import (
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.totals import without_totals
 from ingest.readers.tables.widths import WidthCheck, refuse_prose
-from loops.engine.origins import pack_rows
+from loops.contract.source_rows import pack_rows
 
 # Database consoles and Markdown draw one under the header.
 _RULE = re.compile(r":?[-=]{3,}:?")

@@ -5,11 +5,11 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from common.values.arithmetic import NUMBER_TYPES
 from ingest.readers.reading import Notes, UnreadableTable, listed
 from ingest.readers.tables.grid import Row, is_figure
 from loops.expressions.amounts import read_amount
 from loops.expressions.locales import Unreadable
-from stores.values.arithmetic import NUMBER_TYPES
 
 _PART = r"(?:grand|sub|sous|net|gross|invoice|order)[- ]?|gesamt|zwischen|end|netto|brutto|rechnungs"
 _TOTAL = (

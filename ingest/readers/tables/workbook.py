@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 
+from common.values.codec import shorten
 from ingest.readers.reading import MAX_UNPACKED_BYTES, Notes, UnreadableDocument, listed, too_large_unpacked
 from ingest.readers.tables.archive import CheckedArchive
 from ingest.readers.tables.books import Book, read_book
@@ -14,7 +15,6 @@ from ingest.readers.tables.calamine.xlsb import XlsbDetails
 from ingest.readers.tables.grid import Grid
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.sheets import XlsxBook
-from stores.values.codec import shorten
 
 _ODS_TYPE = b"application/vnd.oasis.opendocument.spreadsheet"
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from common.values.codec import shorten
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.books import Sheet, read_book
 from ingest.readers.tables.grid import UNCALCULATED, BrokenCell, CellBudget, Grid, Merge, Row, tidy_text
 from ingest.readers.tables.layouts import GENERAL, Layout, iso_moment, layout_of
 from ingest.readers.tables.options import TableOptions
-from stores.values.codec import shorten
 
 _NAMESPACE = "{urn:schemas-microsoft-com:office:spreadsheet}"
 # The formats that have a name in place of a code. Those of dates matter only for cells that are stored as numbers.

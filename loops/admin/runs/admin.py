@@ -11,6 +11,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
+from common.admin import RecordAdmin, minute, require
+from common.api.files import attachment
+from common.exceptions import Refusal
+from common.values.codec import shorten
 from loops.admin.documents import add_filenames, documents_named
 from loops.admin.runs.actions import ACTIONS, MAX_SELECTED, RunAction
 from loops.admin.runs.correcting import correction_form, nodes_to_correct
@@ -23,11 +27,7 @@ from loops.models import Download, Run
 from loops.runs import reading, wording
 from loops.runs.retrying import retry
 from loops.runs.wording import place_of
-from stores.admin.pages import RecordAdmin, minute, require
-from stores.api.files import attachment
 from stores.models import Batch, Entry
-from stores.refusals import Refusal
-from stores.values.codec import shorten
 
 
 @admin.register(Run)

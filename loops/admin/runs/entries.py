@@ -6,16 +6,17 @@ from typing import Any, cast
 
 from django.db.models import Count, Q
 
-from loops.definitions.graph import GraphNode
+from loops.contract.frame import parse_path
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import COMPLETED
 from loops.definitions.publishing import plan_of
-from loops.engine.frame import parse_path
-from loops.engine.outcome import COMPLETED
 from loops.models import Pass, Run
 from loops.nodes.repeat.passes import KEPT_PASSES
 from loops.nodes.repeat.rows import Rows
 from loops.runs.levels import level_of
 from loops.runs.wording import noun
-from stores.models import Batch, Entry, Store, stored_form
+from stores.keys import stored_form
+from stores.models import Batch, Entry, Store
 
 Source = tuple[str, tuple[int, ...]]
 

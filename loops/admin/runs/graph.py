@@ -4,11 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from loops.admin.runs.links import link_to
-from loops.definitions.graph import GraphNode
+from loops.contract.frame import parse_path
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.definitions.publishing import plan_of
 from loops.drawing import Drawing, Mark, draw_version
-from loops.engine.frame import parse_path
-from loops.engine.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.models import Run
 from loops.nodes.repeat.passes import KEPT_FAILURES, KEPT_PASSES
 from loops.runs.levels import Level

@@ -5,19 +5,19 @@ from typing import Any
 
 from django.http import HttpRequest
 
+from common.values.codec import encode
 from loops.admin.runs.actions import ACTIONS
 from loops.admin.runs.correcting import nodes_to_correct
 from loops.admin.runs.filters import runs_of
 from loops.admin.runs.graph import drawing_of
 from loops.admin.runs.links import link_to
 from loops.admin.sheets.differences import Difference, first_differences
+from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
 from loops.engine import records
-from loops.engine.outcome import Finding
 from loops.models import Event, Review, Run
 from loops.runs import wording
 from stores.models import Store
-from stores.values.codec import encode
 
 _MAX_ROWS = 200
 

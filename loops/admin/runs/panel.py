@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 from django.http import QueryDict
 from django.utils.safestring import SafeString, mark_safe
 
+from common.admin import number_in
 from loops.admin.runs.links import link_to
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of, shown_cell
 from loops.admin.sheets.layout import Layout, find, label
 from loops.admin.sheets.marks import field_path, marks_in
 from loops.admin.sheets.sheet import Marks, Sheet
-from loops.definitions.graph import GraphNode
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
-from loops.engine.outcome import Finding
 from loops.expressions.typed import usual_kind
 from loops.models import Run
 from loops.runs.levels import Level, level_of
 from loops.runs.reading import describe_step
 from loops.runs.wording import counted, noun
-from stores.admin.pages import number_in
 from stores.questions import MISSING
 
 _TABLE_LINES = 500

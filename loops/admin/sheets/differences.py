@@ -5,10 +5,10 @@ from difflib import SequenceMatcher
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
+from common.templatetags.values import json_line
+from common.values.codec import encode
 from loops.admin.sheets.layout import Path, label
 from stores.questions import MISSING
-from stores.templatetags.values import json_line
-from stores.values.codec import encode
 
 _MAX_SHOWN = 20
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString, mark_safe
 
+from common.templatetags.values import kind, plain
+from common.values.codec import as_text
 from loops.admin.sheets.layout import Table, label
 from loops.admin.sheets.sheet import Cell, Line, Sheet
-from loops.engine.outcome import Finding
+from loops.contract.outcome import Finding
 from loops.expressions.typed import Kind
 from stores.questions import MISSING
-from stores.templatetags.values import kind, plain
-from stores.values.codec import as_text
 
 # A Loop's 500 lines and their header fit on one page.
 PAGE_LINES = 600

@@ -5,11 +5,11 @@ from django import forms
 from django.http import QueryDict
 from pydantic import ValidationError
 
+from common.admin import number_in
+from common.values.codec import encode
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of
 from loops.admin.sheets.sheet import MAX_NEW_ROWS, Changes, Marks, Sheet
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
-from stores.admin.pages import number_in
-from stores.values.codec import encode
 
 
 class SheetForm(forms.Form):

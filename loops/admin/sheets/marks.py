@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from common.values.codec import encode
 from loops.admin.sheets.layout import Layout, Path, find, has_room
-from loops.engine.outcome import Finding
+from loops.contract.outcome import Finding
 from loops.models import Run
 from loops.runs.subjects import Subjects
 from stores.questions import MISSING
-from stores.values.codec import encode
 
 _MAX_FINDINGS = 2_000
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from common.values.codec import decode, encode
 from loops.admin.sheets.layout import Layout, Path, Table, find, has_room, label
-from loops.engine.outcome import Finding
+from loops.contract.outcome import Finding
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import Kind, kind_for, read_cell, usual_kind
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
-from stores.values.codec import decode, encode
 
 Marks = Mapping[Path, Sequence[Finding]]
 

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
+from common.values.codec import describe
 from loops.expressions import paths
 from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import FILTERS, register
@@ -10,7 +11,6 @@ from loops.expressions.operators import CALCULATIONS, identity, require_number, 
 from loops.expressions.predicates import PREDICATES, PRESENCE
 from loops.expressions.sizes import check_size, join_text, measure
 from stores.questions import MISSING
-from stores.values.codec import describe
 
 
 def _array(value: Any, purpose: str) -> list[Any]:

@@ -1,14 +1,14 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP
 from typing import Any
 
+from common.values.arithmetic import NUMBER_TYPES, Number, absolute, round_half_up
+from common.values.codec import describe
 from loops.expressions.amounts import read_local_amount
 from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import register
 from loops.expressions.filters.text import require_text
 from loops.expressions.locales import find_locale
 from loops.expressions.operators import require_integer, require_number
-from stores.values.arithmetic import NUMBER_TYPES, Number, absolute, round_half_up
-from stores.values.codec import describe
 
 _ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
 

@@ -3,15 +3,15 @@ from typing import Any
 
 import re2
 
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import as_text, describe, encode
+from common.values.limits import MAX_VALUE_BYTES
 from loops.expressions.dates import read_date
 from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import register
 from loops.expressions.folding import fold_text
 from loops.expressions.operators import require_integer
 from loops.expressions.sizes import check_size
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import as_text, describe, encode
-from stores.values.limits import MAX_VALUE_BYTES
 
 # What a piece of split text costs beyond its characters, in JSON.
 _PIECE_BYTES = 3

@@ -3,13 +3,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from common.commands import DatabaseCommand
+from common.exceptions import Fault, Refusal, sentence
+from common.files import read_file
+from common.values.codec import pretty
 from loops.definitions import text
 from loops.definitions.publishing import check, current_version, publish
 from loops.definitions.starters import starter, starters
-from loops.management.base import DatabaseCommand
-from loops.management.files import read_file
-from stores.refusals import Fault, Refusal, sentence
-from stores.values.codec import pretty
 
 
 class Command(DatabaseCommand):

@@ -3,17 +3,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from loops.definitions.graph import GraphNode
-from loops.engine.frame import Frame, entry, reported
-from loops.engine.outcome import FAILED, Error, Outcome, StepFailure
+from common.faults import fault_point
+from loops.contract.fields import Expression, Source
+from loops.contract.frame import Frame, entry, reported
+from loops.contract.graph import GraphNode
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import FAILED, Error, Outcome, StepFailure
 from loops.engine.rewrites import has_handled_lines
 from loops.engine.walker import walk
 from loops.expressions.compiler import Path, Scope
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Expression, Source
 from loops.nodes.loop import record
 from loops.nodes.loop.prefetch import prefetch
-from stores.faults import fault_point
 
 if TYPE_CHECKING:
     from loops.models import Run

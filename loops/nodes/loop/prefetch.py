@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from loops.definitions.graph import Graph, GraphNode
-from loops.engine.frame import Frame, entry
-from loops.engine.outcome import Outcome, StepFailure
+from loops.contract.frame import Frame, entry
+from loops.contract.graph import Graph, GraphNode
+from loops.contract.outcome import Outcome, StepFailure
 from loops.expressions.errors import ExpressionError
 from stores.questions import Question
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import msgspec
 
-from loops.definitions.graph import Graph, GraphNode
+from common.values.codec import encode
+from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
+from loops.contract.frame import Frame
+from loops.contract.graph import Graph, GraphNode
+from loops.contract.outcome import COMPLETED, FAILED, SKIPPED, Error, Outcome
 from loops.engine.evaluator import Evaluator
-from loops.engine.frame import Frame
-from loops.engine.outcome import COMPLETED, FAILED, SKIPPED, Error, Outcome
 from loops.engine.walker import failure_of
 from loops.expressions.errors import ExpressionError
 from loops.nodes.loop.prefetch import Foreseen
-from stores.values.codec import encode
-from stores.values.limits import MAX_VALUE_BYTES, MEGABYTE
 
 _MAX_RECORD_BYTES = 10 * MAX_VALUE_BYTES
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from common.values.arithmetic import Number
+from loops.contract.fields import Checked, FieldPath, Settings
 from loops.expressions import paths
 from loops.expressions.operators import CALCULATIONS, identity, require_number
 from loops.expressions.predicates import near
-from loops.nodes.fields import Checked, FieldPath, Settings
-from stores.values.arithmetic import Number
 
 _add = CALCULATIONS["+"]
 

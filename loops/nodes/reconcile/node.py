@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import Outcome
+from common.values.arithmetic import NUMBER_TYPES, explain
+from common.values.codec import as_text, describe, shorten
+from loops.contract.fields import FieldPath, Key, Source
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError, NullInKey
 from loops.expressions.operators import CALCULATIONS
 from loops.expressions.sizes import measure
-from loops.nodes.base import NodeType
-from loops.nodes.fields import FieldPath, Key, Source
 from loops.nodes.items import comparable, for_each
 from loops.nodes.reconcile.comparison import Comparison, Pair, Row
 from loops.nodes.validation import Severity
-from stores.values.arithmetic import NUMBER_TYPES, explain
-from stores.values.codec import as_text, describe, shorten
 
 if TYPE_CHECKING:
-    from loops.definitions.graph import GraphNode, Plan
-    from loops.definitions.report import Report
+    from loops.contract.graph import GraphNode, Plan
+    from loops.contract.report import Report
 
 _MAX_FINDINGS = 1_000
 

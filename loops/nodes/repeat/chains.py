@@ -1,9 +1,9 @@
 """Whether a Repeat's failed passes can go on, now that later ones have used the variables that they share."""
 
-from loops.definitions.graph import GraphNode, Plan
+from common.exceptions import Conflict
+from loops.contract.graph import GraphNode, Plan
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.variables import chained_variables
-from stores.refusals import Conflict
 
 
 def refuse_broken_chain(rows: Rows, plan: Plan) -> None:

@@ -5,10 +5,11 @@ from functools import partial
 
 from django.db.models import Model
 
+from common.faults import fault_point
+from loops.contract.frame import Frame
+from loops.contract.outcome import WAITING, Outcome
 from loops.engine.attempts import Attempts
 from loops.engine.checkpoint import Committer, save_rows, step_of
-from loops.engine.frame import Frame
-from loops.engine.outcome import WAITING, Outcome
 from loops.models import Pass
 from loops.nodes.repeat.journal import PassJournal
 from loops.nodes.repeat.new_inputs import hand_to_passes
@@ -17,7 +18,6 @@ from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.summary import Summary
 from loops.nodes.repeat.ticker import Ticker
 from loops.nodes.repeat.window import Window
-from stores.faults import fault_point
 
 
 class CommittingPasses:

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from loops.definitions.graph import GraphNode
+from common.values.arithmetic import Number
+from loops.contract.fields import Condition, Expression, Slug, Source, WholeNumber, number_up_to
+from loops.contract.graph import GraphNode
+from loops.contract.node_type import NodeType
 from loops.engine.attempts import Attempts
-from loops.nodes.base import NodeType
-from loops.nodes.fields import Condition, Expression, Slug, Source, WholeNumber, number_up_to
 from loops.nodes.loop.node import MAX_ITEMS
-from stores.values.arithmetic import Number
 
 MAX_PASSES = 50_000
 MAX_PAGE_SIZE = 10_000

@@ -6,19 +6,19 @@ import msgspec
 from django.db.models import Model
 from django.utils import timezone
 
-from loops.definitions.graph import GraphNode
+from common.faults import fault_point
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import FAILED, Outcome
 from loops.engine.checkpoint import step_of
 from loops.engine.entry import Entry
 from loops.engine.evaluator import Evaluator
-from loops.engine.frame import Frame
-from loops.engine.outcome import FAILED, Outcome
 from loops.engine.walker import walk
 from loops.nodes.repeat.passes import Passes
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.ticker import Ticker
-from stores.faults import fault_point
+from stores.buffer import Write
 from stores.view import HeldWrites
-from stores.writes import Write
 
 
 class _PassLog:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import StepFailure
-from loops.nodes.fields import Source
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import describe
+from loops.contract.fields import Source
+from loops.contract.frame import Frame
+from loops.contract.outcome import StepFailure
 from loops.nodes.repeat.config import MAX_PASSES, RepeatConfig
 from stores import paging
-from stores.values.arithmetic import NUMBER_TYPES
-from stores.values.codec import describe
 
 
 @dataclass

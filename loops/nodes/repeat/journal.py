@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from loops.definitions.graph import GraphNode
+from common.values.times import timestamp
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import FAILED, WAITING, Outcome
 from loops.engine import clock, fence
 from loops.engine.entry import Entry
-from loops.engine.frame import Frame
 from loops.engine.journal import Journal
-from loops.engine.outcome import FAILED, WAITING, Outcome
 from loops.models import Step
 from loops.nodes.repeat.passes import Passes
 from loops.nodes.repeat.summary import Summary
 from stores.reads import Changes, Reads
-from stores.values.times import timestamp
 
 _BACKOFF = "backoffUntil"
 

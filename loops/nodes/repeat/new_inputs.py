@@ -5,8 +5,8 @@ would take quadratic time, and the Repeat might never get on. So it is done whil
 their number has doubled. In between, only the passes to come get the new values, and the others are checked later.
 """
 
-from loops.engine.frame import Frame
-from loops.engine.outcome import FINDINGS
+from loops.contract.frame import Frame
+from loops.contract.outcome import FINDINGS
 from loops.nodes.repeat.passes import Passes
 
 _FEW_PASSES = 16

@@ -2,15 +2,16 @@ from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
 
-from loops.definitions.graph import GraphNode, Plan
+from common.values.codec import fingerprint
+from loops.contract.frame import Frame, parse_path, path_text
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import RUNNING, WAITING, Outcome
 from loops.engine import dry_runs, stale
 from loops.engine.entry import Entry
-from loops.engine.frame import Frame, parse_path, path_text
-from loops.engine.outcome import RUNNING, WAITING, Outcome
 from loops.engine.rewrites import has_handled_lines
 from loops.engine.walker import attempt
 from loops.models import Event, Run, Step
-from loops.nodes.base import NodeType
 from loops.nodes.repeat import pager, reopening
 from loops.nodes.repeat.committing import CommittingPasses
 from loops.nodes.repeat.config import RepeatConfig
@@ -21,11 +22,10 @@ from loops.nodes.repeat.rechecking import RecheckedPasses
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.variables import chained_variables, setters
 from stores.reads import Changes
-from stores.values.codec import fingerprint
 from stores.writes import count_written
 
 if TYPE_CHECKING:
-    from loops.definitions.report import Report
+    from loops.contract.report import Report
 
 MAX_DEPTH = 3
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from common.values.codec import decode
+from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Outcome
 from loops.engine import records
-from loops.engine.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Outcome
 from loops.nodes.repeat.rows import Rows
 from loops.nodes.repeat.summary import Summary
-from stores.values.codec import decode
 
 
 def read_pass(rows: Rows, payload: dict[str, Any] | None, index: int) -> dict[str, Any] | None:

@@ -4,19 +4,19 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+from common.values.codec import encode
+from loops.contract.fields import Expression
+from loops.contract.frame import Frame, entry, reported
+from loops.contract.outcome import FAILED, WAITING, Error, Finding, Outcome
 from loops.engine.attempts import Attempts
 from loops.engine.evaluator import TOO_MANY_WRITES
-from loops.engine.frame import Frame, entry, reported
-from loops.engine.outcome import FAILED, WAITING, Error, Finding, Outcome
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
-from loops.nodes.fields import Expression
 from loops.nodes.repeat.config import RepeatConfig
 from loops.nodes.repeat.items import Items
 from loops.nodes.repeat.summary import Summary
 from loops.nodes.repeat.variables import SharedVariables
 from stores.reads import Reads
-from stores.values.codec import encode
 from stores.view import StoreView
 
 KEPT_PASSES, KEPT_FAILURES = 100, 1_000

@@ -11,11 +11,11 @@ from functools import partial
 from django.db.models import Model
 from django.utils import timezone
 
+from loops.contract.frame import path_text
+from loops.contract.outcome import COMPLETED, RUNNING, WAITING, Outcome, RunFailure
 from loops.engine import stale
 from loops.engine.checkpoint import Update, delete_steps, step_of
 from loops.engine.entry import Entry
-from loops.engine.frame import path_text
-from loops.engine.outcome import COMPLETED, RUNNING, WAITING, Outcome, RunFailure
 from loops.engine.own_writes import OwnWrites, Written
 from loops.models import Pass
 from loops.nodes.repeat.journal import PassJournal

@@ -1,13 +1,13 @@
 """Readies a Repeat's rows for a retry of its run."""
 
-from loops.definitions.graph import GraphNode, Plan
+from common.values.codec import decode
+from loops.contract.frame import parse_path
+from loops.contract.graph import GraphNode, Plan
+from loops.contract.outcome import FAILED, RUNNING, Outcome
 from loops.engine import records, rewrites
-from loops.engine.frame import parse_path
-from loops.engine.outcome import FAILED, RUNNING, Outcome
 from loops.models import Event, Run, Step
 from loops.nodes.repeat.chains import refuse_broken_chain
 from loops.nodes.repeat.rows import Rows
-from stores.values.codec import decode
 
 
 def has_acted(rows: Rows) -> bool:

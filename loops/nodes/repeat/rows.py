@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from django.db.models import QuerySet
 
-from loops.definitions.graph import GraphNode
-from loops.engine.frame import path_text
+from loops.contract.frame import path_text
+from loops.contract.graph import GraphNode
 from loops.models import Pass, Run, Step
 from loops.nodes.repeat.summary import Summary
 

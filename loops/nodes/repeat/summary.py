@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from loops.engine.outcome import COMPLETED, FAILED, Error, Finding
-from stores.values.codec import fingerprint
+from common.values.codec import fingerprint
+from loops.contract.outcome import COMPLETED, FAILED, Error, Finding
 
 
 class Summary(msgspec.Struct, omit_defaults=True):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loops.definitions.graph import GraphNode
+from loops.contract.graph import GraphNode
 from loops.expressions.compiler import Scope
 from loops.expressions.sizes import measure
 from loops.nodes.variable import Variable

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Self
 
-from loops.definitions.graph import GraphNode, Plan, overlap
+from common.exceptions import Fault, Refusal
+from common.values.codec import shorten
+from loops.contract.graph import GraphNode, Plan, overlap
 from loops.expressions.compiler import Path
 from loops.expressions.operators import equal
 from loops.nodes.validation import Validation
-from stores.refusals import Fault, Refusal
-from stores.values.codec import shorten
 
 _MAX_FAULTS = 20
 

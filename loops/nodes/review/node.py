@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING, Any
 from django.utils import timezone
 from pydantic import Field
 
+from common.values.codec import shorten
+from loops.contract.fields import Condition, Expression, Text
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import WAITING, Outcome, RunFailure
 from loops.definitions.branches import run_side_by_side
 from loops.engine.entry import Entry
-from loops.engine.frame import Frame
-from loops.engine.outcome import WAITING, Outcome, RunFailure
 from loops.engine.stale import STALE_READ
 from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
 from loops.models import Review, Run
-from loops.nodes.base import NodeType
 from loops.nodes.delay import Delay
-from loops.nodes.fields import Condition, Expression, Text
 from loops.nodes.review.edits import EditableFields
 from loops.nodes.review.refreshing import refreshed
-from stores.values.codec import shorten
 
 if TYPE_CHECKING:
-    from loops.definitions.graph import GraphNode, Plan
-    from loops.definitions.report import Report
+    from loops.contract.graph import GraphNode, Plan
+    from loops.contract.report import Report
 
 _MAX_INSTRUCTIONS_LENGTH = 10_000
 

@@ -8,11 +8,11 @@ from copy import deepcopy
 from functools import cache, partial
 from typing import Any
 
+from loops.contract.frame import Frame
+from loops.contract.graph import GraphNode, Plan, Reach, overlap
+from loops.contract.outcome import RunFailure
 from loops.definitions.flow import follow_value
-from loops.definitions.graph import GraphNode, Plan, Reach, overlap
 from loops.engine import stale
-from loops.engine.frame import Frame
-from loops.engine.outcome import RunFailure
 from loops.expressions.compiler import Path
 from loops.models import Review
 from loops.nodes.review.edits import changed_paths, field_name

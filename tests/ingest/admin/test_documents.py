@@ -5,11 +5,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from PIL import Image
 from pypdf import PdfWriter
 
+from common.values.cells import workbook
+from common.values.codec import encode
 from ingest.models import Document
 from loops.definitions.publishing import publish
 from loops.models import Pipeline, Run
-from stores.values.cells import workbook
-from stores.values.codec import encode
 from tests.ingest.readers.old_workbooks import html, xls, xml_2003
 from tests.support.admin import invoice, invoice_pipeline, staff, uploaded
 from tests.support.pipelines import work_off

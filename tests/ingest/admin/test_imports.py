@@ -8,10 +8,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from common.values.codec import encode
 from ingest.imports import read_import
 from ingest.readers.reading import UnreadableDocument
 from stores.models import Entry, Store
-from stores.values.codec import encode
 from tests.ingest.readers.old_workbooks import ERROR, html, ods, xls, xlsb, xml_2003
 from tests.support.admin import staff
 from tests.support.pipelines import fill, stored

@@ -4,6 +4,10 @@ from decimal import Decimal
 import pytest
 from django.db import connection
 
+from common.exceptions import Conflict
+from common.sql import query
+from common.transactions import write_transaction
+from common.values.codec import encode
 from ingest.nodes import split
 from loops.definitions.publishing import publish
 from loops.engine import runner
@@ -11,11 +15,8 @@ from loops.models import Run
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
-from stores.locks import lock_stores, write_transaction
+from stores.locks import lock_stores
 from stores.models import Store
-from stores.refusals import Conflict
-from stores.sql import query
-from stores.values.codec import encode
 from tests.support.api import Api
 from tests.support.pipelines import (
     compute,

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from common.values.codec import encode
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.recognition import read_document
 from ingest.readers.tables.options import TableOptions
-from stores.values.codec import encode
 
 
 class Read(NamedTuple):

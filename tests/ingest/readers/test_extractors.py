@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from common.values.codec import encode
 from ingest.readers.reading import UnreadableDocument
 from loops.invoices.check import check_invoice
 from loops.invoices.shape import check_shape
-from stores.values.codec import encode
 from tests.ingest.readers.invoices import EXPECTED
 from tests.ingest.readers.support import read, refusal
 

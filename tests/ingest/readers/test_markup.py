@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stores.values.codec import encode, parse
+from common.values.codec import encode, parse
 from tests.ingest.readers.old_workbooks import html
 from tests.ingest.readers.support import read, refusal
 

@@ -1,8 +1,8 @@
 import pytest
 
+from common.values.codec import encode
 from loops.models import Review
 from loops.runs.reviewing import reject
-from stores.values.codec import encode
 from tests.support.admin import invoice, reviewed_pipeline, send_sheet, staff, uploaded
 from tests.support.pipelines import define, node, values, work_off
 

@@ -1,9 +1,9 @@
 import pytest
 
+from common.values.codec import encode
 from ingest.models import Document
 from loops.models import Run
 from loops.runs.retrying import retry
-from stores.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, run_url, send_sheet, staff, uploaded
 from tests.support.pipelines import compute, define, loop, node, require, stored, submit, work_off, write
 

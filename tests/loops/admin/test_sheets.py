@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.values.codec import as_text, decode, encode
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.display import page_of
 from loops.admin.sheets.layout import find
 from loops.admin.sheets.sheet import Changes, Sheet
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import read_cell
-from stores.values.codec import as_text, decode, encode
 
 numbers = st.integers() | st.decimals(-(10**25), 10**25, places=2).filter(bool)
 plain_values = st.none() | st.booleans() | numbers | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=5)

@@ -1,7 +1,7 @@
 import pytest
 
+from loops.contract.registry import NODE_TYPES
 from loops.definitions.publishing import check
-from loops.nodes.registry import NODE_TYPES
 from tests.support.pipelines import compute, define, faults, link, loop, node, read, require, warnings, write
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -3,9 +3,9 @@
 import pytest
 from django.conf import settings
 
+from common.exceptions import Refusal
 from loops.definitions import text
 from loops.definitions.publishing import publish
-from stores.refusals import Refusal
 
 EXAMPLE = (settings.BASE_DIR / "examples" / "invoices.yaml").read_text()
 

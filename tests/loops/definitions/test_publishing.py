@@ -5,11 +5,11 @@ import pytest
 from django.db import connection
 from hypothesis import given
 
+from common.exceptions import Refusal
+from common.values.codec import encode
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from stores.models import Store
-from stores.refusals import Refusal
-from stores.values.codec import encode
 from tests.support.pipelines import compute, define, link, loop, reread, submit, work_off, write
 from tests.support.strategies import json_values
 

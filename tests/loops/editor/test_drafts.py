@@ -5,14 +5,14 @@ import pytest
 from django.db import connection
 from django.test import Client
 
+from common.exceptions import Conflict
+from common.values.codec import decode
 from loops.definitions.publishing import publish
 from loops.definitions.starters import starters
 from loops.editor import drafts
 from loops.editor.changes import changes
 from loops.models import Draft, Pipeline, Version
 from stores.models import Store
-from stores.refusals import Conflict
-from stores.values.codec import decode
 from tests.support.admin import invoice_pipeline, staff
 from tests.support.pipelines import compute, define
 

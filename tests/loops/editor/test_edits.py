@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.exceptions import Refusal
+from loops.contract.registry import NODE_TYPES
+from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
-from loops.definitions.report import Report
 from loops.drawing import draw
 from loops.editor import drafts
 from loops.editor.actions import Reply, act
 from loops.models import Draft
-from loops.nodes.registry import NODE_TYPES
-from stores.refusals import Refusal
 from tests.support.admin import invoice_pipeline
 from tests.support.pipelines import compute, define, link, node, run, write
 

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.values.codec import decode, encode
+from loops.contract.registry import NODE_TYPES
 from loops.definitions import text
 from loops.definitions.starters import starters
 from loops.drawing.icons import icon
 from loops.editor.controls import node_form
 from loops.editor.entering import enter_text
 from loops.models import Draft
-from loops.nodes.registry import NODE_TYPES
-from stores.values.codec import decode, encode
 from tests.support.pipelines import compute, define, node, write
 
 AWKWARD = decode(

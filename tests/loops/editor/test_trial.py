@@ -6,9 +6,9 @@ from django.apps import apps
 from django.contrib.auth.models import Permission
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from common.values.codec import encode
 from loops.editor import trial as trials
 from loops.models import Draft
-from stores.values.codec import encode
 from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
 from tests.support.pipelines import compute, define, fill, link, loop, node, read, require, run, write
 

@@ -6,12 +6,12 @@ import random
 import pytest
 from django.db import OperationalError
 
+from common.exceptions import Conflict
 from loops.definitions.publishing import publish
 from loops.engine import checkpoint, recovery, runner
 from loops.models import Lease
 from loops.nodes.repeat import passes
 from loops.runs.reading import describe_run
-from stores.refusals import Conflict
 from stores.view import StoreView
 from tests.loops.nodes.repeat.building import again
 from tests.support.pipelines import compute, define, fill, link, node, read, require, run, stored, submit, write

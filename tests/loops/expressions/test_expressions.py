@@ -3,9 +3,9 @@ from fractions import Fraction
 import pytest
 from hypothesis import given
 
+from common.values.codec import decode, encode
 from loops.expressions.errors import ExpressionError
 from loops.expressions.values import ValueCompiler
-from stores.values.codec import decode, encode
 from tests.support.strategies import amounts, texts
 
 DOCUMENT = decode(

@@ -6,12 +6,12 @@ from decimal import Decimal
 
 import pytest
 
-from loops.engine.frame import Frame
+from common.values.codec import encode
+from loops.contract.frame import Frame
 from loops.models import Step
 from loops.nodes import http
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
-from stores.values.codec import encode
 from tests.loops.nodes.repeat.building import again
 from tests.support.pipelines import (
     compute,

@@ -6,9 +6,9 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.values.codec import encode
 from loops.nodes.loop import record
 from loops.runs.reading import describe_pass
-from stores.values.codec import encode
 from tests.support.pipelines import (
     ITEM,
     compute,

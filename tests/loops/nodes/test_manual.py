@@ -5,12 +5,12 @@ import re
 import pytest
 from django.conf import settings
 
+from common.values.codec import decode, encode
+from loops.contract.registry import NODE_TYPES
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.models import Review
-from loops.nodes.registry import NODE_TYPES
 from loops.runs.reviewing import approve
-from stores.values.codec import decode, encode
 from tests.support.pipelines import define, reread, run, step, work_off
 from tests.support.processes import eventually
 from tests.support.receivers import Reply

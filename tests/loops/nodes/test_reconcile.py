@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.nodes.fields import Compilation
+from loops.contract.fields import Compilation
 from loops.nodes.reconcile.comparison import Comparison
 from tests.support.pipelines import define, failure, faults, node, read, run, step, warnings
 

@@ -5,11 +5,11 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
+from common.exceptions import Conflict
+from common.values.codec import encode
 from loops.engine import runner
 from loops.models import Lease, Review
 from loops.runs.reviewing import approve, reject
-from stores.refusals import Conflict
-from stores.values.codec import encode
 from tests.support.api import Api
 from tests.support.pipelines import (
     compute,

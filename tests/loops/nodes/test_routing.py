@@ -4,10 +4,10 @@ from decimal import Decimal
 
 import pytest
 
+from common.values.codec import encode
+from loops.contract.node_type import NodeType
+from loops.contract.registry import NODE_TYPES
 from loops.definitions.publishing import check
-from loops.nodes.base import NodeType
-from loops.nodes.registry import NODE_TYPES
-from stores.values.codec import encode
 from tests.support.pipelines import compute, define, failure, link, loop, node, run, statuses, warnings
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -9,7 +9,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from ingest.site.outbound import webhook_secret
+from common.sql import query
+from lineloop.config.outbound import webhook_secret
 from loops.engine import clock
 from loops.models import Delivery, Step
 from loops.nodes import callback
@@ -18,7 +19,6 @@ from loops.outbound.delivering import deliver, resend
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
-from stores.sql import query
 from tests.support.api import Api
 from tests.support.pipelines import (
     compute,

@@ -3,7 +3,7 @@ import socket
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from ingest.site.outbound import mail_settings
+from lineloop.config.outbound import mail_settings
 from loops.models import Delivery, Download
 from loops.outbound.delivering import resend
 from tests.support.pipelines import define, failure, faults, link, loop, node, require, run, step, warnings, work_off

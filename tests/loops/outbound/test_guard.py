@@ -9,7 +9,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
-from ingest.site.outbound import allowed_networks
+from lineloop.config.outbound import allowed_networks
 from loops.outbound import client
 from loops.outbound.addresses import is_allowed
 from tests.support.pipelines import define, failure, node, run

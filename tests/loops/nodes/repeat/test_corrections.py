@@ -2,7 +2,7 @@
 
 import pytest
 
-from stores.refusals import Conflict
+from common.exceptions import Conflict
 from tests.loops.nodes.repeat.building import EACH, again, gate, repeat, save
 from tests.support.pipelines import compute, define, fill, link, node, read, require, run, values
 

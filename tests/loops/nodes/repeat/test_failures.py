@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.exceptions import Conflict
 from loops.engine import evaluator
 from loops.runs.reverting import revert
-from stores.refusals import Conflict
 from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, passes, paths, repeat, save
 from tests.support.pipelines import (
     compute,

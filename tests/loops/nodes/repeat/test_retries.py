@@ -2,9 +2,9 @@
 
 import pytest
 
+from common.exceptions import Conflict
 from loops.expressions import sizes
 from loops.nodes.repeat import passes as repeat_passes
-from stores.refusals import Conflict
 from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, repeat, save
 from tests.support.pipelines import (
     compute,

@@ -1,0 +1,1 @@
+"""The base that every app's REST routes share."""

@@ -1,0 +1,103 @@
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from django.core.exceptions import ValidationError as FieldValidationError
+from django.db import DataError
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+from rest_framework.exceptions import NotFound, PermissionDenied
+from rest_framework.pagination import CursorPagination
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from common.exceptions import Fault, Refusal
+from common.values.codec import BadJSON, parse
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid")
+
+
+class PageQuery(Query):
+    page_size: Annotated[int, Field(ge=1, le=1_000)] = 100
+    cursor: str | None = Field(None, description="Part of a page's `next`.")
+
+
+class Endpoint(APIView):
+    # For each method, the Django permissions of which the user needs one.
+    needs: dict[str, tuple[str, ...]] = {}
+    # A key that is limited to some pipelines reaches only the routes that apply its limit.
+    applies_key_limit = False
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        if "\0" in request.path:
+            raise NotFound
+        method = "GET" if request.method == "HEAD" else request.method
+        needed = self.needs.get(method or "")
+        if needed is not None and not any(map(request.user.has_perm, needed)):
+            raise PermissionDenied("The role of this key's user does not allow that.")
+        if self.key_limit is not None and not self.applies_key_limit:
+            raise PermissionDenied("This key reaches only its pipelines and their runs.")
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # A route that writes and has no dry run must not pass over `?dryRun=true`.
+        writes = request.method in self.allowed_methods and request.method not in SAFE_METHODS
+        if writes and getattr(self, str(request.method).lower()).operation.query is None:
+            self.query(Query)
+
+    @property
+    def key_limit(self) -> list[str] | None:
+        """The slugs of the pipelines that the request's key is limited to."""
+        return getattr(self.request.auth, "pipelines", None) or None
+
+    def json(self) -> Any:
+        """The body, whatever its Content-Type: `curl -d` calls JSON a form."""
+        try:
+            return parse(self.request.body).value
+        except BadJSON as error:
+            raise Refusal("invalid_request", str(error)) from None
+
+    def body(self, shape: type[Shape]) -> Shape:
+        return _validated(shape, self.json() if self.request.body else {}, "body")
+
+    def query(self, shape: type[Shape], leave: str | None = None) -> Shape:
+        """An unknown parameter is refused: a mistyped `dryRun` would commit. Those that start with `leave` are left."""
+        given = self.request.query_params.dict()
+        if repeated := [name for name, values in self.request.query_params.lists() if len(set(values)) > 1]:
+            raise Refusal("invalid_request", f"query.{repeated[0]}: It can have only one value.")
+        if any("\0" in f"{name}{value}" for name, value in given.items()):
+            raise Refusal("invalid_request", "A query parameter holds the character NUL.")
+        return _validated(shape, {k: v for k, v in given.items() if not (leave and k.startswith(leave))}, "query")
+
+    def page(self, rows: QuerySet, order: str, query: PageQuery, describe: Callable[[Sequence[Any]], Any]) -> Response:
+        paginator = CursorPagination()
+        paginator.ordering, paginator.page_size = order, query.page_size
+        try:
+            found = paginator.paginate_queryset(rows, self.request) or []
+        except (NotFound, ValueError, DataError, FieldValidationError):
+            raise Refusal("invalid_request", "The cursor is not one that this list gave out.") from None
+        return Response({"results": describe(found), "next": paginator.get_next_link()})
+
+
+def _validated(shape: type[Shape], data: Any, place: str) -> Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as invalid:
+        known = ", ".join(field.alias or name for name, field in shape.model_fields.items()) or "none"
+        causes = {"extra_forbidden": f"Unknown name; the known ones are {known}", "model_type": "Expected an object"}
+        faults: list[Fault] = []
+        for error in invalid.errors()[:100]:
+            where = ".".join([place, *map(str, error["loc"])])
+            faults.append({"code": "invalid_request", "detail": f"{where}: {causes.get(error['type'], error['msg'])}."})
+        raise Refusal.of(faults) from None

@@ -1,0 +1,1 @@
+"""Exact JSON values: their codec, their limits, their arithmetic and their columns."""

@@ -1,0 +1,84 @@
+"""Values as spreadsheet cells. Text stays text, never a formula, and a number keeps its digits."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from functools import cache
+from typing import IO, Any
+
+from xlsxwriter import Workbook
+from xlsxwriter.utility import xl_rowcol_to_cell
+
+from common.values.arithmetic import NUMBER_TYPES
+from common.values.codec import as_text
+
+Rows = Iterable[Sequence[Any]]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_CHUNK_CHARACTERS = 64 * 1024
+# What a workbook can hold. Its numbers are binary floats.
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
+
+
+class DoesNotFit(ValueError):
+    """A workbook would silently cut the data off."""
+
+
+def csv_cell(value: Any) -> str:
+    """Null is empty, and an array or object is its JSON."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else as_text(value)
+
+
+def csv_chunks(rows: Rows) -> Iterator[bytes]:
+    """A CSV file, in constant memory. Without the byte order mark, Excel would not read it as UTF-8."""
+    buffer = io.StringIO()
+    buffer.write("\ufeff")
+    # Where the list separator is a semicolon, a spreadsheet would start a cell, and so a formula, after a bare one.
+    plain, quoted = csv.writer(buffer), csv.writer(buffer, quoting=csv.QUOTE_ALL)
+    for row in rows:
+        cells = [csv_cell(value) for value in row]
+        (quoted if any(";" in cell or "\t" in cell for cell in cells) else plain).writerow(cells)
+        if buffer.tell() >= _CHUNK_CHARACTERS:
+            yield buffer.getvalue().encode()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue().encode()
+
+
+def workbook(rows: Rows) -> bytes:
+    file = io.BytesIO()
+    write_workbook(rows, file, in_memory=True)
+    return file.getvalue()
+
+
+def write_workbook(rows: Rows, file: IO[bytes], in_memory: bool = False) -> None:
+    """An XLSX file of one sheet. A number with more digits than a spreadsheet keeps is written as text."""
+    with Workbook(file, {"in_memory": in_memory, "constant_memory": not in_memory}) as book:
+        sheet = book.add_worksheet()
+        with_places = cache(lambda places: book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")}))
+        for row, values in enumerate(rows):
+            if row >= _MAX_ROWS or len(values) > _MAX_COLUMNS:
+                raise DoesNotFit(f"A workbook holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns at most.")
+            for column, value in enumerate(values):
+                if isinstance(value, bool):
+                    sheet.write_boolean(row, column, value)
+                elif type(value) in NUMBER_TYPES and _fits_a_float(text := as_text(value)):
+                    sheet.write_number(row, column, Decimal(text), with_places(len(text.partition(".")[2])))
+                elif value is not None:
+                    _write_text(sheet, row, column, as_text(value))
+
+
+def _fits_a_float(number: str) -> bool:
+    return len(number.lstrip("-0").replace(".", "")) <= _MAX_DIGITS
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if len(text) > _MAX_CHARACTERS:
+        cell = xl_rowcol_to_cell(row, column)
+        raise DoesNotFit(f"The cell {cell} has {len(text):,} characters, and a workbook holds {_MAX_CHARACTERS:,}.")
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter takes such text for its own markup, and would write it unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)

@@ -1,0 +1,63 @@
+"""A role is a Django group, made after every migration, so that it follows the permissions of each release."""
+
+from typing import Any
+
+from django.apps import apps
+from django.contrib.auth.management import create_permissions
+from django.contrib.auth.models import Group, Permission, User
+from django.core.exceptions import ValidationError
+
+from common.exceptions import Refusal
+
+_OWN_APPS = ("ingest", "loops", "stores")
+_READS = {
+    "loops.view_pipeline",
+    "loops.view_run",
+    "ingest.view_document",
+    "stores.view_store",
+    "stores.view_entry",
+    "loops.view_review",
+    "loops.view_delivery",
+}
+
+# None stands for every permission of Lineloop's apps.
+ROLES: dict[str, set[str] | None] = {
+    "admin": None,
+    "uploader": {"loops.upload_to_pipeline", "loops.view_own_run"},
+    "reviewer": _READS | {"loops.retry_run", "loops.decide_review"},
+    "viewer": _READS,
+}
+
+
+def create_roles(**signal: Any) -> None:
+    for label in _OWN_APPS:
+        create_permissions(apps.get_app_config(label), verbosity=0)
+    permissions = Permission.objects.filter(content_type__app_label__in=_OWN_APPS).select_related("content_type")
+    by_name = {f"{each.content_type.app_label}.{each.codename}": each for each in permissions}
+    for role, names in ROLES.items():
+        group, _ = Group.objects.get_or_create(name=role)
+        group.permissions.add(*(by_name[name] for name in names or by_name))
+
+
+def user_in_role(name: str, role: str) -> User:
+    """Creates the user if need be. Another role is refused: changing it would change what their older keys may do."""
+    user = User.objects.filter(username=name).first() or _new_user(name)
+    held = set(user.groups.filter(name__in=ROLES).values_list("name", flat=True)) | (
+        {"admin"} if user.is_superuser else set()
+    )
+    if held - {role}:
+        raise Refusal(
+            "other_role",
+            f"The user {name} has the role {' and '.join(sorted(held))}, and a key has its user's permissions."
+            " Use another name, or change the user's groups in the admin.",
+        )
+    user.groups.add(Group.objects.get(name=role))
+    return user
+
+
+def _new_user(name: str) -> User:
+    try:
+        User._meta.get_field("username").clean(name, None)
+    except ValidationError as error:
+        raise Refusal("invalid_name", " ".join(error.messages)) from None
+    return User.objects.create_user(name)

@@ -1,0 +1,17 @@
+from importlib.metadata import entry_points
+
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+
+class LineloopConfig(AppConfig):
+    name = "lineloop"
+
+    def ready(self) -> None:
+        from lineloop import retention  # noqa: F401 (it registers its job)
+        from lineloop.accounts import admin  # noqa: F401
+        from lineloop.accounts.roles import create_roles
+
+        for plugin in entry_points(group="lineloop.nodes"):
+            plugin.load()
+        post_migrate.connect(create_roles, sender=self.apps.get_app_config("ingest"))

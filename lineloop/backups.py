@@ -1,0 +1,66 @@
+"""Backups are PostgreSQL's own dumps: one snapshot, digit for digit, taken while the service runs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import connection
+from psycopg.conninfo import make_conninfo
+from psycopg.pq import Conninfo
+
+from common.commands import refuse_unfit_database
+from common.exceptions import Refusal
+from common.sql import query
+from lineloop.postgres.cluster import Cluster
+from loops.models import Run
+
+
+def back_up(file: Path) -> None:
+    if file.exists():
+        raise Refusal("invalid_request", f"{file} exists already. Choose another name.")
+    if Run._meta.db_table not in connection.introspection.table_names():
+        raise Refusal("not_found", "This database has no data of Lineloop. Is DATABASE_URL or LINELOOP_HOME right?")
+    # Under another name first, so that half a backup is never taken for a whole one.
+    try:
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=f".{file.name}.") as folder:
+            partial = Path(folder, file.name)
+            partial.touch(0o600)
+            _call("pg_dump", "--format=custom", f"--file={partial}")
+            partial.rename(file)
+    except OSError as error:
+        raise CommandError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+def restore(file: Path) -> None:
+    if not file.is_file():
+        raise Refusal("not_found", f"There is no file {file}.")
+    refuse_unfit_database()
+    if connection.introspection.table_names():
+        raise Refusal("wrong_state", "The database is not empty. Restore into a new one, or a new LINELOOP_HOME.")
+    _call("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(file.resolve()))
+    # A dump has no statistics, and without them the first queries are planned badly.
+    query("ANALYZE")
+
+
+def _call(program: str, *arguments: str) -> None:
+    is_private = connection.settings_dict["ENGINE"] == "lineloop.postgres"
+    path = Cluster(settings.LINELOOP_HOME).programs / program if is_private else shutil.which(program)
+    if path is None:
+        raise CommandError(f"{program} is not installed (Debian: apt install postgresql-client).")
+    # The rest are for the Python driver.
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    given = {name: value for name, value in connection.get_connection_params().items() if name in known}
+    # Not among the arguments, which every user of the machine can see.
+    password = {"PGPASSWORD": str(given.pop("password"))} if "password" in given else {}
+    done = subprocess.run(
+        [path, "--no-password", "--dbname", make_conninfo("", **given), *arguments],
+        env=os.environ | password,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise CommandError(done.stderr.strip())

@@ -1,0 +1,70 @@
+"""The `lineloop` command, which `manage.py` is too."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands
+from django.db import OperationalError
+
+USAGE = """\
+Usage: lineloop COMMAND [options]
+
+  serve     Run the API, the admin and workers; try it with --demo
+  run       Run files through a pipeline, without a server
+  pipeline  Check, import and export pipelines
+  apikey    Make an API key
+  worker    Run one more worker
+  backup    Write the database to a file
+  restore   Fill an empty database from such a file
+
+`lineloop COMMAND --help` explains each. Django's commands, such as createsuperuser, work too: see `lineloop help`.
+"""
+
+
+def use_settings(as_service: bool) -> None:
+    if as_service:
+        os.environ["LINELOOP_LOG_LEVEL"] = os.environ.get("LINELOOP_LOG_LEVEL") or "info"
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineloop.settings")
+
+
+def set_up_as_library() -> None:
+    """Load Django for a program that imports Lineloop. `django.setup()` would replace that program's logging."""
+    if not apps.models_ready:
+        use_settings(as_service=False)
+        apps.populate(settings.INSTALLED_APPS)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments in ([], ["-h"], ["--help"]):
+        print(USAGE, end="")
+        return
+    if arguments in (["--version"], ["version"]):
+        print(f"Lineloop {version('lineloop')}")
+        return
+    # The shell may name another project's settings, and so its database.
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+    use_settings(as_service=arguments[0] == "worker")
+    try:
+        # Django would hide a fault in the settings behind "Unknown command".
+        settings.INSTALLED_APPS  # noqa: B018
+        execute_from_command_line(["lineloop", *arguments])
+    except ImproperlyConfigured as error:
+        print(f"lineloop: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OperationalError as error:
+        named = " that DATABASE_URL names" if os.environ.get("DATABASE_URL") else ""
+        sys.exit(f"lineloop: The database{named} is not available: {error}")
+    except SystemExit as stop:
+        # Django's 1 for an unknown command would tell a script that its document has failed.
+        sys.exit(2 if stop.code == 1 and arguments[0] not in get_commands() else stop.code)
+    except BrokenPipeError:
+        # As after `| head`. Python would fail once more, flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Reads and checks the environment variables that lineloop.settings is made from."""

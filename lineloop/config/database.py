@@ -1,0 +1,37 @@
+import re
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+
+_DJANGO_KEYS = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
+# A server that vanishes without closing its connections is noticed in half a minute, not in hours.
+_KEEPALIVE = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
+
+
+def database_settings(url: str) -> dict[str, Any]:
+    """libpq reads the URL, so whatever `psql` takes works here. Without one, the private cluster is used."""
+    try:
+        given = conninfo_to_dict(url) if url else {"dbname": "postgres", "user": "lineloop"}
+    except ProgrammingError:
+        # Its message would quote the password.
+        given = {}
+    # After an @ in the password, the rest of that is taken for the host, which later messages quote.
+    if not given.keys() & {"dbname", "service"} or re.match(r"[^/@]+@", str(given.get("host"))):
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgresql://user:password@host:5432/name, with %40 for an @ in the password."
+        )
+    return {
+        "ENGINE": "django.db.backends.postgresql" if url else "lineloop.postgres",
+        **{setting: given.pop(key, "") for key, setting in _DJANGO_KEYS.items()},
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {
+            "application_name": "lineloop",
+            "connect_timeout": 5,
+            "prepare_threshold": 2,
+            **_KEEPALIVE,
+            **given,
+        },
+    }

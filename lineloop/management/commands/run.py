@@ -1,0 +1,126 @@
+import logging
+from collections import Counter
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+from django.db import close_old_connections, connection
+from rich.console import Console
+
+from common.commands import DatabaseCommand
+from common.exceptions import Refusal, sentence
+from common.files import read_file
+from common.slugs import is_slug
+from common.values.codec import encode
+from ingest.uploads import accept, document_at
+from lineloop.terminal.progress import bars, following
+from lineloop.terminal.runs import print_loose_ends, print_pause, print_refusal, print_run
+from lineloop.terminal.shelter import Shelter, result_of
+from loops.definitions import text
+from loops.definitions.publishing import current_version, publish
+from loops.engine.memory import settle_collector
+from loops.models import Pipeline, Run
+from loops.runs import wording
+from loops.runs.inline_worker import cancel_all, see_all_through
+from loops.runs.reading import describe_run
+
+_REFUSED = "refused"
+
+
+class Command(DatabaseCommand):
+    help = "Runs files through a pipeline. Exits with 0 if all runs completed, 1 if not, and 2 for a bad call."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("pipeline", metavar="PIPELINE", help="a slug, or a definition file, which is published")
+        parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="a document, or a folder of them")
+        parser.add_argument("--dry-run", action="store_true", help="list the writes, and store nothing")
+        parser.add_argument("--json", action="store_true", help="print each run as a line of JSON")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        files = [file for path in options["files"] for file in _files_at(path)]
+        pipeline, outcomes = self._pipeline(options["pipeline"], options["dry_run"]), Counter[str]()
+        settle_collector()
+        self.console = Console(file=self.stdout._out, markup=False, highlight=False, emoji=False)
+        self.notices = Console(file=self.stderr._out, markup=False, highlight=False, emoji=False)
+        # A bar that shares the screen with results is drawn by their console, which keeps it below them.
+        screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
+        is_hidden = not screen.is_terminal or (options["json"] and self.console.is_terminal)
+        with bars(screen, is_hidden) as self.progress, Shelter() as self.shelter:
+            for file in self.progress.track(files, description="Documents") if len(files) > 1 else files:
+                outcomes[self._run(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)] += 1
+        if len(files) > 1 and not options["json"]:
+            self.console.print(", ".join(f"{count} {status}" for status, count in outcomes.items()), style="bold")
+        if outcomes.keys() != {Run.Status.COMPLETED}:
+            raise SystemExit(1)
+
+    def _pipeline(self, name: str, dry_run: bool) -> Pipeline:
+        if is_slug(name) and not Path(name).is_file():
+            return current_version(name).pipeline
+        version = publish(text.load(read_file(Path(name))), on_trial=dry_run).version
+        for warning in version.warnings:
+            self.stderr.write(f"Warning: {sentence(warning)}", self.style.WARNING)
+        # These files go through this definition, even if somebody publishes another meanwhile.
+        version.pipeline.current = version
+        return version.pipeline
+
+    def _run(self, pipeline: Pipeline, file: Path, dry_run: bool, as_json: bool, brief: bool) -> str:
+        try:
+            run = self._see_through(pipeline, file, dry_run)
+        except Refusal as refusal:
+            if as_json:
+                self._print_json({"status": _REFUSED, "errors": refusal.faults}, file)
+            else:
+                print_refusal(self.console, file, refusal)
+            return _REFUSED
+        described = describe_run(run)
+        if as_json:
+            self._print_json(described, file)
+        else:
+            print_run(self.console, file, run, described, brief)
+        print_loose_ends(self.notices, file, run)
+        return described["status"]
+
+    def _see_through(self, pipeline: Pipeline, file: Path, dry_run: bool) -> Run:
+        accepting = self.shelter.submit(partial(accept, pipeline, document_at(file), dry_run=dry_run, here=True))
+        try:
+            run = result_of(accepting).run
+            on_pause = cache(partial(print_pause, self.notices, file))
+            with following(run, self.progress):
+                run = result_of(self.shelter.submit(partial(see_all_through, run, on_pause)))
+        except KeyboardInterrupt:
+            if not accepting.exception():
+                self._cancel(accepting.result().run, file)
+            raise
+        # The database may have restarted while this thread waited.
+        close_old_connections()
+        return run
+
+    def _cancel(self, run: Run, file: Path) -> None:
+        """Or a server would take the run up later, and store what its user thinks was stopped."""
+        # The sheltered thread would report its cut connection as a fault.
+        logging.disable()
+        connection.close()
+        run = cancel_all(run)
+        self.stderr.write(f"Interrupted at {file}. {wording.sentence(run, describe_run(run))}")
+
+    def _print_json(self, described: dict[str, Any], file: Path) -> None:
+        self.stdout.write(encode(described | {"file": str(file).encode(errors="replace").decode()}).decode())
+        self.stdout.flush()
+
+
+def _files_at(path: Path) -> list[Path]:
+    """Checked before any file runs, so that a mistyped name does not leave the job half done."""
+    if not path.exists():
+        raise Refusal("not_found", f"There is no file or folder {path}.")
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sorted(path.rglob("*")) if file.is_file() and not _is_hidden(file.relative_to(path))]
+    if not files:
+        raise Refusal("not_found", f"The folder {path} has no files.")
+    return files
+
+
+def _is_hidden(path: Path) -> bool:
+    """Such as .DS_Store, and the lock files that Office keeps beside an open workbook."""
+    return any(part.startswith((".", "~$")) for part in path.parts)

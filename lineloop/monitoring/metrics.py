@@ -1,0 +1,97 @@
+"""/metrics. Every figure is read from the database, so any web process gives those of the whole installation."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate, product
+
+from django.db.models import Count, Min, QuerySet
+from django.db.models.functions import Now
+from django.http import HttpResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from rest_framework.request import Request
+
+from common.api.base import Endpoint
+from lineloop.monitoring.tallies import BUCKET_SECONDS, NOT_SENT, SENT, Total, totals
+from loops.models import Delivery, Pipeline, Review, Run
+from stores.models import Store
+
+_UNFINISHED = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
+
+
+class Metrics(Endpoint):
+    needs = {"GET": ("loops.view_run",)}
+
+    def get(self, request: Request) -> HttpResponse:
+        return HttpResponse(generate_latest(Figures()), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class Figures(Collector):
+    """Each pipeline has all its series from the start: Prometheus sees no increase in one that appears at 1."""
+
+    def __init__(self) -> None:
+        self.pipelines = list(Pipeline.objects.exclude(current=None))
+
+    def collect(self) -> Iterator[Metric]:
+        counted = totals()
+        yield from self._counters(counted)
+        yield self._durations(counted)
+        yield self._by_status("runs_unfinished", "Runs under way.", Run.objects.all(), "pipeline", _UNFINISHED)
+        deliveries, reviews = Delivery.objects.all(), Review.objects.all()
+        yield self._by_status(
+            "deliveries", "Undelivered callbacks and emails.", deliveries, "run__pipeline", Delivery.OUTSTANDING
+        )
+        yield self._by_status("reviews", "Open reviews.", reviews, "run__pipeline", (Review.Status.PENDING,))
+        yield from _queue()
+        paused = GaugeMetricFamily("lineloop_pipeline_paused", "1 while it is paused.", labels=["pipeline"])
+        for pipeline in self.pipelines:
+            paused.add_metric([pipeline.slug], pipeline.paused)
+        yield paused
+        entries = GaugeMetricFamily("lineloop_store_entries", "Entries that count.", labels=["store"])
+        for slug, count in Store.objects.values_list("slug", "entry_count"):
+            entries.add_metric([slug], count)
+        yield entries
+
+    def _counters(self, counted: list[Total]) -> Iterator[Metric]:
+        times = Counter[tuple[int, str]]()
+        for total in counted:
+            times[total.pipeline_id, total.outcome] += total.times
+        runs = CounterMetricFamily("lineloop_runs", "Ends of runs, dry runs aside.", labels=["pipeline", "status"])
+        attempts = CounterMetricFamily("lineloop_delivery_attempts", "Attempts to send.", labels=["pipeline", "status"])
+        for pipeline in self.pipelines:
+            for status in Run.FINISHED:
+                runs.add_metric([pipeline.slug, status], times[pipeline.pk, status])
+            attempts.add_metric([pipeline.slug, "delivered"], times[pipeline.pk, SENT])
+            attempts.add_metric([pipeline.slug, "failed"], times[pipeline.pk, NOT_SENT])
+        yield from (runs, attempts)
+
+    def _durations(self, counted: list[Total]) -> Metric:
+        about = "From the start of a completed run to its end, with its waits."
+        histogram = HistogramMetricFamily("lineloop_run_duration_seconds", about, labels=["pipeline"])
+        bounds = [*map(floatToGoString, BUCKET_SECONDS), "+Inf"]
+        completed = {(each.pipeline_id, each.bucket): each for each in counted if each.outcome == Run.Status.COMPLETED}
+        for pipeline in self.pipelines:
+            own = [completed.get((pipeline.pk, bucket)) for bucket in range(len(bounds))]
+            buckets = zip(bounds, accumulate(each.times if each else 0 for each in own), strict=True)
+            seconds = sum(each.duration.total_seconds() for each in own if each)
+            histogram.add_metric([pipeline.slug], list(buckets), seconds)
+        return histogram
+
+    def _by_status(self, name: str, about: str, rows: QuerySet, to_pipeline: str, statuses: tuple[str, ...]) -> Metric:
+        grouped = rows.filter(status__in=statuses).values_list(to_pipeline, "status").annotate(count=Count("*"))
+        counts = {(pipeline_id, status): count for pipeline_id, status, count in grouped}
+        gauge = GaugeMetricFamily(f"lineloop_{name}", about, labels=["pipeline", "status"])
+        for pipeline, status in product(self.pipelines, statuses):
+            gauge.add_metric([pipeline.slug, status], counts.get((pipeline.pk, status), 0))
+        return gauge
+
+
+def _queue() -> Iterator[Metric]:
+    queued = Run.objects.filter(status=Run.Status.QUEUED)
+    yield GaugeMetricFamily("lineloop_queue_depth", "Runs that wait for a worker.", queued.count())
+    # A run that is queued again, after a review or a retry, has not waited since its upload.
+    age = queued.filter(started_at=None).aggregate(age=Now() - Min("created_at"))["age"]
+    about = "How long the oldest run that has not begun has been queued."
+    yield GaugeMetricFamily("lineloop_queue_age_seconds", about, max(age.total_seconds(), 0) if age else 0)

@@ -1,0 +1,27 @@
+"""Both are open without a key, and load the generator only when asked: every command reads the URLs."""
+
+from functools import cache
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.views.decorators.http import require_safe
+
+from common.values.codec import encode
+
+
+@cache
+def _schema() -> bytes:
+    from drf_spectacular.generators import SchemaGenerator
+
+    return encode(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
+
+
+@require_safe
+def schema(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(_schema(), "application/json")
+
+
+@require_safe
+def docs(request: HttpRequest) -> HttpResponseBase:
+    from drf_spectacular.views import SpectacularSwaggerView
+
+    return SpectacularSwaggerView.as_view(url_name="schema", authentication_classes=[])(request)

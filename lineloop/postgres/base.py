@@ -1,0 +1,29 @@
+"""Django loads a backend from the module of this name."""
+
+import atexit
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.db.backends.postgresql import base
+
+from lineloop.postgres.cluster import PORT
+from lineloop.postgres.sharing import join
+
+
+@cache
+def _stop_heartbeat_before_server() -> None:
+    """Exit handlers run in reverse order, so this follows the first `join`."""
+    # Models, which the heartbeat needs, load this module.
+    from loops.engine.heartbeat import heartbeat
+
+    atexit.register(heartbeat.stop)
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    """Starts the cluster at the first connection, so a command that needs no database starts none."""
+
+    def get_connection_params(self) -> dict[str, Any]:
+        socket = join(settings.LINELOOP_HOME)
+        _stop_heartbeat_before_server()
+        return super().get_connection_params() | {"host": str(socket), "port": PORT}

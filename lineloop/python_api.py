@@ -1,0 +1,69 @@
+"""The functions `lineloop.publish` and `lineloop.run`."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.db import close_old_connections
+
+from common.commands import migrate_if_needed
+from common.exceptions import Refusal
+from common.files import read_file
+from common.values.codec import encode
+from ingest.uploads import accept, document_at, new_document
+from loops.definitions import publishing, text
+from loops.runs.inline_worker import see_all_through
+from loops.runs.reading import describe_run
+from loops.runs.starting import watch
+
+_REPEAT_SECONDS = 30
+_migrate_once = cache(migrate_if_needed)
+
+
+def _connect() -> None:
+    close_old_connections()
+    _migrate_once()
+
+
+def _as_json(value: Any) -> bytes:
+    """By way of its text, a float becomes the decimal that it prints as."""
+    try:
+        # The codec would write NaN and infinity as null.
+        json.dumps(value, allow_nan=False, default=str, skipkeys=True)
+        return encode(value)
+    except (TypeError, ValueError) as error:
+        raise Refusal("invalid_request", f"This is no JSON: {error}.") from None
+
+
+def publish(definition: dict[str, Any] | os.PathLike[str] | str) -> dict[str, Any]:
+    """Takes a definition, or the path of its file. Returns its `slug`, `version` and `warnings`."""
+    _connect()
+    content = _as_json(definition) if isinstance(definition, dict) else read_file(Path(definition))
+    version = publishing.publish(text.load(content)).version
+    return {"slug": version.pipeline.slug, "version": version.number, "warnings": version.warnings}
+
+
+def run(
+    pipeline: str,
+    document: bytes | os.PathLike[str] | dict[str, Any] | list[Any],
+    *,
+    params: dict[str, str] | None = None,
+    dry_run: bool = False,
+    idempotency_key: str = "",
+) -> dict[str, Any]:
+    """Runs a document in this process, until it ends or waits for a person. Returns the run as the REST API has it."""
+    _connect()
+    params = {str(name): str(value) for name, value in (params or {}).items()}
+    if isinstance(document, os.PathLike):
+        upload = document_at(Path(document), params)
+    elif isinstance(document, dict | list):
+        upload = new_document(_as_json(document), "", "application/json", params)
+    elif isinstance(document, bytes):
+        upload = new_document(document, params=params)
+    else:
+        raise TypeError(f"A document is a Path, bytes, a dict or a list, and not a {type(document).__name__}.")
+    target = publishing.current_version(pipeline).pipeline
+    started, is_new = accept(target, upload, dry_run=dry_run, idempotency_key=idempotency_key, here=True)
+    return describe_run(see_all_through(started, lambda until: None) if is_new else watch(started, _REPEAT_SECONDS))

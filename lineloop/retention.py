@@ -1,0 +1,96 @@
+"""Deletes the runs and documents that a pipeline's retention no longer keeps. Store entries are not touched.
+
+A run and its children go together, by the retention of the run's pipeline: a retry or a revert needs all of them.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import chain
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from common import idempotency
+from common.sql import query
+from common.transactions import write_transaction
+from ingest.models import Document, SpentKey
+from lineloop.monitoring.tallies import keep_count_of
+from loops.engine import queue
+from loops.models import Delivery, Pipeline, Run
+
+logger = logging.getLogger(__name__)
+
+_CHUNK = 100
+# A worker that is told to stop waits for this job. What is left is done in the next minute.
+_SECONDS_A_TURN = 15
+_RETENTION_LOCK = 0x4C4C5254
+
+
+@queue.job("expire_runs", queue="upkeep", cron="* * * * *")
+def expire_all() -> None:
+    deadline = time.monotonic() + _SECONDS_A_TURN
+    # In any order, so that one pipeline's backlog does not hold up the others.
+    for pipeline in Pipeline.objects.exclude(retention_days=None).order_by("?"):
+        assert pipeline.retention_days
+        cutoff = timezone.now() - timedelta(days=pipeline.retention_days)
+        for ids in _candidates(pipeline, cutoff):
+            if count := _expire(pipeline, ids, cutoff):
+                logger.info("Retention deleted %s runs of %s", count, pipeline.slug)
+            if time.monotonic() > deadline:
+                return
+
+
+def _candidates(pipeline: Pipeline, cutoff: datetime) -> Iterator[list[UUID]]:
+    old = pipeline.runs.filter(parent=None, created_at__lt=cutoff, finished_at__lt=cutoff).order_by("created_at", "id")
+    rest = old
+    while chunk := list(rest.values_list("created_at", "id")[:_CHUNK]):
+        yield [id for _, id in chunk]
+        created_at, id = chunk[-1]
+        rest = old.filter(Q(created_at__gt=created_at) | Q(id__gt=id), created_at__gte=created_at)
+
+
+def _expire(pipeline: Pipeline, ids: list[UUID], cutoff: datetime) -> int:
+    with write_transaction():
+        # Two deleters would each leave a shared document to the other's run.
+        query("SELECT pg_advisory_xact_lock(%s)", [_RETENTION_LOCK])
+        if not Pipeline.objects.filter(pk=pipeline.pk, retention_days=pipeline.retention_days).exists():
+            return 0
+        generations, root_of = _lock_families(ids)
+        # Locked, because a resend makes a delivery pending again.
+        deliveries = Delivery.objects.select_for_update().filter(run__in=root_of).values_list("run", "status")
+        in_use = {root_of[run_id] for run_id, status in deliveries if status == Delivery.Status.PENDING}
+        in_use |= {root_of[run.id] for run in chain(*generations) if not (run.finished_at and run.finished_at < cutoff)}
+        expired = [[run for run in generation if root_of[run.id] not in in_use] for generation in generations]
+        _delete(expired)
+    return sum(map(len, expired))
+
+
+def _lock_families(ids: list[UUID]) -> tuple[list[list[Run]], dict[UUID, UUID]]:
+    """The runs by generation, and each one's root. Parents are locked before children, as everywhere."""
+    generations, root_of = [], dict[UUID, UUID]()
+    generation = list(Run.objects.select_for_update(skip_locked=True).filter(pk__in=ids))
+    while generation:
+        generations.append(generation)
+        root_of |= {run.id: root_of[run.parent_id] if run.parent_id else run.id for run in generation}
+        generation = list(Run.objects.select_for_update().filter(parent__in=generation).order_by("id"))
+    return generations, root_of
+
+
+def _delete(generations: list[list[Run]]) -> None:
+    runs = list(chain(*generations))
+    keep_count_of([run.id for run in runs])
+    SpentKey.objects.bulk_create(
+        SpentKey(
+            idempotency.digest_of(run.pipeline_id, run.user_id, run.idempotency_key), run.id, bool(run.reverted_at)
+        )
+        for run in runs
+        if run.idempotency_key and not run.dry_run
+    )
+    for generation in reversed(generations):
+        Run.objects.filter(pk__in=[run.id for run in generation]).delete()
+    # A forwarded run may have the same document.
+    unused = ~Exists(Run.objects.filter(document=OuterRef("pk")))
+    Document.objects.filter(unused, pk__in={run.document for run in runs}).delete()

@@ -1,0 +1,55 @@
+"""Sample data for `serve --demo`. Its pipeline and Store are its own, so it touches nothing real."""
+
+import secrets
+import shlex
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from ingest.models import ApiKey
+from ingest.uploads import accept, document_at, wait_for
+from lineloop.accounts.keys import issue
+from loops.definitions import text
+from loops.definitions.publishing import publish
+from loops.models import Pipeline
+from loops.runs.reading import describe_run
+from loops.runs.wording import sentence
+
+_USER = "lineloop-demo"
+
+
+def set_up_demo(url: str) -> Iterator[str]:
+    """Yields the lines to print."""
+    examples = settings.BASE_DIR / "examples"
+    password = secrets.token_hex(8)
+    user = _demo_user(password)
+    pipeline = _demo_pipeline(text.load((examples / "invoices.yaml").read_bytes()), user)
+    for name in ("invoice.json", "invoice-bad-line.json"):
+        document = document_at(examples / name)
+        run = wait_for(accept(pipeline, document, user, here=True), seconds=30)
+        yield f"  {name:22} {sentence(run, describe_run(run))}"
+    key = issue(ApiKey(user=user))
+    yield f"\nLog in at {url}/admin/\n  User:     {user.username}\n  Password: {password}"
+    form = shlex.quote(f"file=@{examples / 'invoice.json'}")
+    yield f"\nUpload an invoice:\n  curl -H 'Authorization: Bearer {key}' -F {form} \\"
+    yield f"    '{url}/api/v1/pipelines/{pipeline.slug}/documents?wait=true'\n"
+
+
+def _demo_user(password: str) -> User:
+    """The password and the key that an earlier demo printed stop working."""
+    user, _ = User.objects.get_or_create(username=_USER, defaults={"is_staff": True, "is_superuser": True})
+    user.set_password(password)
+    user.save()
+    ApiKey.objects.filter(user=user, revoked_at=None).update(revoked_at=timezone.now())
+    return user
+
+
+def _demo_pipeline(definition: dict, user: User) -> Pipeline:
+    definition["slug"] = f"demo-{definition['slug']}"
+    definition["stores"] = [f"demo-{slug}" for slug in definition["stores"]]
+    for node in definition["nodes"]:
+        if node["type"] == "store":
+            node["config"]["store"] = f"demo-{node['config']['store']}"
+    return publish(definition, user).version.pipeline

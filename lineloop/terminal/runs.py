@@ -1,0 +1,88 @@
+"""A run as `lineloop run` prints it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from django.utils import timezone
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from common.exceptions import Refusal
+from common.values.codec import encode, printable, shorten
+from loops.models import Delivery, Run
+from loops.runs.reading import describe_run
+from loops.runs.wording import place_of, sentence
+
+_STYLES = {"completed": "green", "failed": "red", "error": "red", "warning": "yellow", "skipped": "dim"}
+_MAX_ROWS = 50
+_NOTICEABLE = timedelta(seconds=3)
+
+
+def _plain(text: object, style: str = "") -> Text:
+    """A document's text must not steer the terminal."""
+    return Text(printable(str(text), " "), style)
+
+
+def _status(status: str) -> Text:
+    return _plain(status, _STYLES.get(status, ""))
+
+
+def print_refusal(console: Console, file: Path, refusal: Refusal) -> None:
+    console.print(_plain(f"{file}:", "bold"), _plain(f"Refused. {refusal}", "red"), soft_wrap=True)
+
+
+def print_run(console: Console, file: Path, run: Run, described: dict[str, Any], brief: bool) -> None:
+    """With `brief`, a completed run has no table of steps."""
+    summary = _plain(sentence(run, described), _STYLES.get(described["status"], ""))
+    console.print(_plain(f"{file}:", "bold"), summary, soft_wrap=True)
+    if not (brief and run.status == Run.Status.COMPLETED):
+        steps = [(s["node"], s["type"], _status(s["status"]), s["committed"] or "") for s in described["steps"]]
+        _print_table(console, ("Step", "Type", "Status", "Stored"), steps)
+    findings = [
+        (_status(f["severity"]), place_of(f, run.version_id), f["node"], f["field"], f["message"])
+        for f in described["findings"]
+    ]
+    _print_table(console, ("Finding", "Where", "Node", "Field", "Message"), findings)
+    writes = [(w["store"], w["key"], shorten(encode(w["value"]).decode(), 200)) for w in described.get("writes", ())]
+    _print_table(console, ("Would store in", "Key", "Value"), writes)
+    if described["result"] is not None and not brief:
+        console.print(_plain(f"Result: {shorten(encode(described['result']).decode(), 400)}"))
+
+
+def print_pause(console: Console, file: Path, until: datetime) -> None:
+    if until - timezone.now() > _NOTICEABLE:
+        notice = f"Waiting until {timezone.localtime(until):%Y-%m-%d %H:%M:%S %Z}. Ctrl-C cancels the run."
+        console.print(_plain(f"{file}: {notice}"), soft_wrap=True)
+
+
+def print_loose_ends(console: Console, file: Path, run: Run) -> None:
+    """What the run has set going that did not end well, or has not ended."""
+    started = run.offspring()
+    notices = [
+        f"The forwarded run {each.id} of {each.pipeline}: {sentence(each, describe_run(each))}"
+        for each in started
+        if each.forwarded_by_id and each.status != Run.Status.COMPLETED
+    ]
+    undelivered = Delivery.objects.filter(run__in=[run, *started], status__in=Delivery.OUTSTANDING)
+    for each in undelivered.defer("message").order_by("created_at"):
+        outlook = "A running server will try again" if each.next_attempt_at else "It can be resent in the admin"
+        notices.append(f"The {each.kind} {each.node} is not delivered: {each.last_error} {outlook}.")
+    for notice in notices:
+        console.print(_plain(f"{file}: {notice}", "yellow"), soft_wrap=True)
+
+
+def _print_table(console: Console, headers: Iterable[str], rows: Sequence[Sequence[Any]]) -> None:
+    if not rows:
+        return
+    table = Table(box=box.SIMPLE_HEAD)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows[:_MAX_ROWS]:
+        table.add_row(*(cell if isinstance(cell, Text) else _plain("" if cell is None else cell) for cell in row))
+    console.print(table)
+    if len(rows) > _MAX_ROWS:
+        console.print(f"  … and {len(rows) - _MAX_ROWS:,} more; --json prints them all.\n")

@@ -1,0 +1,40 @@
+"""The stock admin site, with a home page that shows how the runs are doing."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.apps import AdminConfig
+from django.http import HttpRequest
+from django.template.response import TemplateResponse
+
+_APP_ORDER = ("loops", "ingest", "stores", "auth", "axes")
+
+
+class Site(admin.AdminSite):
+    index_template = "admin/home.html"
+
+    def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
+        # This module is loaded before the models are.
+        from loops.admin.home import overview
+
+        return super().index(request, overview(request) | (extra_context or {}))
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
+        if "axes" in apps:
+            apps["axes"]["name"] = "Failed logins"
+        if "loops" in apps:
+            apps["loops"]["models"].sort(key=lambda model: model["object_name"] == "Delivery")
+        return [apps.pop(label) for label in _APP_ORDER if label in apps] + list(apps.values())
+
+
+class SiteConfig(AdminConfig):
+    default_site = "lineloop.web.admin.Site"
+
+    def ready(self) -> None:
+        from axes.models import AccessFailureLog, AccessLog
+        from procrastinate.contrib.django.models import ProcrastinateJob
+
+        super().ready()
+        # Jobs are changed through their runs only, and these two logs are not kept.
+        admin.site.unregister([ProcrastinateJob, AccessFailureLog, AccessLog])

@@ -1,0 +1,77 @@
+"""How the API writes its answers and its refusals."""
+
+import logging
+from typing import Any
+
+from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, UnreadablePostError
+from django.http.multipartparser import MultiPartParserError
+from django.views.decorators.csrf import csrf_exempt
+from procrastinate.exceptions import ConnectorException
+from rest_framework.exceptions import APIException
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.renderers import BaseRenderer
+from rest_framework.response import Response
+
+from common.exceptions import Fault, Refusal, Unavailable
+from common.values.codec import encode
+
+logger = logging.getLogger(__name__)
+
+_CODES = {401: "not_authenticated", 403: "forbidden", 404: "not_found", 405: "method_not_allowed"}
+
+
+class ExactJSONRenderer(BaseRenderer):
+    media_type = "application/json"
+    format = "json"
+    charset = None
+
+    def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
+        return encode(data)
+
+
+class AlwaysJSON(BaseContentNegotiation):
+    def select_parser(self, request: Any, parsers: Any) -> None:
+        return None
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> tuple[BaseRenderer, str]:
+        return renderers[0], renderers[0].media_type
+
+
+def refusal_response(refusal: Refusal) -> HttpResponse:
+    """For refusals outside the API's views."""
+    return HttpResponse(encode({"errors": refusal.faults}), "application/json", refusal.status, headers=refusal.headers)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    refusal = Refusal("not_found", "There is no such route. Routes have no slash at the end.")
+    refusal.status = 404
+    return refusal_response(refusal)
+
+
+def handle_exception(error: Exception, context: Any) -> Response:
+    if isinstance(error, OperationalError | InterfaceError | ConnectorException):
+        error = Unavailable()
+    elif isinstance(error, MultiPartParserError | SuspiciousOperation | UnreadablePostError):
+        error = Refusal("invalid_request", f"The request cannot be read: {error}")
+
+    if isinstance(error, Refusal):
+        return Response({"errors": error.faults}, error.status, headers=error.headers)
+    if isinstance(error, Http404):
+        return _single(404, str(error).replace("matches the given query", "has this name or id"))
+    if isinstance(error, ObjectDoesNotExist):
+        return _single(404, "It was deleted while this request was answered.")
+    if isinstance(error, APIException):
+        return _single(error.status_code, str(error.detail))
+    logger.error("A request crashed", exc_info=error)
+    return _single(500, "The server crashed on this request; its log has the details.")
+
+
+def _single(status: int, detail: str) -> Response:
+    fault: Fault = {
+        "code": _CODES.get(status, "invalid_request" if status < 500 else "internal_error"),
+        "detail": detail,
+    }
+    return Response({"errors": [fault]}, status, headers={"WWW-Authenticate": "Bearer"} if status == 401 else None)

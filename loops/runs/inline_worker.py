@@ -1,0 +1,75 @@
+"""Seeing a run through where there may be no worker: its waits, its children, what it forwards and what it sends.
+
+It takes that run's jobs from the queue and no others, so it can also stand beside a server.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from uuid import UUID
+
+from django.db import DatabaseError, InterfaceError, close_old_connections
+
+from common.exceptions import Conflict
+from loops.engine import queue
+from loops.models import Delivery, Run
+from loops.outbound.outbox import DELIVER_JOB
+from loops.runs.cancelling import cancel
+from loops.runs.starting import see_through
+
+_POLL_SECONDS = 0.1
+
+
+def see_all_through(run: Run, on_pause: Callable[[datetime], None]) -> Run:
+    """For a run that this process owns. Returns when only people, or a delivery's retries, are still waited for."""
+    run = see_through(run)
+    while True:
+        with suppress(DatabaseError, InterfaceError):
+            if not _work_or_wait(run, on_pause):
+                run.refresh_from_db()
+                return run
+            continue
+        close_old_connections()
+        time.sleep(_POLL_SECONDS)
+
+
+def cancel_all(run: Run) -> Run:
+    """The run and its offspring, including any that they start meanwhile."""
+    while True:
+        run = Run.objects.get(pk=run.pk)
+        unfinished = [each for each in (run, *run.offspring()) if not each.is_finished]
+        if not unfinished:
+            return run
+        for each in unfinished:
+            with suppress(Conflict):
+                cancel(each, None)
+
+
+def _work_or_wait(run: Run, on_pause: Callable[[datetime], None]) -> bool:
+    """False if nothing is left to do."""
+    before = _states(run)
+    unfinished = {id for id, (status, _) in before.items() if status not in Run.FINISHED}
+    deliveries = Delivery.objects.filter(run__in=list(map(UUID, before)), attempts=0)
+    untried = set(map(str, deliveries.values_list("id", flat=True)))
+    if not unfinished and not untried:
+        return False
+    jobs = [
+        job
+        for job in queue.jobs_of(list(before))
+        if (job.ids["delivery_id"] in untried if job.name == DELIVER_JOB else job.ids["run_id"] in unfinished)
+    ]
+    if sum(queue.do_here(job) for job in jobs if job.later is None):
+        return True
+    if all(before[id][0] == Run.Status.WAITING for id in unfinished):
+        # A worker may have moved a run on between the two readings.
+        if not jobs and before == _states(run):
+            return False
+        if jobs and all(times := [job.later for job in jobs]):
+            on_pause(min(filter(None, times)))
+    time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _states(run: Run) -> dict[str, tuple[str, int]]:
+    return {str(each.id): (each.status, each.attempt) for each in (Run.objects.get(pk=run.pk), *run.offspring())}

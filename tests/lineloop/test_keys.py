@@ -1,0 +1,79 @@
+import pytest
+from django.contrib.auth.models import Permission, User
+
+from ingest.models import ApiKey
+from lineloop.accounts.keys import issue
+from lineloop.accounts.roles import user_in_role
+from tests.support.admin import staff
+from tests.support.api import Api
+
+LOGINS = [{"is_superuser": True}, {"is_staff": True}, {"password": "a hash"}]
+
+
+def test_a_new_key_is_shown_once_works_and_can_be_revoked(database):
+    admin = staff("admin")
+    answer = admin.post("/admin/ingest/apikey/add/", {"user": user_in_role("scanner", "viewer").pk})
+    secret, key = answer.context["secret"], ApiKey.objects.get()
+    assert secret in answer.text
+    assert "no-store" in answer.headers["Cache-Control"]
+    assert Api(secret).request("GET", "runs").status == 200
+    for page in ("", f"{key.pk}/change/", f"{key.pk}/history/"):
+        assert secret not in admin.get(f"/admin/ingest/apikey/{page}").text
+
+    admin.post("/admin/ingest/apikey/", {"action": "revoke", "_selected_action": key.pk})
+    assert Api(secret).request("GET", "runs").status == 401
+
+
+def test_a_key_cannot_be_handed_to_another_user(database):
+    admin = staff("admin")
+    Api.in_role("viewer")
+    key = ApiKey.objects.get()
+    admin.post(f"/admin/ingest/apikey/{key.pk}/change/", {"user": admin.user.pk, "pipelines": "invoices"})
+    assert list(ApiKey.objects.values_list("user", "pipelines")) == [(key.user_id, ["invoices"])]
+
+
+def issued_by(client, user):
+    """The new key's secret, or None if the form refuses."""
+    return client.post("/admin/ingest/apikey/add/", {"user": user.pk}).context.get("secret")
+
+
+@pytest.mark.parametrize("login", LOGINS)
+def test_only_a_superuser_issues_a_key_for_another_login(database, login):
+    admin, other = staff("admin"), user_in_role("other", "reviewer")
+    User.objects.filter(pk=other.pk).update(**login)
+    assert issued_by(admin, other) is None and not ApiKey.objects.exists()
+    assert Api(issued_by(admin, admin.user)).request("GET", "runs").status == 200
+    User.objects.filter(pk=admin.user.pk).update(is_superuser=True)
+    assert Api(issued_by(admin, other)).request("GET", "runs").status == 200
+
+
+@pytest.mark.parametrize("login", LOGINS)
+def test_an_admins_key_for_a_service_account_stops_when_that_becomes_a_login(database, login):
+    scanner = user_in_role("scanner", "viewer")
+    keys = [Api(issued_by(staff("admin"), scanner)), Api(issue(ApiKey(user=scanner)))]
+    User.objects.filter(pk=scanner.pk).update(**login)
+    assert [key.request("GET", "runs").status for key in keys] == [401, 200]
+
+
+def test_nobody_gains_permissions_through_a_service_account(database):
+    viewer = staff("viewer")
+    viewer.user.user_permissions.add(Permission.objects.get(codename="add_apikey"))
+    assert issued_by(viewer, user_in_role("robot", "admin")) is None
+    assert issued_by(viewer, user_in_role("prometheus", "viewer"))
+
+
+def test_an_admin_can_revoke_the_key_of_another_login_but_not_widen_it(database):
+    admin, key = staff("admin"), ApiKey(user=staff("reviewer").user, pipelines=["invoices"])
+    issue(key)
+    page = f"/admin/ingest/apikey/{key.pk}/change/"
+    assert (admin.get(page).status_code, admin.post(page, {"pipelines": ""}).status_code) == (200, 403)
+    admin.post("/admin/ingest/apikey/", {"action": "revoke", "_selected_action": key.pk})
+    key.refresh_from_db()
+    assert (key.pipelines, key.state) == (["invoices"], "revoked")
+
+
+def test_an_admin_cannot_change_users_or_roles(database):
+    admin, scanner = staff("admin"), user_in_role("scanner", "viewer")
+    pages = ["user/add", f"user/{scanner.pk}/change", f"user/{scanner.pk}/password", f"user/{admin.user.pk}/change"]
+    pages.append(f"group/{scanner.groups.get().pk}/change")
+    assert {admin.post(f"/admin/auth/{page}/").status_code for page in pages} == {403}
