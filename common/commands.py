@@ -12,7 +12,7 @@ BAD_CALL = 2
 _MIGRATION_LOCK = 0x4C4C4D49
 
 
-def refuse_unfit_database() -> None:
+def check_database() -> None:
     """In another encoding, the first document with a foreign letter would fail, or be stored wrongly."""
     [(encoding, may_create)] = query(
         "SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE')"
@@ -25,7 +25,7 @@ def refuse_unfit_database() -> None:
 
 
 def migrate_if_needed() -> None:
-    refuse_unfit_database()
+    check_database()
     executor = MigrationExecutor(connection)
     is_current = not executor.migration_plan(executor.loader.graph.leaf_nodes())
     # Taken even then: another process may have applied the last migration, and still be creating the roles.

@@ -10,7 +10,7 @@ class Fault(TypedDict):
     field: NotRequired[str]
 
 
-def sentence(fault: Fault) -> str:
+def format_fault(fault: Fault) -> str:
     place = f"{fault['node']}: " if "node" in fault else ""
     return f"{place}{fault['detail']} [{fault['code']}]"
 
@@ -32,7 +32,7 @@ class Refusal(Exception):
         return refusal
 
     def __str__(self) -> str:
-        return "\n".join(map(sentence, self.faults))
+        return "\n".join(map(format_fault, self.faults))
 
 
 class Conflict(Refusal):

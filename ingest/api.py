@@ -51,7 +51,7 @@ class Uploads(PipelineEndpoint):
     )
     def post(self, request: Request, slug: str) -> Response:
         """The file is the body, or the multipart part `file`. `?param.NAME=` becomes `upload.metadata.params.NAME`."""
-        query = self.query(UploadQuery, leave=_PARAM)
+        query = self.query(UploadQuery, ignore_prefix=_PARAM)
         pipeline = self.pipeline(slug)
         given = request.query_params.items()
         params = {name.removeprefix(_PARAM): str(value) for name, value in given if name.startswith(_PARAM)}

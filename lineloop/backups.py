@@ -12,7 +12,7 @@ from django.db import connection
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import Conninfo
 
-from common.commands import refuse_unfit_database
+from common.commands import check_database
 from common.exceptions import Refusal
 from common.sql import query
 from lineloop.postgres.cluster import Cluster
@@ -38,7 +38,7 @@ def back_up(file: Path) -> None:
 def restore(file: Path) -> None:
     if not file.is_file():
         raise Refusal("not_found", f"There is no file {file}.")
-    refuse_unfit_database()
+    check_database()
     if connection.introspection.table_names():
         raise Refusal("wrong_state", "The database is not empty. Restore into a new one, or a new LINELOOP_HOME.")
     _call("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(file.resolve()))

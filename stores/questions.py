@@ -1,6 +1,5 @@
 """What can be asked about a key, and the one query that answers it for many keys."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -10,10 +9,9 @@ import msgspec
 from common.sql import query
 from common.values.arithmetic import NUMBER_TYPES, Number, add
 from common.values.codec import decode, encode
+from common.values.paths import MISSING as MISSING
+from common.values.paths import find
 from stores.hidden import Hidden
-
-MISSING: Any = object()
-_INDEX = re.compile(r"-?[0-9]{1,9}")
 
 # BETWEEN and not `=`: with equality the planner may drop `key` from the order and walk the whole primary key.
 _ENTRIES_OF_KEY = """
@@ -23,15 +21,8 @@ _ENTRIES_OF_KEY = """
 
 
 def follow(value: Any, path: Sequence[str]) -> Any:
-    """The field at this path, or MISSING."""
-    for part in path:
-        if isinstance(value, dict):
-            value = value.get(part, MISSING)
-        elif isinstance(value, list) and _INDEX.fullmatch(part) and -len(value) <= int(part) < len(value):
-            value = value[int(part)]
-        else:
-            return MISSING
-    return value
+    """Return the field of an entry's value at `path`, or MISSING."""
+    return find(value, path, text_indexes=True)
 
 
 def _ask(

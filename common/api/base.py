@@ -71,14 +71,19 @@ class Endpoint(APIView):
     def body(self, shape: type[Shape]) -> Shape:
         return _validated(shape, self.json() if self.request.body else {}, "body")
 
-    def query(self, shape: type[Shape], leave: str | None = None) -> Shape:
-        """An unknown parameter is refused: a mistyped `dryRun` would commit. Those that start with `leave` are left."""
+    def query(self, shape: type[Shape], ignore_prefix: str | None = None) -> Shape:
+        """Validate the query parameters against `shape`, except those that start with `ignore_prefix`.
+
+        An unknown parameter is refused, because a mistyped `dryRun` would otherwise commit.
+        """
         given = self.request.query_params.dict()
         if repeated := [name for name, values in self.request.query_params.lists() if len(set(values)) > 1]:
             raise Refusal("invalid_request", f"query.{repeated[0]}: It can have only one value.")
         if any("\0" in f"{name}{value}" for name, value in given.items()):
             raise Refusal("invalid_request", "A query parameter holds the character NUL.")
-        return _validated(shape, {k: v for k, v in given.items() if not (leave and k.startswith(leave))}, "query")
+        if ignore_prefix:
+            given = {name: value for name, value in given.items() if not name.startswith(ignore_prefix)}
+        return _validated(shape, given, "query")
 
     def page(self, rows: QuerySet, order: str, query: PageQuery, describe: Callable[[Sequence[Any]], Any]) -> Response:
         paginator = CursorPagination()

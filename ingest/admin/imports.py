@@ -21,7 +21,7 @@ from loops.admin.runs.entries import add_origins
 from loops.admin.totals import totals_over
 from loops.runs.wording import entries
 from stores.admin.stores import StoreAdmin
-from stores.importing import import_entries
+from stores.imports import import_entries
 from stores.models import Store
 
 _PREVIEWED = 10

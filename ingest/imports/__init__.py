@@ -7,7 +7,7 @@ from ingest.imports.plain import plain_entries
 from ingest.imports.table import read_import_table
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.options import TableOptions
-from stores.exporting import EXACT, KEY
+from stores.exports import EXACT, KEY
 from stores.keys import InvalidKey, to_key
 
 

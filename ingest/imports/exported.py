@@ -1,4 +1,4 @@
-"""A table that stores.exporting wrote, perhaps edited since."""
+"""A table that stores.exports wrote, perhaps edited since."""
 
 from collections import Counter
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context
@@ -11,7 +11,7 @@ from ingest.readers.reading import Notes, UnreadableDocument, listed
 from loops.expressions.amounts import read_amount
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import Kind, kind_for, may_be_number, read_cell, usual_kind
-from stores.exporting import EXACT, FIELD, KEY, ORIGIN, VALUE, readable
+from stores.exports import EXACT, FIELD, KEY, ORIGIN, VALUE, readable
 
 _SPREADSHEET_DIGITS = 15
 

@@ -9,7 +9,7 @@ from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.cells import Cells
 from ingest.readers.tables.options import Column
 from loops.expressions.typed import may_be_number
-from stores.exporting import FIELD, VALUE
+from stores.exports import FIELD, VALUE
 
 _LEADING_ZERO = re.compile("0[0-9]")
 _PADDED_DECIMAL = re.compile("0[0-9]+[.,][0-9]+")

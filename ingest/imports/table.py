@@ -12,7 +12,7 @@ from ingest.readers.tables.grid import HEAD_ROWS, BrokenCell, Grid
 from ingest.readers.tables.headers import names_of, place_headers
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import find_table
-from stores.exporting import EXACT, KEY
+from stores.exports import EXACT, KEY
 
 _GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
 

@@ -14,7 +14,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
 from common.admin import PagesAdmin, minute
-from common.exceptions import Refusal, sentence
+from common.exceptions import Refusal, format_fault
 from common.slugs import MAX_SLUG_LENGTH
 from loops.admin.editor import editor_view
 from loops.admin.pipeline_settings import settings_view
@@ -84,7 +84,7 @@ class PipelineForm(forms.ModelForm):
         except Refusal as refusal:
             faults = refusal.faults
         if faults:
-            raise forms.ValidationError([sentence(fault) for fault in faults])
+            raise forms.ValidationError([format_fault(fault) for fault in faults])
         if self.instance.pk and definition["slug"] != self.instance.slug:
             raise forms.ValidationError(f"The slug must stay {self.instance.slug}. For a copy, add a new pipeline.")
         if not self.instance.pk and Pipeline.objects.filter(slug=definition["slug"]).exists():
@@ -161,7 +161,7 @@ class PipelineAdmin(PagesAdmin):
         version = publish(form.cleaned_data["definition"], cast(User, request.user)).version
         obj.pk, obj.slug = version.pipeline_id, version.pipeline.slug
         for warning in version.warnings:
-            messages.warning(request, sentence(warning))
+            messages.warning(request, format_fault(warning))
 
     def name(self, pipeline: Pipeline) -> str | None:
         return pipeline.current.options.get("name") if pipeline.current else None
@@ -181,7 +181,7 @@ class PipelineAdmin(PagesAdmin):
         return "Paused" if pipeline.paused else "Active" if pipeline.current else None
 
     def warnings(self, pipeline: Pipeline) -> str:
-        return "\n".join(map(sentence, pipeline.current.warnings if pipeline.current else ())) or "None"
+        return "\n".join(map(format_fault, pipeline.current.warnings if pipeline.current else ())) or "None"
 
     @admin.display(description="Definition")
     def source(self, pipeline: Pipeline) -> str:

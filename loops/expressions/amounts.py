@@ -130,7 +130,7 @@ def is_ambiguous(text: str) -> bool:
     return False
 
 
-def marks_shown(texts: Iterable[str]) -> set[str]:
+def evident_decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that these amounts prove: `2,50` proves the comma, and so does `1.234.567`."""
     marks: set[str] = set()
     for text in texts:

@@ -11,12 +11,12 @@ from jinja2 import nodes
 from common.values.arithmetic import negate
 from common.values.codec import as_text, describe
 from common.values.limits import MAX_VALUE_BYTES
+from common.values.paths import MISSING, find
 from loops.expressions import calls, paths
 from loops.expressions.errors import BadExpression, ExpressionError
 from loops.expressions.operators import CALCULATIONS, COMPARISONS, require_integer, require_number
 from loops.expressions.predicates import PRESENCE
 from loops.expressions.sizes import check_size, join_text, measure
-from stores.questions import MISSING
 
 Scope = dict[str, Any]
 Evaluate = Callable[[Scope], Any]
@@ -111,7 +111,8 @@ class Compiler:
         if node.name == "run" and (not names or names[0] in (None, "findings")):
             return self._general_path(_run_so_far, keys, "run", optional)
         if optional and None not in names:
-            return _optional_path_of_names((node.name, *names))
+            path = (node.name, *names)
+            return lambda scope: find(scope, path)
         general = self._general_path(lambda scope: scope, [nodes.Const(node.name), *keys], "", optional)
         return general if None in names else _path_of_names((node.name, *names), general)
 
@@ -120,7 +121,7 @@ class Compiler:
 
         def read(scope: Scope) -> Any:
             start, path = root(scope), [index(scope) for index in indexes]
-            value = paths.find(start, path)
+            value = find(start, list(map(paths.require_key, path)))
             return paths.require(start, path, label) if value is MISSING and not optional else value
 
         return read
@@ -255,18 +256,6 @@ def _path_of_names(names: tuple[Any, ...], general: Evaluate) -> Evaluate:
             return general(scope)
 
     return read if 2 <= len(names) <= 4 else read_any
-
-
-def _optional_path_of_names(names: tuple[Any, ...]) -> Evaluate:
-    def read(scope: Scope) -> Any:
-        value: Any = scope
-        for name in names:
-            if type(value) is not dict:
-                return MISSING
-            value = value.get(name, MISSING)
-        return value
-
-    return read
 
 
 def _run_so_far(scope: Scope) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def read_date(text: str, locale: str | None = None, orders: frozenset[str] = fro
     return days[0]
 
 
-def orders_shown(texts: Iterable[str]) -> frozenset[str]:
+def possible_date_orders(texts: Iterable[str]) -> frozenset[str]:
     """The orders in which all of these can be dates. None is left if they contradict each other."""
     orders = frozenset(_ORDERS)
     for found in map(readings, texts):

@@ -1,4 +1,4 @@
-"""Reading `a.b[0]`, and saying what is there instead when it is missing."""
+"""Checks the keys of a path such as `a.b[0]`, and explains why a path is missing."""
 
 import re
 from collections.abc import Sequence
@@ -6,57 +6,47 @@ from decimal import Decimal
 from typing import Any
 
 from common.values.codec import as_text, describe, shorten
+from common.values.paths import MISSING, find
 from loops.expressions.errors import ExpressionError
-from stores.questions import MISSING
 
 _KEYS_SHOWN = 30
 _INDEX = re.compile(r"0|-?[1-9][0-9]{0,8}")
 
 
 def keys_of(dotted: str) -> list[str | int]:
+    """Split a path such as "lines.0.sku" into keys and indexes."""
     return [int(part) if _INDEX.fullmatch(part) else part for part in dotted.split(".")]
 
 
-def step(value: Any, key: Any) -> Any:
-    """The member, or MISSING."""
-    if type(key) is Decimal and key == int(key):
-        key = int(key)
-    if type(value) is dict and type(key) is str:
-        return value.get(key, MISSING)
-    if type(value) is list and type(key) is int:
-        return value[key] if -len(value) <= key < len(value) else MISSING
-    if type(value) is dict and type(key) is int:
-        # JSON has only text keys, so `rates[19]` can mean nothing else.
-        return value.get(str(key), MISSING)
-    if key is None or type(key) in (str, int):
-        return MISSING
-    raise ExpressionError(f"An index must be text or a whole number, but this is {describe(key)}")
-
-
-def find(value: Any, keys: Sequence[Any]) -> Any:
-    for key in keys:
-        value = step(value, key)
-    return value
+def require_key(value: Any) -> str | int | None:
+    """Convert the value between `[ ]` to a key or an index. Null is allowed, and matches nothing."""
+    if value is None or type(value) is str or type(value) is int:
+        return value
+    if type(value) is Decimal and value == int(value):
+        return int(value)
+    raise ExpressionError(f"An index must be text or a whole number, but this is {describe(value)}")
 
 
 def require(value: Any, keys: Sequence[Any], label: str) -> Any:
-    """Like `find`, but a missing member is an error. `label` is how the expression spells the value."""
+    """Return the part of `value` at `keys`, or raise an ExpressionError that says what is there instead.
+
+    `label` is how the expression spells `value`. It is empty for the scope itself, whose keys are node names.
+    """
     for key in keys:
-        member = step(value, key)
-        longer = _extend(label, key)
+        member, member_label = find(value, [require_key(key)]), _extend_label(label, key)
         if member is MISSING:
-            raise ExpressionError(f"{longer} is missing: {_what_is_there(value, key, label)}")
-        value, label = member, longer
+            raise ExpressionError(f"{member_label} is missing: {_explain_missing(value, key, label)}")
+        value, label = member, member_label
     return value
 
 
-def _extend(label: str, key: Any) -> str:
+def _extend_label(label: str, key: Any) -> str:
     if isinstance(key, str):
         return f"{label}.{key}".removeprefix(".") if key.isidentifier() else f"{label}[{shorten(key)!r}]"
     return f"{label}[{as_text(key) or 'null'}]"
 
 
-def _what_is_there(value: Any, key: Any, label: str) -> str:
+def _explain_missing(value: Any, key: Any, label: str) -> str:
     if not label:
         return f"the node {key} was skipped"
     if isinstance(value, dict):

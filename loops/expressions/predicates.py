@@ -10,9 +10,9 @@ from stdnum import iban, vatin
 
 from common.values.arithmetic import NUMBER_TYPES, absolute, multiply, subtract
 from common.values.codec import describe
+from common.values.paths import MISSING
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import COMPARISONS, require_number
-from stores.questions import MISSING
 
 _PERCENTAGE = re.compile(r" *([0-9]{1,20}(?:\.[0-9]{1,20})?) *% *")
 _LONGEST_IDENTIFIER = 320

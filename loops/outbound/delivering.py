@@ -19,7 +19,7 @@ from loops.expressions.errors import ExpressionError
 from loops.models import Delivery, DeliveryAttempt, Run
 from loops.outbound.failures import CallFailed
 from loops.outbound.outbox import DELIVER_JOB, Sender, schedule
-from loops.outbound.silence import NoThreadToSpare, thread_for
+from loops.outbound.slow_receivers import NoThreadToSpare, thread_for
 
 logger = logging.getLogger(__name__)
 

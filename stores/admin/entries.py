@@ -8,7 +8,7 @@ from common.templatetags.values import kind
 from stores.admin.chart import chart_of
 from stores.keys import stored_form
 from stores.models import Entry, Store
-from stores.searching import newest_of_keys
+from stores.search import newest_of_keys
 
 PAGE_SIZE = 100
 _MAX_COLUMNS = 8

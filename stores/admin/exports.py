@@ -5,7 +5,7 @@ from django.http import FileResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from common.values.cells import csv_chunks, write_workbook
-from stores.exporting import export_rows
+from stores.exports import export_rows
 from stores.models import Entry
 
 

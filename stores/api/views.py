@@ -12,7 +12,7 @@ from common.exceptions import Refusal
 from common.slugs import MAX_SLUG_LENGTH, is_slug
 from common.values.times import timestamp
 from stores.api import shapes
-from stores.importing import import_entries
+from stores.imports import import_entries
 from stores.keys import MAX_KEY_LENGTH
 from stores.models import MAX_DAYS, Entry, Store
 

@@ -8,7 +8,7 @@ from loops.engine import queue
 from loops.models import Run
 from loops.runs.reading import describe_run, describe_step
 from loops.runs.starting import see_through
-from stores.importing import import_entries
+from stores.imports import import_entries
 from stores.models import Store
 
 ITEM = "{{ loop.payload.item }}"

@@ -9,8 +9,14 @@ from typing import Any, NamedTuple
 from common.values.codec import as_text, shorten
 from ingest.readers.extractors.currencies import printed_currency
 from ingest.readers.extractors.stated import Stated
-from loops.expressions.amounts import ambiguous_amount, is_ambiguous, marks_shown, read_amount, read_local_amount
-from loops.expressions.dates import orders_shown, read_date, readings
+from loops.expressions.amounts import (
+    ambiguous_amount,
+    evident_decimal_marks,
+    is_ambiguous,
+    read_amount,
+    read_local_amount,
+)
+from loops.expressions.dates import possible_date_orders, read_date, readings
 from loops.expressions.locales import Ambiguous, Unreadable
 
 _MAX_LENGTH = 200
@@ -48,8 +54,8 @@ class ValueReader:
         self, locale: str | None, currency: str | None, amounts: Iterable[Stated], dates: Iterable[str]
     ) -> None:
         self.locale, self.currency = locale, currency
-        self.marks = marks_shown(_bare_amount(amount.text) for amount in amounts)
-        self.orders = orders_shown(map(_bare_date, dates))
+        self.marks = evident_decimal_marks(_bare_amount(amount.text) for amount in amounts)
+        self.orders = possible_date_orders(map(_bare_date, dates))
 
     def amount(self, stated: Stated) -> Value:
         """Read a sum of money, which has three decimals only if something other than the extractor says so."""

@@ -13,8 +13,14 @@ from ingest.readers.reading import Notes, UnreadableTable, listed
 from ingest.readers.tables.currencies import foreign_amounts
 from ingest.readers.tables.grid import BrokenCell, Row
 from ingest.readers.tables.options import Columns
-from loops.expressions.amounts import ambiguous_amount, is_ambiguous, marks_shown, read_amount, read_local_amount
-from loops.expressions.dates import orders_shown, read_date
+from loops.expressions.amounts import (
+    ambiguous_amount,
+    evident_decimal_marks,
+    is_ambiguous,
+    read_amount,
+    read_local_amount,
+)
+from loops.expressions.dates import possible_date_orders, read_date
 from loops.expressions.locales import Ambiguous, Unreadable
 
 # What a spreadsheet makes of a code that is too long for its column, such as an EAN. `12E5` may be a code itself.
@@ -44,7 +50,7 @@ def mark_rounded_codes(rows: list[Row], index: int) -> None:
     """
     rounded = [row for row in rows if type(cell := row.cells[index]) is str and _is_rounded_code(cell)]
     others = [text for row in rows if not _is_rounded_code(text := as_text(row.cells[index]))] if rounded else []
-    if not marks_shown(others) or any(map(_LONG_CODE.fullmatch, others)):
+    if not evident_decimal_marks(others) or any(map(_LONG_CODE.fullmatch, others)):
         for row in rounded:
             row.cells[index] = BrokenCell(_rounded_away(row.cells[index]))
 
@@ -126,12 +132,12 @@ class Cells:
 
     @cached_property
     def _marks_of_table(self) -> set[str]:
-        return marks_shown(self._texts_of_type("number"))
+        return evident_decimal_marks(self._texts_of_type("number"))
 
     def _number(self, key: str, place: str) -> Callable[[Any, int], Any]:
         texts = self._texts(key)
         foreign, ambiguous = foreign_amounts(self.cells[key]), set(filter(is_ambiguous, texts))
-        shown = (marks_shown(texts) or self._marks_of_table) if ambiguous else set()
+        shown = (evident_decimal_marks(texts) or self._marks_of_table) if ambiguous else set()
         has_warned = False
 
         def convert(cell: Any, row: int) -> Any:
@@ -161,10 +167,10 @@ class Cells:
 
     @cached_property
     def _orders_of_table(self) -> frozenset[str]:
-        return orders_shown(self._texts_of_type("date"))
+        return possible_date_orders(self._texts_of_type("date"))
 
     def _date(self, key: str, place: str) -> Callable[[Any, int], Any]:
-        own = frozenset[str]() if self.locale else orders_shown(self._texts(key))
+        own = frozenset[str]() if self.locale else possible_date_orders(self._texts(key))
 
         def convert(cell: Any, row: int) -> str:
             if _DAY_COUNT.fullmatch(as_text(cell)):

@@ -9,7 +9,7 @@ from django.db import close_old_connections, connection
 from rich.console import Console
 
 from common.commands import DatabaseCommand
-from common.exceptions import Refusal, sentence
+from common.exceptions import Refusal, format_fault
 from common.files import read_file
 from common.slugs import is_slug
 from common.values.codec import encode
@@ -59,7 +59,7 @@ class Command(DatabaseCommand):
             return current_version(name).pipeline
         version = publish(text.load(read_file(Path(name))), on_trial=dry_run).version
         for warning in version.warnings:
-            self.stderr.write(f"Warning: {sentence(warning)}", self.style.WARNING)
+            self.stderr.write(f"Warning: {format_fault(warning)}", self.style.WARNING)
         # These files go through this definition, even if somebody publishes another meanwhile.
         version.pipeline.current = version
         return version.pipeline

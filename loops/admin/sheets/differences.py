@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from common.templatetags.values import json_line
 from common.values.codec import encode
+from common.values.paths import MISSING
 from loops.admin.sheets.layout import Path, label
-from stores.questions import MISSING
 
 _MAX_SHOWN = 20
 

@@ -11,11 +11,11 @@ from django.utils.safestring import SafeString, mark_safe
 
 from common.templatetags.values import kind, plain
 from common.values.codec import as_text
+from common.values.paths import MISSING
 from loops.admin.sheets.layout import Table, label
 from loops.admin.sheets.sheet import Cell, Line, Sheet
 from loops.contract.outcome import Finding
 from loops.expressions.typed import Kind
-from stores.questions import MISSING
 
 # A Loop's 500 lines and their header fit on one page.
 PAGE_LINES = 600

@@ -5,22 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from stores.questions import MISSING
+from common.values.paths import MISSING
+from common.values.paths import find as find
 
 Path = tuple[str | int, ...]
 
 _MAX_COLUMNS = 60
-
-
-def find(value: Any, path: Path) -> Any:
-    for part in path:
-        if isinstance(value, dict):
-            value = value.get(part, MISSING)
-        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
-            value = value[part]
-        else:
-            return MISSING
-    return value
 
 
 def has_room(value: Any, path: Path) -> bool:

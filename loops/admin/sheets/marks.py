@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from common.values.codec import encode
-from loops.admin.sheets.layout import Layout, Path, find, has_room
+from common.values.paths import MISSING, find
+from loops.admin.sheets.layout import Layout, Path, has_room
 from loops.contract.outcome import Finding
 from loops.models import Run
 from loops.runs.subjects import Subjects
-from stores.questions import MISSING
 
 _MAX_FINDINGS = 2_000
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, Field
 
 from common.values.codec import decode, encode
-from loops.admin.sheets.layout import Layout, Path, Table, find, has_room, label
+from common.values.paths import find
+from loops.admin.sheets.layout import Layout, Path, Table, has_room, label
 from loops.contract.outcome import Finding
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import Kind, kind_for, read_cell, usual_kind

@@ -3,6 +3,7 @@ from functools import reduce
 from typing import Any
 
 from common.values.codec import describe
+from common.values.paths import MISSING, find
 from loops.expressions import paths
 from loops.expressions.errors import ExpressionError
 from loops.expressions.filters.registry import FILTERS, register
@@ -10,7 +11,6 @@ from loops.expressions.filters.text import require_text
 from loops.expressions.operators import CALCULATIONS, identity, require_number, require_order
 from loops.expressions.predicates import PREDICATES, PRESENCE
 from loops.expressions.sizes import check_size, join_text, measure
-from stores.questions import MISSING
 
 
 def _array(value: Any, purpose: str) -> list[Any]:
@@ -29,7 +29,7 @@ def _fields(value: Any, attribute: Any, purpose: str, *, optional: bool = False)
     if attribute is None:
         return members
     keys = paths.keys_of(require_text(attribute, purpose))
-    fields = [paths.find(member, keys) for member in members]
+    fields = [find(member, keys) for member in members]
     if not optional and MISSING in fields:
         index = fields.index(MISSING)
         paths.require(members[index], keys, f"array[{index}]")

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from stores.questions import MISSING
+from common.values.paths import MISSING
 
 Filter = TypeVar("Filter", bound=Callable[..., Any])
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from common.commands import DatabaseCommand
-from common.exceptions import Fault, Refusal, sentence
+from common.exceptions import Fault, Refusal, format_fault
 from common.files import read_file
 from common.values.codec import pretty
 from loops.definitions import text
@@ -53,4 +53,4 @@ class Command(DatabaseCommand):
 
     def _warn(self, warnings: list[Fault]) -> None:
         for warning in warnings:
-            self.stderr.write(f"Warning: {sentence(warning)}", self.style.WARNING)
+            self.stderr.write(f"Warning: {format_fault(warning)}", self.style.WARNING)

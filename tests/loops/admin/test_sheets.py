@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.values.codec import as_text, decode, encode
+from common.values.paths import find
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.display import page_of
-from loops.admin.sheets.layout import find
 from loops.admin.sheets.sheet import Changes, Sheet
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import read_cell

@@ -5,7 +5,13 @@ from babel.numbers import format_currency, format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.expressions.amounts import decimal_mark_of_locale, is_ambiguous, marks_shown, read_amount, read_local_amount
+from loops.expressions.amounts import (
+    decimal_mark_of_locale,
+    evident_decimal_marks,
+    is_ambiguous,
+    read_amount,
+    read_local_amount,
+)
 from loops.expressions.dates import read_date
 from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale
 from loops.expressions.typed import read_cell
@@ -93,7 +99,7 @@ def test_the_decimal_mark_settles_only_what_is_ambiguous():
     ],
 )
 def test_an_amount_may_prove_the_decimal_mark(text, marks):
-    assert marks_shown([text]) == set(marks)
+    assert evident_decimal_marks([text]) == set(marks)
 
 
 @given(
@@ -103,7 +109,7 @@ def test_an_amount_may_prove_the_decimal_mark(text, marks):
 def test_what_a_locale_writes_is_read_back(number, locale):
     text, mark = format_decimal(number, locale=locale), decimal_mark_of_locale(locale)
     assert read_amount(text, mark) == number
-    assert marks_shown([text]) <= {mark}
+    assert evident_decimal_marks([text]) <= {mark}
     assert is_ambiguous(text) == (read_amount(text, ".") != read_amount(text, ","))
 
 

@@ -5,7 +5,7 @@ from babel.dates import format_date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.expressions.dates import orders_shown, read_date
+from loops.expressions.dates import possible_date_orders, read_date
 from loops.expressions.locales import Ambiguous, Unreadable
 
 
@@ -37,9 +37,9 @@ def test_a_locale_is_followed_strictly_except_by_iso_dates():
 
 
 def test_other_dates_settle_the_order_unless_they_contradict_each_other():
-    assert read_date("03/04/2026", orders=orders_shown(["14/03/2026", "2026-01-02", "none"])) == "2026-04-03"
+    assert read_date("03/04/2026", orders=possible_date_orders(["14/03/2026", "2026-01-02", "none"])) == "2026-04-03"
     with pytest.raises(Ambiguous):
-        read_date("03/04/2026", orders=orders_shown(["14/03/2026", "03/14/2026"]))
+        read_date("03/04/2026", orders=possible_date_orders(["14/03/2026", "03/14/2026"]))
 
 
 @given(

@@ -14,7 +14,7 @@ from lineloop.config.outbound import webhook_secret
 from loops.engine import clock
 from loops.models import Delivery, Step
 from loops.nodes import callback
-from loops.outbound import silence
+from loops.outbound import slow_receivers
 from loops.outbound.delivering import deliver, resend
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
@@ -135,8 +135,8 @@ def test_a_silent_receiver_leaves_half_of_the_threads_to_others(receiver, tell, 
         with closing(connections["default"]):
             deliver(str(delivery.run_id), str(delivery.id))
 
-    monkeypatch.setattr(silence, "_silent", set())
-    monkeypatch.setattr(silence, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(slow_receivers, "_slow_receivers", set())
+    monkeypatch.setattr(slow_receivers, "SLOW_SECONDS", 0)
     receiver.replies = [Reply(), receiver.hold]
     with Receiver() as healthy, ThreadPoolExecutor(4) as threads:
         for definition in [define(tell())] * 6 + [define(tell(url=healthy.url))]:

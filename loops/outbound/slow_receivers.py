@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from loops.engine.queue import THREADS
 from loops.models import Delivery
 
-SILENT_SECONDS = 15
+SLOW_SECONDS = 15
 
 # The receivers whose last attempt here took that long.
-_silent: set[str] = set()
+_slow_receivers: set[str] = set()
 _threads_for_the_silent = threading.Semaphore(THREADS["deliveries"] // 2)
 
 
@@ -23,12 +23,12 @@ class NoThreadToSpare(Exception):
 def thread_for(delivery: Delivery) -> Iterator[None]:
     # All emails go to one mail server.
     receiver = delivery.target.split("/")[2] if delivery.kind == "callback" else delivery.kind
-    was_silent, began = receiver in _silent, time.monotonic()
+    was_silent, began = receiver in _slow_receivers, time.monotonic()
     if was_silent and not _threads_for_the_silent.acquire(blocking=False):
         raise NoThreadToSpare
     try:
         yield
     finally:
-        (_silent.add if time.monotonic() - began >= SILENT_SECONDS else _silent.discard)(receiver)
+        (_slow_receivers.add if time.monotonic() - began >= SLOW_SECONDS else _slow_receivers.discard)(receiver)
         if was_silent:
             _threads_for_the_silent.release()
