@@ -6,99 +6,17 @@ import random
 import pytest
 from django.db import OperationalError
 
-from common.exceptions import Conflict
-from loops.definitions.publishing import publish
 from loops.engine import checkpoint, recovery, runner
 from loops.models import Lease
 from loops.nodes.repeat import passes
 from loops.runs.reading import describe_run
 from stores.view import StoreView
-from tests.loops.nodes.repeat.building import again
-from tests.support.pipelines import compute, define, fill, link, node, read, require, run, stored, submit, write
+from tests.loops.engine.oracle import Oracle
+from tests.loops.engine.random_pipelines import RandomPipeline
+from tests.support.pipelines import fill, run, stored, submit
 
 pytestmark = pytest.mark.usefixtures("database")
 seeded = pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 12, 54])
-
-
-class Drawn:
-    """Chains of nodes in nested containers. Checks fail on a negative item, until the gate's Store has an entry."""
-
-    def __init__(self, seed, name, goes_on=True):
-        self.random, self.numbers, self.name = random.Random(seed), itertools.count(), name
-        # Whether a failure may be passed over, after which no retry could make up for it.
-        self.goes_on = goes_on
-        self.nodes = [compute("data", "{{ upload.payload }}"), node("start", "variable", set={"total": 0, "seen": []})]
-        self.edges = [link("upload", "data"), link("data", "start")]
-        last = self.chain(None, "start", [], in_loop=False)
-        if not goes_on:
-            last = self.check("last", None, last, "data.payload | min", in_loop=False)
-        self.add(write("vars", "{{ vars }}", "end", None, store=name), last)
-        self.add(node("oops", "catch"), None)
-        self.add(write("oops", "{{ oops.payload.itemPath }}", "sorry", None, store=f"{name}-log"), "oops")
-        stores, commit = [name, f"{name}-log", f"{name}-gate"], self.random.choice(["step", "run"])
-        options = {"stores": stores, "commit": commit, "slug": name, "correctable": ["data"]}
-        self.definition = define(*self.nodes, edges=self.edges, **options)
-
-    def add(self, made, after, **edge):
-        self.nodes.append(made)
-        self.edges += [link(after, made["name"], **edge)] if after else []
-        return made["name"]
-
-    def chain(self, inside, last, containers, in_loop):
-        kinds = ["write", "subtotal", "variable", "count"] + ["check"] * 2 * bool(containers)
-        kinds += [] if in_loop else ["loop", "loop"] + ["repeat"] * 3 * (len(containers) < 2)
-        item = f"{containers[-1]}.payload.item" if containers else "0"
-        for at in range(self.random.randint(2, 3)):
-            name = f"n{next(self.numbers)}"
-            kind = self.random.choice(kinds if containers or at != 1 else ["loop", "repeat", "repeat"])
-            if kind in ("loop", "repeat"):
-                last = self.container(kind, name, inside, last, containers)
-            elif kind == "check":
-                last = self.check(name, inside, last, item, in_loop)
-            else:
-                last = self.plain(kind, name, inside, last, item)
-            if kind in ("loop", "repeat") or (kind == "check" and not in_loop):
-                self.failure_branch(last, inside, item)
-        return last
-
-    def plain(self, kind, name, inside, last, item):
-        if kind == "variable":
-            change = [{"set": {"total": f"{{{{ vars.total + {item} }}}}"}}, {"append": {"seen": f"{{{{ {item} }}}}"}}]
-            return self.add(node(name, "variable", self.random.choice(change), inside=inside), last)
-        if kind == "subtotal":
-            return self.add(write(name, "{{ [vars.total, vars.seen] }}", name, inside, store=self.name), last)
-        if kind == "count":
-            counting = read(name, f"{name}r", inside, store=self.name, operation="count", includePending=True)
-            last = self.add(counting, last)
-            return self.add(write(name, f"{{{{ {last}.payload.value }}}}", name, inside, store=self.name), last)
-        if_exists = self.random.choice(["append", "skip"])
-        key, value = f"{name} {{{{ {item} }}}}", f"{{{{ {item} }}}}"
-        return self.add(write(key, value, name, inside, store=self.name, ifExists=if_exists), last)
-
-    def container(self, kind, name, inside, last, containers):
-        modes = ["stop", "report"] + ["continue"] * (kind == "repeat" and self.goes_on)
-        self.add(node(name, kind, source="{{ data.payload }}", onError=self.random.choice(modes), inside=inside), last)
-        self.chain(name, None, [*containers, name], kind == "loop")
-        return name
-
-    def check(self, name, inside, last, item, in_loop):
-        # In one step with its read, so that a retry asks the gate again.
-        if not in_loop:
-            self.add(node(name, "loop", source=[0], inside=inside), last)
-            self.check(f"{name}c", name, None, item, in_loop=True)
-            return name
-        last = self.add(read("open", f"{name}r", inside, store=f"{self.name}-gate"), last)
-        return self.add(require(f"{{{{ {item} > 0 or {last}.payload.found }}}}", name, inside), last)
-
-    def failure_branch(self, source, inside, item):
-        edges = [None, {"when": "failure"}, {"when": "always"}] + [{"when": "failure", "recover": True}] * self.goes_on
-        if edge := self.random.choice(edges):
-            key = "{{ " + " ~ '.' ~ ".join([f"'{source}'", *self.indexes(inside)]) + " }}"
-            self.add(write(key, f"{{{{ {item} }}}}", f"{source}f", inside, store=f"{self.name}-log"), source, **edge)
-
-    def indexes(self, inside):
-        parent = next((each for each in self.nodes if each["name"] == inside), None)
-        return [*self.indexes(parent.get("parent")), f"{inside}.payload.index"] if parent else []
 
 
 def ending(done, name):
@@ -116,7 +34,7 @@ def few_passes_are_kept(monkeypatch):
 
 @seeded
 def test_a_dry_run_foretells_the_real_one(seed):
-    definition = Drawn(seed, "a").definition
+    definition = RandomPipeline(seed).definition("a")
     dry, real = run(definition, items(seed), dry_run=True), run(definition, items(seed))
     assert [dry[key] for key in ("status", "error", "findings")] == ending(real, "a")[0][:3]
     for store in ("a", "a-log"):
@@ -125,7 +43,7 @@ def test_a_dry_run_foretells_the_real_one(seed):
 
 @seeded
 def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_is_left_alone(seed, monkeypatch):
-    alone, chance = run(Drawn(seed, "a").definition, items(seed)), random.Random(seed)
+    alone, chance = run(RandomPipeline(seed).definition("a"), items(seed)), random.Random(seed)
 
     def strike(point):
         if point in ("before_commit", "after_commit") and chance.random() < 0.3:
@@ -133,7 +51,7 @@ def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_
 
     monkeypatch.setattr(checkpoint, "fault_point", strike)
     monkeypatch.setattr(StoreView, "is_current", lambda view, revisions: chance.random() < 0.5)
-    lost = submit(Drawn(seed, "b").definition, items(seed))
+    lost = submit(RandomPipeline(seed).definition("b"), items(seed))
     while not lost.is_finished:
         runner.advance(str(lost.id))
         Lease.objects.update(expires_at=lost.created_at)
@@ -142,22 +60,66 @@ def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_
     assert ending(describe_run(lost), "b") == ending(alone, "a")
 
 
-@seeded
-@pytest.mark.parametrize("corrects", [False, True])
-def test_a_retry_is_refused_or_stores_what_a_run_without_the_fault_does(seed, corrects):
-    bad, good = [1, -2, 3] if seed % 2 else [-1, 2], [4, 5]
-    failed, whole = run(Drawn(seed, "a", goes_on=False).definition, bad), Drawn(seed, "b", goes_on=False).definition
-    publish(whole)
-    for name in () if corrects else "ab":
-        fill(("open", True), store=f"{name}-gate")
-    run(whole, good if corrects else bad)
-    before = stored("a")
-    try:
-        assert again(failed, **{"data": good} if corrects else {})["status"] == "completed"
-    except Conflict:
-        assert failed["status"] == "failed" and failed["committed"] and stored("a") == before
-        return
-    # Passes that are retried write after those that were not.
-    assert sorted(map(repr, stored("a"))) == sorted(map(repr, stored("b")))
-    logged = [key for key, _ in stored("a-log")]
-    assert len(logged) == len(set(logged)) and dict(stored("b-log")).keys() <= set(logged)
+def failed_run(seed):
+    """Return a pipeline, a document that it fails on, and the oracle after that run."""
+    pipeline, document = RandomPipeline(seed, recovers=False), [[-1, 2], [1, -2, 3], [-1, 2, -3]][seed % 3]
+    oracle = Oracle(pipeline)
+    assert oracle.run(document) == "failed"
+    return pipeline, document, oracle
+
+
+def fails_in_a_repeat(oracle):
+    return oracle.failed_block.kind == "repeat"
+
+
+def has_passes_after_a_failed_one(oracle):
+    return any(any(failures[:-1]) for failures in oracle.passes.values())
+
+
+# For each kind of case: how many seeds to take, whether the retry brings a correction, and which failed runs qualify.
+RETRIES = {
+    "any": (10, False, lambda oracle: True),
+    "refused": (12, False, Oracle.refuses_retry),
+    "resumed": (10, False, lambda oracle: fails_in_a_repeat(oracle) and oracle.acted and not oracle.refuses_retry()),
+    "resumed among ended passes": (
+        14,
+        False,
+        lambda oracle: has_passes_after_a_failed_one(oracle) and oracle.acted and not oracle.refuses_retry(),
+    ),
+    "afresh": (10, False, lambda oracle: fails_in_a_repeat(oracle) and not oracle.acted),
+    "corrected": (10, True, lambda oracle: fails_in_a_repeat(oracle) and not oracle.refuses_correction()),
+    "corrected before a write": (
+        6,
+        True,
+        lambda oracle: oracle.pipeline.commit == "step" and not oracle.refuses_correction(),
+    ),
+    "correction refused": (8, True, Oracle.refuses_correction),
+}
+
+
+def retry_cases():
+    """Let the oracle pick the seeds, so that rare kinds of case occur as often as common ones."""
+    seeds = iter(range(20_000))
+    for kind, (count, corrects, qualifies) in RETRIES.items():
+        found = list(itertools.islice((seed for seed in seeds if qualifies(failed_run(seed)[2])), count))
+        assert len(found) == count, f"too few pipelines are of the kind {kind!r}"
+        yield from (pytest.param(seed, corrects, id=f"{kind}-{seed}") for seed in found)
+
+
+@pytest.mark.parametrize(("seed", "corrects"), list(retry_cases()))
+def test_a_retry_is_refused_or_stores_exactly_as_the_oracle_says(api, seed, corrects):
+    pipeline, document, oracle = failed_run(seed)
+    failed = run(pipeline.definition("a"), document)
+    assert (failed["status"], [stored("a"), stored("a-log")]) == ("failed", oracle.stored())
+
+    corrections = {"data": [4, 5]} if corrects else {}
+    if not corrects:
+        fill(("open", True), store="a-gate")
+    answer = api.post(f"runs/{failed['id']}/retry?wait=true", {"corrections": corrections})
+    if oracle.refuses_correction() if corrects else oracle.refuses_retry():
+        assert answer.status == 409, answer
+        assert (answer.refusal[1], api.get(f"runs/{failed['id']}")) == ("already_acted", failed)
+    else:
+        assert answer.status == 200, answer
+        assert answer.json["status"] == oracle.run(corrections.get("data", document), not corrects) == "completed"
+    assert [stored("a"), stored("a-log")] == oracle.stored()
