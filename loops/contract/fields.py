@@ -1,4 +1,4 @@
-"""The types that a node's config is made of. Expressions are compiled as the config is validated."""
+"""The field types of a node's config. Expressions are compiled while the config is validated."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self
@@ -18,14 +18,14 @@ from stores.keys import InvalidKey, to_key
 
 
 class Settings(BaseModel):
-    """Keys are camelCase, unknown ones are refused, and nothing is converted."""
+    """The base of config models: keys are camelCase, unknown keys are refused, and types are not coerced."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, frozen=True)
 
 
 def _without_expression(text: str) -> str:
     if not is_constant(text):
-        raise ValueError("It names a field, such as price.net, and cannot hold an expression")
+        raise ValueError("It must be the name of a field, such as price.net, not an expression")
     return text
 
 
@@ -34,7 +34,8 @@ FieldPath = Annotated[str, AfterValidator(_without_expression)]
 
 def _slug(text: str) -> str:
     if not is_slug(text):
-        raise ValueError(f"{shorten(text)!r} is no slug: use 1 to {MAX_SLUG_LENGTH} ASCII letters, digits, - and _")
+        advice = f"use 1 to {MAX_SLUG_LENGTH} ASCII letters, digits, - and _"
+        raise ValueError(f"{shorten(text)!r} is not a valid slug: {advice}")
     return text
 
 
@@ -42,7 +43,7 @@ Slug = Annotated[str, AfterValidator(_slug)]
 
 
 def number_up_to(maximum: int, allows_zero: bool = False) -> GetPydanticSchema:
-    """Annotates a whole or decimal number."""
+    """Build the annotation for a whole or decimal number between 0 and `maximum`."""
 
     def check(value: Any) -> Number:
         if type(value) not in NUMBER_TYPES or not 0 <= value <= maximum or not (value or allows_zero):
@@ -55,20 +56,20 @@ def number_up_to(maximum: int, allows_zero: bool = False) -> GetPydanticSchema:
 
 @dataclass
 class Compilation:
-    """The context in which one config is validated."""
+    """The pydantic validation context of one config. It collects the expressions that the config contains."""
 
     locale: str | None
     expressions: list["Expression"] = field(default_factory=list)
 
 
 class Expression:
-    """Any JSON, with expressions in its strings. `evaluate(scope)` gives its value."""
+    """A JSON value whose strings may contain expressions. `evaluate(scope)` returns its value."""
 
     # How the editor and the API schema tell the subclasses apart.
     kind: ClassVar[str] = "value"
     # Names that its node adds to the scope, such as `item`.
     extra_names: ClassVar[frozenset[str]] = frozenset()
-    # It belongs to a container and is evaluated after a pass, so it may read the body's nodes.
+    # True for a container's expression that is evaluated after a pass, and so may read the body's nodes.
     reads_pass: ClassVar[bool] = False
 
     def __init__(self, source: Any, compilation: Compilation) -> None:
@@ -82,13 +83,16 @@ class Expression:
 
     @property
     def names(self) -> set[str]:
-        """What it reads: nodes, `run.findings`, and variables as `vars.NAME`, or as `vars.*` where it may be any."""
+        """The names that it reads: nodes, `run.findings`, and variables as `vars.NAME`.
+
+        `vars.*` means that it may read any variable.
+        """
         variables = {f"vars.{key or '*'}" for name, key in self.references if name == "vars"}
         findings = {FINDINGS} if {("run", None), ("run", "findings")} & self.references else set()
         return variables | findings | {name for name, _ in self.references}
 
     def prepare(self, source: Any) -> Any:
-        """Raises ValueError for a source that can never give the right kind of value."""
+        """Return the source to compile. Raise ValueError if it can never give the right kind of value."""
         return source
 
     @classmethod
@@ -106,6 +110,8 @@ class Expression:
 
 
 class Text(Expression):
+    """An expression whose value is rendered as text."""
+
     kind = "text"
 
     def prepare(self, source: Any) -> Any:
@@ -118,10 +124,13 @@ class Text(Expression):
 
 
 class Checked(Expression):
-    """A value of one kind. A constant is checked at publishing, and anything else when it is evaluated."""
+    """An expression whose value must pass `check`.
+
+    A constant is checked when the pipeline is published, and anything else when it is evaluated.
+    """
 
     def check(self, value: Any) -> Any:
-        """The value as its node needs it. Raises ExpressionError."""
+        """Return the value in the form that the node needs, or raise ExpressionError."""
         raise NotImplementedError
 
     def prepare(self, source: Any) -> Any:
@@ -134,6 +143,8 @@ class Checked(Expression):
 
 
 class WholeNumber(Checked):
+    """An expression that must give a whole number from `least` to `most`."""
+
     least: ClassVar[int] = 1
     most: ClassVar[int | None] = 10**9
 
@@ -152,6 +163,8 @@ class WholeNumber(Checked):
 
 
 class Condition(Expression):
+    """An expression that must give true or false."""
+
     kind = "condition"
 
     def prepare(self, source: Any) -> Any:
@@ -159,7 +172,7 @@ class Condition(Expression):
             return source
         if not isinstance(source, str) or is_constant(source):
             raise ValueError('A condition is true, false or an expression in braces, such as "{{ a.payload > 0 }}"')
-        # Space around it, as a YAML block leaves, would make it text.
+        # Surrounding whitespace, such as a YAML block's final newline, would turn the result into text.
         return source.strip()
 
     def holds(self, scope: Scope) -> bool:
@@ -171,7 +184,7 @@ class Condition(Expression):
 
 
 class Source(Expression):
-    """What a node goes through."""
+    """An expression that gives the array which a node iterates over."""
 
     kind = "source"
 
@@ -193,6 +206,8 @@ class Source(Expression):
 
 
 class Key(Expression):
+    """An expression that gives a key, such as that of a Store entry."""
+
     kind = "key"
 
     def text(self, scope: Scope) -> str:

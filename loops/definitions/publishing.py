@@ -1,4 +1,4 @@
-"""Turns a definition into a pipeline's next version, and a version into its plan."""
+"""Publishes a definition as a pipeline's next version, and compiles a version into its plan."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -27,9 +27,10 @@ class Published(NamedTuple):
 
 
 def check(definition: Any) -> Report:
+    """Return a definition's errors and warnings, including those that depend on this installation."""
     report = Report()
     plan = compile_definition(definition, report)
-    # Not among the checks of the shape, because versions that were published with such a locale must still compile.
+    # The compiler does not check this, because versions that were published with such a locale must still compile.
     if plan.locale and (mistake := country_mistaken_for_locale(plan.locale)):
         report.fault("invalid_config", f"locale: {mistake}.")
     listed = definition.get("stores") if isinstance(definition, dict) else None
@@ -46,10 +47,10 @@ def check(definition: Any) -> Report:
 
 
 def publish(definition: Any, user: User | None = None, on_trial: bool = False) -> Published:
-    """Raises a Refusal with every fault. A definition that has not changed keeps its version.
+    """Save the definition as the pipeline's current version, or raise a Refusal that lists every error.
 
-    A version `on_trial` is for dry runs. It does not become the current one, even of a new pipeline, until it is
-    published in earnest.
+    A definition that has not changed keeps its version. A version saved `on_trial` is only for dry runs: it does not
+    become current, even for a new pipeline, until it is published without that flag.
     """
     report = check(definition)
     if report.faults:
@@ -59,13 +60,14 @@ def publish(definition: Any, user: User | None = None, on_trial: bool = False) -
         for slug in sorted(definition.get("stores") or ()):
             Store.objects.get_or_create(slug=slug)
         Pipeline.objects.get_or_create(slug=definition["slug"])
-        # Two publishers would draw the same number. Uploads, which only refer to the row, go on.
+        # The lock stops two publishers from taking the same number. It does not block uploads, which only refer to
+        # the row.
         pipeline = Pipeline.objects.select_for_update(no_key=True).get(slug=definition["slug"])
         current = pipeline.current
-        if current and _essence(current.definition()) == _essence(definition):
+        if current and _canonical(current.definition()) == _canonical(definition):
             return Published(current, is_new=False)
         version = pipeline.versions.order_by("number").last()
-        if version is None or version == current or _essence(version.definition()) != _essence(definition):
+        if version is None or version == current or _canonical(version.definition()) != _canonical(definition):
             version = Version.objects.create(
                 pipeline=pipeline,
                 number=pipeline.next_number,
@@ -105,8 +107,11 @@ def _save_graph(version: Version, definition: dict[str, Any]) -> None:
     )
 
 
-def _essence(definition: dict[str, Any]) -> bytes:
-    """Leaves out spelled-out defaults and the order of settings. In a value, key order and trailing zeros count."""
+def _canonical(definition: dict[str, Any]) -> bytes:
+    """Return a canonical form of a definition, to tell whether it has changed.
+
+    Explicit defaults and the order of settings are ignored. Within a value, key order and trailing zeros count.
+    """
 
     def settings(part: dict[str, Any]) -> list[tuple[str, Any]]:
         return [(key, value) for key, value in sorted(part.items()) if value not in (None, _DEFAULTS.get(key))]
@@ -117,6 +122,7 @@ def _essence(definition: dict[str, Any]) -> bytes:
 
 
 def current_version(slug: str) -> Version:
+    """Return the pipeline's current version, or raise a Refusal if it has none."""
     pipeline = Pipeline.objects.select_related("current").filter(slug=slug).first()
     if pipeline is None or pipeline.current is None:
         known = Pipeline.objects.exclude(current=None).values_list("slug", flat=True)
@@ -126,6 +132,7 @@ def current_version(slug: str) -> Version:
 
 @lru_cache(maxsize=256)
 def plan_of(version_id: int) -> Plan:
+    """Return the compiled plan of a version. It is cached, because versions never change."""
     version = Version.objects.select_related("pipeline").get(pk=version_id)
     plan = compile_definition(version.definition(), Report())
     plan.number = version.number

@@ -1,4 +1,4 @@
-"""Which names an expression may read where it stands."""
+"""Checks that each expression reads only names that are in scope at its node."""
 
 import re
 from typing import Any
@@ -11,13 +11,15 @@ from loops.expressions.syntax import spills_its_braces
 
 _NODE_KEYS = ("payload", "metadata", "success", "error")
 _UNBRACED = re.compile(r"\{? *(\w+)\.(?:payload|metadata)\b")
-_ONLY_IN = {
-    "item": "item exists only where a node itself goes through a list; in a body, read the container's payload.item.",
+_SCOPE_HINTS = {
+    "item": "item exists only in nodes that iterate over a list, such as filter. In a body, read the container's "
+    "payload.item.",
     "secrets": "secrets can be read only in the headers and query of a node that calls out.",
 }
 
 
 def visible_from(node: GraphNode, plan: Plan) -> set[str]:
+    """Return the names that the node's expressions may read."""
     names = {"vars", "run"}
     for outer in node.with_containers():
         names |= outer.ancestors | ({outer.name} if outer is not node else set())
@@ -28,6 +30,7 @@ def visible_from(node: GraphNode, plan: Plan) -> set[str]:
 
 
 def check_references(expression: Expression, visible: set[str], node: GraphNode, plan: Plan, report: Report) -> None:
+    """Report the names that an expression may not read, and record on the node what it reads."""
     visible = visible | expression.extra_names
     if expression.reads_pass:
         visible |= {node.name, *(member.name for member in node.body.nodes)}
@@ -36,35 +39,42 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
         if key in (None, "payload"):
             node.payloads.add(name)
         if name not in visible:
-            report.fault("unknown_reference", _why_not(name, visible, node, plan), node.name)
+            report.fault("unknown_reference", _explain_out_of_scope(name, visible, node, plan), node.name)
         elif name in plan.nodes and key not in (None, *_NODE_KEYS):
             detail = f"{name}.{key} is always missing: a node has {', '.join(_NODE_KEYS)}. Try {name}.payload.{key}."
             report.warn("unknown_key", detail, node.name)
 
 
 def check_braces(expression: Expression, node: GraphNode, plan: Plan, report: Report) -> None:
+    """Warn about an expression whose braces are missing, or enclose only part of a condition."""
     if isinstance(source := expression.source, str) and expression.kind == "condition" and spills_its_braces(source):
-        detail = f"{shorten(source)!r} gives text, and so fails. Put the whole condition inside one pair of braces."
+        detail = (
+            f"{shorten(source)!r} gives text, not true or false. Put the whole condition inside one pair of braces."
+        )
         report.warn("missing_braces", detail, node.name)
-    _warn_of_unbraced(source, node, plan, report)
+    _warn_if_unbraced(source, node, plan, report)
 
 
-def _warn_of_unbraced(source: Any, node: GraphNode, plan: Plan, report: Report) -> None:
-    """Without its braces an expression is text, and every item would get the same key or value."""
+def _warn_if_unbraced(source: Any, node: GraphNode, plan: Plan, report: Report) -> None:
+    """Warn about text that looks like an expression without braces.
+
+    It would be used as plain text, so every item would get the same key or value.
+    """
     if isinstance(source, dict | list):
         for member in source.values() if isinstance(source, dict) else source:
-            _warn_of_unbraced(member, node, plan, report)
+            _warn_if_unbraced(member, node, plan, report)
     elif (
         isinstance(source, str) and "{{" not in source and (found := _UNBRACED.match(source)) and found[1] in plan.nodes
     ):
-        detail = f"{shorten(source)!r} is plain text. An expression stands in double braces: {{{{ ... }}}}."
+        detail = f"{shorten(source)!r} is plain text. Put an expression in double braces: {{{{ ... }}}}."
         report.warn("missing_braces", detail, node.name)
 
 
-def _why_not(name: str, visible: set[str], node: GraphNode, plan: Plan) -> str:
+def _explain_out_of_scope(name: str, visible: set[str], node: GraphNode, plan: Plan) -> str:
+    """Explain why the node may not read `name`."""
     other = plan.nodes.get(name)
     if other is None:
-        return _ONLY_IN.get(name) or f"There is no node {name}{suggestion(name, visible)}"
+        return _SCOPE_HINTS.get(name) or f"There is no node {name}{suggestion(name, visible)}"
     if other.parent and other.parent not in list(node.with_containers())[1:]:
         container = other.parent.name
         return f"{name} is inside {container} and cannot be read from outside; read {container}.payload instead."

@@ -1,4 +1,4 @@
-"""The keys that a definition, a node and an edge may have. A node's config is its type's business."""
+"""The keys that a definition, a node and an edge may have. A node's config is validated by its node type."""
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -32,7 +32,7 @@ class Outline(Settings):
     edges: list[Any] | None = Field(
         None, description="Without this key, nodes with the same parent follow one another as written."
     )
-    # What the API adds to a definition is taken back, and ignored.
+    # The API adds these keys to the definitions that it returns. They are accepted and ignored.
     version: Any = None
     warnings: Any = None
 
@@ -63,7 +63,10 @@ class EdgeShape(Settings):
 
 
 def read_leniently(model: type[Part], data: Any, report: Report, place: str, node: Any = None) -> Part | None:
-    """Reports what is wrong, and keeps the keys that are right, so that one fault neither hides nor causes others."""
+    """Validate `data`, report its errors, and return a model built from the keys that are valid.
+
+    This way one error neither hides nor causes others. Returns None if a required key is missing or invalid.
+    """
     if valid := report.validate(model, data, place, node if isinstance(node, str) else None):
         return valid
     if not isinstance(data, dict):

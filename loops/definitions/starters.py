@@ -1,4 +1,7 @@
-"""The pipelines that ship with Lineloop: one YAML file each, whose first line is a comment that describes it."""
+"""The starter pipelines that ship with Lineloop.
+
+Each is one YAML file, whose first line is a comment that describes it.
+"""
 
 from typing import NamedTuple
 
@@ -23,5 +26,5 @@ def starters() -> list[Starter]:
 def starter(name: str) -> Starter:
     known = {each.name: each for each in starters()}
     if name not in known:
-        raise Refusal("unknown_starter", f"There is no starter {shorten(name)!r}. There are: {', '.join(known)}.")
+        raise Refusal("unknown_starter", f"There is no starter {shorten(name)!r}. Choose from: {', '.join(known)}.")
     return known[name]

@@ -1,4 +1,4 @@
-"""Definitions as JSON or YAML 1.2 text, with exact decimals."""
+"""Reads definitions from JSON or YAML 1.2 text and writes them as YAML, keeping decimals exact."""
 
 import io
 import re
@@ -19,9 +19,9 @@ _MAX_BYTES = 5 * MEGABYTE
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_QUOTE_IT = 'put text that starts with {{ in quotes, as in "{{ ... }}"'
+_QUOTING_ADVICE = 'put text that starts with {{ in quotes, as in "{{ ... }}"'
 _UNQUOTED = re.compile(r"(?:^|[:,\[-])\s*\{\{")
-# What to do about the library's commonest complaints.
+# Advice for the most common syntax errors. ruamel.yaml has no code for them, only the text.
 _ADVICE = {
     "found character '\\t'": "indent with spaces, not tabs",
     "expected <block end>": "check this line's indentation and quotes",
@@ -30,17 +30,18 @@ _ADVICE = {
 
 
 def load(content: bytes) -> Any:
+    """Parse a definition from JSON or YAML, or raise a Refusal."""
     if len(content) > _MAX_BYTES:
         raise Refusal("invalid_config", f"A definition can be {_MAX_BYTES // MEGABYTE} MB at most.")
     try:
         parsed = parse(content)
     except BadJSON as not_json:
-        # Text that starts like JSON was meant as JSON, and its message is the helpful one.
+        # Text that starts like JSON was meant as JSON, so the JSON error is the helpful one.
         if re.match(rb'(?:\xef\xbb\xbf)?\s*\{\s*"', content):
             raise Refusal("invalid_config", str(not_json)) from None
         return _load_yaml(content)
     if parsed.had_nul:
-        raise Refusal("invalid_config", "A definition cannot hold the character NUL.")
+        raise Refusal("invalid_config", "A definition cannot contain the NUL character.")
     return parsed.value
 
 
@@ -59,29 +60,31 @@ def _load_yaml(content: bytes) -> Any:
 
 
 def _cause(error: MarkedYAMLError, text: str) -> str:
+    """Describe a YAML syntax error, with advice where there is some."""
     mark, problem = error.problem_mark, str(error.problem)
     if _UNQUOTED.search(text[mark.index - mark.column : mark.index + 2]):
-        return _QUOTE_IT
-    advice = next((f"; {advice}" for complaint, advice in _ADVICE.items() if complaint in problem), "")
+        return _QUOTING_ADVICE
+    advice = next((f"; {advice}" for phrase, advice in _ADVICE.items() if phrase in problem), "")
     return f"{error.context or ''} {problem}".strip() + advice
 
 
 def _refusal(mark: Any, cause: str) -> Refusal:
     return Refusal(
-        "invalid_config", f"The YAML has a fault at line {mark.line + 1}, column {mark.column + 1}: {cause}."
+        "invalid_config", f"The YAML has an error at line {mark.line + 1}, column {mark.column + 1}: {cause}."
     )
 
 
 class _Reader:
-    """Makes JSON values of YAML's nodes. The library's own constructors would make floats and dates."""
+    """Converts YAML nodes to JSON values. The library's own constructors would make floats and dates."""
 
     def __init__(self) -> None:
+        # Limits the size of the result, which aliases can make far larger than the text.
         self.budget = _MAX_BYTES
 
     def read(self, node: Node, depth: int) -> Any:
         self.budget -= 8 + (len(node.value) if isinstance(node, ScalarNode) else 0)
         if self.budget < 0:
-            raise _refusal(node.start_mark, "its aliases expand to too much")
+            raise _refusal(node.start_mark, "its aliases expand to too much data")
         if isinstance(node, ScalarNode):
             return _scalar(node)
         if depth > MAX_DEPTH:
@@ -95,7 +98,7 @@ class _Reader:
         own: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise _refusal(node.start_mark, _QUOTE_IT)
+                raise _refusal(node.start_mark, _QUOTING_ADVICE)
             if key.tag == f"{_TAG}merge":
                 for each in value.value if isinstance(value, SequenceNode) else [value]:
                     if not isinstance(each, MappingNode):
@@ -110,7 +113,7 @@ class _Reader:
 
 def _text(node: ScalarNode) -> str:
     if _UNSTORABLE.search(node.value):
-        raise _refusal(node.start_mark, "text cannot hold NUL or half of a surrogate pair")
+        raise _refusal(node.start_mark, "text cannot contain NUL or half of a surrogate pair")
     return node.value
 
 
@@ -120,17 +123,19 @@ def _scalar(node: ScalarNode) -> Any:
         return None
     if kind == "bool" and node.value.lower() in ("true", "false"):
         return node.value.lower() == "true"
-    # The library takes 2024_01 for a number, and under a %YAML 1.1 line `yes` for true. In YAML 1.2 both are text.
+    # The library reads 2024_01 as a number, and `yes` as true after a %YAML 1.1 line. In YAML 1.2 both are text.
     if kind in ("str", "timestamp", "value", "merge", "bool") or (kind in ("int", "float") and "_" in node.value):
         return _text(node)
     if kind not in ("int", "float") or not _DECIMAL.fullmatch(literal := node.value):
-        raise _refusal(node.start_mark, f"{node.value} is no JSON value; put it in quotes if it is text")
+        raise _refusal(node.start_mark, f"{node.value} is not a JSON value; put it in quotes if it is text")
     if excess := find_excess(literal.encode()):
         raise _refusal(node.start_mark, f"it {excess.cause}")
     return int(literal) if literal.lstrip("+-").isdigit() else Decimal(literal)
 
 
 class _Representer(RoundTripRepresenter):
+    """Writes decimals exactly, null as `null`, and no aliases."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
@@ -139,7 +144,7 @@ class _Representer(RoundTripRepresenter):
         return self.represent_scalar(_TAG + ("int" if literal.lstrip("-").isdigit() else "float"), literal)
 
     def represent_text(self, text: str) -> ScalarNode:
-        # Double quotes leave the single ones of an expression as they are, and escape every odd character.
+        # Double quotes leave an expression's single quotes as they are, and escape unprintable characters.
         return self.represent_scalar(f"{_TAG}str", text, '"' if "{{" in text or not text.isprintable() else None)
 
     def represent_null(self, data: None) -> ScalarNode:

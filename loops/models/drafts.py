@@ -1,3 +1,5 @@
+"""The editor's unpublished drafts."""
+
 from django.conf import settings
 from django.db import models
 
@@ -6,15 +8,15 @@ from loops.models.pipelines import Pipeline, Version
 
 
 class Draft(models.Model):
-    """What the editor works on. Unlike a version it may have faults, and no run uses it."""
+    """The definition that the editor works on. Unlike a version it may have errors, and no run uses it."""
 
     pipeline = models.OneToOneField(Pipeline, models.CASCADE, primary_key=True)
     definition = ExactJSONField()
-    # The version that was current when the changes began. Empty until the first is published.
+    # The version that was current when the changes began. Null if none had been published.
     based_on = models.ForeignKey(Version, models.CASCADE, "+", null=True, db_index=False)
-    # It grows with every change, and a change must name the one that it was made to.
+    # Incremented by every change. A change must name the revision that it is based on, which detects conflicts.
     revision = models.PositiveIntegerField(default=0)
-    # The definitions that undo and redo lead to, the nearest last.
+    # The undo and redo stacks of definitions, each with the nearest one last.
     earlier = ExactJSONField(default=list)
     later = ExactJSONField(default=list)
     changed_at = models.DateTimeField(auto_now=True)

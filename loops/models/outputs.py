@@ -1,4 +1,4 @@
-"""What runs hand to the outside."""
+"""What runs produce for the outside world: deliveries and downloads."""
 
 import uuid
 
@@ -20,7 +20,7 @@ class Delivery(models.Model):
         # Its run was reverted before it went out.
         CANCELLED = "cancelled"
 
-    # The statuses in which it has not arrived, and still may.
+    # The statuses of a delivery that has not arrived, but can still be sent.
     OUTSTANDING = (Status.PENDING, Status.FAILED)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -36,7 +36,7 @@ class Delivery(models.Model):
 
     status = models.TextField(choices=Status, default=Status.PENDING)
     attempts = models.PositiveIntegerField(default=0)
-    # Failed attempts since it was made or resent. They decide the next pause.
+    # Failed attempts since it was created or resent. This sets the delay before the next attempt.
     failures = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
     next_attempt_at = models.DateTimeField(null=True)
@@ -56,6 +56,8 @@ class Delivery(models.Model):
 
 
 class DeliveryAttempt(models.Model):
+    """One attempt to send a delivery."""
+
     delivery = models.ForeignKey(Delivery, models.CASCADE, "log")
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField()
@@ -71,7 +73,7 @@ class DeliveryAttempt(models.Model):
 
 
 class Download(models.Model):
-    """A file that a run has made."""
+    """A file that a run produced."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     run = models.ForeignKey(Run, models.CASCADE, "downloads")

@@ -1,3 +1,5 @@
+"""Pipelines, and their published versions with nodes and edges."""
+
 from typing import Any
 
 from django.conf import settings
@@ -11,8 +13,10 @@ from stores.models import MAX_DAYS
 
 
 class Pipeline(models.Model):
+    """A named pipeline and its settings. Its definitions are kept as versions."""
+
     slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
-    # The version that new runs take. Empty until one is published: a draft or a dry run puts none into use.
+    # The version that new runs use. Null until one is published; drafts and dry runs do not set it.
     current = models.ForeignKey("Version", models.PROTECT, "+", null=True, editable=False)
     paused = models.BooleanField(
         db_default=False,
@@ -37,22 +41,25 @@ class Pipeline(models.Model):
 
     @property
     def next_number(self) -> int:
-        """Not the current one's successor: versions that were made for dry runs may lie beyond that."""
+        """The number of the next version.
+
+        It may be more than one above the current version's, because dry runs save versions too.
+        """
         return self.versions.count() + 1
 
     @property
     def can_be_deleted(self) -> bool:
-        """Only while it has no version, because runs, dry runs too, refer to theirs."""
+        """Whether it has no versions. Runs, including dry runs, refer to their version."""
         return not self.versions.exists()
 
     def change_settings(self, changes: dict[str, Any]) -> None:
-        """Writes nothing else, so it undoes nobody's publishing."""
+        """Update only these fields, so that a concurrent publish is not overwritten."""
         Pipeline.objects.filter(pk=self.pk).update(**changes)
         self.refresh_from_db()
 
     def refuse_if_paused(self) -> None:
         if self.paused:
-            raise Conflict("pipeline_paused", f"The pipeline {self.slug} is paused, and takes no documents for now.")
+            raise Conflict("pipeline_paused", f"The pipeline {self.slug} is paused, and does not accept documents.")
 
 
 class Version(models.Model):
@@ -74,6 +81,7 @@ class Version(models.Model):
         return f"version {self.number}"
 
     def definition(self) -> dict[str, Any]:
+        """Rebuild the definition from the version's rows."""
         nodes = list(self.nodes.order_by("position"))
         names = {node.pk: node.name for node in nodes}
         return {
@@ -84,11 +92,13 @@ class Version(models.Model):
         }
 
 
-def _given(**keys: Any) -> dict[str, Any]:
+def _without_empty(**keys: Any) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value not in (None, "")}
 
 
 class Node(models.Model):
+    """A node of a published version."""
+
     version = models.ForeignKey(Version, models.CASCADE, "nodes", db_index=False)
     position = models.PositiveIntegerField()
     name = models.TextField()
@@ -104,10 +114,12 @@ class Node(models.Model):
         return self.name
 
     def definition(self, names: dict[Any, str]) -> dict[str, Any]:
-        return _given(name=self.name, type=self.type, parent=names.get(self.parent_id), config=self.config)
+        return _without_empty(name=self.name, type=self.type, parent=names.get(self.parent_id), config=self.config)
 
 
 class Edge(models.Model):
+    """An edge of a published version."""
+
     version = models.ForeignKey(Version, models.CASCADE, "edges")
     position = models.PositiveIntegerField()
     source = models.ForeignKey(Node, models.CASCADE, "+")
@@ -124,4 +136,4 @@ class Edge(models.Model):
 
     def definition(self, names: dict[Any, str]) -> dict[str, Any]:
         ends = {"from": names[self.source_id], "to": names[self.target_id]}
-        return _given(**ends, when=self.when, **{"if": self.condition}, recover=self.recover)
+        return _without_empty(**ends, when=self.when, **{"if": self.condition}, recover=self.recover)

@@ -1,3 +1,5 @@
+"""Reviews: values that wait for a person's approval."""
+
 import uuid
 
 from django.conf import settings
@@ -10,7 +12,7 @@ from loops.models.runs import Run
 
 
 class Review(models.Model):
-    """A value that a run has put before a person. See loops.runs.reviewing."""
+    """A value that a run has asked a person to approve. See loops.runs.reviewing."""
 
     class Status(models.TextChoices):
         PENDING = "pending"
@@ -23,13 +25,13 @@ class Review(models.Model):
     node = models.TextField()
     instructions = models.TextField(blank=True)
     editable = models.BooleanField(default=True)
-    # What the run asked about, and its findings up to then.
+    # The value to review, and the run's findings up to that point.
     original_value = ExactJSONField(null=True)
     findings = ExactJSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
 
     status = models.TextField(choices=Status, default=Status.PENDING)
-    # The approval came with another value, which is `edited_value`.
+    # True if the reviewer changed the value. The new one is `edited_value`.
     edited = models.BooleanField(default=False)
     edited_value = ExactJSONField(null=True)
     note = models.TextField(blank=True)
@@ -53,4 +55,5 @@ class Review(models.Model):
 
     @property
     def decider(self) -> str | None:
+        """The username of the person who decided it."""
         return self.decided_by.get_username() if self.decided_by else None

@@ -1,3 +1,5 @@
+"""The `classify` node: labels a document by the first condition that it meets."""
+
 from pydantic import Field
 
 from loops.contract.fields import Condition, Settings, Text
@@ -12,7 +14,7 @@ class Class(Settings):
 
 
 class Classify(NodeType):
-    """Gives the label of the first class that matches, for edges to route by."""
+    """Gives the label of the first class that matches, so that edges can route by it."""
 
     type_name = "classify"
     is_pure = True

@@ -1,3 +1,5 @@
+"""The `filter` node: keeps the items of a list that meet a condition."""
+
 from itertools import compress
 
 from pydantic import Field
@@ -15,10 +17,10 @@ class Filter(NodeType):
     type_name = "filter"
     is_pure = True
     is_correctable = True
-    loop_advice = "Put it before the Loop and loop over its payload.items, or pass items over with an `if` edge."
+    loop_advice = "Put it before the Loop and loop over its payload.items, or skip items with an `if` edge."
 
     source: Source = Field(None, validate_default=True, description="An array.")
-    keeps: ItemCondition = Field(alias="if", description="True for an item that stays. It reads `item`.")
+    keeps: ItemCondition = Field(alias="if", description="True for an item to keep. It reads `item`.")
 
     def run(self, frame: Frame) -> Outcome:
         items = self.source.array(frame.scope)

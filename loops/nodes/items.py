@@ -1,4 +1,4 @@
-"""For nodes that go through a list themselves, and show each element to their expressions as `item`."""
+"""Helpers for nodes that iterate over a list themselves, and expose each element to their expressions as `item`."""
 
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -14,15 +14,22 @@ Result = TypeVar("Result")
 
 
 class ItemCondition(Condition):
+    """A condition that may read `item`."""
+
     extra_names = frozenset({"item"})
 
 
 class ItemValue(Expression):
+    """An expression that may read `item`."""
+
     extra_names = frozenset({"item"})
 
 
 def for_each(items: Iterable[Any], scope: Scope, work: Callable[[Scope], Result], label: str) -> list[Result]:
-    """An error names the item. `label` is what to call the list."""
+    """Call `work` once per item, with `item` in its scope, and return the results.
+
+    An ExpressionError is raised again with the item's position, as `label[index]`.
+    """
     results, scope = [], dict(scope)
     for index, scope["item"] in enumerate(items):
         try:
@@ -33,7 +40,10 @@ def for_each(items: Iterable[Any], scope: Scope, work: Callable[[Scope], Result]
 
 
 def comparable(key: Any) -> Any:
-    """What equal keys share. A number is taken as its text: a CSV file has "7" where JSON has 7, or 7.0."""
+    """Return a hashable form of a key, which is the same for keys that should match.
+
+    Numbers are compared as text, because a CSV file has "7" where JSON has 7 or 7.0.
+    """
     if type(key) is list:
         return tuple(map(comparable, key))
     if type(key) is int:

@@ -1,4 +1,4 @@
-"""A JSON Schema as part of a node's config."""
+"""The type of a config field that holds a JSON Schema."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,16 +10,20 @@ from pydantic_core import CoreSchema, core_schema
 from common.values.codec import describe, shorten
 
 _MAX_VIOLATIONS = 1_000
-_SHOWN_AS = "\0"
+_VALUE_PLACEHOLDER = "\0"
 
 
 class JSONSchema:
+    """A JSON Schema, compiled when the node's config is validated."""
+
     def __init__(self, schema: dict[str, Any] | bool) -> None:
         # Offline, so that no `$ref` reads a file or a URL. The mask keeps a huge value out of each message.
-        self._validator = jsonschema_rs.validator_for(schema, validate_formats=True, offline=True, mask=_SHOWN_AS)
+        self._validator = jsonschema_rs.validator_for(
+            schema, validate_formats=True, offline=True, mask=_VALUE_PLACEHOLDER
+        )
 
     def violations(self, value: Any) -> Iterator[tuple[str | None, str]]:
-        """Each violation's field and message."""
+        """Yield the field and the message of each violation, up to a limit."""
         if self._validator.is_valid(value):
             return
         errors = iter(self._validator.iter_errors(value))
@@ -28,7 +32,7 @@ class JSONSchema:
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
                 path.append(error.kind.property)
             field = ".".join(map(str, path)) or None
-            message = shorten(error.message.replace(_SHOWN_AS, describe(error.instance)), 500)
+            message = shorten(error.message.replace(_VALUE_PLACEHOLDER, describe(error.instance)), 500)
             yield field, f"{field}: {message}" if field else message
         if next(errors, None):
             yield None, f"The schema is violated in more places; these are the first {_MAX_VIOLATIONS:,}."
@@ -36,12 +40,12 @@ class JSONSchema:
     @classmethod
     def _validate(cls, schema: Any) -> Self:
         if not isinstance(schema, dict | bool):
-            raise ValueError("A JSON Schema is an object")
+            raise ValueError("A JSON Schema must be an object")
         try:
             return cls(schema)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            cause = str(error).splitlines()[0].replace(_SHOWN_AS, describe(getattr(error, "instance", None)))
-            raise ValueError(f"This is no usable JSON Schema: {cause}") from None
+            cause = str(error).splitlines()[0].replace(_VALUE_PLACEHOLDER, describe(getattr(error, "instance", None)))
+            raise ValueError(f"This is not a valid JSON Schema: {cause}") from None
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:

@@ -1,3 +1,5 @@
+"""Row locks on runs and their descendants."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,18 +11,24 @@ from loops.models import Run
 
 @contextmanager
 def locked(run: Run) -> Iterator[Run]:
-    """The run as it is now, in a transaction that holds its row. Every writer locks runs first, then Stores."""
+    """Open a transaction, lock the run's row, and yield the run freshly loaded.
+
+    To avoid deadlocks, every writer locks runs first and Stores second.
+    """
     with write_transaction():
         yield Run.objects.select_for_update(no_key=True).get(pk=run.pk)
 
 
 def lock_with_descendants(run: Run) -> list[Run]:
-    """A locked run starts no more children, so none is missed."""
+    """Lock the descendants of a locked run, and return them with the run.
+
+    A locked run cannot start more children, so none is missed.
+    """
     return with_descendants(run, Run.objects.select_for_update(no_key=True))
 
 
 def with_descendants(run: Run, among: QuerySet[Run]) -> list[Run]:
-    """Parents before children."""
+    """Return the run and its descendants from `among`, parents before children."""
     family, generation = [], [run]
     while generation:
         family += generation

@@ -1,3 +1,5 @@
+"""Reverts a finished run, so that its entries no longer count."""
+
 from django.contrib.auth.models import User
 from django.utils import timezone
 
@@ -9,10 +11,10 @@ from stores.writes import withdraw
 
 
 def revert(run: Run, user: User | None, note: str) -> Run:
-    """Withdraw the entries and cancel the unsent deliveries of the run and its children, in one transaction."""
+    """Withdraw the entries and cancel the unsent deliveries of the run and its descendants, in one transaction."""
     with locked(run) as run:
         if run.reverted_at:
-            raise Conflict("wrong_state", "The run is reverted already.")
+            raise Conflict("wrong_state", "The run has already been reverted.")
         family = [member for member in lock_with_descendants(run) if not member.reverted_at]
         if unfinished := next((member for member in family if not member.is_finished), None):
             subject = "The run" if unfinished is run else f"Its child run {unfinished.id}"

@@ -1,4 +1,4 @@
-"""Deciding a review. Its run goes on in a worker."""
+"""Approves and rejects reviews. The run then continues in a worker."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,12 +18,12 @@ from loops.nodes.review.edits import NO_FIELDS, EditableFields
 from loops.runs.locking import locked
 
 MAX_NOTE_LENGTH = 2_000
-# Not None, because null is a value that a reviewer may give.
+# The default of `value`. It cannot be None, because a reviewer may set the value to null.
 UNCHANGED: Any = object()
 
 
 def approve(review: Review, user: User | None, value: Any = UNCHANGED, note: str = "") -> Review:
-    """With a `value`, the run goes on with that instead of the one it asked about."""
+    """Approve a review. If `value` is given, the run continues with it instead of the original value."""
     with _deciding(review, user, Review.Status.APPROVED, note) as review:
         if value is UNCHANGED:
             return review
@@ -47,9 +47,10 @@ def reject(review: Review, user: User | None, note: str = "") -> Review:
 
 @contextmanager
 def _deciding(review: Review, user: User | None, status: str, note: str) -> Iterator[Review]:
+    """Yield the review with its decision filled in, then save it and resume its run, all in one transaction."""
     if len(note) > MAX_NOTE_LENGTH:
         raise Refusal("invalid_request", f"A note can have {MAX_NOTE_LENGTH:,} characters at most.")
-    # The run's row is the lock that two deciders, and a cancel, compete for.
+    # Locking the run prevents a race between two reviewers, or between a reviewer and a cancellation.
     with locked(review.run) as run:
         review = Review.objects.get(pk=review.pk)
         if review.status != Review.Status.PENDING:
@@ -59,7 +60,7 @@ def _deciding(review: Review, user: User | None, status: str, note: str) -> Iter
         yield review
         review.save(update_fields=["status", "edited", "edited_value", "note", "decided_by", "decided_at"])
         if run.status == Run.Status.WAITING:
-            # Whoever polls the run must not take it for one that still waits for them.
+            # Change the status now, so that a client that polls the run does not see it as still waiting.
             transitions.leave(run, Run.Status.QUEUED, run.error)
             transitions.enqueue(run)
         else:
@@ -67,6 +68,7 @@ def _deciding(review: Review, user: User | None, status: str, note: str) -> Iter
 
 
 def describe_review(review: Review) -> dict[str, Any]:
+    """Return the review as the API gives it."""
     return {
         "id": str(review.id),
         "run": str(review.run_id),

@@ -1,4 +1,4 @@
-"""Finds the items that findings are about."""
+"""Finds the item that a finding is about."""
 
 from functools import cache, partial
 from typing import Any
@@ -13,13 +13,15 @@ from stores.questions import MISSING
 
 
 class Subjects:
+    """Looks up the items of one run's findings, and caches what it reads."""
+
     def __init__(self, run: Run) -> None:
         self.run, self.nodes = run, plan_of(run.version_id).nodes
         self._levels = cache(partial(level_of, run))
         self._rows = cache(self._items_by_row)
 
     def of(self, finding: Finding) -> tuple[Any, int | None]:
-        """The item, or MISSING where it is not certain, and its likely index in the document's list."""
+        """Return the finding's item and its likely index in the document's list. The item is MISSING if unsure."""
         node = self.nodes[finding["node"] or ""]
         if not finding["itemPath"]:
             return self._rows(node.name).get(finding["row"], (MISSING, None))
@@ -27,7 +29,7 @@ class Subjects:
         item = _item(level, first)
         if not deeper:
             return item, first
-        # An inner Loop's items are taken to be the one array of their number in the outer item.
+        # An inner Loop's items are not recorded. Use the outer item's array of that length, if there is just one.
         inner = {each.name for each in node.with_containers()}
         steps = (level.get(first) or {}).get("steps", ())
         counts = [step["metadata"].get("itemCount") for step in steps if step["node"] in inner]
@@ -39,6 +41,7 @@ class Subjects:
         return arrays[0][deeper[0]], offset + deeper[0]
 
     def _items_by_row(self, name: str) -> dict[int, tuple[Any, int]]:
+        """Map each row of the file to the item that the step read from it, and that item's index."""
         step = describe_step(self.run, name)
         if not step or "sourceRows" not in step["metadata"] or step["metadata"].get("corrected"):
             return {}
@@ -47,5 +50,8 @@ class Subjects:
 
 
 def _item(level: Level, index: int) -> Any:
-    """A review's findings may be from before a correction that left fewer items."""
+    """Return the item at `index`, or MISSING.
+
+    A review's findings may date from before a correction that left fewer items.
+    """
     return level.items([index])[index] if index < level.count else MISSING

@@ -1,4 +1,4 @@
-"""A run in one plain sentence. Lines count from 1 for people."""
+"""Describes runs, and places in them, in plain sentences. Lines and passes are numbered from 1."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +16,7 @@ _WAITS = {"review": "for a review", "split": "for its child runs", "delay": "for
 
 
 def entries(count: int) -> str:
+    """Return "1 entry", "2 entries" and so on."""
     return f"{count:,} entr{pluralize(count, 'y,ies')}"
 
 
@@ -29,31 +30,39 @@ def duration(milliseconds: int | None) -> str:
 
 
 def noun(container: GraphNode) -> str:
-    """What its passes are called: lines, where each has one item of a list."""
+    """Return what to call the container's passes: "line" if each handles one item of a list, or else "pass"."""
     action = container.action
     return "line" if getattr(action, "source", None) and not getattr(action, "batch_size", None) else "pass"
 
 
 def counted(count: int, container: GraphNode) -> str:
+    """Return a number of passes with its noun, such as "500 lines"."""
     return f"{count:,} {pluralize(count, 'line,lines' if noun(container) == 'line' else 'pass,passes')}"
 
 
 def place_in(node: GraphNode, item_path: Sequence[int], total: int | None = None) -> str:
-    """Such as "Line 400 of 500", or "Line 101 in pass 4 of 6". `total` counts the outermost container's passes."""
+    """Describe an item path, such as "Line 400 of 500" or "Line 101 in pass 4 of 6".
+
+    `total` is the number of passes of the outermost container.
+    """
     containers = list(node.with_containers())[::-1]
     words = [f"pass {index + 1:,}" for index in item_path[:-1]]
     words.append(f"{noun(containers[len(words)])} {item_path[-1] + 1:,}")
     return " in ".join(reversed(words)).capitalize() + (f" of {total:,}" if total else "")
 
 
-def place_of(fault: Any, version_id: int) -> str:
-    """Such as "Line 113 in pass 2", or empty outside a container. A file's row says more to people than either."""
-    if "row" in fault:
-        return f"Row {fault['row']}"
-    return place_in(plan_of(version_id).nodes[fault["node"]], fault["itemPath"]) if fault["itemPath"] else ""
+def place_of(problem: Any, version_id: int) -> str:
+    """Describe where an error or a finding arose, such as "Line 113 in pass 2". Return "" outside a container.
+
+    If the row in the file is known, it is given instead, because people can look it up.
+    """
+    if "row" in problem:
+        return f"Row {problem['row']}"
+    return place_in(plan_of(version_id).nodes[problem["node"]], problem["itemPath"]) if problem["itemPath"] else ""
 
 
 def sentence(run: Run, described: dict[str, Any]) -> str:
+    """Summarize the run's state and what it stored. `described` is the run as the API gives it."""
     if run.reverted_at:
         return f"Reverted: its {entries(run.committed)} no longer count{pluralize(run.committed, 's,')}."
     if run.dry_run:
@@ -83,8 +92,9 @@ def _state(run: Run, described: dict[str, Any]) -> str:
 
 
 def _subject(run: Run) -> str:
+    """Name what failed: the run, a step, a row of the file or a line."""
     error = run.error
-    # The step that these name has not failed itself, and their messages say which it is.
+    # These errors name a step that did not itself fail, and their messages already say which one.
     if error["code"] in (STALE_READ, UNCHECKED):
         return "The run"
     if "row" in error:

@@ -78,7 +78,7 @@ def test_the_page_shows_the_rest_read_only(desk):
     page = reviewer.get(url).text
     assert re.findall(r'data-cell="([^"]+)"', page) == ["0"]
     assert "9000.00" in page and "Add a line" not in page and "data-row" not in page
-    assert "would ignore a change of lines" in send_sheet(reviewer, url, removed=["0-0"], decision="approve").text
+    assert "would ignore a change to lines" in send_sheet(reviewer, url, removed=["0-0"], decision="approve").text
     send_sheet(reviewer, url, {"0": "2"}, decision="approve")
     assert (desk.settled(run)["status"], desk.values()) == ("completed", ["2"])
 

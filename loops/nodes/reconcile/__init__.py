@@ -1,4 +1,4 @@
-"""Matching one list against another, such as an invoice's lines against an order's."""
+"""The `reconcile` node: matches one list against another, such as an invoice's lines against an order's."""
 
 from loops.nodes.reconcile.node import Reconcile
 

@@ -1,3 +1,5 @@
+"""The `reconcile` node: pairs the items of two lists by key, and reports how they differ."""
+
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
@@ -28,10 +30,12 @@ _MAX_FINDINGS = 1_000
 
 
 class ItemKey(Key):
+    """The expression that gives an item's key."""
+
     extra_names = frozenset({"item"})
 
     def value(self, scope: Scope) -> Any:
-        """None for a key with null among its parts, which is equal to no other."""
+        """Return the key, or None if one of its parts is null. Such an item is paired with nothing."""
         try:
             key = self.evaluate(scope)
         except NullInKey:
@@ -39,7 +43,7 @@ class ItemKey(Key):
         return None if type(key) is list and None in key else key
 
 
-# With its tolerance as it is in this run.
+# A comparison, and its tolerance as evaluated for this run.
 Rule = tuple[Comparison, Any]
 Mismatch = dict[str, Any]
 
@@ -53,7 +57,7 @@ class Reconcile(NodeType):
 
     left: Source = Field(description="The array that is checked, such as the invoice's lines.")
     right: Source = Field(description="The array that it is checked against, such as the order's lines.")
-    key: ItemKey = Field(description="What pairs two items. It reads `item`.")
+    key: ItemKey = Field(description="Items with the same key are paired. It reads `item`.")
     compare: list[Comparison] = Field([], description="The fields in which a pair must agree.")
     summed: list[FieldPath] = Field([], alias="sum", description="Fields to add up over the items with one key.")
     severity: Severity = Field("error", description="An error fails the step; a warning does not.")
@@ -82,8 +86,8 @@ class Reconcile(NodeType):
             "onlyRight": [row.item for row in only_right],
         }
         measure(payload.values())
-        remarks = chain(map(_differs, mismatches), map(_is_unpaired, only_left))
-        findings = [frame.finding(self.severity, *remark) for remark in islice(remarks, _MAX_FINDINGS)]
+        descriptions = chain(map(_describe_mismatch, mismatches), map(_describe_unpaired, only_left))
+        findings = [frame.finding(self.severity, *description) for description in islice(descriptions, _MAX_FINDINGS)]
         if count > _MAX_FINDINGS:
             findings.append(frame.finding(self.severity, f"The payload lists {count - _MAX_FINDINGS:,} more."))
         if not count or self.severity == "warning":
@@ -97,14 +101,19 @@ class Reconcile(NodeType):
         return [Row(side, index, key, item) for index, (key, item) in enumerate(zip(keys, items, strict=True))]
 
     def _pair(self, lefts: list[Row], rights: list[Row]) -> tuple[list[Pair], list[Row], list[Row]]:
-        ours, theirs = self._groups(lefts), self._groups(rights)
-        pairs = [(rows, theirs[key]) for key, rows in ours.items() if key in theirs]
+        """Return the pairs, the unpaired left rows and the unpaired right rows."""
+        left_groups, right_groups = self._groups(lefts), self._groups(rights)
+        pairs = [(rows, right_groups[key]) for key, rows in left_groups.items() if key in right_groups]
         paired = {(row.side, row.position) for pair in pairs for rows in pair for row in rows}
         only_left, only_right = ([r for r in rows if (r.side, r.position) not in paired] for rows in (lefts, rights))
         return pairs, only_left, only_right
 
     def _groups(self, rows: list[Row]) -> dict[Any, list[Row]]:
-        """With `sum`, the rows of one key stand together. Without, its nth on the left meets its nth on the right."""
+        """Group one side's rows for pairing.
+
+        With `sum`, all rows with one key form one group. Without it, each row is its own group, so the nth left row
+        with a key is paired with the nth right row with that key.
+        """
         groups: dict[Any, list[Row]] = defaultdict(list)
         seen: dict[Any, int] = defaultdict(int)
         for row in rows:
@@ -118,13 +127,17 @@ class Reconcile(NodeType):
         return list(self._differences(pair, rules)) or list(self._excesses(pair, rules))
 
     def _differences(self, pair: Pair, rules: list[Rule]) -> Iterator[Mismatch]:
+        """Yield a mismatch for each compared field in which the two sides disagree."""
         for comparison, tolerance in rules:
-            ours, theirs = (self._values(comparison, rows) for rows in pair)
-            for left, right in comparison.differences(ours, theirs, tolerance):
+            lefts, rights = (self._values(comparison, rows) for rows in pair)
+            for left, right in comparison.differences(lefts, rights, tolerance):
                 yield {"key": pair[0][0].key, "field": comparison.field, "left": left, "right": right}
 
     def _excesses(self, pair: Pair, rules: list[Rule]) -> Iterator[Mismatch]:
-        """Of 9 ordered at one price and 1 at another, 10 cannot be billed at the dearer."""
+        """Yield a mismatch where the totals agree, but too much is on the left at one value of a field.
+
+        For example, if 9 were ordered at one price and 1 at a higher price, 10 cannot be billed at the higher price.
+        """
         if len(pair[1]) == 1:
             return
         for (price, price_tolerance), (quantity, tolerance) in product(rules, rules):
@@ -136,13 +149,17 @@ class Reconcile(NodeType):
                         yield {"key": pair[0][0].key, "field": quantity.field, **sides}
 
     def _values(self, comparison: Comparison, rows: list[Row]) -> list[Any]:
-        """A field that is not added up is compared for every row, so that a second line cannot hide its price."""
+        """Return the values to compare: the total of a summed field, or else every row's value.
+
+        Every row counts, so that a second line with the same key cannot hide a wrong price.
+        """
         if comparison.field in self.summed:
             return [reduce(CALCULATIONS["+"], (row.field(comparison.field, "sum") for row in rows))]
         return comparison.values(rows)
 
 
-def _differs(mismatch: Mismatch) -> tuple[str, str]:
+def _describe_mismatch(mismatch: Mismatch) -> tuple[str, str]:
+    """Return the message and the field of the finding for a mismatch."""
     left, right = mismatch["left"], mismatch["right"]
     show = as_text if type(left) in NUMBER_TYPES and type(right) in NUMBER_TYPES else describe
     sides = f"{show(left)} on the left, but {show(right)} on the right"
@@ -151,7 +168,8 @@ def _differs(mismatch: Mismatch) -> tuple[str, str]:
     return f"For the key {shorten(as_text(mismatch['key']))}, {mismatch['field']} is {sides}", mismatch["field"]
 
 
-def _is_unpaired(row: Row) -> tuple[str, None]:
+def _describe_unpaired(row: Row) -> tuple[str, None]:
+    """Return the message and the field of the finding for a left row without a partner."""
     if row.key is None:
         return f"left[{row.position}] has no key, so nothing on the right matches it", None
     return f"Nothing on the right matches left[{row.position}], with the key {shorten(as_text(row.key))}", None

@@ -1,6 +1,6 @@
-"""Which parts of a review's value may be edited: only those that the pipeline takes from its payload.
+"""Works out which parts of a review's value may be edited: only those that later nodes read from its payload.
 
-An edit of any other part would be dropped, while the reviewer believes that it counts.
+An edit to any other part would be ignored, while the reviewer believes that it took effect.
 """
 
 from collections.abc import Iterator
@@ -20,22 +20,26 @@ _MAX_FAULTS = 20
 
 @dataclass(frozen=True)
 class EditableFields:
-    # Paths within the value, each with all that lies below it. The empty path is the whole value.
+    """The parts of a review's value that a reviewer may change."""
+
+    # Paths within the value, each including everything below it. The empty path is the whole value.
     paths: frozenset[Path]
 
     @classmethod
     def of(cls, review: GraphNode, plan: Plan) -> Self:
-        taken = set(_taken_paths(review, plan))
-        return cls(frozenset(path for path in taken if not any(path[:end] in taken for end in range(len(path)))))
+        """Find the editable fields of a review node. Paths inside another editable path are left out."""
+        used = set(_used_paths(review, plan))
+        return cls(frozenset(path for path in used if not any(path[:end] in used for end in range(len(path)))))
 
     def allow(self, path: Path) -> bool:
-        return any(path[: len(taken)] == taken for taken in self.paths)
+        return any(path[: len(used)] == used for used in self.paths)
 
     def names(self) -> list[str] | None:
-        """List the fields as expressions spell them. None if the whole value is editable."""
+        """List the fields as they are written in expressions. Return None if the whole value is editable."""
         return None if self.allow(()) else sorted(map(field_name, self.paths))
 
     def refuse_other_edits(self, before: Any, after: Any) -> None:
+        """Raise a Refusal if the two values differ outside the editable fields."""
         ignored = [field_name(path) for path in changed_paths(before, after) if not self.allow(path)]
         if not ignored:
             return
@@ -44,7 +48,7 @@ class EditableFields:
         faults: list[Fault] = [
             {
                 "code": "edit_ignored",
-                "detail": f"The pipeline would ignore a change of {shorten(name) or 'the value'}. {advice}",
+                "detail": f"The pipeline would ignore a change to {shorten(name) or 'the value'}. {advice}",
                 "field": name,
             }
             for name in ignored[:_MAX_FAULTS]
@@ -55,10 +59,11 @@ class EditableFields:
 ALL_FIELDS, NO_FIELDS = EditableFields(frozenset({()})), EditableFields(frozenset())
 
 
-def _taken_paths(review: GraphNode, plan: Plan) -> Iterator[Path]:
+def _used_paths(review: GraphNode, plan: Plan) -> Iterator[Path]:
+    """Yield the paths within the review's payload that the pipeline uses."""
     if plan.result == review.name:
         yield ()
-    # What only reports a failure does not carry an edit anywhere.
+    # Nodes that run only after a failure just report it, so their reads do not make a field editable.
     for node in (each for each in plan.nodes.values() if review.only_after_failure or not each.only_after_failure):
         if node.action and node.action.reads_predecessors and review.name in node.predecessors:
             yield ()
@@ -71,12 +76,12 @@ def _taken_paths(review: GraphNode, plan: Plan) -> Iterator[Path]:
 
 
 def _is_fixed(part: str | int) -> bool:
-    """An index from the end may be any element."""
+    """Return False for a negative index, which may refer to any element."""
     return not (isinstance(part, int) and part < 0)
 
 
 def changed_paths(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
-    """Yield the innermost places where two values differ. An array of another length differs as a whole."""
+    """Yield the innermost places where two values differ. An array whose length changed differs as a whole."""
     if equal(before, after):
         return
     kinds = {type(before), type(after)}
@@ -93,4 +98,5 @@ def changed_paths(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
 
 
 def field_name(path: Path) -> str:
+    """Write a path as an expression does, such as `lines[0].price`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
