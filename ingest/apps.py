@@ -3,7 +3,7 @@ from django.apps import AppConfig
 
 class IngestConfig(AppConfig):
     name = "ingest"
-    verbose_name = "Documents and keys"
+    verbose_name = "Documents"
 
     def ready(self) -> None:
         from ingest.nodes.extract import Extract

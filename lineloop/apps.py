@@ -6,6 +6,8 @@ from django.db.models.signals import post_migrate
 
 class LineloopConfig(AppConfig):
     name = "lineloop"
+    # The heading of its only admin section, the API keys.
+    verbose_name = "API access"
 
     def ready(self) -> None:
         from lineloop import retention  # noqa: F401 (it registers its job)
@@ -14,4 +16,4 @@ class LineloopConfig(AppConfig):
 
         for plugin in entry_points(group="lineloop.nodes"):
             plugin.load()
-        post_migrate.connect(create_roles, sender=self.apps.get_app_config("ingest"))
+        post_migrate.connect(create_roles, sender=self)

@@ -43,7 +43,7 @@ def database(django_db_setup, django_db_blocker):
         cache.clear()
         own = [
             model
-            for label in ("ingest", "loops", "stores", "axes")
+            for label in ("lineloop", "ingest", "loops", "stores", "axes")
             for model in apps.get_app_config(label).get_models()
         ]
         others = ["procrastinate_periodic_defers", "procrastinate_jobs", "procrastinate_workers", "django_admin_log"]

@@ -8,9 +8,9 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from common.admin import PagesAdmin, minute
-from ingest.models import ApiKey
 from lineloop.accounts.accounts import key_owners_for, may_issue_key
 from lineloop.accounts.keys import issue
+from lineloop.models import ApiKey
 
 
 @admin.register(ApiKey)

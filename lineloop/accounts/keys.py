@@ -8,14 +8,14 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from common.sql import columns, instance, prepared
-from ingest.models import ApiKey
+from lineloop.models import ApiKey
 
 _KEY_WITH_USER = f"""
     SELECT {columns(ApiKey)}, {columns(User)}, ARRAY(
         SELECT permission_id FROM auth_user_user_permissions WHERE user_id = auth_user.id
         UNION ALL SELECT permission_id FROM auth_group_permissions
         WHERE group_id = ANY(ARRAY(SELECT group_id FROM auth_user_groups WHERE user_id = auth_user.id))
-    ) FROM ingest_apikey JOIN auth_user ON auth_user.id = user_id WHERE digest = %s
+    ) FROM lineloop_apikey JOIN auth_user ON auth_user.id = user_id WHERE digest = %s
 """
 
 

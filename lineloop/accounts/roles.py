@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from django.apps import apps
+from django.apps import apps as installed_apps
+from django.apps.registry import Apps
 from django.contrib.auth.management import create_permissions
 from django.contrib.auth.models import Group, Permission, User
 from django.core.exceptions import ValidationError
 
 from common.exceptions import Refusal
 
-_OWN_APPS = ("ingest", "loops", "stores")
+_OWN_APPS = ("lineloop", "ingest", "loops", "stores")
 _READS = {
     "loops.view_pipeline",
     "loops.view_run",
@@ -29,14 +30,19 @@ ROLES: dict[str, set[str] | None] = {
 }
 
 
-def create_roles(**signal: Any) -> None:
+def create_roles(apps: Apps = installed_apps, **kwargs: Any) -> None:
+    """Create each role's group, and add the permissions that it lacks. This receives `post_migrate`.
+
+    `apps` has the models as far as they are migrated. After a partial `migrate`, creating the permissions of later
+    models would get in the way of a migration that moves a content type.
+    """
     for label in _OWN_APPS:
-        create_permissions(apps.get_app_config(label), verbosity=0)
+        create_permissions(installed_apps.get_app_config(label), verbosity=0, apps=apps)
     permissions = Permission.objects.filter(content_type__app_label__in=_OWN_APPS).select_related("content_type")
     by_name = {f"{each.content_type.app_label}.{each.codename}": each for each in permissions}
     for role, names in ROLES.items():
         group, _ = Group.objects.get_or_create(name=role)
-        group.permissions.add(*(by_name[name] for name in names or by_name))
+        group.permissions.add(*(each for name, each in by_name.items() if names is None or name in names))
 
 
 def user_in_role(name: str, role: str) -> User:

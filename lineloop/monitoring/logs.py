@@ -29,7 +29,7 @@ def logging_settings(level: str) -> dict[str, Any]:
         # Libraries stay at warnings: below that, the HTTP client logs URLs with their secrets.
         "root": {"handlers": ["stderr"], "level": "ERROR" if level.lower() == "error" else "WARNING"},
         "loggers": {
-            **{app: {"level": level.upper()} for app in ("ingest", "loops", "stores")},
+            **{app: {"level": level.upper()} for app in ("lineloop", "ingest", "loops", "stores", "common")},
             "django": {"level": "WARNING"},
             # A refused request is the client's news, not the operator's.
             "django.request": {"level": "ERROR"},

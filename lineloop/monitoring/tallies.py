@@ -49,7 +49,7 @@ def totals() -> list[Total]:
         f"""
         SELECT pipeline_id, outcome, bucket, sum(count)::bigint, sum(duration) FROM (
             {_COUNTED.format(runs="true")}
-            UNION ALL SELECT pipeline_id, outcome, count, duration, bucket FROM ingest_tally
+            UNION ALL SELECT pipeline_id, outcome, count, duration, bucket FROM lineloop_tally
         ) counted GROUP BY 1, 2, 3
         """,
         _PARAMETERS,
@@ -61,7 +61,7 @@ def keep_count_of(run_ids: Sequence[UUID]) -> None:
     """Called in the transaction that deletes these runs."""
     query(
         f"""
-        INSERT INTO ingest_tally AS tally (pipeline_id, outcome, bucket, count, duration)
+        INSERT INTO lineloop_tally AS tally (pipeline_id, outcome, bucket, count, duration)
         SELECT pipeline_id, outcome, bucket, sum(count), sum(duration)
         FROM ({_COUNTED.format(runs="run.id = ANY(%(ids)s)")}) counted GROUP BY 1, 2, 3
         ON CONFLICT (pipeline_id, outcome, bucket)

@@ -8,9 +8,9 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from ingest.models import ApiKey
 from ingest.uploads import accept, document_at, wait_for
 from lineloop.accounts.keys import issue
+from lineloop.models import ApiKey
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.models import Pipeline

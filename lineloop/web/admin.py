@@ -7,7 +7,7 @@ from django.contrib.admin.apps import AdminConfig
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
-_APP_ORDER = ("loops", "ingest", "stores", "auth", "axes")
+_APP_ORDER = ("loops", "ingest", "stores", "lineloop", "auth", "axes")
 
 
 class Site(admin.AdminSite):

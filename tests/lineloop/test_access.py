@@ -6,7 +6,7 @@ from django.urls import get_resolver
 from django.utils import timezone
 
 from common.sql import query
-from ingest.models import ApiKey
+from lineloop.models import ApiKey
 from tests.support.api import Api
 from tests.support.pipelines import define, loop, require, write
 
@@ -85,7 +85,7 @@ def test_a_limited_key_reaches_only_its_pipelines_and_their_runs(api):
 
 
 def test_a_key_is_kept_only_as_a_hash(api):
-    assert api.key not in query("SELECT ingest_apikey::text FROM ingest_apikey")[0][0]
+    assert api.key not in query("SELECT lineloop_apikey::text FROM lineloop_apikey")[0][0]
 
 
 @pytest.mark.parametrize(

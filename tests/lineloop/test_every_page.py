@@ -11,8 +11,9 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 from pypdf import PdfWriter
 
-from ingest.models import ApiKey, Document
+from ingest.models import Document
 from lineloop.accounts.roles import ROLES
+from lineloop.models import ApiKey
 from loops.models import Delivery, Download, Event, Pipeline, Review, Run
 from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
@@ -111,9 +112,9 @@ def add_records():
         "history": (f"{store}/main/entries/?key={MARKUP}", READERS),
         "export": (f"{store}/main/export.csv", READERS),
         "import": (f"{store}/main/import/", {"admin"}),
-        "keys": ("/admin/ingest/apikey/", {"admin"}),
-        "key": (f"/admin/ingest/apikey/{ApiKey.objects.last().pk}/change/", {"admin"}),
-        "new key": ("/admin/ingest/apikey/add/", {"admin"}),
+        "keys": ("/admin/lineloop/apikey/", {"admin"}),
+        "key": (f"/admin/lineloop/apikey/{ApiKey.objects.last().pk}/change/", {"admin"}),
+        "new key": ("/admin/lineloop/apikey/add/", {"admin"}),
         "users": ("/admin/auth/user/", set()),
         "failed logins": ("/admin/axes/accessattempt/", set()),
     }

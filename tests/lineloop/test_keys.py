@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.auth.models import Permission, User
 
-from ingest.models import ApiKey
 from lineloop.accounts.keys import issue
 from lineloop.accounts.roles import user_in_role
+from lineloop.models import ApiKey
 from tests.support.admin import staff
 from tests.support.api import Api
 
@@ -12,15 +12,15 @@ LOGINS = [{"is_superuser": True}, {"is_staff": True}, {"password": "a hash"}]
 
 def test_a_new_key_is_shown_once_works_and_can_be_revoked(database):
     admin = staff("admin")
-    answer = admin.post("/admin/ingest/apikey/add/", {"user": user_in_role("scanner", "viewer").pk})
+    answer = admin.post("/admin/lineloop/apikey/add/", {"user": user_in_role("scanner", "viewer").pk})
     secret, key = answer.context["secret"], ApiKey.objects.get()
     assert secret in answer.text
     assert "no-store" in answer.headers["Cache-Control"]
     assert Api(secret).request("GET", "runs").status == 200
     for page in ("", f"{key.pk}/change/", f"{key.pk}/history/"):
-        assert secret not in admin.get(f"/admin/ingest/apikey/{page}").text
+        assert secret not in admin.get(f"/admin/lineloop/apikey/{page}").text
 
-    admin.post("/admin/ingest/apikey/", {"action": "revoke", "_selected_action": key.pk})
+    admin.post("/admin/lineloop/apikey/", {"action": "revoke", "_selected_action": key.pk})
     assert Api(secret).request("GET", "runs").status == 401
 
 
@@ -28,13 +28,13 @@ def test_a_key_cannot_be_handed_to_another_user(database):
     admin = staff("admin")
     Api.in_role("viewer")
     key = ApiKey.objects.get()
-    admin.post(f"/admin/ingest/apikey/{key.pk}/change/", {"user": admin.user.pk, "pipelines": "invoices"})
+    admin.post(f"/admin/lineloop/apikey/{key.pk}/change/", {"user": admin.user.pk, "pipelines": "invoices"})
     assert list(ApiKey.objects.values_list("user", "pipelines")) == [(key.user_id, ["invoices"])]
 
 
 def issued_by(client, user):
     """The new key's secret, or None if the form refuses."""
-    return client.post("/admin/ingest/apikey/add/", {"user": user.pk}).context.get("secret")
+    return client.post("/admin/lineloop/apikey/add/", {"user": user.pk}).context.get("secret")
 
 
 @pytest.mark.parametrize("login", LOGINS)
@@ -65,9 +65,9 @@ def test_nobody_gains_permissions_through_a_service_account(database):
 def test_an_admin_can_revoke_the_key_of_another_login_but_not_widen_it(database):
     admin, key = staff("admin"), ApiKey(user=staff("reviewer").user, pipelines=["invoices"])
     issue(key)
-    page = f"/admin/ingest/apikey/{key.pk}/change/"
+    page = f"/admin/lineloop/apikey/{key.pk}/change/"
     assert (admin.get(page).status_code, admin.post(page, {"pipelines": ""}).status_code) == (200, 403)
-    admin.post("/admin/ingest/apikey/", {"action": "revoke", "_selected_action": key.pk})
+    admin.post("/admin/lineloop/apikey/", {"action": "revoke", "_selected_action": key.pk})
     key.refresh_from_db()
     assert (key.pipelines, key.state) == (["invoices"], "revoked")
 

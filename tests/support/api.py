@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from django.test import Client
 
 from common.values.codec import decode, encode
-from ingest.models import ApiKey
 from lineloop.accounts.keys import issue
 from lineloop.accounts.roles import user_in_role
+from lineloop.models import ApiKey
 
 
 class Answer(NamedTuple):

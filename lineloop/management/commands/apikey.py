@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from common.commands import DatabaseCommand
 from common.exceptions import Refusal
-from ingest.models import ApiKey
 from lineloop.accounts.keys import issue
 from lineloop.accounts.roles import ROLES, user_in_role
+from lineloop.models import ApiKey
 from loops.models import Pipeline
 from stores.models import MAX_DAYS
 

@@ -1,0 +1,60 @@
+"""The project's own models: API keys, and the totals that keep /metrics right after runs are deleted."""
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from lineloop.accounts.accounts import is_service_account
+
+
+class Tally(models.Model):
+    """What deleted runs have added to a counter of /metrics. See lineloop.monitoring.tallies."""
+
+    pk = models.CompositePrimaryKey("pipeline_id", "outcome", "bucket")
+    pipeline = models.ForeignKey("loops.Pipeline", models.CASCADE, "+", db_index=False)
+    outcome = models.TextField()
+    bucket = models.SmallIntegerField()
+    count = models.BigIntegerField()
+    duration = models.DurationField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.count} {self.outcome}"
+
+
+class ApiKey(models.Model):
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, "api_keys", help_text="The key has this user's permissions."
+    )
+    # Keys are long and random, so a fast hash protects them as well as a slow one.
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    prefix = models.CharField("starts with", max_length=16, editable=False)
+    pipelines = ArrayField(
+        models.TextField(),
+        default=list,
+        blank=True,
+        help_text="Slugs, separated by commas. With any, the key reaches only those pipelines and their runs.",
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="Leave empty for a key that does not expire.")
+    revoked_at = models.DateTimeField(null=True, editable=False)
+    # An admin issued it for a service account, and may know the secret. It must never act in the name of a login.
+    needs_service_account = models.BooleanField(db_default=False, default=False, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+        default_permissions = ("add", "change", "view")
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        if self.needs_service_account and not is_service_account(self.user):
+            return "suspended"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
