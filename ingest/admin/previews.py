@@ -9,7 +9,8 @@ from typing import Any
 from common.values.codec import Parsed, pretty
 from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument
-from ingest.readers.recognition import WORKBOOK_SIGNATURES, is_markup, open_document
+from ingest.readers.recognition import is_markup, open_document
+from ingest.readers.signatures import WORKBOOK_TYPES, FileType, detect_file_type
 from ingest.readers.tables.grid import BrokenCell, Grid
 from ingest.readers.tables.headers import made_up_header
 from ingest.readers.tables.options import TableOptions
@@ -31,7 +32,7 @@ def preview_of(document: Document) -> dict[str, Any]:
     if isinstance(document.json, Parsed):
         return _text(pretty(document.json.value))
     with suppress(UnreadableDocument):
-        if b"%PDF-" in content[:1024]:
+        if detect_file_type(content) is FileType.PDF:
             with _opened(content) as pdf:
                 return {"pages": range(1, min(len(pdf), _MAX_PAGES) + 1), "is_cut": len(pdf) > _MAX_PAGES}
         if grid := _workbook(document):
@@ -44,7 +45,7 @@ def preview_of(document: Document) -> dict[str, Any]:
 def _workbook(document: Document) -> Grid | None:
     """Read the first visible sheet of a workbook, or the tables of an HTML page. CSV is shown as its text."""
     content = bytes(document.content)
-    if content.startswith(WORKBOOK_SIGNATURES) or is_markup(content):
+    if detect_file_type(content) in WORKBOOK_TYPES or is_markup(content):
         for options in (TableOptions(), TableOptions(sheet=1)):
             with suppress(UnreadableDocument):
                 found = open_document(content, document.json, options, None, Notes())

@@ -8,6 +8,7 @@ from common.values.codec import BadJSON, Parsed
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.invoices.xml import NoInvoice, parse_xml, read_xml
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
+from ingest.readers.signatures import WORKBOOK_TYPES, FileType, detect_file_type, looks_binary
 from ingest.readers.tables.delimited import read_delimited
 from ingest.readers.tables.grid import Grid
 from ingest.readers.tables.json_lines import is_one_row, read_json_lines
@@ -21,13 +22,7 @@ ACCEPTED = (
     " Factur-X and ZUGFeRD PDFs, and the responses of Textract, Azure Document Intelligence and Document AI."
 )
 
-# A ZIP archive, an empty one, and the container of Office 97.
-WORKBOOK_SIGNATURES = (b"PK\3\4", b"PK\5\6", b"\xd0\xcf\x11\xe0")
-
-_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|....ftyp(?:hei|avif|mif)", re.DOTALL)
-_PDF = re.compile(rb"%PDF-[0-9]")
 _SPREADSHEET_2003 = "{urn:schemas-microsoft-com:office:spreadsheet}Workbook"
-_CONTROLS = re.compile("[\x01-\x08\x0e-\x19]|\0{4}")
 # In any encoding, the first printable ASCII character opens a tag.
 _MARKUP = re.compile(rb"[^!-~]*<\0*[?!A-Za-z_\xc0-\xff]")
 _JSON = re.compile(r'\s*(?:(?P<opening>//|```).*\s+)?(?:\{|\[\s*(?:[\[{"\]0-9-]|$))')
@@ -78,18 +73,19 @@ def is_markup(content: bytes) -> bool:
 
 
 def _read_packed(content: bytes, options: TableOptions, notes: Notes) -> Reading | Grid | None:
+    file_type = detect_file_type(content)
     # The libraries for workbooks and PDFs are slow to import, and most processes never need them.
-    if content.startswith(WORKBOOK_SIGNATURES):
+    if file_type in WORKBOOK_TYPES:
         from ingest.readers.tables.workbook import read_workbook
 
-        return read_workbook(content, options, notes)
-    if _PDF.search(content, 0, 1024):
+        return read_workbook(content, file_type, options, notes)
+    if file_type is FileType.PDF:
         from ingest.readers.invoices.facturx import read_pdf
 
         return read_pdf(content, notes)
-    if _IMAGE.match(content):
+    if file_type is FileType.IMAGE:
         raise UnreadableDocument("The file is an image. Have an extractor read the scan, and upload its response.")
-    if content.startswith(b"\x1f\x8b"):
+    if file_type is FileType.GZIP:
         raise UnreadableDocument("The file is compressed with gzip. Upload what is in it.")
     return None
 
@@ -116,7 +112,7 @@ def _read_text(
 ) -> Reading | Grid:
     # DOS programs end a file with Ctrl-Z.
     decoded = decode(content.removesuffix(b"\x1a"), notes, options.encoding, locale)
-    if _CONTROLS.search(decoded.text, 0, 4096):
+    if looks_binary(decoded.text):
         raise UnreadableDocument("The file is binary, and of no known format.")
     if not (start := _JSON.match(decoded.text)):
         return read_delimited(decoded, options, notes)

@@ -55,6 +55,7 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
             if any(cells):
                 yield Row(number, cells)
     except csv.Error as error:
+        # The csv module has one error type and no codes, so only the text tells the two causes apart.
         is_open = "end of data" in str(error)
         cause = "is never closed, so the file may be cut short" if is_open else "is followed by more text in its cell"
         raise UnreadableDocument(f"Row {number + 1} has a quote that {cause}.") from None

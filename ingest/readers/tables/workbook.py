@@ -6,6 +6,7 @@ import zipfile
 
 from common.values.codec import shorten
 from ingest.readers.reading import MAX_UNPACKED_BYTES, Notes, UnreadableDocument, listed, too_large_unpacked
+from ingest.readers.signatures import FileType
 from ingest.readers.tables.archive import CheckedArchive
 from ingest.readers.tables.books import Book, read_book
 from ingest.readers.tables.calamine.book import CalamineBook
@@ -19,9 +20,9 @@ from ingest.readers.tables.sheets import XlsxBook
 _ODS_TYPE = b"application/vnd.oasis.opendocument.spreadsheet"
 
 
-def read_workbook(content: bytes, options: TableOptions, notes: Notes) -> Grid:
+def read_workbook(content: bytes, file_type: FileType, options: TableOptions, notes: Notes) -> Grid:
     try:
-        if not content.startswith(b"PK"):
+        if file_type is FileType.OLE:
             return read_book("xls", CalamineBook("xls", content, XlsDetails(content)), options, notes)
         with CheckedArchive(io.BytesIO(content)) as archive:
             return read_book(*_open_archive(content, archive), options, notes)

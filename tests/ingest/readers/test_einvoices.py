@@ -188,7 +188,7 @@ def test_no_entity_is_expanded(tmp_path, encoding):
         ("'factur-x.xml' cannot be read", pdf({"factur-x.xml": CII[:500]})),
         ("encrypted", pdf({"factur-x.xml": CII}, password="secret")),
         ("cut short", pdf({"factur-x.xml": CII})[:1000]),
-        ("image", b"\xff\xd8\xff\xe0 JFIF"),
+        ("image", b"\xff\xd8\xff\xe0\0\x10JFIF"),
         ("gzip", b"\x1f\x8b\x08\0"),
         ("binary", bytes(range(256))),
     ],

@@ -1,20 +1,20 @@
 """A workbook as calamine reads it, corrected to what a spreadsheet shows."""
 
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from datetime import date, time, timedelta
-from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple, Protocol
 
 from ingest.readers.reading import UnreadableDocument, encrypted_workbook, too_large_unpacked
 from ingest.readers.tables.books import Sheet
+from ingest.readers.tables.calamine import child
 from ingest.readers.tables.grid import MAX_CELLS, BrokenCell, CellBudget, Merge, Row, tidy_text
 from ingest.readers.tables.layouts import GENERAL, Layout, moment_text
 
-_CHILD = Path(__file__).with_name("child.py")
 _MAX_SECONDS = 120
 _ERRORS = {0x00: "#NULL!", 0x07: "#DIV/0!", 0x0F: "#VALUE!", 0x17: "#REF!", 0x1D: "#NAME?", 0x24: "#NUM!", 0x2A: "#N/A"}
 
@@ -102,16 +102,17 @@ def _run_calamine(format: str, content: bytes) -> list[dict[str, Any]]:
         file.write(content)
         file.flush()
         # -P keeps the script's folder off the import path.
-        command = [sys.executable, "-P", str(_CHILD), file.name, str(MAX_CELLS)]
+        command = [sys.executable, "-P", child.__file__, file.name, str(MAX_CELLS)]
         try:
             done = subprocess.run(command, capture_output=True, timeout=_MAX_SECONDS, check=False)
         except subprocess.TimeoutExpired:
             raise UnreadableDocument(f"Reading the workbook took over {_MAX_SECONDS} seconds. Split it.") from None
     if done.returncode == 0:
         return pickle.loads(done.stdout)
-    complaint = done.stderr.decode(errors="replace").strip()
-    if "memory allocation" in complaint or "limit exceeded" in complaint:
+    # Rust aborts the process when it cannot allocate memory.
+    if done.returncode in (child.EXIT_TOO_LARGE, -signal.SIGABRT):
         raise too_large_unpacked()
-    if complaint == "encrypted":
+    if done.returncode == child.EXIT_ENCRYPTED:
         raise encrypted_workbook()
-    raise ValueError(complaint.rpartition("\n")[2] or f"its reader ended with status {done.returncode}")
+    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    raise ValueError(last_line or f"its reader ended with status {done.returncode}")

@@ -13,6 +13,8 @@ from typing import Any
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
+# Exit statuses. Python itself uses 1 and 2.
+EXIT_TOO_LARGE, EXIT_ENCRYPTED = 3, 4
 # What a cell takes in calamine, with room for a growing vector and for the text.
 _BYTES_PER_CELL = 48
 # This much text counts as one more cell.
@@ -56,11 +58,12 @@ def main(path: str, max_cells: int) -> None:
     try:
         pickle.dump(read_sheets(path, max_cells), sys.stdout.buffer)
     except MemoryError:
-        sys.exit("memory allocation failed")  # The words with which Rust aborts.
+        sys.exit(EXIT_TOO_LARGE)
     except PasswordError:
-        sys.exit("encrypted")
+        sys.exit(EXIT_ENCRYPTED)
     except BaseException as error:  # A panic in Rust is no Exception.
-        sys.exit(str(error) or type(error).__name__)
+        # calamine has no error type for its own size limits.
+        sys.exit(EXIT_TOO_LARGE if "limit exceeded" in str(error) else str(error) or type(error).__name__)
 
 
 if __name__ == "__main__":
