@@ -1,7 +1,7 @@
-"""Whatever a parser is given, it gives a value that can be stored, or its own refusal.
+"""For any input, a parser either returns a value that can be stored or raises its own error.
 
-FUZZ_SEEDS=100000 makes a long run. Each target says whether its input was taken, so that one which
-refuses everything, and thus tests nothing, fails too.
+Set FUZZ_SEEDS=100000 for a long run. Each target returns whether its input was accepted, so that a parser which refuses
+everything fails the test too.
 """
 
 import io
@@ -29,7 +29,7 @@ from loops.expressions.locales import Unreadable
 from loops.expressions.predicates import PREDICATES
 from loops.expressions.values import ValueCompiler
 from tests.fuzz.mutations import ODD_TEXTS, ODD_VALUES, damage_bytes, damage_text, damage_value
-from tests.ingest.readers.invoices import CII, UBL, pdf
+from tests.ingest.readers.invoices import CII, EXPECTED, UBL, pdf
 from tests.ingest.readers.support import read
 from tests.ingest.readers.test_extractors import RESPONSES
 from tests.ingest.readers.test_workbooks import book, by_xlsxwriter
@@ -129,7 +129,11 @@ def definitions(random):
 def good_files():
     rows = [["sku", "price", "due"], ["A", 1.5, date(2026, 3, 2)], [7, "=B2", None]]
     shared = by_xlsxwriter(1.5, "=B2", ("=B2", 1.5), True, layout="[h]:mm", date_1904=True)
-    return {"xlsx": book(Prices=rows[:2], Other=rows), "shared": shared, "pdf": pdf({"factur-x.xml": CII})}
+    return {
+        "xlsx": book(Prices=rows[:2], Other=[["code", "cost", "day"], *rows[1:]]),
+        "shared": shared,
+        "pdf": pdf({"factur-x.xml": CII}),
+    }
 
 
 def damaged_workbook(random):
@@ -151,6 +155,7 @@ def damage_xml(random, xml):
 
 
 def readers(random):
+    """Read a damaged file. Return its format, or False if it was refused."""
     encoding = random.choice(["utf-8", "utf-8", "utf-16", "cp1252"])
     content = random.choice([
         lambda: damage_text(random, random.choice(TABLES)).encode(encoding, "replace"),
@@ -166,16 +171,35 @@ def readers(random):
         assert_storable(str(refusal))
         return False
     assert_storable(reading and list(reading))
-    return True
+    return reading.format if reading else "json"
 
 
-@pytest.mark.parametrize("target", [expressions, amounts, dates, definitions, readers])
-def test_damaged_input_is_read_or_refused(target, database):
-    seeds, taken = int(os.environ.get("FUZZ_SEEDS", 400)), 0
+def run_seeds(target):
+    """Call the target once for each seed, and list the results for the inputs that it accepted."""
+    seeds, results = int(os.environ.get("FUZZ_SEEDS", 400)), []
     for seed in range(seeds):
         try:
-            taken += target(Random(seed))
+            results.append(target(Random(seed)))
         except Exception as error:
             error.add_note(f"The seed is {seed}.")
             raise
-    assert seeds / 50 < taken < seeds
+    accepted = list(filter(None, results))
+    assert seeds / 50 < len(accepted) < seeds
+    return accepted
+
+
+@pytest.mark.parametrize("target", [expressions, amounts, dates, definitions])
+def test_damaged_input_is_read_or_refused(target, database):
+    run_seeds(target)
+
+
+def test_damaged_files_are_read_or_refused_and_some_of_each_format_are_read():
+    assert set(run_seeds(readers)) >= {"csv", "jsonl", "xlsx", "ubl", "cii", "textract", "azure", "documentai"}
+
+
+def test_the_files_are_read_correctly_before_they_are_damaged():
+    locales = ["de_DE", "en_US", None]
+    prices = [read(*each, columns=COLUMNS).column("price") for each in zip(TABLES, locales, strict=True)]
+    assert prices == [[Decimal("1234.50"), 2], [Decimal("1.25"), -3], [Decimal("1.50"), Decimal("2.5")]]
+    assert read(good_files()["xlsx"]).column("price") == [Decimal("1.5")]
+    assert [read(each).payload["total"] for each in (UBL, CII, good_files()["pdf"])] == [EXPECTED["total"]] * 3

@@ -6,7 +6,7 @@ import re
 from decimal import Decimal as D
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ingest.readers.reading import UnreadableDocument
@@ -229,13 +229,17 @@ ROWS = st.tuples(st.sampled_from(["A", "B-2", "Total", "Subtotal", "VAT", ""]), 
 
 
 @given(st.lists(ROWS, min_size=1, max_size=6), st.sampled_from(",;"), st.booleans())
+@example([("A", "1"), ("B-2", "2"), ("A", "3")], ",", True)
 def test_every_row_is_a_line_item_or_is_named_in_a_warning_or_the_file_is_refused(rows, delimiter, has_header):
+    is_plain = has_header and all(sku in ("A", "B-2") and price != "x" for sku, price in rows)
     saved = io.StringIO()
     rows = [("sku", "price"), *rows] if has_header else [("A-1", "5"), *rows]
     csv.writer(saved, delimiter=delimiter).writerows(rows)
     try:
         reading = read(saved.getvalue())
     except UnreadableDocument as error:
+        assert not is_plain
         assert re.search("`(header|footer)Rows?: ", str(error)) or "no table" in str(error)
     else:
         assert len(reading.items) + sum("passed over" in each for each in reading.warnings) == len(rows) - has_header
+        assert not is_plain or [(item["sku"], item["price"]) for item in reading.items] == rows[1:]

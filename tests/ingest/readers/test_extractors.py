@@ -526,12 +526,29 @@ def invoice_or_refusal(response):
         return refused
 
 
+def is_within(field, holder, key):
+    """Return whether `holder[key]` is the field, or a part of it."""
+    return holder[key] is field or any(holder is each for each, _ in places(field))
+
+
+def field_printed_as(response, text):
+    """Find the field, in any service's form, whose printed text starts with `text`."""
+    for holder, key in places(response):
+        if isinstance(field := holder[key], dict):
+            printed = field.get("content") or field.get("mentionText") or field.get("ValueDetection", {}).get("Text")
+            if printed and printed.startswith(text):
+                return field
+    raise LookupError(text)
+
+
 @settings(max_examples=400)
 @given(st.sampled_from([TEXTRACT, azure(FIELDS), JS_FIELDS, DOCUMENT_AI]), st.data())
-def test_damage_in_one_place_leaves_an_invoice_with_the_right_total_or_none(response, data):
+def test_damage_to_one_field_leaves_the_other_fields_as_they_were(response, data):
     response = copy.deepcopy(response)
     holder, key = data.draw(st.sampled_from(list(places(response))))
     is_in_a_field = not any(holder is each for each in frame(response))
+    is_in_total = is_within(field_printed_as(response, "1.284,00"), holder, key)
+    is_in_number = is_within(field_printed_as(response, "R-17"), holder, key)
     holder[key] = data.draw(st.sampled_from([None, True, -1, D("1e99"), "", "x", [], [None], [[]], {}, {"a": 1}]))
     reading = invoice_or_refusal(response)
     if isinstance(reading, UnreadableDocument) and "too many digits" in str(reading):
@@ -539,7 +556,8 @@ def test_damage_in_one_place_leaves_an_invoice_with_the_right_total_or_none(resp
     elif is_in_a_field:
         assert list(reading.payload) == list(EXPECTED)
         assert list(check_shape(reading.payload)) == []
-        assert reading.payload["total"] in (1284, None, holder[key])
+        assert reading.payload["total"] in ((1284, None, holder[key]) if is_in_total else (1284,))
+        assert is_in_number or reading.payload["number"] == "R-17"
 
 
 @pytest.mark.parametrize(

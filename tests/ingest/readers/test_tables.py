@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from contextlib import suppress
 from decimal import Decimal as D
 
@@ -251,18 +252,21 @@ def test_whatever_a_csv_writer_saves_is_read_back(rows, delimiter, has_columns):
     assert [tuple(cell or "" for cell in item.values()) for item in items] == rows
 
 
+PIECES = ["sku", "price", "Total", "1", "1,234", "{", "}", "[", "<", '"', ",", ";", "\n", "\r", " ", "\0", "é"]
+
+
 @settings(max_examples=500)
-@given(
-    st.lists(
-        st.sampled_from(
-            ["sku", "price", "Total", "1", "1,234", "{", "}", "[", "<", '"', ",", ";", "\n", "\r", " ", "\0", "é"]
-        )
-    ),
-    st.booleans(),
-)
-def test_no_text_crashes_the_reader(pieces, has_columns):
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.booleans())
+def test_any_text_is_read_back_from_a_quoted_cell_and_crashes_nothing_as_a_whole_file(text, has_columns):
     with suppress(UnreadableDocument):
-        reading = read("".join(pieces), columns=COLUMNS if has_columns else None)
-        assert reading is None or sum(last - first + 1 for first, last in reading.metadata["sourceRows"]) == len(
-            reading.items
-        )
+        if reading := read(text, columns=COLUMNS if has_columns else None):
+            assert sum(last - first + 1 for first, last in reading.metadata["sourceRows"]) == len(reading.items)
+
+    # NULs can make a file binary, and CR CR LF is read as one line end.
+    note = re.sub("\r+", "\r", text.replace("\0", ""))
+    saved = io.StringIO()
+    csv.writer(saved).writerows([["sku", "note", "price"], ["A", note, "1.50"], ["B", "Tea", "2"], ["C", "Oil", "3"]])
+    reading = read(saved.getvalue(), columns=COLUMNS | {"note": {}} if has_columns else None)
+    assert reading.column("sku") == ["A", "B", "C"]
+    assert reading.column("price") == ([D("1.50"), 2, 3] if has_columns else ["1.50", "2", "3"])
+    assert (reading.items[0]["note"] or "") == note.strip()
