@@ -1,3 +1,5 @@
+"""The base class of management commands, and the database set-up that precedes them."""
+
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -5,18 +7,19 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from common import queries
 from common.exceptions import Refusal
-from common.sql import query
 
-BAD_CALL = 2
-_MIGRATION_LOCK = 0x4C4C4D49
+# The exit status of a command that was refused.
+EXIT_REFUSED = 2
 
 
 def check_database() -> None:
-    """In another encoding, the first document with a foreign letter would fail, or be stored wrongly."""
-    [(encoding, may_create)] = query(
-        "SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE')"
-    )
+    """Raise ImproperlyConfigured unless the database uses UTF-8 and this role may create tables.
+
+    In another encoding, the first document with a foreign letter would fail, or be stored wrongly.
+    """
+    encoding, may_create = queries.encoding_and_create_privilege()
     if encoding != "UTF8" or not may_create:
         cause = f"has the encoding {encoding}" if may_create else "lets this role create no tables"
         raise ImproperlyConfigured(
@@ -25,20 +28,18 @@ def check_database() -> None:
 
 
 def migrate_if_needed() -> None:
+    """Apply pending migrations. Several processes may call this at once."""
     check_database()
     executor = MigrationExecutor(connection)
     is_current = not executor.migration_plan(executor.loader.graph.leaf_nodes())
-    # Taken even then: another process may have applied the last migration, and still be creating the roles.
-    query("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-    try:
+    # Wait for the lock even if the schema is current: the process that migrated may still be creating the roles.
+    with queries.migration_lock():
         if not is_current:
             call_command("migrate", verbosity=0)
-    finally:
-        query("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
 
 
 class DatabaseCommand(BaseCommand):
-    """Sets the database up first, and reports a refusal without a traceback."""
+    """A command that migrates the database first, and reports a Refusal without a traceback."""
 
     migrates = True
     requires_system_checks: list[str] = []
@@ -52,4 +53,4 @@ class DatabaseCommand(BaseCommand):
                 migrate_if_needed()
             return super().execute(*args, **options)
         except Refusal as refusal:
-            raise CommandError(str(refusal), returncode=BAD_CALL) from None
+            raise CommandError(str(refusal), returncode=EXIT_REFUSED) from None

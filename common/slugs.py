@@ -1,9 +1,9 @@
-"""The names of pipelines and Stores."""
+"""Validates slugs, the names of pipelines and Stores."""
 
-from django.core.validators import slug_re
+from django.core.validators import validate_slug
 
 MAX_SLUG_LENGTH = 100
 
 
 def is_slug(text: str) -> bool:
-    return len(text) <= MAX_SLUG_LENGTH and bool(slug_re.match(text))
+    return len(text) <= MAX_SLUG_LENGTH and bool(validate_slug.regex.match(text))

@@ -1,6 +1,7 @@
-"""Plain SQL, for the statements that are too hot or too particular for the ORM.
+"""Helpers that run raw SQL, for statements that the ORM cannot express or that every upload needs.
 
-The ORM takes longer to build one of an upload's statements than PostgreSQL takes to run it.
+The ORM takes longer to build one of an upload's statements than PostgreSQL takes to run it. The statements themselves
+belong in the `queries.py` of their package.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,32 +16,44 @@ Row = TypeVar("Row", bound=Model)
 
 
 class Statement(NamedTuple):
+    """SQL text with its positional parameters."""
+
     text: str
     parameters: Sequence[Any]
 
 
 def query(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
-    """Of several statements, which then share a transaction, it returns the rows of the last."""
+    """Run SQL and return its rows.
+
+    The text may hold several statements. They share a transaction, and the rows of the last one are returned.
+    """
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(statement, parameters)
         while cursor.nextset():
             pass
-        # Not `description`, which builds an object for each column.
+        # `description` would also tell whether there are rows, but it builds an object for each column.
         return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 def prepared(statement: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[tuple[Any, ...]]:
-    """Like `query`, for a statement that every run makes and whose plan does not depend on its parameters."""
+    """Run one statement as a prepared statement, and return its rows.
+
+    Use it for a statement that every run needs and whose plan does not depend on its parameters. Django's cursor
+    writes the parameters into the text, so PostgreSQL would parse and plan it each time. This uses a psycopg cursor on
+    Django's connection instead. It joins the current transaction and raises Django's exceptions, but Django's query
+    log and `execute_wrapper` do not see it.
+    """
     connection = connections[DEFAULT_DB_ALIAS]
-    with connection.cursor() as cursor:
-        # Django's own cursor writes the parameters into the text, so PostgreSQL parses and plans it each time.
-        cursor.cursor = psycopg.Cursor(connection.connection)
-        cursor.execute(statement, parameters)
-        return [] if cursor.rownumber is None else cursor.fetchall()
+    # Asking Django for a cursor opens the connection, or replaces one that fails its health check.
+    with connection.cursor() as django_cursor, connection.wrap_database_errors:
+        connection.validate_no_broken_transaction()
+        with psycopg.Cursor(django_cursor.connection) as cursor:
+            cursor.execute(statement, parameters)
+            return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 def together(*statements: Statement) -> list[tuple[Any, ...]]:
-    """Runs changes as one statement, which is atomic by itself. Returns the rows of the last."""
+    """Run several writes as one statement, and return the rows of the last. They are atomic without a transaction."""
     *others, last = statements
     earlier = ", ".join(f"part{number} AS ({each.text})" for number, each in enumerate(others))
     parameters = [parameter for each in statements for parameter in each.parameters]
@@ -48,17 +61,20 @@ def together(*statements: Statement) -> list[tuple[Any, ...]]:
 
 
 def insertion(rows: Sequence[Model]) -> Statement:
-    """For new rows of one model. It returns their primary keys."""
-    head, fields, placeholders = _insertion_of(type(rows[0]))
-    connection, parameters = connections[DEFAULT_DB_ALIAS], []
-    for row in rows:
-        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-        parameters += [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields]
+    """Build an INSERT for new instances of one model. The statement returns their primary keys.
+
+    Once it has run, an instance that has its primary key works with `refresh_from_db`, related managers and foreign
+    keys. Django has not seen the INSERT, so to save the instance again, pass `force_update=True`.
+    """
+    head, fields, placeholders = _insert_template(type(rows[0]))
+    connection = connections[DEFAULT_DB_ALIAS]
+    parameters = [field.get_db_prep_save(getattr(row, field.attname), connection) for row in rows for field in fields]
     return Statement(f"{head} VALUES {', '.join([placeholders] * len(rows))} RETURNING id", parameters)
 
 
 @cache
-def _insertion_of(model: type[Model]) -> tuple[str, list[Field], str]:
+def _insert_template(model: type[Model]) -> tuple[str, list[Field], str]:
+    """Return the start of a model's INSERT, the fields that it sets, and the placeholders for one row."""
     fields = [field for field in model._meta.concrete_fields if not isinstance(field, AutoField)]
     names, placeholders = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
     return f"INSERT INTO {model._meta.db_table} ({names})", fields, f"({placeholders})"
@@ -66,11 +82,11 @@ def _insertion_of(model: type[Model]) -> tuple[str, list[Field], str]:
 
 @cache
 def columns(model: type[Model]) -> str:
-    """What `instance` needs selected. Only for a model whose fields need no conversion."""
+    """Return the SELECT list that `instance` expects. The model's fields must need no conversion."""
     assert not any(hasattr(field, "from_db_value") for field in model._meta.concrete_fields)
     return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in model._meta.concrete_fields)
 
 
 def instance(model: type[Row], values: Sequence[Any]) -> Row:
-    """From the first of these values."""
+    """Build a model instance from a row's leading columns."""
     return model.from_db(DEFAULT_DB_ALIAS, (), values[: len(model._meta.concrete_fields)])

@@ -1,4 +1,7 @@
-"""Transactions that take locks. A frozen process keeps its locks, so each has a name by which recovery finds it."""
+"""Tagged transactions, for writes that take locks.
+
+A frozen process keeps its locks. Recovery finds its transaction by the tag, and ends it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +9,7 @@ from contextvars import ContextVar
 
 from django.db import transaction
 
-from common.sql import prepared
+from common import queries
 
 WRITER_TAG = "lineloop write"
 _is_open = ContextVar("a write transaction is open", default=False)
@@ -14,13 +17,13 @@ _is_open = ContextVar("a write transaction is open", default=False)
 
 @contextmanager
 def write_transaction(tag: str = WRITER_TAG) -> Iterator[None]:
-    """Open a transaction named `tag`. Inside another one, it keeps that one's name."""
+    """Open a transaction that is tagged with `tag`. A nested one keeps the tag of the outer one."""
     was_open = _is_open.get()
     _is_open.set(True)
     try:
         with transaction.atomic():
             if not was_open:
-                prepared("SELECT set_config('application_name', %s, true)", [tag])
+                queries.tag_transaction(tag)
             yield
     finally:
         _is_open.set(was_open)

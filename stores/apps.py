@@ -1,3 +1,5 @@
+"""The Django app of the Stores."""
+
 from django.apps import AppConfig
 
 

@@ -1,7 +1,7 @@
-"""Entries as the rows of a spreadsheet.
+"""Exports entries as the rows of a spreadsheet.
 
-A cell can hold neither every number nor every type, so the last column has the whole entry as JSON. An import starts
-from that, and takes from the other cells only what somebody has changed in them.
+A cell cannot hold every number or type exactly, so the last column has the whole entry as JSON. An import starts from
+that column, and takes from the other cells only what somebody has changed in them.
 """
 
 import re
@@ -19,21 +19,21 @@ KEY, VALUE, FIELD, EXACT = "key", "value", "value.", "exact"
 ORIGIN = ("createdAt", "run", "itemIndex")
 
 _MAX_FIELDS, _MAX_CHARACTERS = 200, 2_000
-# What a workbook would take for an escape of its own, and what XML cannot hold.
+# Text that a workbook would read as an escape sequence (_x0041_), and characters that XML cannot hold.
 _UNSAFE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)|[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def readable(value: Any) -> Any:
-    """As a cell shows it: on one line, and not too long."""
+    """Convert a value for display in a cell: on one line, and shortened if it is long."""
     if type(value) in (bool, *NUMBER_TYPES):
         return value
     return shorten(_UNSAFE.sub(" ", as_text(value)).strip(), _MAX_CHARACTERS)
 
 
 def export_rows(entries: QuerySet[Entry]) -> Iterator[list[Any]]:
-    """The header, then the entries oldest first, from one snapshot and in constant memory."""
+    """Yield the header and then the entries, oldest first, from one snapshot and in constant memory."""
     typed = entries.alias(kind=Func(F("value"), function="json_typeof", output_field=TextField()))
-    fields = _fields(typed.filter(kind="object"))
+    fields = _field_names(typed.filter(kind="object"))
     has_plain = not fields or typed.exclude(kind="object").exists()
     yield [KEY, *[VALUE] * has_plain, *(FIELD + name for name in fields), *ORIGIN, EXACT]
     rows = entries.order_by("position").values_list("key", "value", "created_at", "run", "item_index")
@@ -45,8 +45,8 @@ def export_rows(entries: QuerySet[Entry]) -> Iterator[list[Any]]:
         yield [*map(readable, cells), *origin, exact]
 
 
-def _fields(objects: QuerySet[Entry]) -> list[str]:
-    """In the order of the newest entry, and then of the alphabet."""
+def _field_names(objects: QuerySet[Entry]) -> list[str]:
+    """List the fields that get a column: those of the newest entry in its order, then the others alphabetically."""
     newest = objects.order_by("-position").values_list("value", flat=True).first() or {}
     name = Func(F("value"), function="json_object_keys", output_field=TextField())
     others = sorted(objects.values_list(name, flat=True).distinct()[:_MAX_FIELDS])

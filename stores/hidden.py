@@ -5,7 +5,7 @@ from uuid import UUID
 
 
 class Stretch(NamedTuple):
-    """Positions in a Store, both ends included. Without `last`, it has no end."""
+    """A range of positions in a Store, both ends included. If `last` is None, it is open-ended."""
 
     store_id: int
     first: int
@@ -13,13 +13,14 @@ class Stretch(NamedTuple):
 
 
 class Hidden(NamedTuple):
-    """The entries of `run` within `stretches`, and all entries of `started_runs`."""
+    """The entries that a read must not see: those of `run` within `stretches`, and all those of `started_runs`."""
 
     run: UUID | None = None
     stretches: tuple[Stretch, ...] = ()
     started_runs: tuple[UUID, ...] = ()
 
     def plus(self, other: "Hidden") -> "Hidden":
+        """Return the union of both sets of hidden entries."""
         return Hidden(self.run or other.run, self.stretches + other.stretches, self.started_runs + other.started_runs)
 
     def sql_condition(self) -> str:
@@ -30,6 +31,7 @@ class Hidden(NamedTuple):
         return f"({own} OR run = ANY(%(started_runs)s::uuid[])) IS NOT TRUE"
 
     def parameters(self, store_id: int) -> dict[str, Any]:
+        """Return the SQL parameters that `sql_condition` needs for one Store."""
         stretches = [f"[{each.first},{each.last or ''}]" for each in self.stretches if each.store_id == store_id]
         return {"own_run": self.run, "stretches": stretches, "started_runs": list(self.started_runs)}
 

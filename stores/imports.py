@@ -1,4 +1,4 @@
-"""Adding entries that come from no run."""
+"""Imports entries into a Store directly, without a run."""
 
 from typing import Any
 
@@ -16,26 +16,33 @@ _MAX_FAULTS = 100
 
 
 def import_entries(store: Store, entries: Any, idempotency_key: str = "", user_id: int | None = None) -> int:
-    """Adds `[{key, value}, ...]`, all or none. A repeat with the same key adds nothing, and gets the same count."""
+    """Add `[{key, value}, ...]` to a Store, all or none, and return their count.
+
+    A repeated import with the same idempotency key adds nothing, and returns the same count.
+    """
     idempotency.check_key(idempotency_key)
-    writes = _writes_of(entries, store)
-    # With the keys as they were sent: a saved fingerprint must not depend on how keys are normalized.
-    content = idempotency_key and fingerprint([[as_text(entry["key"]), entry["value"]] for entry in entries])
+    writes = _parse_entries(entries, store)
+    # This uses the keys as they were sent, because a saved fingerprint must not depend on how keys are normalized.
+    entries_hash = idempotency_key and fingerprint([[as_text(entry["key"]), entry["value"]] for entry in entries])
     with write_transaction():
         lock_stores([store.pk])
-        if not idempotency_key or _is_first(idempotency.digest_of(store.pk, user_id, idempotency_key), content):
+        if not idempotency_key or _claim_idempotency_key(
+            idempotency.digest_of(store.pk, user_id, idempotency_key), entries_hash
+        ):
             commit([(None, writes)])
     return len(writes)
 
 
-def _is_first(digest: str, content: str) -> bool:
-    first, is_new = Import.objects.get_or_create(digest=digest, defaults={"fingerprint": content})
-    if first.fingerprint != content:
+def _claim_idempotency_key(digest: str, entries_hash: str) -> bool:
+    """Record the key and return whether it is new. Raise Conflict if it was used for other entries."""
+    first, is_new = Import.objects.get_or_create(digest=digest, defaults={"fingerprint": entries_hash})
+    if first.fingerprint != entries_hash:
         raise Conflict("idempotency_key_reused", "This Idempotency-Key was used for other entries.")
     return is_new
 
 
-def _writes_of(entries: Any, store: Store) -> list[Write]:
+def _parse_entries(entries: Any, store: Store) -> list[Write]:
+    """Convert the entries to writes, or raise a Refusal that lists the invalid ones."""
     if not isinstance(entries, list):
         raise Refusal("invalid_entry", f'Expected an array of {{"key", "value"}}, but got {describe(entries)}.')
     writes: list[Write] = []

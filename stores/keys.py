@@ -1,4 +1,4 @@
-"""The keys of Store entries."""
+"""Validates and normalizes the keys of Store entries."""
 
 import unicodedata
 from typing import Any
@@ -10,7 +10,7 @@ MAX_KEY_LENGTH = 500
 
 
 class InvalidKey(ValueError):
-    pass
+    """A value cannot be used as a key."""
 
 
 def to_key(value: Any) -> str:
@@ -26,7 +26,7 @@ def to_key(value: Any) -> str:
 
 
 def stored_form(key: str) -> str:
-    """Spell a key that is searched for as entries have it: in Unicode NFC, which `to_key` gives every new key.
+    """Normalize a key that is searched for in the way that `to_key` normalizes new keys: to Unicode NFC.
 
     An entry from before that rule keeps its spelling if the normal form would be too long for a key.
     """

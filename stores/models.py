@@ -1,3 +1,5 @@
+"""The tables of the Stores."""
+
 from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -12,6 +14,8 @@ MAX_DAYS = 36_500
 
 
 class Store(models.Model):
+    """A named, append-only series of entries, with optional limits on how many are kept."""
+
     SETTINGS = ("max_entries_per_key", "max_age_days")
 
     slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
@@ -38,14 +42,15 @@ class Store(models.Model):
         return self.slug
 
     def save(self, *args: Any, **options: Any) -> None:
-        if not self._state.adding:
-            # This instance's counters may be stale.
+        """Save the Store. An update writes only the settings, because this instance's counters may be stale."""
+        if self.pk is not None and not options.get("force_insert"):
             options["update_fields"] = self.SETTINGS
         super().save(*args, **options)
 
     def select_entries(
         self, key: str | None = None, run: Any = None, reverted: bool = False
     ) -> "models.QuerySet[Entry]":
+        """Select the live or the reverted entries, optionally only those of one key or one run."""
         entries = self.entries.filter(reverted=reverted)
         if key is not None:
             entries = entries.filter(key=stored_form(key))
@@ -56,7 +61,11 @@ class Store(models.Model):
 
 
 class Entry(models.Model):
-    """The largest table, written in bulk: it has no foreign key constraint and no index that it can do without."""
+    """One value that was written under a key.
+
+    This is the largest table and is written in bulk, so it has no foreign key constraint and as few indexes as
+    possible.
+    """
 
     pk = models.CompositePrimaryKey("store_id", "position")
     store = models.ForeignKey(Store, models.DO_NOTHING, "entries", db_constraint=False, db_index=False)
@@ -87,7 +96,7 @@ class Batch(models.Model):
     store = models.ForeignKey(Store, models.PROTECT, "batches", db_index=False)
     run = models.UUIDField()
     node = models.TextField()
-    # The pass of each enclosing Repeat, such as "3.1"; empty at the top level.
+    # The index of the pass in each enclosing Repeat, such as "3.1"; empty at the top level.
     path = models.TextField()
     first_position = models.BigIntegerField()
     last_position = models.BigIntegerField()
@@ -105,11 +114,11 @@ class Batch(models.Model):
 
 
 class Import(models.Model):
-    """An import that came with an Idempotency-Key."""
+    """The record of an import that came with an Idempotency-Key."""
 
-    # See common.idempotency.
+    # Identifies the Store, the user and the key. See common.idempotency.
     digest = models.TextField(primary_key=True)
-    # Of its entries.
+    # A hash of the imported entries, which shows whether the key is reused for other ones.
     fingerprint = models.TextField()
 
     class Meta:

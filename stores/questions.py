@@ -1,4 +1,4 @@
-"""What can be asked about a key, and the one query that answers it for many keys."""
+"""The questions that a run can ask about a key. Each is hashable, and is answered for many keys in one query."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -6,18 +6,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from common.sql import query
 from common.values.arithmetic import NUMBER_TYPES, Number, add
-from common.values.codec import decode, encode
+from common.values.codec import decode
 from common.values.paths import MISSING as MISSING
 from common.values.paths import find
+from stores import queries
 from stores.hidden import Hidden
-
-# BETWEEN and not `=`: with equality the planner may drop `key` from the order and walk the whole primary key.
-_ENTRIES_OF_KEY = """
-    FROM stores_entry WHERE store_id = %(store)s AND key BETWEEN asked.key AND asked.key
-    AND NOT reverted AND created_at >= %(since)s
-"""
 
 
 def follow(value: Any, path: Sequence[str]) -> Any:
@@ -25,42 +19,27 @@ def follow(value: Any, path: Sequence[str]) -> Any:
     return find(value, path, text_indexes=True)
 
 
-def _ask(
-    statement: str, question: "Question", keys: list[str], now: datetime, hidden: Hidden, **more: Any
-) -> list[tuple[Any, ...]]:
-    """Runs the statement once a key. Each row starts with its key."""
-    since = "-infinity" if question.within_days is None else now - timedelta(days=question.within_days)
-    return query(
-        # For a Store that is newer than the statistics, the planner would fetch and sort all of a key's entries,
-        # or even the Store's, for each key. Each statement has an order that only the right index gives.
-        "SET LOCAL enable_sort = off;"
-        f"SELECT asked.key, answer.* FROM json_array_elements_text(%(keys)s) asked (key), LATERAL ({statement}) answer",
-        # As JSON, because the driver writes an array element by element.
-        {"store": question.store_id, "keys": encode(keys).decode(), "since": since, **more}
-        | hidden.parameters(question.store_id),
-    )
-
-
 class Newest(msgspec.Struct, frozen=True):
-    """Asks for a key's newest values. The answer is their JSON texts, newest first."""
+    """Asks for a key's newest values."""
 
     store_id: int
     within_days: int | None
     limit: int | None
 
     def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, list[str]]:
+        """Return each key's values as JSON text, newest first."""
         answers: dict[str, list[str]] = {key: [] for key in keys}
-        statement = f"""
-            SELECT position, value::text {_ENTRIES_OF_KEY} AND {hidden.sql_condition()}
-            ORDER BY key DESC, position DESC LIMIT %(limit)s
-        """
-        for key, _, value in sorted(_ask(statement, self, keys, now, hidden, limit=self.limit), reverse=True):
+        rows = queries.newest_values(self.store_id, keys, _window_start(now, self.within_days), hidden, self.limit)
+        for key, _, value in sorted(rows, reverse=True):
             answers[key].append(value)
         return answers
 
 
 class Tally(NamedTuple):
+    """The counts, sum, minimum and maximum of one field over a key's entries."""
+
     entries: int = 0
+    # Entries whose field is a number.
     numbers: int = 0
     # Entries whose field is absent, or neither a number nor null.
     misfits: int = 0
@@ -69,6 +48,7 @@ class Tally(NamedTuple):
     greatest: Number | None = None
 
     def including(self, field: Any) -> "Tally":
+        """Return this tally with one more entry's field added."""
         if type(field) not in NUMBER_TYPES:
             return self._replace(entries=self.entries + 1, misfits=self.misfits + (field is not None))
         least = field if self.least is None else min(self.least, field)
@@ -77,35 +57,32 @@ class Tally(NamedTuple):
 
 
 class Statistics(msgspec.Struct, frozen=True):
-    """Asks for a Tally of one field over a key's entries, which the database adds up."""
+    """Asks for the Tally of one field over a key's entries. The database does the adding."""
 
     store_id: int
     within_days: int | None
     path: tuple[str, ...]
 
     def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, Tally]:
-        statement = f"""
-            SELECT count(*), count(number), count(*) FILTER (WHERE kind IS NULL OR kind NOT IN ('number', 'null')),
-                   json_build_array(coalesce(sum(number), 0), min(number), max(number))::text
-            FROM (
-                SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} AND {hidden.sql_condition()} ORDER BY key OFFSET 0
-            ) entry (field),
-                 json_typeof(field) kind,
-                 LATERAL (SELECT CASE kind WHEN 'number' THEN field::text::numeric END) parsed (number)
-        """
-        rows = _ask(statement, self, keys, now, hidden, path=list(self.path))
+        since = _window_start(now, self.within_days)
+        rows = queries.field_statistics(self.store_id, keys, since, hidden, list(self.path))
         return {key: Tally(entries, numbers, misfits, *decode(sums)) for key, entries, numbers, misfits, sums in rows}
 
 
 class Exists(msgspec.Struct, frozen=True):
+    """Asks whether a key has entries."""
+
     store_id: int
     within_days: None = None
 
     def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, bool]:
-        # The oldest entry decides: one that others add after the reader's own does not make that a duplicate.
-        statement = f"SELECT {hidden.sql_condition()} {_ENTRIES_OF_KEY} ORDER BY key, position LIMIT 1"
-        rows = _ask(statement, self, keys, now, hidden)
-        return dict.fromkeys(keys, False) | dict(rows)
+        # The oldest entry decides. If the reader wrote that one, a later entry of another run does not turn it into
+        # a duplicate.
+        return dict.fromkeys(keys, False) | dict(queries.oldest_is_visible(self.store_id, keys, hidden))
 
 
 Question = Newest | Statistics | Exists
+
+
+def _window_start(now: datetime, days: int | None) -> datetime | None:
+    return None if days is None else now - timedelta(days=days)

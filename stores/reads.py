@@ -1,4 +1,4 @@
-"""Which keys a step has read, and whether they have changed since.
+"""Records which keys a step has read, and finds out whether they have changed since.
 
 Only the keys are recorded, not the answers. If a key has changed, the step is evaluated again, and that shows whether
 the change matters.
@@ -9,9 +9,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
-from common.sql import prepared, query
+from stores import queries
+from stores.models import Entry, Store
 
-# Past these sizes a list of keys costs more than it saves, and stands for "any key of the Store".
+# Past these sizes a list of keys costs more than it saves, so it is replaced by "any key of the Store".
 _MAX_KEYS_READ = 100_000
 _MAX_KEYS_CHANGED = 10_000
 
@@ -23,7 +24,7 @@ Keys = set[str] | None
 
 
 class Revision(NamedTuple):
-    """The state of a Store. Each number only grows."""
+    """The counters that identify a state of a Store. Both only grow."""
 
     last_position: int = 0
     # Entries that were reverted or pruned.
@@ -31,14 +32,15 @@ class Revision(NamedTuple):
 
 
 def current_revisions(store_ids: Iterable[int]) -> dict[int, Revision]:
+    """Fetch the current revision of each Store."""
     ids = list(store_ids)
-    rows = prepared("SELECT id, last_position, last_position - entry_count FROM stores_store WHERE id = ANY(%s)", [ids])
+    rows = queries.revisions(ids)
     # The editor tries drafts on Stores that do not exist yet.
     return dict.fromkeys(ids, Revision()) | {id: Revision(position, removed) for id, position, removed in rows}
 
 
 class Reads:
-    """The keys that were read of each Store, and the revision up to which their answers are known to hold."""
+    """The keys that were read from each Store, and the revision up to which their answers are known to be valid."""
 
     __slots__ = ("expires_at", "keys", "revisions")
 
@@ -56,13 +58,13 @@ class Reads:
 
     @classmethod
     def unknown(cls) -> Self:
-        """For a step whose record does not say what it read. These reads are always out of date."""
+        """Build reads that are always out of date, for a step whose record does not say what it read."""
         reads = cls()
         reads.expires_at = datetime.fromtimestamp(0, UTC)
         return reads
 
     def add(self, store_id: int, revision: Revision, key: str | None) -> None:
-        """Record a read of one key, or with None of the whole Store."""
+        """Record a read of one key, or of the whole Store if `key` is None."""
         if store_id not in self.keys:
             self.keys[store_id], self.revisions[store_id] = set(), revision
         if key is None:
@@ -71,17 +73,18 @@ class Reads:
             keys.add(key)
 
     def expire_by(self, moment: datetime | None) -> None:
+        """Make these reads expire no later than `moment`."""
         self.expires_at = min(filter(None, (self.expires_at, moment)), default=None)
 
     def start_expiry(self, finished_at: datetime) -> None:
-        """Count the tolerance from the end of a step, or one that takes longer could never commit as it is."""
+        """Count the tolerance from the end of a step. Otherwise a slower step would always be out of date."""
         self.expires_at = self.expires_at and finished_at + WINDOW_TOLERANCE
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
     def merge(self, other: "Reads") -> None:
-        """Add other reads. The older revision of each Store counts."""
+        """Add other reads to these, keeping the older revision of each Store."""
         self.expire_by(other.expires_at)
         for store_id, added in other.keys.items():
             keys, revision = self.keys.setdefault(store_id, set()), other.revisions[store_id]
@@ -92,7 +95,7 @@ class Reads:
                 keys |= added
 
     def confirm(self, revisions: dict[int, Revision]) -> None:
-        """Note that the answers still hold at these revisions."""
+        """Record that the answers are still valid at these revisions."""
         self.revisions |= {store_id: revisions[store_id] for store_id in self.keys.keys() & revisions.keys()}
 
     def touched_by(self, changed: dict[int, Keys]) -> dict[int, Keys]:
@@ -122,9 +125,10 @@ class Reads:
 
 
 class Changes:
-    """Finds the keys that have changed up to now. The cost grows with the changes, not with the reads.
+    """Finds the keys that have changed since they were read. The cost grows with the changes, not with the reads.
 
-    After a revert, every key that was ever reverted counts as changed, because entries do not say when they were.
+    After a revert, every key that was ever reverted counts as changed, because entries do not record when they were
+    reverted.
     """
 
     def __init__(self, store_ids: Iterable[int]) -> None:
@@ -149,22 +153,20 @@ class Changes:
 
 
 def _keys_added(store_id: int, after: int, up_to: int, ignored_run: UUID | None) -> Keys:
-    condition = "position > %s AND position <= %s AND (run = %s) IS NOT TRUE"
-    return _keys_of_entries(store_id, condition, after, up_to, ignored_run)
+    return _any_if_too_many(queries.keys_added(store_id, after, up_to, ignored_run, _MAX_KEYS_CHANGED + 1))
 
 
 def _keys_removed(store_id: int) -> Keys:
     """List the keys that may have lost entries.
 
-    Pruning by age leaves no trace, so it may have hit any key. Pruning by count follows a write to the same key: that
-    write is the change, and it is none if it is the reader's own.
+    Pruning by age leaves no trace, so it may have hit any key. Pruning by count needs no check: it follows a write to
+    the same key, and that write already counts as a change unless the reader made it.
     """
-    if query("SELECT true FROM stores_store WHERE id = %s AND max_age_days IS NOT NULL", [store_id]):
+    if Store.objects.filter(pk=store_id, max_age_days__isnull=False).exists():
         return None
-    return _keys_of_entries(store_id, "reverted")
+    reverted = Entry.objects.filter(store=store_id, reverted=True).values_list("key", flat=True)
+    return _any_if_too_many(list(reverted[: _MAX_KEYS_CHANGED + 1]))
 
 
-def _keys_of_entries(store_id: int, condition: str, *values: Any) -> Keys:
-    statement = f"SELECT key FROM stores_entry WHERE store_id = %s AND {condition} LIMIT %s"
-    rows = query(statement, [store_id, *values, _MAX_KEYS_CHANGED + 1])
-    return {key for (key,) in rows} if len(rows) <= _MAX_KEYS_CHANGED else None
+def _any_if_too_many(keys: list[str]) -> Keys:
+    return set(keys) if len(keys) <= _MAX_KEYS_CHANGED else None

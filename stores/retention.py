@@ -1,25 +1,28 @@
-"""Deleting the entries that a Store's limits no longer keep."""
+"""Prunes the entries that exceed a Store's limits on age and on entries per key."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
-from common.sql import query
 from common.transactions import write_transaction
+from stores import queries
 from stores.locks import lock_stores
 from stores.models import Store
 
-# Each transaction is short, because commits to the Store wait for it.
+# Each transaction deletes few entries, because commits to the Store wait for it.
 _CHUNK = 1_000
 
 
 def prune_all() -> int:
+    """Prune every Store that has a limit, and return how many entries were deleted."""
     limited = Store.objects.filter(Q(max_age_days__isnull=False) | Q(max_entries_per_key__isnull=False))
     return sum(map(prune, limited))
 
 
 def prune(store: Store) -> int:
+    """Prune one Store, and return how many entries were deleted."""
     deleted = 0
     if store.max_age_days:
         deleted += _prune_by_age(store, store.max_age_days)
@@ -29,50 +32,27 @@ def prune(store: Store) -> int:
 
 
 def _prune_by_age(store: Store, days: int) -> int:
-    # Positions are in commit order, so the oldest entries come first.
-    oldest = """
-        SELECT position FROM (
-            SELECT position, created_at FROM stores_entry WHERE store_id = %(id)s ORDER BY position LIMIT %(chunk)s
-        ) oldest WHERE created_at < %(cutoff)s
-    """
-    cutoff, deleted = timezone.now() - timedelta(days=days), 0
-    while count := _delete(store, oldest, cutoff=cutoff):
-        deleted += count
-    return deleted
+    cutoff = timezone.now() - timedelta(days=days)
+    return _delete_in_chunks(store, lambda: queries.delete_older_than(store.pk, cutoff, _CHUNK))
 
 
 def _prune_by_count(store: Store, keep: int) -> int:
-    crowded = """
-        SELECT key FROM stores_entry WHERE store_id = %s AND key > %s AND NOT reverted
-        GROUP BY key HAVING count(*) > %s ORDER BY key LIMIT %s
-    """
-    # Counted again under the lock: a revert may have withdrawn the newer entries since.
-    surplus = """
-        SELECT position FROM unnest(%(keys)s::text[]) crowded (key), LATERAL (
-            SELECT position FROM stores_entry
-            WHERE store_id = %(id)s AND key BETWEEN crowded.key AND crowded.key AND NOT reverted
-            ORDER BY key DESC, position DESC OFFSET %(keep)s
-        ) surplus ORDER BY position LIMIT %(chunk)s
-    """
+    counted = store.entries.filter(reverted=False).values("key").annotate(count=Count("*"))
+    over_limit = counted.filter(count__gt=keep).order_by("key").values_list("key", flat=True)
     keys, deleted = [""], 0
-    while keys := [key for (key,) in query(crowded, [store.pk, keys[-1], keep, _CHUNK])]:
-        while count := _delete(store, surplus, keys=keys, keep=keep):
-            deleted += count
+    while keys := list(over_limit.filter(key__gt=keys[-1])[:_CHUNK]):
+        # The DELETE counts again under the lock, because the newer entries may have been reverted by then.
+        deleted += _delete_in_chunks(store, lambda: queries.delete_surplus(store.pk, keys, keep, _CHUNK))
     return deleted
 
 
-def _delete(store: Store, positions: str, **parameters: object) -> int:
-    with write_transaction():
-        lock_stores([store.pk])
-        [(count,)] = query(
-            f"""
-            WITH deleted AS (
-                DELETE FROM stores_entry WHERE store_id = %(id)s AND position = ANY(ARRAY({positions}))
-                RETURNING reverted
-            )
-            UPDATE stores_store SET entry_count = entry_count - (SELECT count(*) FROM deleted WHERE NOT reverted)
-            WHERE id = %(id)s RETURNING (SELECT count(*) FROM deleted)
-            """,
-            {"id": store.pk, "chunk": _CHUNK, **parameters},
-        )
-    return count
+def _delete_in_chunks(store: Store, delete_chunk: Callable[[], int]) -> int:
+    """Call `delete_chunk` under the Store's lock, each time in a new transaction, until it deletes nothing."""
+    deleted = 0
+    while True:
+        with write_transaction():
+            lock_stores([store.pk])
+            count = delete_chunk()
+        if not count:
+            return deleted
+        deleted += count

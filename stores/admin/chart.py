@@ -1,4 +1,4 @@
-"""One number of a key's entries in their order, as the coordinates of a line."""
+"""Computes the line chart of one numeric field over a key's entries."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -20,6 +20,8 @@ class Point(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """The line of `field`. `fields` lists all the fields that could be charted."""
+
     field: str
     fields: list[str]
     points: list[Point]
@@ -27,28 +29,31 @@ class Chart(NamedTuple):
     greatest: Number
 
 
-def chart_of(entries: Sequence[Entry], field: str) -> Chart | None:
-    """`entries` are oldest first. None unless a field has two numbers to compare."""
+def build_chart(entries: Sequence[Entry], field: str) -> Chart | None:
+    """Chart `field`, or else the first numeric field, over `entries`, which are oldest first.
+
+    Return None if no field has at least two numbers.
+    """
     series: dict[str, list[tuple[datetime, Number]]] = {}
     for entry in entries:
-        for name, number in _numbers(entry.value).items():
+        for name, number in _numeric_fields(entry.value).items():
             series.setdefault(name, []).append((entry.created_at, number))
     fields = [name for name, found in series.items() if len(found) > 1][:_MAX_FIELDS]
     if not fields:
         return None
     field = field if field in fields else fields[0]
     moments, numbers = zip(*series[field], strict=True)
-    # In even steps. Documents come in batches, whose entries would lie on top of each other on a scale of time.
-    across, down = _spread(range(len(numbers))), _spread([-number for number in numbers])
-    points = [Point(*each) for each in zip(across, down, numbers, moments, strict=True)]
+    # The points are evenly spaced. Documents come in batches, whose entries would overlap on a time axis.
+    xs, ys = _scale_to_percent(range(len(numbers))), _scale_to_percent([-number for number in numbers])
+    points = [Point(*each) for each in zip(xs, ys, numbers, moments, strict=True)]
     return Chart(field, fields, points, min(numbers), max(numbers))
 
 
-def _numbers(value: Any) -> dict[str, Number]:
+def _numeric_fields(value: Any) -> dict[str, Number]:
     fields = value if isinstance(value, dict) else {"value": value}
     return {name: field for name, field in fields.items() if type(field) in NUMBER_TYPES}
 
 
-def _spread(numbers: Sequence[Number]) -> list[str]:
+def _scale_to_percent(numbers: Sequence[Number]) -> list[str]:
     least, span = min(numbers), Decimal(max(numbers) - min(numbers))
     return [f"{(number - least) * 100 / span:.2f}" if span else "50" for number in numbers]

@@ -1,3 +1,5 @@
+"""Builds the responses that download entries as CSV or XLSX."""
+
 from tempfile import TemporaryFile
 
 from django.db.models import QuerySet
@@ -17,7 +19,7 @@ def csv_export(entries: QuerySet[Entry], name: str) -> StreamingHttpResponse:
 
 
 def xlsx_export(entries: QuerySet[Entry], name: str) -> FileResponse:
-    """A workbook is whole only at its end, so it goes by way of the disk. Raises DoesNotFit."""
+    """Build a workbook in a temporary file, since it cannot be streamed, and send it. May raise DoesNotFit."""
     file = TemporaryFile()  # noqa: SIM115 (the response closes it)
     try:
         write_workbook(export_rows(entries), file)

@@ -1,3 +1,5 @@
+"""The admin of Stores: their settings, their entries and exports."""
+
 from typing import Any
 
 from django.contrib import admin, messages
@@ -21,7 +23,7 @@ class StoreAdmin(PagesAdmin):
     search_fields = ("slug",)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Store | None = None) -> tuple[str, ...]:
-        # Published pipelines name a Store by its slug, and never change.
+        # The slug is fixed, because published pipelines refer to it and never change.
         return ("slug", "entries") if obj else ("entries",)
 
     def has_delete_permission(self, request: HttpRequest, obj: Store | None = None) -> bool:
@@ -42,11 +44,14 @@ class StoreAdmin(PagesAdmin):
         return "Settings"
 
     def totals_over(self, store: Store) -> list[str]:
-        """For the app that knows the pipelines: names the nodes whose totals these settings would falsify."""
+        """Name the nodes whose totals would be wrong if this Store were pruned.
+
+        This app knows no pipelines, so a subclass in a higher app overrides it.
+        """
         return []
 
     def get_form(self, request: HttpRequest, obj: Store | None = None, change: bool = False, **options: Any) -> Any:
-        # With the strictest pruning, to warn before anything is set.
+        # Assume the strictest pruning, so that the warning shows before any limit is set.
         if obj and (totals := self.totals_over(Store(slug=obj.slug, max_entries_per_key=1))):
             warning = format_html("<b>{}</b>", _pruning_warning(totals))
             options["help_texts"] = {
@@ -79,16 +84,19 @@ class StoreAdmin(PagesAdmin):
         return self.page(request, "entries", form=form, asked=form.cleaned_data, **about, **found)
 
     def add_origins(self, store: Store, entries: list[Entry]) -> None:
-        """For the app that knows the runs: sets `has_run` and `line` on each entry."""
+        """Set `has_run` and `line` on each entry.
+
+        This app knows no runs, so a subclass in a higher app overrides it.
+        """
 
     def export_view(self, request: HttpRequest, slug: str, format: str) -> HttpResponseBase:
-        """The entries of the Store, or of the key or the run that its page shows."""
+        """Download the Store's entries, with the same key and run filters as its page."""
         require(request, "stores.view_entry")
         store, form = get_object_or_404(Store, slug=slug), EntrySearch(request.GET)
         if format not in ("csv", "xlsx") or not form.is_valid():
             raise Http404
-        asked = form.cleaned_data
-        entries = store.select_entries(asked["key"], asked["run"], asked["reverted"])
+        filters = form.cleaned_data
+        entries = store.select_entries(filters["key"], filters["run"], filters["reverted"])
         try:
             return (csv_export if format == "csv" else xlsx_export)(entries, slug)
         except DoesNotFit as error:

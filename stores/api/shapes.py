@@ -1,4 +1,4 @@
-"""The answers of the Stores' routes, for the OpenAPI schema. A test holds the answers to them."""
+"""The responses of the Stores' routes, for the OpenAPI schema. A test checks real responses against them."""
 
 from datetime import datetime
 from typing import Any

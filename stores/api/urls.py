@@ -1,3 +1,5 @@
+"""The URLs of the Stores' REST API."""
+
 from django.urls import path
 
 from stores.api import views

@@ -1,3 +1,5 @@
+"""The REST endpoints for Stores and their entries."""
+
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -27,7 +29,7 @@ _NEW_ENTRY = {
 class StoreBody(Body):
     max_entries_per_key: Annotated[int, Field(ge=1, le=10**9)] | None = None
     max_age_days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = None
-    # What GET gives, PUT takes.
+    # Read-only fields, accepted so that a client can PUT back the result of a GET.
     slug: str | None = None
     entry_count: int | None = None
 
@@ -39,6 +41,7 @@ class EntryQuery(PageQuery):
 
 
 def describe_store(store: Store) -> dict[str, Any]:
+    """Serialize a Store for the API."""
     return {
         "slug": store.slug,
         "maxEntriesPerKey": store.max_entries_per_key,
@@ -48,6 +51,7 @@ def describe_store(store: Store) -> dict[str, Any]:
 
 
 def describe_entry(entry: Entry) -> dict[str, Any]:
+    """Serialize an entry for the API."""
     return {
         "key": entry.key,
         "value": entry.value,

@@ -1,0 +1,1 @@
+"""Holds only the import path of the model fields in released migrations."""

@@ -1,4 +1,4 @@
-"""The path under which released migrations, which never change, import these fields. Other code uses common.values."""
+"""The import path that released migrations use for these fields. All other code uses common.values.fields."""
 
 from common.values.fields import CompressedField, ExactJSONField
 

@@ -5,9 +5,7 @@ import re
 
 import pytest
 from django.contrib import admin
-from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 from pypdf import PdfWriter
 
@@ -30,6 +28,7 @@ from tests.support.admin import (
 )
 from tests.support.api import Api
 from tests.support.pipelines import fill, submit, work_off
+from tests.support.statements import captured_statements
 
 MARKUP = "\"'><x-evil>"
 ALL, READERS = set(ROLES), {"admin", "reviewer", "viewer"}
@@ -249,7 +248,7 @@ def test_no_page_asks_more_queries_as_the_records_grow(pages):
     def count(name):
         # Once before, for what a process keeps.
         client.get(pages[name][0])
-        with CaptureQueriesContext(connection) as queries:
+        with captured_statements() as queries:
             client.get(pages[name][0])
         return len(queries)
 

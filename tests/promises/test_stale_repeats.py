@@ -12,6 +12,7 @@ from tests.promises.building import ACTIVE, ASK, SPENT, VENDOR, calling, check, 
 from tests.support.pipelines import compute, failure, fill, node, statuses, values
 from tests.support.processes import eventually
 from tests.support.receivers import Reply
+from tests.support.statements import captured_statements
 
 EACH = node("each", "repeat", source="{{ upload.payload }}")
 LINE = save("{{ each.payload.item }}", inside="each")
@@ -60,8 +61,6 @@ def test_pages_that_were_only_added_up_are_read_again(desk, commit):
 @pytest.mark.parametrize("is_busy", [False, True])
 def test_the_queries_grow_no_faster_than_the_passes(desk, receiver, is_busy):
     def queries_for(count):
-        queries = []
-
         def other_writer(request, socket):
             if is_busy:
                 desk.add("vendors", "k", "active")
@@ -74,7 +73,7 @@ def test_the_queries_grow_no_faster_than_the_passes(desk, receiver, is_busy):
             node("call", "http", inside="each", url=receiver.url),
         )
         definition = pipeline(VENDOR, ACTIVE, EACH, *body, LINE, save(0, "end"))
-        with connection.execute_wrapper(lambda run, *query: queries.append(1) or run(*query)):
+        with captured_statements() as queries:
             assert desk.run(definition, [1] * count, "wait=false")["committed"] == count + 1
         return len(queries)
 

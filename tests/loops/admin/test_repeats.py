@@ -3,8 +3,6 @@
 from decimal import Decimal
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from loops.definitions import text
 from loops.definitions.starters import starter
@@ -16,6 +14,7 @@ from stores.models import Entry
 from tests.loops.nodes.repeat.building import EACH, ECHO, repeat, save
 from tests.support.admin import batched_pipeline, invoice, run_url, send_sheet, staff, uploaded
 from tests.support.pipelines import compute, define, fill, loop, node, read, require, stored, work_off, write
+from tests.support.statements import captured_statements
 
 
 @pytest.fixture
@@ -198,7 +197,7 @@ def test_the_queries_do_not_grow_with_the_passes(look, query, expected):
     for lines in (4, 120):
         run = uploaded(batched_pipeline(1), invoice(lines, bad=range(2, lines, 2)))
         look(run, query)
-        with CaptureQueriesContext(connection) as queries:
+        with captured_statements() as queries:
             look(run, query)
         assert len(queries) == expected
 

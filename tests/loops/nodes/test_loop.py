@@ -1,8 +1,6 @@
 from decimal import Decimal
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,6 +26,7 @@ from tests.support.pipelines import (
     values,
     write,
 )
+from tests.support.statements import captured_statements
 from tests.support.strategies import json_values
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -51,10 +50,10 @@ def test_stores_gain_all_entries_or_none(items, bad, on_error, holds):
 
 def queries(definition, count):
     run(definition, [0])
-    with CaptureQueriesContext(connection) as captured:
+    with captured_statements() as captured:
         assert run(definition, list(range(count, 2 * count)))["committed"] == count
     # The queue's length is counted once a second, whatever is uploaded.
-    return len([each for each in captured if "OFFSET 99999" not in str(each["sql"])])
+    return len([each for each in captured if "OFFSET 99999" not in each])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,31 @@
+"""The raw SQL of this package: PostgreSQL's settings and advisory locks, which the ORM does not cover."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from common.sql import prepared, query
+
+_MIGRATION_LOCK = 0x4C4C4D49
+
+
+def encoding_and_create_privilege() -> tuple[str, bool]:
+    """Return the database's encoding, and whether the current role may create tables."""
+    [(encoding, may_create)] = query(
+        "SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE')"
+    )
+    return encoding, may_create
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    """Hold the lock that lets only one process at a time migrate the database."""
+    query("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    try:
+        yield
+    finally:
+        query("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+
+
+def tag_transaction(tag: str) -> None:
+    """Show `tag` as this connection's `application_name` in `pg_stat_activity` until the transaction ends."""
+    prepared("SELECT set_config('application_name', %s, true)", [tag])

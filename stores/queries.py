@@ -1,0 +1,247 @@
+"""The raw SQL of the Stores.
+
+Each statement either runs for every upload, read or page, where the ORM would take several times as long, or needs
+SQL that the ORM cannot express.
+
+To select one key, the statements say `key BETWEEN k AND k`. With `key = k` the planner may drop `key` from the
+ORDER BY and scan the whole primary key instead of the index on keys.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+
+from common.faults import fault_point
+from common.sql import prepared, query
+from common.values.codec import encode
+from stores.hidden import Hidden
+
+Rows = list[tuple[Any, ...]]
+
+_STORE_LOCKS = 0x4C4C5354
+_LIVE_ENTRIES = "FROM stores_entry WHERE store_id = %(store)s AND NOT reverted"
+_ENTRIES_OF_KEY = f"{_LIVE_ENTRIES} AND key BETWEEN asked.key AND asked.key AND created_at >= %(since)s"
+
+
+# Writing
+
+
+def lock_in_order(store_ids: list[int]) -> None:
+    """Take the advisory lock of each Store, in the given order, until the transaction ends."""
+    prepared("SELECT pg_advisory_xact_lock(%s, id) FROM unnest(%s::int[]) id", [_STORE_LOCKS, store_ids])
+
+
+def reserve_positions(store_id: int, count: int) -> tuple[int, bytes]:
+    """Advance a Store's counters by `count`. Return the first new position, and the time in binary form for COPY."""
+    [(first_position, now)] = prepared(
+        """
+        UPDATE stores_store SET entry_count = entry_count + %(count)s, last_position = last_position + %(count)s
+        WHERE id = %(store)s RETURNING last_position - %(count)s + 1, timestamptz_send(clock_timestamp())
+        """,
+        {"count": count, "store": store_id},
+    )
+    return first_position, now
+
+
+def copy_entries(rows: Iterable[tuple[Any, ...]]) -> None:
+    """Insert entries with a binary COPY. Each row's value, time and run must be bytes in PostgreSQL's binary form."""
+    statement = "COPY stores_entry (store_id, position, key, value, created_at, run, item_index) FROM STDIN BINARY"
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
+        # `bytea` passes the bytes through unchanged. The binary form of `json` is its text.
+        copy.set_types(["int8", "int8", "text", "bytea", "bytea", "bytea", "int4"])
+        for row in rows:
+            copy.write_row(row)
+        fault_point("inside_copy")
+
+
+def revert_entries(store_id: int, runs: Sequence[UUID]) -> int:
+    """Mark the entries of these runs as reverted, lower the Store's count, and return how many there were.
+
+    Entries have no index on `run`, so the UPDATE joins the runs' batches, which the ORM cannot do.
+    """
+    [(count,)] = query(
+        """
+        WITH marked AS (
+            UPDATE stores_entry entry SET reverted = true FROM stores_batch batch
+            WHERE batch.run = ANY(%(runs)s) AND batch.store_id = %(store)s AND entry.store_id = %(store)s
+              AND entry.position BETWEEN batch.first_position AND batch.last_position AND NOT entry.reverted
+            RETURNING 1
+        )
+        UPDATE stores_store SET entry_count = entry_count - (SELECT count(*) FROM marked)
+        WHERE id = %(store)s RETURNING (SELECT count(*) FROM marked)
+        """,
+        {"runs": list(runs), "store": store_id},
+    )
+    return count
+
+
+# Reading by key
+
+
+def newest_values(store_id: int, keys: list[str], since: datetime | None, hidden: Hidden, limit: int | None) -> Rows:
+    """Return (key, position, value as JSON text) for the newest `limit` entries of each key."""
+    statement = f"""
+        SELECT position, value::text {_ENTRIES_OF_KEY} AND {hidden.sql_condition()}
+        ORDER BY key DESC, position DESC LIMIT %(limit)s
+    """
+    return _for_each_key(statement, store_id, keys, since, hidden, limit=limit)
+
+
+def field_statistics(store_id: int, keys: list[str], since: datetime | None, hidden: Hidden, path: list[str]) -> Rows:
+    """Aggregate the field at `path` over the entries of each key.
+
+    Each row holds the key, the count of entries, the count of numbers, the count of fields that are absent or neither
+    a number nor null, and `[sum, min, max]` as JSON text.
+    """
+    statement = f"""
+        SELECT count(*), count(number), count(*) FILTER (WHERE kind IS NULL OR kind NOT IN ('number', 'null')),
+               json_build_array(coalesce(sum(number), 0), min(number), max(number))::text
+        FROM (
+            SELECT value #> %(path)s::text[] {_ENTRIES_OF_KEY} AND {hidden.sql_condition()} ORDER BY key OFFSET 0
+        ) entry (field),
+             json_typeof(field) kind,
+             LATERAL (SELECT CASE kind WHEN 'number' THEN field::text::numeric END) parsed (number)
+    """
+    return _for_each_key(statement, store_id, keys, since, hidden, path=path)
+
+
+def oldest_is_visible(store_id: int, keys: list[str], hidden: Hidden) -> Rows:
+    """Return (key, whether its oldest entry is not hidden) for each key that has entries."""
+    statement = f"SELECT {hidden.sql_condition()} {_ENTRIES_OF_KEY} ORDER BY key, position LIMIT 1"
+    return _for_each_key(statement, store_id, keys, None, hidden)
+
+
+def _for_each_key(
+    statement: str, store_id: int, keys: list[str], since: datetime | None, hidden: Hidden, **parameters: Any
+) -> Rows:
+    """Run a subquery once for each key, in one round trip. Each row starts with its key."""
+    return query(
+        # For a Store that is newer than the statistics, the planner would fetch and sort all of a key's entries, or
+        # even all of the Store's, for each key. Without sorts, only the right index gives each subquery's order.
+        "SET LOCAL enable_sort = off;"
+        f"SELECT asked.key, answer.* FROM json_array_elements_text(%(keys)s) asked (key), LATERAL ({statement}) answer",
+        # The keys are sent as JSON, because the driver would encode an array element by element.
+        {"store": store_id, "keys": encode(keys).decode(), "since": since or "-infinity", **parameters}
+        | hidden.parameters(store_id),
+    )
+
+
+# Detecting changes
+
+
+def revisions(store_ids: list[int]) -> Rows:
+    """Return (id, last position, count of reverted or pruned entries) for each of these Stores that exists."""
+    statement = "SELECT id, last_position, last_position - entry_count FROM stores_store WHERE id = ANY(%s)"
+    return prepared(statement, [store_ids])
+
+
+def keys_added(store_id: int, after: int, up_to: int, ignored_run: UUID | None, limit: int) -> list[str]:
+    """Return the key of each entry between two positions, up to `limit`. Entries of `ignored_run` are left out."""
+    rows = query(
+        """
+        SELECT key FROM stores_entry
+        WHERE store_id = %s AND position > %s AND position <= %s AND (run = %s) IS NOT TRUE LIMIT %s
+        """,
+        [store_id, after, up_to, ignored_run, limit],
+    )
+    return [key for (key,) in rows]
+
+
+# Paging and searching
+
+
+def page_starts(store_id: int, size: int, max_pages: int, hidden: Hidden) -> tuple[int, int, list[int]]:
+    """Return the count of visible entries, their last position, and the first position of each page.
+
+    It lists at most `max_pages + 1` pages. If the count is 0, the other two values are null.
+    """
+    [(count, last, starts)] = query(
+        f"""
+        SELECT count(*), max(position),
+               array_agg(position ORDER BY position) FILTER (WHERE rank %% %(size)s = 0 AND rank / %(size)s <= %(max)s)
+        FROM (
+            SELECT position, row_number() OVER (ORDER BY position) - 1 AS rank
+            {_LIVE_ENTRIES} AND {hidden.sql_condition()}
+        ) entry
+        """,
+        {"store": store_id, "size": size, "max": max_pages} | hidden.parameters(store_id),
+    )
+    return count, last, starts
+
+
+def entries_between(store_id: int, start: int, end: int, hidden: Hidden) -> Rows:
+    """Return (key, value as JSON text) for the visible entries from position `start` until just before `end`."""
+    return query(
+        f"""
+        SELECT key, value::text {_LIVE_ENTRIES} AND {hidden.sql_condition()}
+        AND position >= %(start)s AND position < %(end)s ORDER BY position
+        """,
+        {"store": store_id, "start": start, "end": end} | hidden.parameters(store_id),
+    )
+
+
+def newest_positions_by_prefix(store_id: int, prefix: str, after: str, reverted: bool, limit: int) -> Rows:
+    """Return (key, position of its newest entry) for the first `limit` keys after `after` that start with `prefix`.
+
+    Each round of the recursion jumps to the next key in the index, however many entries the previous key has.
+    """
+    return query(
+        """
+        WITH RECURSIVE found (key) AS (
+            SELECT min(key) FROM stores_entry WHERE store_id = %(store)s AND key >= %(prefix)s AND key > %(after)s
+            UNION ALL
+            SELECT (SELECT min(key) FROM stores_entry WHERE store_id = %(store)s AND key > found.key)
+            FROM found WHERE starts_with(found.key, %(prefix)s)
+        )
+        SELECT found.key, position FROM found, LATERAL (
+            SELECT position FROM stores_entry
+            WHERE store_id = %(store)s AND key BETWEEN found.key AND found.key AND reverted = %(reverted)s
+            ORDER BY key DESC, position DESC LIMIT 1
+        ) newest WHERE starts_with(found.key, %(prefix)s) LIMIT %(limit)s
+        """,
+        {"store": store_id, "prefix": prefix, "after": after, "reverted": reverted, "limit": limit},
+    )
+
+
+# Pruning
+
+
+def delete_older_than(store_id: int, cutoff: datetime, limit: int) -> int:
+    """Delete up to `limit` entries that were created before `cutoff`, and return how many were deleted."""
+    # Positions are in commit order, so the oldest entries come first.
+    positions = """
+        SELECT position FROM (
+            SELECT position, created_at FROM stores_entry WHERE store_id = %(store)s ORDER BY position LIMIT %(limit)s
+        ) oldest WHERE created_at < %(cutoff)s
+    """
+    return _delete_entries(positions, store=store_id, cutoff=cutoff, limit=limit)
+
+
+def delete_surplus(store_id: int, keys: list[str], keep: int, limit: int) -> int:
+    """Delete up to `limit` entries beyond the newest `keep` of each key, and return how many were deleted."""
+    positions = f"""
+        SELECT position FROM unnest(%(keys)s::text[]) asked (key), LATERAL (
+            SELECT position {_LIVE_ENTRIES} AND key BETWEEN asked.key AND asked.key
+            ORDER BY key DESC, position DESC OFFSET %(keep)s
+        ) surplus ORDER BY position LIMIT %(limit)s
+    """
+    return _delete_entries(positions, store=store_id, keys=keys, keep=keep, limit=limit)
+
+
+def _delete_entries(positions: str, **parameters: Any) -> int:
+    """Delete the entries whose positions a subquery selects, and lower the Store's count."""
+    [(count,)] = query(
+        f"""
+        WITH deleted AS (
+            DELETE FROM stores_entry WHERE store_id = %(store)s AND position = ANY(ARRAY({positions}))
+            RETURNING reverted
+        )
+        UPDATE stores_store SET entry_count = entry_count - (SELECT count(*) FROM deleted WHERE NOT reverted)
+        WHERE id = %(store)s RETURNING (SELECT count(*) FROM deleted)
+        """,
+        parameters,
+    )
+    return count
