@@ -7,6 +7,7 @@ from django.urls import path
 from django.utils.http import parse_header_parameters
 from pydantic import Field
 from rest_framework.exceptions import NotFound
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -39,6 +40,7 @@ class UploadQuery(WaitQuery):
 
 class Uploads(PipelineEndpoint):
     needs = {"POST": ("loops.upload_to_pipeline",)}
+    parser_classes = [MultiPartParser]
 
     @documented(
         "uploadDocument",
@@ -55,25 +57,26 @@ class Uploads(PipelineEndpoint):
         pipeline = self.pipeline(slug)
         given = request.query_params.items()
         params = {name.removeprefix(_PARAM): str(value) for name, value in given if name.startswith(_PARAM)}
-        content, filename, media_type = self._file(request)
+        content, filename, media_type = self._read_file(request)
         document = new_document(content, query.filename or filename, media_type, params)
         waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
         accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, here=waits)
         return answer_with(wait_for(accepted, WAIT_SECONDS) if waits else accepted.run, waits)
 
-    def _file(self, request: Request) -> tuple[bytes, str, str]:
-        plain = request._request
-        body = plain.body
-        if len(body) < int(plain.META.get("CONTENT_LENGTH") or 0):
+    def _read_file(self, request: Request) -> tuple[bytes, str, str]:
+        """Return the uploaded file's content, name and media type."""
+        body = request.body
+        if len(body) < int(request.META.get("CONTENT_LENGTH") or 0):
             raise Refusal("unreadable_document", "The upload is shorter than its Content-Length.")
-        if plain.content_type != "multipart/form-data":
+        media_type, _ = parse_header_parameters(request.content_type)
+        if media_type != MultiPartParser.media_type:
             try:
                 _, disposition = parse_header_parameters(request.headers.get("Content-Disposition", ""))
             except (LookupError, ValueError) as error:
                 raise Refusal("invalid_request", f"The header Content-Disposition cannot be read: {error}.") from None
-            return body, disposition.get("filename", ""), plain.content_type or ""
-        files = plain.FILES.getlist("file")
-        if len(files) != 1 or len(plain.FILES) != 1:
+            return body, disposition.get("filename", ""), media_type
+        files = request.FILES.getlist("file")
+        if len(files) != 1 or len(request.FILES) != 1:
             raise Refusal(
                 "invalid_request", "Send exactly one file, in the part `file`, as `curl -F file=@a.json` does."
             )

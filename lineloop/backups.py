@@ -14,8 +14,8 @@ from psycopg.pq import Conninfo
 
 from common.commands import check_database
 from common.exceptions import Refusal
-from common.sql import query
 from lineloop.postgres.cluster import Cluster
+from lineloop.queries import analyze_database
 from loops.models import Run
 
 
@@ -43,7 +43,7 @@ def restore(file: Path) -> None:
         raise Refusal("wrong_state", "The database is not empty. Restore into a new one, or a new LINELOOP_HOME.")
     _call("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(file.resolve()))
     # A dump has no statistics, and without them the first queries are planned badly.
-    query("ANALYZE")
+    analyze_database()
 
 
 def _call(program: str, *arguments: str) -> None:

@@ -44,6 +44,9 @@ class ApiKey(models.Model):
     # An admin issued it for a service account, and may know the secret. It must never act in the name of a login.
     needs_service_account = models.BooleanField(db_default=False, default=False, editable=False)
 
+    # Not a field: the admin carries a new key's secret here, from saving the key to showing it.
+    new_secret = ""
+
     class Meta:
         verbose_name = "API key"
         default_permissions = ("add", "change", "view")

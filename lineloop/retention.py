@@ -14,10 +14,10 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from common import idempotency
-from common.sql import query
 from common.transactions import write_transaction
 from ingest.models import Document, SpentKey
-from lineloop.monitoring.tallies import keep_count_of
+from lineloop.monitoring.tallies import add_to_tallies
+from lineloop.queries import lock_retention
 from loops.engine import queue
 from loops.models import Delivery, Pipeline, Run
 
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 _CHUNK = 100
 # A worker that is told to stop waits for this job. What is left is done in the next minute.
 _SECONDS_A_TURN = 15
-_RETENTION_LOCK = 0x4C4C5254
 
 
 @queue.job("expire_runs", queue="upkeep", cron="* * * * *")
@@ -55,7 +54,7 @@ def _candidates(pipeline: Pipeline, cutoff: datetime) -> Iterator[list[UUID]]:
 def _expire(pipeline: Pipeline, ids: list[UUID], cutoff: datetime) -> int:
     with write_transaction():
         # Two deleters would each leave a shared document to the other's run.
-        query("SELECT pg_advisory_xact_lock(%s)", [_RETENTION_LOCK])
+        lock_retention()
         if not Pipeline.objects.filter(pk=pipeline.pk, retention_days=pipeline.retention_days).exists():
             return 0
         generations, root_of = _lock_families(ids)
@@ -81,7 +80,7 @@ def _lock_families(ids: list[UUID]) -> tuple[list[list[Run]], dict[UUID, UUID]]:
 
 def _delete(generations: list[list[Run]]) -> None:
     runs = list(chain(*generations))
-    keep_count_of([run.id for run in runs])
+    add_to_tallies([run.id for run in runs])
     SpentKey.objects.bulk_create(
         SpentKey(
             idempotency.digest_of(run.pipeline_id, run.user_id, run.idempotency_key), run.id, bool(run.reverted_at)

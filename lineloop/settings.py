@@ -1,47 +1,67 @@
-"""Everything that an operator sets comes from the environment; docs/operations.md lists it."""
+"""Django's settings. All that an operator sets comes from the environment variables in docs/operations.md."""
 
-import os
 from datetime import timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
 
 from common.values.limits import MEGABYTE
-from lineloop.config.address import address_settings
+from lineloop.config.address import host_of
 from lineloop.config.database import database_settings
+from lineloop.config.environment import env
 from lineloop.config.home import find_home, generated_secret
-from lineloop.config.outbound import allowed_networks, mail_settings, sender, webhook_secret
+from lineloop.config.outbound import allowed_networks, checked_sender, mail_settings, webhook_secret
+from lineloop.config.times import recovery_seconds, time_zone
 from lineloop.monitoring.logs import logging_settings
 
 _PACKAGE = Path(__file__).resolve().parent
 # The folder of templates/ and examples/: the root of a checkout, or this package in a wheel.
 BASE_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 LINELOOP_HOME = find_home()
-LINELOOP_URL = (os.environ.get("LINELOOP_URL") or "http://127.0.0.1:8000").rstrip("/")
-try:
-    LINELOOP_RECOVERY_SECONDS = float(os.environ.get("LINELOOP_RECOVERY_SECONDS") or 30)
-except ValueError:
-    LINELOOP_RECOVERY_SECONDS = 0
-if not 1 <= LINELOOP_RECOVERY_SECONDS <= 86_400:
-    raise ImproperlyConfigured("LINELOOP_RECOVERY_SECONDS must be a number from 1 to 86400.")
+LINELOOP_URL = env.str("LINELOOP_URL", "http://127.0.0.1:8000").rstrip("/")
+LINELOOP_RECOVERY_SECONDS = recovery_seconds()
 
 DEBUG = False
-# Not LINELOOP_SECRET_...: pipelines can read those.
-SECRET_KEY = os.environ.get("LINELOOP_SIGNING_KEY") or generated_secret(LINELOOP_HOME, "secret-key")
+# The variable is not named LINELOOP_SECRET_KEY, because pipelines can read every LINELOOP_SECRET_ variable.
+SECRET_KEY = env.str("LINELOOP_SIGNING_KEY", "") or generated_secret(LINELOOP_HOME, "secret-key")
 if len(SECRET_KEY) < 50:
-    raise ImproperlyConfigured("LINELOOP_SIGNING_KEY needs 50 characters or more, as `openssl rand -hex 32` gives.")
-ALLOWED_HOSTS = (os.environ.get("LINELOOP_ALLOWED_HOSTS") or "localhost,127.0.0.1,[::1]").replace(",", " ").split()
-vars().update(address_settings(LINELOOP_URL, ALLOWED_HOSTS))
+    raise ImproperlyConfigured("LINELOOP_SIGNING_KEY needs 50 characters or more. `openssl rand -hex 32` makes one.")
+ALLOWED_HOSTS = [
+    *env.list("LINELOOP_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"]),
+    host_of(LINELOOP_URL),
+]
+CSRF_TRUSTED_ORIGINS = [LINELOOP_URL.lower()]
 
-LINELOOP_ALLOW_NETWORKS = allowed_networks(os.environ.get("LINELOOP_ALLOW_NETWORKS", ""))
-LINELOOP_WEBHOOK_SECRET = webhook_secret(os.environ.get("LINELOOP_WEBHOOK_SECRET", ""), LINELOOP_HOME)
-EMAIL_URL = os.environ.get("EMAIL_URL", "")
-vars().update(mail_settings(EMAIL_URL))
+# An https address means that a TLS proxy is in front.
+if LINELOOP_URL.lower().startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    AXES_CLIENT_IP_CALLABLE = "lineloop.accounts.proxy.client_address"
+    SECURE_SSL_REDIRECT = True
+    # Programs on the same network may bypass the proxy, and a redirect would turn their POST into a GET.
+    SECURE_REDIRECT_EXEMPT = ["^api/v1/", "^healthz$", "^metrics$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SESSION_COOKIE_SECURE = True
+    CSRF_COOKIE_SECURE = True
+    # HSTS for subdomains and HSTS preloading affect other sites too, so they are for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+LINELOOP_ALLOW_NETWORKS = allowed_networks()
+LINELOOP_WEBHOOK_SECRET = webhook_secret(env.str("LINELOOP_WEBHOOK_SECRET", ""), LINELOOP_HOME)
+
+EMAIL_URL = env.str("EMAIL_URL", "")
+_mail = mail_settings(EMAIL_URL)
+EMAIL_BACKEND = _mail["EMAIL_BACKEND"]
+EMAIL_HOST = _mail["EMAIL_HOST"]
+EMAIL_PORT = _mail["EMAIL_PORT"]
+EMAIL_HOST_USER = _mail["EMAIL_HOST_USER"]
+EMAIL_HOST_PASSWORD = _mail["EMAIL_HOST_PASSWORD"]
+EMAIL_USE_TLS = _mail["EMAIL_USE_TLS"]
+EMAIL_USE_SSL = _mail["EMAIL_USE_SSL"]
+EMAIL_FILE_PATH = _mail["EMAIL_FILE_PATH"]
 EMAIL_TIMEOUT = 20
-DEFAULT_FROM_EMAIL = sender(os.environ.get("LINELOOP_EMAIL_FROM") or "Lineloop <lineloop@localhost>")
+DEFAULT_FROM_EMAIL = checked_sender(env.str("LINELOOP_EMAIL_FROM", "Lineloop <lineloop@localhost>"))
 
-DATABASES = {"default": database_settings(os.environ.get("DATABASE_URL", ""))}
+DATABASES = {"default": database_settings(env.str("DATABASE_URL", ""))}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -50,7 +70,7 @@ INSTALLED_APPS = [
     "stores",
     "loops",
     "ingest",
-    # After the apps with built-in node types, because it loads those of other packages.
+    # After the apps with built-in node types, because it loads the node types of other packages.
     "lineloop",
     "axes",
     "lineloop.web.admin.SiteConfig",
@@ -96,11 +116,15 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "lineloop.accounts.authentication.PreloadedPermissionsBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
 # Failed logins are counted in the database, so the limit holds across web processes.
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
-# By both: colleagues often share one address, and by name alone a stranger could lock anybody out.
+# Count per name and address: colleagues often share an address, and by name alone a stranger could lock anybody out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
@@ -109,21 +133,17 @@ AXES_LOCKOUT_TEMPLATE = "admin/locked_out.html"
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "templates" / "static"]
-# Served from where they are installed, so there is no collectstatic step.
+# Static files are served from where they are installed, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
 
 USE_I18N = False
-TIME_ZONE = os.environ.get("LINELOOP_TIME_ZONE") or "UTC"
-try:
-    ZoneInfo(TIME_ZONE)
-except (KeyError, ValueError, OSError):
-    raise ImproperlyConfigured("LINELOOP_TIME_ZONE is the name of a time zone, such as Europe/Berlin.") from None
+TIME_ZONE = time_zone()
 
-# The upload limit, and room for multipart's headers.
+# The upload limit, plus room for multipart headers.
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 25 * MEGABYTE + 16 * 1024
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["lineloop.accounts.keys.KeyAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["lineloop.accounts.authentication.KeyAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["lineloop.web.responses.ExactJSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineloop.web.responses.AlwaysJSON",
@@ -134,7 +154,7 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Lineloop",
-    "DESCRIPTION": "Numbers are exact decimals: read them as such, not as floats. Answers may gain keys.",
+    "DESCRIPTION": "Numbers are exact decimals: read them as such, not as floats. Responses may gain keys.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "COMPONENT_SPLIT_PATCH": False,
@@ -145,4 +165,4 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
 }
 
-LOGGING = logging_settings(os.environ.get("LINELOOP_LOG_LEVEL") or "warning")
+LOGGING = logging_settings(env.str("LINELOOP_LOG_LEVEL", "warning"))

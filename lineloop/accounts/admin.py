@@ -65,11 +65,11 @@ class ApiKeyAdmin(PagesAdmin):
             obj.save(update_fields=form.changed_data)
         else:
             obj.needs_service_account = obj.user != request.user and not request.user.is_superuser
-            vars(request)["new_secret"] = issue(obj)
+            obj.new_secret = issue(obj)
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
         """On a page of its own: a message would put the secret into a cookie."""
-        return self.page(request, "secret", title=f"The new key of {obj.user}", secret=vars(request)["new_secret"])
+        return self.page(request, "secret", title=f"The new key of {obj.user}", secret=obj.new_secret)
 
     @admin.action(description="Revoke selected keys", permissions=["change"])
     def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> None:

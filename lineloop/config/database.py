@@ -1,3 +1,5 @@
+"""Builds Django's database settings from DATABASE_URL."""
+
 import re
 from typing import Any
 
@@ -6,18 +8,22 @@ from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 _DJANGO_KEYS = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
-# A server that vanishes without closing its connections is noticed in half a minute, not in hours.
+# With these, a server that vanishes without closing its connections is noticed in half a minute instead of hours.
 _KEEPALIVE = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
 
 
 def database_settings(url: str) -> dict[str, Any]:
-    """libpq reads the URL, so whatever `psql` takes works here. Without one, the private cluster is used."""
+    """Return the settings for this URL, or for the private PostgreSQL if it is empty.
+
+    libpq parses the URL, so whatever `psql` accepts works. `env.db_url` would not do: it leaves a socket's folder
+    percent-encoded, turns a + in the database's name into a space, and quotes part of the password in its errors.
+    """
     try:
         given = conninfo_to_dict(url) if url else {"dbname": "postgres", "user": "lineloop"}
     except ProgrammingError:
         # Its message would quote the password.
         given = {}
-    # After an @ in the password, the rest of that is taken for the host, which later messages quote.
+    # libpq takes what follows an unescaped @ in the password for the host, and later errors would quote it.
     if not given.keys() & {"dbname", "service"} or re.match(r"[^/@]+@", str(given.get("host"))):
         raise ImproperlyConfigured(
             "DATABASE_URL must look like postgresql://user:password@host:5432/name, with %40 for an @ in the password."

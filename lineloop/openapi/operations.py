@@ -9,7 +9,7 @@ from drf_spectacular.utils import OpenApiExample, OpenApiParameter, OpenApiRespo
 
 from common.api.documenting import Operation
 from common.api.shapes import Refusal
-from lineloop.accounts.keys import KeyAuthentication
+from lineloop.accounts.authentication import KeyAuthentication
 
 _REFUSALS = {
     400: "The request is malformed. Every fault is listed.",

@@ -1,6 +1,5 @@
 """Finds PostgreSQL's programs. The machine's own always come first."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
+
+from lineloop.config.environment import env
 
 OLDEST_MAJOR = 15
 _USUAL_PLACES = (
@@ -35,7 +36,7 @@ def find_programs(major: int | None, account: dict[str, Any], copies: Path) -> P
 
 
 def _candidates(account: dict[str, Any], copies: Path) -> Iterator[Path]:
-    if chosen := os.environ.get("LINELOOP_POSTGRES_BIN"):
+    if chosen := env.str("LINELOOP_POSTGRES_BIN", ""):
         yield from _embedded(account, copies) if chosen == "embedded" else [Path(chosen).resolve()]
         return
     if on_path := shutil.which("initdb"):

@@ -3,14 +3,14 @@
 import logging
 from typing import Any
 
+from django.apps import apps
 from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, UnreadablePostError
-from django.http.multipartparser import MultiPartParserError
 from django.views.decorators.csrf import csrf_exempt
 from procrastinate.exceptions import ConnectorException
-from rest_framework.exceptions import APIException
-from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.exceptions import APIException, ParseError
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer
 from rest_framework.response import Response
 
@@ -31,9 +31,8 @@ class ExactJSONRenderer(BaseRenderer):
         return encode(data)
 
 
-class AlwaysJSON(BaseContentNegotiation):
-    def select_parser(self, request: Any, parsers: Any) -> None:
-        return None
+class AlwaysJSON(DefaultContentNegotiation):
+    """Answers in JSON, whatever the request's Accept header says."""
 
     def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> tuple[BaseRenderer, str]:
         return renderers[0], renderers[0].media_type
@@ -54,19 +53,27 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 def handle_exception(error: Exception, context: Any) -> Response:
     if isinstance(error, OperationalError | InterfaceError | ConnectorException):
         error = Unavailable()
-    elif isinstance(error, MultiPartParserError | SuspiciousOperation | UnreadablePostError):
+    elif isinstance(error, ParseError | SuspiciousOperation | UnreadablePostError):
         error = Refusal("invalid_request", f"The request cannot be read: {error}")
 
     if isinstance(error, Refusal):
         return Response({"errors": error.faults}, error.status, headers=error.headers)
     if isinstance(error, Http404):
-        return _single(404, str(error).replace("matches the given query", "has this name or id"))
+        return _single(404, _describe_missing(error))
     if isinstance(error, ObjectDoesNotExist):
         return _single(404, "It was deleted while this request was answered.")
     if isinstance(error, APIException):
         return _single(error.status_code, str(error.detail))
     logger.error("A request crashed", exc_info=error)
     return _single(500, "The server crashed on this request; its log has the details.")
+
+
+def _describe_missing(error: Http404) -> str:
+    """Name the model that `get_object_or_404` found no row of. Its DoesNotExist is the error's context."""
+    for model in apps.get_models():
+        if type(error.__context__) is model.DoesNotExist:
+            return f"No {model._meta.object_name} has this name or id."
+    return str(error)
 
 
 def _single(status: int, detail: str) -> Response:

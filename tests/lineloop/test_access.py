@@ -2,10 +2,12 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.test import RequestFactory
 from django.urls import get_resolver
 from django.utils import timezone
 
 from common.sql import query
+from lineloop.accounts.authentication import KeyAuthentication
 from lineloop.models import ApiKey
 from tests.support.api import Api
 from tests.support.pipelines import define, loop, require, write
@@ -107,3 +109,12 @@ def test_a_change_of_role_applies_at_once(api):
     api.get("stores")
     User.objects.get().groups.clear()
     assert api.request("GET", "stores").status == 403
+
+
+def test_one_query_authenticates_a_key_and_answers_for_all_its_permissions(database, django_assert_num_queries):
+    request = RequestFactory().get("/", headers={"Authorization": f"Bearer {Api.in_role('uploader').key}"})
+    # The first request also looks up the names of the permissions.
+    KeyAuthentication().authenticate(request)
+    with django_assert_num_queries(1):
+        user, _ = KeyAuthentication().authenticate(request)
+        assert (user.has_perm("loops.upload_to_pipeline"), user.has_perm("loops.view_run")) == (True, False)

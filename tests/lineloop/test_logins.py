@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client, override_settings
 
-from lineloop.config.address import address_settings
+from tests.lineloop.test_settings import settings_for
 
 
 def log_in(client, password, name="root"):
@@ -69,7 +69,8 @@ def test_the_forwarded_address_counts_only_behind_the_proxy(database, url, peer,
         return Client(REMOTE_ADDR=peer, headers={"X-Forwarded-For": forwarded_for, "X-Forwarded-Proto": "https"})
 
     User.objects.create_superuser("root", password="right")
-    with override_settings(**address_settings(url, ["testserver"])):
+    loaded = settings_for(LINELOOP_URL=url)
+    with override_settings(**{name: loaded[name] for name in loaded if name.startswith(("AXES_", "SECURE_"))}):
         assert [log_in(browser(guesser), "wrong") for _ in range(5)][-1] == 429
         assert log_in(browser(guesser), "right") == 429
         assert log_in(browser(owner), "right") == (429 if is_locked_out else 302)

@@ -18,7 +18,7 @@ OPERATIONS, API, COMMANDS = (
     (settings.BASE_DIR / "docs" / f"{name}.md").read_text() for name in ("operations", "api", "commands")
 )
 OWN_COMMANDS = [
-    name for name, app in get_commands().items() if app in ("ingest", "loops") and name != "createsuperuser"
+    name for name, app in get_commands().items() if app in ("lineloop", "ingest", "loops") and name != "createsuperuser"
 ]
 
 
@@ -34,7 +34,7 @@ def run_examples(page, processes, **variables):
 
 def test_every_setting_is_listed():
     source = "".join(file.read_text() for file in (settings.BASE_DIR / "lineloop").rglob("*.py"))
-    read = set(re.findall(r'os\.environ\.get\("([A-Z_]+)"', source))
+    read = set(re.findall(r'(?:os\.environ\.get|env\.\w+)\("([A-Z_]+)"', source))
     assert set(re.findall(r"^\| `([A-Z_]+)` \|", OPERATIONS, re.MULTILINE)) == read | {"LINELOOP_SECRET_NAME"}
 
 

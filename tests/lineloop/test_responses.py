@@ -48,3 +48,14 @@ def test_runs_are_listed_newest_first_in_pages_and_by_filter(api):
     assert listed("runs?pageSize=3") == ids[::-1]
     assert listed("runs?pageSize=1&pipeline=test&status=completed") == [ids[2], ids[0]]
     assert listed("runs?pipeline=absent") == []
+
+
+def test_a_404_names_what_is_missing(api):
+    assert api.request("GET", "stores/absent").json["errors"][0]["detail"] == "No Store has this name or id."
+
+
+@pytest.mark.parametrize("content_type", ["multipart/form-data", "Multipart/Form-Data; boundary=x"])
+def test_a_broken_form_is_an_invalid_request(api, content_type):
+    slug = api.publish(define())["slug"]
+    answer = api.request("POST", f"pipelines/{slug}/documents", b"not a form", headers={"Content-Type": content_type})
+    assert answer.refusal == (400, "invalid_request")

@@ -1,4 +1,5 @@
 import logging
+import sys
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
@@ -41,8 +42,8 @@ class Command(DatabaseCommand):
         files = [file for path in options["files"] for file in _files_at(path)]
         pipeline, outcomes = self._pipeline(options["pipeline"], options["dry_run"]), Counter[str]()
         settle_collector()
-        self.console = Console(file=self.stdout._out, markup=False, highlight=False, emoji=False)
-        self.notices = Console(file=self.stderr._out, markup=False, highlight=False, emoji=False)
+        self.console = Console(file=options.get("stdout") or sys.stdout, markup=False, highlight=False, emoji=False)
+        self.notices = Console(file=options.get("stderr") or sys.stderr, markup=False, highlight=False, emoji=False)
         # A bar that shares the screen with results is drawn by their console, which keeps it below them.
         screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
         is_hidden = not screen.is_terminal or (options["json"] and self.console.is_terminal)

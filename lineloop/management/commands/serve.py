@@ -59,7 +59,8 @@ def _listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
+        # `create_server` wraps the system's error in one that repeats the address.
+        cause = (error.__context__ if isinstance(error.__context__, OSError) else error).strerror
         raise CommandError(f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host.") from None
     # gunicorn sets it too late for clients that connect while it starts. Each of their answers would lag 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

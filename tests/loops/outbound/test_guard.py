@@ -33,16 +33,18 @@ def test_a_public_address_is_allowed(address):
     assert is_allowed(address, [])
 
 
-def test_a_listed_network_is_allowed_and_its_neighbour_is_not():
-    listed = allowed_networks("10.1.0.0/16, fd00::/8,192.168.0.7")
+def test_a_listed_network_is_allowed_and_its_neighbour_is_not(monkeypatch):
+    monkeypatch.setenv("LINELOOP_ALLOW_NETWORKS", "10.1.0.0/16, fd00::/8,192.168.0.7")
+    listed = allowed_networks()
     addresses = ["10.1.2.3", "::ffff:10.1.2.3", "fd00::1", "192.168.0.7", "10.2.0.1", "192.168.0.8"]
     assert [is_allowed(address, listed) for address in addresses] == [True] * 4 + [False] * 2
 
 
 @pytest.mark.parametrize("listed", ["intranet", "10.1.2.3/8"])
-def test_a_mistyped_network_stops_the_start(listed):
+def test_a_mistyped_network_stops_the_start(listed, monkeypatch):
+    monkeypatch.setenv("LINELOOP_ALLOW_NETWORKS", listed)
     with pytest.raises(ImproperlyConfigured, match="LINELOOP_ALLOW_NETWORKS"):
-        allowed_networks(listed)
+        allowed_networks()
 
 
 def call(url):
