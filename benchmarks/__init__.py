@@ -1,6 +1,6 @@
-"""Measurements, each run as `uv run python -m benchmarks.NAME`.
+"""Benchmarks. Run each as `uv run python -m benchmarks.NAME`.
 
-Importing the package sets Django up on a throwaway private PostgreSQL, with fsync on, as the tests have it.
+Importing the package sets Django up on a throwaway private PostgreSQL with fsync on, as the tests do.
 """
 
 from benchmarks.harness import set_up

@@ -2,7 +2,7 @@
 
     uv run python -m benchmarks.admin_pages
 
-Each page is asked for through Django in this process: once to warm up, then five times. All runs lie within the days
+Each page is requested through Django in this process: once to warm up, then five times. All runs lie within the days
 that the home page charts, and all entries in one Store.
 """
 
@@ -18,8 +18,8 @@ LIMIT_MILLISECONDS = 300
 TIMES = 5
 
 
-def add_runs(model_run, user):
-    """Of every hundred, ten have failed and two wait for a review. Each has its document and a delivery."""
+def add_runs(template_run, user):
+    """Insert runs, each with a document and a delivery. In every hundred, ten failed and two wait for a review."""
     from django.utils import timezone
 
     from ingest.models import Document
@@ -27,18 +27,18 @@ def add_runs(model_run, user):
 
     now, records = timezone.now(), {Document: [], Run: [], Review: [], Delivery: []}
     for number in range(RUNS):
-        when, share = {"created_at": now - timedelta(days=13) * (1 - number / RUNS)}, number % 100
-        status = "failed" if share < 10 else "waiting" if share < 12 else "completed"
-        error = model_run.error | {"message": f"Expected {number}"} if status == "failed" else None
+        when, percentile = {"created_at": now - timedelta(days=13) * (1 - number / RUNS)}, number % 100
+        status = "failed" if percentile < 10 else "waiting" if percentile < 12 else "completed"
+        error = template_run.error | {"message": f"Expected {number}"} if status == "failed" else None
         document = Document.of(b"{}", f"invoice-{number}.json", "application/json", {})
         document.created_at = when["created_at"]
-        origin = {"pipeline_id": model_run.pipeline_id, "version_id": model_run.version_id, "user_id": user.pk}
+        origin = {"pipeline_id": template_run.pipeline_id, "version_id": template_run.version_id, "user_id": user.pk}
         run = Run(document=document.pk, status=status, error=error, **origin, **when)
         records[Document].append(document)
         records[Run].append(run)
-        sent = "failed" if share == 50 else "delivered"
+        sent = "failed" if percentile == 50 else "delivered"
         records[Delivery].append(Delivery(run=run, node="save", kind="callback", message={}, status=sent, **when))
-        if 10 <= share < 20:
+        if 10 <= percentile < 20:
             decision = "pending" if status == "waiting" else "approved"
             records[Review].append(Review(run=run, node="extract", status=decision, **when))
     for model, rows in records.items():

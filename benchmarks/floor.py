@@ -1,6 +1,7 @@
-"""The floor: a bare DRF view that checks an invoice's lines by hand and stores them with one COPY.
+"""The baseline, or floor: a bare DRF view that checks an invoice's lines by hand and stores them with one COPY.
 
-It has no keys, no history and no recovery, and its table has only a primary key. gunicorn loads it by itself.
+It has no keys, no history and no recovery, and its table has only a primary key. gunicorn loads this module
+without the rest of Lineloop.
 """
 
 import json

@@ -1,3 +1,5 @@
+"""Sets Django up for the benchmarks, and describes the machine that they run on."""
+
 import os
 import platform
 

@@ -33,7 +33,7 @@ CASES = [
 
 
 def table(count):
-    """No two prices are equal, so that none is read from a cache."""
+    """Yield the rows of a price list. No two prices are equal, so that none is read from a cache."""
     for index in range(count):
         day = date(2026, 1, 1) + timedelta(index % 1000)
         yield [f"{index:07}", f"Müsli no. {index}", index % 50, Decimal(100_000 + index * 7).scaleb(-2), day]
@@ -61,6 +61,7 @@ def document(case, count):
 
 
 def measure(case, count, content):
+    """Run one case. Return its seconds, CPU seconds and peak megabytes, and a description of the machine."""
     set_up()
     from loops.engine.heartbeat import heartbeat
     from loops.runs.starting import see_through

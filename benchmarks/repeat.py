@@ -19,6 +19,7 @@ ROWS = 50_000
 
 
 def timed(definition, content):
+    """Run a document inline. Return the run, its seconds, and the peak megabytes of this process."""
     settle_collector()
     started = time.perf_counter()
     run = see_through(submit(definition, content, here=True))
@@ -30,6 +31,7 @@ def timed(definition, content):
 
 
 def page_through(count):
+    """Measure a Repeat that adds up a Store of `count` entries, page by page."""
     store = Store.objects.create(slug="main", entry_count=count, last_position=count)
     query(
         """
@@ -46,7 +48,8 @@ def page_through(count):
     return timed(define(pages, subtotal, adds_up), b"{}")[1:]
 
 
-def checked_and_stored():
+def batched_import():
+    """Define a pipeline that checks and stores the rows of a table in batches of 500."""
     batches = node("batches", "repeat", source="{{ extract.payload.lineItems }}", batchSize=500)
     checks = ["{{ loop.payload.item.sku != '' }}", "{{ loop.payload.item.price > 0 }}"]
     check = node("check", "validation", inside="loop", rules=[{"check": each} for each in checks])
@@ -72,8 +75,8 @@ def main():
     print(f"Ten times the entries take {slower:.1f} times the time (target 12), {larger:.2f} times the memory (1.2)")
     content = in_new_process(document, "CSV", ROWS)
     imports = {
-        "each batch by itself": checked_and_stored(),
-        "all batches together": checked_and_stored() | {"commit": "run"},
+        "each batch by itself": batched_import(),
+        "all batches together": batched_import() | {"commit": "run"},
         "the starter price-list": text.load(starter("price-list").text.encode()),
     }
     times = [measure(f"{ROWS:,} CSV rows, {how}", import_prices, each, content)[0] for how, each in imports.items()]

@@ -1,4 +1,4 @@
-"""A real `lineloop serve` on a database of its own, and the floor beside it."""
+"""Starts what the upload benchmarks measure: a real `lineloop serve` on its own database, and benchmarks.floor."""
 
 import http.client
 import io
@@ -20,7 +20,7 @@ from tests.support.processes import Processes, eventually
 
 
 class QuietProcesses(Processes):
-    """Shows their logs only after an error."""
+    """Processes whose logs are shown only after an error."""
 
     def __exit__(self, *error):
         with redirect_stdout(sys.stdout if error[0] else io.StringIO()):
@@ -28,27 +28,30 @@ class QuietProcesses(Processes):
 
 
 class Uploader:
-    """Keeps its connection open, as a client that uploads many documents does."""
+    """An HTTP client that keeps its connection open, as one that uploads many documents would."""
 
     def __init__(self, address, path, key=""):
-        self.line, self.path = http.client.HTTPConnection(address), path
+        self.connection, self.path = http.client.HTTPConnection(address), path
         self.headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
         self.last_used = 0
 
-    def milliseconds(self, content, committed):
+    def time_upload(self, content, committed):
+        """Upload a document, check how many entries it committed, and return how long that took."""
         # gunicorn closes a connection that has been idle for two seconds.
         if time.monotonic() - self.last_used > 1:
-            self.line.close()
-            self.line.connect()
+            self.connection.close()
+            self.connection.connect()
         start = time.perf_counter()
-        self.line.request("POST", self.path, content, self.headers)
-        answer = self.line.getresponse().read()
+        self.connection.request("POST", self.path, content, self.headers)
+        answer = self.connection.getresponse().read()
         took, self.last_used = time.perf_counter() - start, time.monotonic()
         assert decode(answer).get("committed") == committed, answer
         return 1000 * took
 
 
 class Service:
+    """A running server that has the workload's pipelines."""
+
     def __init__(self, processes, database):
         self.processes, self.database = processes, database
         self.key = processes.call("apikey", "benchmark", "--role", "admin").stdout.split()[-1]
@@ -76,14 +79,14 @@ def service(name):
 
 
 @contextmanager
-def floor(beside):
-    """In the same database, and under the same kind of gunicorn worker."""
-    beside.database.execute("CREATE TABLE floor (id bigserial PRIMARY KEY, key text, value json)")
+def floor(product):
+    """Serve benchmarks.floor on the product's database and the same kind of gunicorn worker, and yield an uploader."""
+    product.database.execute("CREATE TABLE floor (id bigserial PRIMARY KEY, key text, value json)")
     with closing(socket.create_server(("127.0.0.1", 0))) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8", "--log-level", "warning"]
         command = [sys.executable, "-m", "gunicorn", "--no-control-socket", *options, "floor:application"]
-        folder, environment = Path(__file__).parent, beside.processes.environment
+        folder, environment = Path(__file__).parent, product.processes.environment
         with subprocess.Popen(command, cwd=folder, env=environment, pass_fds=[listener.fileno()]) as server:
             try:
                 yield Uploader(f"127.0.0.1:{listener.getsockname()[1]}", "/upload")

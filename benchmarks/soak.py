@@ -4,7 +4,7 @@ Meanwhile a clerk approves reviews, retries runs whose vendor was missing, and r
 
     uv run python -m benchmarks.soak [--documents 2000] [--faults 200] [--seed 1] [--minutes 30]
 
-The seed fixes the documents and the faults. Where exactly a fault strikes is up to the machine.
+`--faults` is the number of kills and freezes. The seed fixes those and the documents, but not their exact timing.
 """
 
 import argparse
@@ -40,12 +40,12 @@ from tests.support.processes import eventually, family, process_table
 RECOVERY_SECONDS = 2
 # Long enough for other invoices to be booked while one waits.
 CLERK_SECONDS = 0.7
-# Invoices that share a budget follow one another, so that they race for it. It is enough for about half of them.
-SHARING, BUDGET = 10, 30_000
+# Invoices that share a budget are uploaded in a row, so that they race for it. A budget covers about half of them.
+INVOICES_PER_BUDGET, BUDGET = 10, 30_000
 PROJECT = "{{ upload.payload.project }}"
 BODY = [
     read(PROJECT, "spent", store="spending", operation="sum", includePending=True),
-    require("{{ loop.payload.item > 0 }}", "is_sound"),
+    require("{{ loop.payload.item > 0 }}", "is_valid"),
     require(f"{{{{ spent.payload.value + loop.payload.item <= {BUDGET} }}}}", "fits"),
     write(PROJECT, store="spending"),
 ]
@@ -54,7 +54,7 @@ BATCHES = node("batches", "repeat", source="{{ upload.payload.lines }}", batchSi
 # The budget is checked at the top level, some steps before the lines are booked.
 CHECKS = [
     read(PROJECT, "spent", None, "spending", operation="sum"),
-    require("{{ upload.payload.lines | min > 0 }}", "is_sound", None),
+    require("{{ upload.payload.lines | min > 0 }}", "is_valid", None),
     require(f"{{{{ spent.payload.value + upload.payload.lines | sum <= {BUDGET} }}}}", "fits", None),
 ]
 BOOKING = [HEADER, loop("{{ upload.payload.lines }}"), write(PROJECT, store="spending")]
@@ -75,22 +75,22 @@ PIPELINES = {
 }
 
 
-def make_invoice(number, chance):
-    lines = [Decimal(chance.randint(1, 9_999)).scaleb(-2) for _ in range(chance.randint(1, 200))]
-    if chance.random() < 0.15:
-        lines[chance.randrange(len(lines))] *= -1
-    return {"number": f"INV-{number}", "project": f"P-{number // SHARING}", "lines": lines}
+def make_invoice(number, rng):
+    lines = [Decimal(rng.randint(1, 9_999)).scaleb(-2) for _ in range(rng.randint(1, 200))]
+    if rng.random() < 0.15:
+        lines[rng.randrange(len(lines))] *= -1
+    return {"number": f"INV-{number}", "project": f"P-{number // INVOICES_PER_BUDGET}", "lines": lines}
 
 
-def do_clerks_round(reverts=True):
-    """Takes one step with each run that needs a person. Returns whether there was any."""
+def do_clerk_round(reverts=True):
+    """Approve, retry or revert each run that needs a person. Return whether there was any."""
     reviews = list(Review.objects.filter(status=Review.Status.PENDING))
     failed = Run.objects.filter(status=Run.Status.FAILED, pipeline__slug="retried")
     unknown = [run for run in failed if run.error["node"] == "is_known"]
     # Every tenth invoice.
     stored = Run.objects.filter(status=Run.Status.COMPLETED, reverted_at=None, idempotency_key__endswith="3")
     mistaken = list(stored) if reverts else []
-    # What fails for a frozen process is left to the next round.
+    # Whatever fails because of a frozen process is left to the next round.
     with suppress(Refusal, DatabaseError):
         for review in reviews:
             approve(review, None)
@@ -102,31 +102,31 @@ def do_clerks_round(reverts=True):
     return bool(reviews or unknown or mistaken)
 
 
-def work_as_clerk(is_over):
-    while not is_over.wait(CLERK_SECONDS):
-        do_clerks_round()
+def work_as_clerk(stop):
+    while not stop.wait(CLERK_SECONDS):
+        do_clerk_round()
     connection.close()
 
 
 def upload(api, invoice, slug, waits, deadline):
-    """As a careful client does: again with the same key, until it is answered."""
+    """Upload an invoice as a careful client would: repeat it with the same key until it is answered."""
     headers = {"Authorization": f"Bearer {api.key}", "Idempotency-Key": invoice["number"]}
     while time.monotonic() < deadline:
-        line = http.client.HTTPConnection(api.url.removeprefix("http://"), timeout=2 * RECOVERY_SECONDS)
-        with closing(line), suppress(OSError, http.client.HTTPException):
-            line.request("POST", f"/api/v1/pipelines/{slug}/documents?wait={waits}", encode(invoice), headers)
-            if (status := line.getresponse().status) != 503:
+        client = http.client.HTTPConnection(api.url.removeprefix("http://"), timeout=2 * RECOVERY_SECONDS)
+        with closing(client), suppress(OSError, http.client.HTTPException):
+            client.request("POST", f"/api/v1/pipelines/{slug}/documents?wait={waits}", encode(invoice), headers)
+            if (status := client.getresponse().status) != 503:
                 assert status in (200, 202, 422), status
                 return
         time.sleep(0.1)
     raise TimeoutError(f"{invoice['number']} was not answered in time")
 
 
-def strike(supervisor, chance):
-    """Kills or freezes a web process or a worker, soon after some run has begun. None if there is no such process."""
+def disrupt_a_process(supervisor, rng):
+    """Kill or freeze a web process or a worker soon after a run starts. Return which, or None if there is none."""
     begun_by = time.monotonic() + 3
     eventually(lambda: Lease.objects.exists() or time.monotonic() > begun_by)
-    pause, pick, kills, seconds = chance.uniform(0, 0.1), chance.random(), chance.random() < 0.5, chance.uniform(0.2, 4)
+    pause, pick, kills, seconds = rng.uniform(0, 0.1), rng.random(), rng.random() < 0.5, rng.uniform(0.2, 4)
     time.sleep(pause)
     members, table = family(supervisor.pid)[1:], process_table()
     parents = {parent for parent, _ in table.values()}
@@ -146,7 +146,7 @@ def thaw(pid):
 
 
 def overspending(bookings):
-    """Yields each budget that was exceeded at some moment. `bookings` has each run's sum, in commit order."""
+    """Yield a message for each time that a budget was exceeded. `bookings` has each run's sum, in commit order."""
     for project, booked in bookings.items():
         for count, run in enumerate(booked, 1):
             earlier = islice(booked.items(), count)
@@ -158,7 +158,7 @@ def overspending(bookings):
 
 
 def audit(invoices):
-    """Yields what is wrong."""
+    """Yield a message for each run or Store that is lost, partial, doubled or overspent."""
     runs, entries, spent, bookings = defaultdict(list), defaultdict(list), Counter(), defaultdict(Counter)
     by_id = Run.objects.in_bulk()
     for run in by_id.values():
@@ -186,30 +186,31 @@ def audit(invoices):
         expected = [invoice["number"], *lines] if run.status == "completed" else []
         if entries.pop(run.id, []) != expected or run.committed != len(expected):
             yield f"{invoice['number']} is {run.status}, and its entries are partial or doubled"
-        is_sound, would_fit = min(lines) > 0, spent[invoice["project"]] + sum(lines) <= BUDGET
-        if run.status == "completed" and not is_sound:
+        is_valid, would_fit = min(lines) > 0, spent[invoice["project"]] + sum(lines) <= BUDGET
+        if run.status == "completed" and not is_valid:
             yield f"{invoice['number']} was stored with a bad line"
-        if run.status != "completed" and ((is_sound and would_fit) or run.error["code"] != "validation_failed"):
+        if run.status != "completed" and ((is_valid and would_fit) or run.error["code"] != "validation_failed"):
             yield f"{invoice['number']} was lost: {run.error}"
 
 
-def soak(processes, invoices, faults, chance, deadline):
+def soak(processes, invoices, faults, rng, deadline):
+    """Upload the invoices while disrupting processes, finish every run, and return counts of what happened."""
     processes.environment["LINELOOP_RECOVERY_SECONDS"] = str(RECOVERY_SECONDS)
     supervisor, api = processes.serve("--web", 2, "--workers", 2)
     for slug, (nodes, commit) in PIPELINES.items():
         api.publish(define(*nodes, slug=slug, stores=["headers", "spending", "vendors"], commit=commit))
-    counts, uploads, is_over = Counter(), [], threading.Event()
+    counts, uploads, stop = Counter(), [], threading.Event()
     with ThreadPoolExecutor(32) as clients, ExitStack() as stack:
-        clerk = clients.submit(work_as_clerk, is_over)
-        stack.callback(is_over.set)
+        clerk = clients.submit(work_as_clerk, stop)
+        stack.callback(stop.set)
         for turn in range(faults):
             before = len(uploads)
             for invoice in invoices[turn * len(invoices) // faults : (turn + 1) * len(invoices) // faults]:
-                slug, copies = chance.choice(list(PIPELINES)), 1 + (chance.random() < 0.2)
+                slug, copies = rng.choice(list(PIPELINES)), 1 + (rng.random() < 0.2)
                 counts["uploads repeated on purpose"] += copies - 1
                 for _ in range(copies):
-                    uploads.append(clients.submit(upload, api, invoice, slug, chance.random() < 0.5, deadline))
-            counts[eventually(lambda: strike(supervisor, chance))] += 1
+                    uploads.append(clients.submit(upload, api, invoice, slug, rng.random() < 0.5, deadline))
+            counts[eventually(lambda: disrupt_a_process(supervisor, rng))] += 1
             wait(uploads[before:])
             wait_for_runs(min(deadline, time.monotonic() + RECOVERY_SECONDS))
     for each in (*uploads, clerk):
@@ -227,7 +228,7 @@ def finish_all(deadline, reverts=True):
     while True:
         assert time.monotonic() < deadline, "Some runs never ended"
         had_ended = wait_for_runs(time.monotonic() + CLERK_SECONDS)
-        if not do_clerks_round(reverts) and had_ended:
+        if not do_clerk_round(reverts) and had_ended:
             return
 
 
@@ -244,12 +245,12 @@ def main():
     for name, default in {"documents": 2_000, "faults": 200, "seed": 1, "minutes": 30}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options, started = parser.parse_args(), time.monotonic()
-    chance = random.Random(options.seed)
-    invoices = [make_invoice(number, chance) for number in range(options.documents)]
+    rng = random.Random(options.seed)
+    invoices = [make_invoice(number, rng) for number in range(options.documents)]
     with tempfile.TemporaryDirectory() as folder, QuietProcesses(Path(folder)) as processes:
-        counts = soak(processes, invoices, options.faults, chance, started + 60 * options.minutes)
+        counts = soak(processes, invoices, options.faults, rng, started + 60 * options.minutes)
     counts["runs taken over"] = Event.objects.filter(kind=Event.Kind.RECOVERED).count()
-    outcomes = {None: "stored", "is_sound": "refused for a bad line", "fits": "refused for the budget"}
+    outcomes = {None: "stored", "is_valid": "refused for a bad line", "fits": "refused for the budget"}
     counts.update(outcomes.get(run.error and run.error["node"], "lost") for run in Run.objects.all())
     counts["approvals"] = Review.objects.count()
     counts["retries"] = Event.objects.filter(kind=Event.Kind.RETRIED).count()

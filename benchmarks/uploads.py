@@ -1,7 +1,7 @@
 """What an upload costs, against hand-written code: `python -m benchmarks.uploads [PART...]`.
 
 The parts are latency, filled, workers, memory and bytes. The cases of a part take turns, one request each, so that
-they meet the same state of the machine.
+the machine's load affects them all alike.
 """
 
 import statistics
@@ -27,12 +27,12 @@ def report(label, figure, most=None, least=None):
 
 
 def medians(cases):
-    """Each case is an uploader and a number of lines."""
+    """Print and return the median milliseconds of each case, which is an uploader and a number of lines."""
     documents = {lines: workload.invoice(lines) for _, lines in cases.values()}
     times = {name: [] for name in cases}
     for _ in range(WARM_UP + ROUNDS):
         for name, (uploader, lines) in cases.items():
-            times[name].append(uploader.milliseconds(documents[lines], lines))
+            times[name].append(uploader.time_upload(documents[lines], lines))
     found = {name: statistics.median(each[WARM_UP:]) for name, each in times.items()}
     for name, milliseconds in found.items():
         print(f"  {name:58}{milliseconds:8.2f} ms")
@@ -49,8 +49,8 @@ def latency():
 
 
 def fill(product):
-    """Copies one real run with its document and steps. The workload's keys get their share of the entries."""
-    product.uploader("plain").milliseconds(workload.invoice(20), 20)
+    """Fill the database with copies of one real run, and with entries, some of them under the workload's keys."""
+    product.uploader("plain").time_upload(workload.invoice(20), 20)
     product.database.execute(f"CREATE TEMP TABLE copies AS SELECT gen_random_uuid() FROM generate_series(2, {RUNS})")
     new = "gen_random_uuid"
     for table, changed in {
@@ -90,7 +90,7 @@ def filled():
 def queue_up(product, count):
     uploader, document = product.uploader("plain", waits=False), workload.invoice(500)
     for _ in range(count):
-        uploader.milliseconds(document, 0)
+        uploader.time_upload(document, 0)
 
 
 def await_queue(product):
@@ -100,7 +100,7 @@ def await_queue(product):
 
 
 def drain_rate(product, count):
-    """Documents a second, over the end of a backlog: the workers' start is left out."""
+    """Return the documents per second of `count` workers. Only the end of a backlog counts, to leave out start-up."""
     queue_up(product, 360)
     started = [product.processes.start("worker") for _ in range(count)]
     await_queue(product)
@@ -138,7 +138,7 @@ def bytes_():
         with service("sizes") as product:
             uploader, document = product.uploader("plain"), workload.invoice(lines)
             for _ in range(count):
-                uploader.milliseconds(document, lines)
+                uploader.time_upload(document, lines)
             sizes = {
                 name: sum(product.value(f"SELECT pg_total_relation_size('{table}')") for table in tables) / count
                 for name, tables in (parts | {"its entries": ["stores_entry"]}).items()

@@ -1,4 +1,4 @@
-"""An invoice whose lines are each transformed, checked by two rules and stored."""
+"""The workload of the upload benchmarks: an invoice whose lines are each transformed, checked twice and stored."""
 
 from decimal import Decimal
 
@@ -37,6 +37,6 @@ def body(reads=False):
 
 
 def pipeline(reads=False):
-    """With `reads`, each line also reads the latest entry of its key."""
+    """Define the workload's pipeline. With `reads`, each line also reads the latest entry of its key."""
     nodes = [node("extract", "extract"), loop("{{ extract.payload.lineItems }}"), *body(reads)]
     return define(*nodes, slug="reading" if reads else "plain")

@@ -1,3 +1,5 @@
+"""The REST API for documents: uploading one, and fetching its content."""
+
 from uuid import UUID
 
 from django.conf import settings
@@ -19,14 +21,14 @@ from ingest.models import Document
 from ingest.uploads import accept, new_document, wait_for
 from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
 
-_PARAM = "param."
-_FILE = {"type": "string", "format": "binary"}
-_BODIES = {
+_PARAM_PREFIX = "param."
+_FILE_SCHEMA = {"type": "string", "format": "binary"}
+_BODY_SCHEMAS = {
     "application/json": {"description": "Any JSON."},
-    "application/octet-stream": _FILE,
-    "multipart/form-data": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]},
+    "application/octet-stream": _FILE_SCHEMA,
+    "multipart/form-data": {"type": "object", "properties": {"file": _FILE_SCHEMA}, "required": ["file"]},
 }
-_IDEMPOTENCY_KEY = idempotency_key("An upload that repeats it gets the first run. It counts per user and pipeline.")
+_IDEMPOTENCY_KEY = idempotency_key("A repeated upload gets the first run. Keys are per user and pipeline.")
 _REFUSALS = {
     409: "The pipeline is paused, or the Idempotency-Key was used for other content or a reverted or deleted run.",
     429: "Too many runs are queued. Try again after `Retry-After` seconds.",
@@ -34,7 +36,7 @@ _REFUSALS = {
 
 
 class UploadQuery(WaitQuery):
-    dry_run: bool = Field(False, description="List the writes, and store and send nothing. It implies `wait`.")
+    dry_run: bool = Field(False, description="List the writes without storing or sending anything. Implies `wait`.")
     filename: str = ""
 
 
@@ -47,16 +49,18 @@ class Uploads(PipelineEndpoint):
         "Upload a document, which starts a run",
         RUN_ANSWERS | _REFUSALS,
         query=UploadQuery,
-        body=_BODIES,
+        body=_BODY_SCHEMAS,
         example=lambda: decode((settings.BASE_DIR / "examples" / "invoice.json").read_bytes()),
         parameters=[_IDEMPOTENCY_KEY],
     )
     def post(self, request: Request, slug: str) -> Response:
         """The file is the body, or the multipart part `file`. `?param.NAME=` becomes `upload.metadata.params.NAME`."""
-        query = self.query(UploadQuery, ignore_prefix=_PARAM)
+        query = self.query(UploadQuery, ignore_prefix=_PARAM_PREFIX)
         pipeline = self.pipeline(slug)
         given = request.query_params.items()
-        params = {name.removeprefix(_PARAM): str(value) for name, value in given if name.startswith(_PARAM)}
+        params = {
+            name.removeprefix(_PARAM_PREFIX): str(value) for name, value in given if name.startswith(_PARAM_PREFIX)
+        }
         content, filename, media_type = self._read_file(request)
         document = new_document(content, query.filename or filename, media_type, params)
         waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")

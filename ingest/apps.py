@@ -1,3 +1,5 @@
+"""The app's configuration. It registers the node types that need a document, and the editor's samples."""
+
 from django.apps import AppConfig
 
 

@@ -1,3 +1,5 @@
+"""Uploaded documents, and the idempotency keys of uploads whose runs have been deleted."""
+
 import hashlib
 import unicodedata
 import uuid
@@ -11,8 +13,11 @@ from common.values.codec import BadJSON, Parsed, parse
 from common.values.fields import CompressedField, ExactJSONField
 
 
-def _folded(text: str) -> str:
-    """macOS writes an umlaut in a file's name as two characters, and a keyboard as one."""
+def _fold(text: str) -> str:
+    """Normalize text for a search that ignores case and Unicode spelling.
+
+    macOS writes an umlaut in a file's name as two characters, whereas a keyboard types it as one.
+    """
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -22,7 +27,7 @@ class Document(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     content = CompressedField()
     filename = models.TextField(blank=True)
-    # For searching. A database in the C locale knows the case of ASCII letters only.
+    # The name that searches use. Python folds it, because a database in the C locale folds ASCII letters only.
     folded_filename = models.TextField(blank=True, editable=False)
     media_type = models.TextField(blank=True)
     size = models.PositiveIntegerField()
@@ -38,23 +43,26 @@ class Document(models.Model):
 
     @classmethod
     def of(cls, content: bytes, filename: str, media_type: str, params: dict[str, str]) -> Self:
+        """Build an unsaved document, with its size and hash."""
         measures = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
-        names = {"filename": filename, "folded_filename": _folded(filename)}
+        names = {"filename": filename, "folded_filename": _fold(filename)}
         return cls(content=content, media_type=media_type, params=params, **names, **measures)
 
     @staticmethod
     def name_has(text: str) -> models.Q:
-        return models.Q(folded_filename__contains=_folded(text))
+        """Build a filter for documents whose file name contains this text, in any case."""
+        return models.Q(folded_filename__contains=_fold(text))
 
     @cached_property
     def json(self) -> Parsed | BadJSON:
-        """The content as JSON, or why it is none."""
+        """The content parsed as JSON, or the error that says why it is not JSON."""
         try:
             return parse(bytes(self.content))
         except BadJSON as error:
             return error
 
     def metadata(self) -> dict[str, Any]:
+        """Return what a pipeline reads as `upload.metadata`."""
         return {
             "documentId": str(self.id),
             "filename": self.filename or None,
@@ -66,7 +74,10 @@ class Document(models.Model):
 
 
 class SpentKey(models.Model):
-    """The Idempotency-Key of a run that retention has deleted. A late repeat must still not store a second time."""
+    """The Idempotency-Key of a run that retention has deleted.
+
+    It is kept so that a late repeat of the upload does not store its entries a second time.
+    """
 
     # See common.idempotency.
     digest = models.TextField(primary_key=True)

@@ -1,4 +1,4 @@
-"""Gives the editor documents to try a draft on."""
+"""Supplies the pipeline editor with documents to try a draft on."""
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
@@ -12,10 +12,12 @@ from ingest.uploads import document_from
 from loops.editor.samples import Sample
 from loops.models import Pipeline
 
-_OFFERED = 10
+_RECENT_COUNT = 10
 
 
 class DocumentSamples:
+    """Implements the protocol in loops.editor.samples with stored documents."""
+
     def keep(self, file: UploadedFile) -> Sample:
         document = document_from(file)
         document.save(force_insert=True)
@@ -23,18 +25,18 @@ class DocumentSamples:
 
     def find(self, document_id: str, user: User) -> Sample:
         try:
-            document = _readable(user).get(pk=document_id)
+            document = _readable_documents(user).get(pk=document_id)
         except (Document.DoesNotExist, ValidationError):
             raise Refusal("not_found", "There is no such document, or you may not read it.") from None
         return Sample(document.id, str(document))
 
     def recent(self, pipeline: Pipeline, user: User) -> list[Sample]:
-        own = pipeline.runs.order_by("-created_at").values("document")[:_OFFERED]
-        newest = _readable(user).order_by("-created_at")
-        documents = dict.fromkeys([*newest.filter(pk__in=own), *newest[:_OFFERED]])
+        own = pipeline.runs.order_by("-created_at").values("document")[:_RECENT_COUNT]
+        newest = _readable_documents(user).order_by("-created_at")
+        documents = dict.fromkeys([*newest.filter(pk__in=own), *newest[:_RECENT_COUNT]])
         return [Sample(each.id, f"{each} ({timezone.localtime(each.created_at):%d %b, %H:%M})") for each in documents]
 
 
-def _readable(user: User) -> QuerySet[Document]:
+def _readable_documents(user: User) -> QuerySet[Document]:
     documents = Document.objects.only("filename", "created_at")
     return documents if user.has_perm("ingest.view_document") else documents.none()

@@ -1,3 +1,5 @@
+"""The project's own app. It loads node types from other packages, and creates the roles after migrations."""
+
 from importlib.metadata import entry_points
 
 from django.apps import AppConfig
@@ -10,7 +12,7 @@ class LineloopConfig(AppConfig):
     verbose_name = "API access"
 
     def ready(self) -> None:
-        from lineloop import retention  # noqa: F401 (it registers its job)
+        from lineloop import retention  # noqa: F401 (importing it registers its job)
         from lineloop.accounts import admin  # noqa: F401
         from lineloop.accounts.roles import create_roles
 

@@ -1,4 +1,4 @@
-"""Backups are PostgreSQL's own dumps: one snapshot, digit for digit, taken while the service runs."""
+"""Backup and restore, by pg_dump and pg_restore. A dump is one exact snapshot, taken while the service runs."""
 
 import os
 import shutil
@@ -20,41 +20,44 @@ from loops.models import Run
 
 
 def back_up(file: Path) -> None:
+    """Dump the whole database into a new file, which only its owner can read."""
     if file.exists():
-        raise Refusal("invalid_request", f"{file} exists already. Choose another name.")
+        raise Refusal("invalid_request", f"{file} already exists. Choose another name.")
     if Run._meta.db_table not in connection.introspection.table_names():
-        raise Refusal("not_found", "This database has no data of Lineloop. Is DATABASE_URL or LINELOOP_HOME right?")
-    # Under another name first, so that half a backup is never taken for a whole one.
+        raise Refusal("not_found", "This database has no Lineloop data. Is DATABASE_URL or LINELOOP_HOME right?")
+    # Write under a temporary name, so that an interrupted backup is never mistaken for a complete one.
     try:
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=f".{file.name}.") as folder:
             partial = Path(folder, file.name)
             partial.touch(0o600)
-            _call("pg_dump", "--format=custom", f"--file={partial}")
+            _run_client("pg_dump", "--format=custom", f"--file={partial}")
             partial.rename(file)
     except OSError as error:
         raise CommandError(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def restore(file: Path) -> None:
+    """Load a backup into an empty database, in one transaction."""
     if not file.is_file():
         raise Refusal("not_found", f"There is no file {file}.")
     check_database()
     if connection.introspection.table_names():
         raise Refusal("wrong_state", "The database is not empty. Restore into a new one, or a new LINELOOP_HOME.")
-    _call("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(file.resolve()))
+    _run_client("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(file.resolve()))
     # A dump has no statistics, and without them the first queries are planned badly.
     analyze_database()
 
 
-def _call(program: str, *arguments: str) -> None:
+def _run_client(program: str, *arguments: str) -> None:
+    """Run one of PostgreSQL's client programs against the configured database."""
     is_private = connection.settings_dict["ENGINE"] == "lineloop.postgres"
     path = Cluster(settings.LINELOOP_HOME).programs / program if is_private else shutil.which(program)
     if path is None:
         raise CommandError(f"{program} is not installed (Debian: apt install postgresql-client).")
-    # The rest are for the Python driver.
+    # Pass on libpq's options only. The others are psycopg's own.
     known = {option.keyword.decode() for option in Conninfo.get_defaults()}
     given = {name: value for name, value in connection.get_connection_params().items() if name in known}
-    # Not among the arguments, which every user of the machine can see.
+    # The password goes in the environment, because every user of the machine can see the arguments.
     password = {"PGPASSWORD": str(given.pop("password"))} if "password" in given else {}
     done = subprocess.run(
         [path, "--no-password", "--dbname", make_conninfo("", **given), *arguments],

@@ -1,4 +1,4 @@
-"""The `lineloop` command, which `manage.py` is too."""
+"""The `lineloop` command. `manage.py` runs it too."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ Usage: lineloop COMMAND [options]
   serve     Run the API, the admin and workers; try it with --demo
   run       Run files through a pipeline, without a server
   pipeline  Check, import and export pipelines
-  apikey    Make an API key
+  apikey    Create an API key
   worker    Run one more worker
   backup    Write the database to a file
   restore   Fill an empty database from such a file
@@ -26,6 +26,7 @@ Usage: lineloop COMMAND [options]
 
 
 def use_settings(as_service: bool) -> None:
+    """Point Django at Lineloop's settings. Web and worker processes log at the level `info` by default."""
     if as_service:
         os.environ["LINELOOP_LOG_LEVEL"] = os.environ.get("LINELOOP_LOG_LEVEL") or "info"
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineloop.settings")
@@ -39,6 +40,7 @@ def set_up_as_library() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a management command, and turn the errors that an operator can fix into a message and an exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments in ([], ["-h"], ["--help"]):
         print(USAGE, end="")
@@ -46,11 +48,11 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments in (["--version"], ["version"]):
         print(f"Lineloop {version('lineloop')}")
         return
-    # The shell may name another project's settings, and so its database.
+    # The shell may name another Django project's settings, which would lead to that project's database.
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
     use_settings(as_service=arguments[0] == "worker")
     try:
-        # Django would hide a fault in the settings behind "Unknown command".
+        # Django would hide an error in the settings behind "Unknown command".
         settings.INSTALLED_APPS  # noqa: B018
         execute_from_command_line(["lineloop", *arguments])
     except ImproperlyConfigured as error:
@@ -60,10 +62,10 @@ def main(arguments: list[str] | None = None) -> None:
         named = " that DATABASE_URL names" if os.environ.get("DATABASE_URL") else ""
         sys.exit(f"lineloop: The database{named} is not available: {error}")
     except SystemExit as stop:
-        # Django's 1 for an unknown command would tell a script that its document has failed.
+        # Django exits with 1 for an unknown command, but to a script 1 means that its document failed.
         sys.exit(2 if stop.code == 1 and arguments[0] not in get_commands() else stop.code)
     except BrokenPipeError:
-        # As after `| head`. Python would fail once more, flushing at exit.
+        # The reader has gone, as after `| head`. Without this, Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except KeyboardInterrupt:

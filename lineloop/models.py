@@ -5,11 +5,11 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from lineloop.accounts.accounts import is_service_account
+from lineloop.accounts.key_owners import is_service_account
 
 
 class Tally(models.Model):
-    """What deleted runs have added to a counter of /metrics. See lineloop.monitoring.tallies."""
+    """The share of a counter of /metrics that comes from deleted runs. See lineloop.monitoring.tallies."""
 
     pk = models.CompositePrimaryKey("pipeline_id", "outcome", "bucket")
     pipeline = models.ForeignKey("loops.Pipeline", models.CASCADE, "+", db_index=False)
@@ -26,6 +26,8 @@ class Tally(models.Model):
 
 
 class ApiKey(models.Model):
+    """A key for the REST API, which acts with its user's permissions. Only a digest of its secret is stored."""
+
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, "api_keys", help_text="The key has this user's permissions."
     )
@@ -41,7 +43,8 @@ class ApiKey(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True, help_text="Leave empty for a key that does not expire.")
     revoked_at = models.DateTimeField(null=True, editable=False)
-    # An admin issued it for a service account, and may know the secret. It must never act in the name of a login.
+    # Set if an admin issued the key for a service account. That admin may know the secret, so the key is suspended if
+    # the account becomes a person's login.
     needs_service_account = models.BooleanField(db_default=False, default=False, editable=False)
 
     # Not a field: the admin carries a new key's secret here, from saving the key to showing it.
@@ -56,6 +59,7 @@ class ApiKey(models.Model):
 
     @property
     def state(self) -> str:
+        """One of active, expired, suspended and revoked."""
         if self.revoked_at:
             return "revoked"
         if self.needs_service_account and not is_service_account(self.user):

@@ -18,7 +18,8 @@ from loops.runs.inline_worker import see_all_through
 from loops.runs.reading import describe_run
 from loops.runs.starting import watch
 
-_REPEAT_SECONDS = 30
+# How long a call that repeats an idempotency key waits for the first call's run.
+_DUPLICATE_WAIT_SECONDS = 30
 _migrate_once = cache(migrate_if_needed)
 
 
@@ -28,17 +29,17 @@ def _connect() -> None:
 
 
 def _as_json(value: Any) -> bytes:
-    """By way of its text, a float becomes the decimal that it prints as."""
+    """Encode a Python value as JSON. When that is parsed again, a float becomes the decimal that it prints as."""
     try:
         # The codec would write NaN and infinity as null.
         json.dumps(value, allow_nan=False, default=str, skipkeys=True)
         return encode(value)
     except (TypeError, ValueError) as error:
-        raise Refusal("invalid_request", f"This is no JSON: {error}.") from None
+        raise Refusal("invalid_request", f"This value cannot be written as JSON: {error}.") from None
 
 
 def publish(definition: dict[str, Any] | os.PathLike[str] | str) -> dict[str, Any]:
-    """Takes a definition, or the path of its file. Returns its `slug`, `version` and `warnings`."""
+    """Publish a definition, given as a dict or as a file's path. Return its `slug`, `version` and `warnings`."""
     _connect()
     content = _as_json(definition) if isinstance(definition, dict) else read_file(Path(definition))
     version = publishing.publish(text.load(content)).version
@@ -53,7 +54,10 @@ def run(
     dry_run: bool = False,
     idempotency_key: str = "",
 ) -> dict[str, Any]:
-    """Runs a document in this process, until it ends or waits for a person. Returns the run as the REST API has it."""
+    """Run a document through a pipeline in this process, until the run ends or waits for a person.
+
+    Return the run in the form that the REST API gives it.
+    """
     _connect()
     params = {str(name): str(value) for name, value in (params or {}).items()}
     if isinstance(document, os.PathLike):
@@ -63,7 +67,9 @@ def run(
     elif isinstance(document, bytes):
         upload = new_document(document, params=params)
     else:
-        raise TypeError(f"A document is a Path, bytes, a dict or a list, and not a {type(document).__name__}.")
+        raise TypeError(f"A document must be a Path, bytes, a dict or a list, not a {type(document).__name__}.")
     target = publishing.current_version(pipeline).pipeline
     started, is_new = accept(target, upload, dry_run=dry_run, idempotency_key=idempotency_key, here=True)
-    return describe_run(see_all_through(started, lambda until: None) if is_new else watch(started, _REPEAT_SECONDS))
+    return describe_run(
+        see_all_through(started, lambda until: None) if is_new else watch(started, _DUPLICATE_WAIT_SECONDS)
+    )

@@ -1,6 +1,7 @@
-"""Deletes the runs and documents that a pipeline's retention no longer keeps. Store entries are not touched.
+"""Deletes the runs and documents that are older than their pipeline's retention period. Store entries stay.
 
-A run and its children go together, by the retention of the run's pipeline: a retry or a revert needs all of them.
+A run and its descendants are deleted together, by the retention period of the root run's pipeline, because a retry or
+a revert needs all of them.
 """
 
 import logging
@@ -24,14 +25,15 @@ from loops.models import Delivery, Pipeline, Run
 logger = logging.getLogger(__name__)
 
 _CHUNK = 100
-# A worker that is told to stop waits for this job. What is left is done in the next minute.
-_SECONDS_A_TURN = 15
+# A stopping worker waits for this job, so its time is limited. The next minute's job does the rest.
+_TIME_LIMIT_SECONDS = 15
 
 
 @queue.job("expire_runs", queue="upkeep", cron="* * * * *")
 def expire_all() -> None:
-    deadline = time.monotonic() + _SECONDS_A_TURN
-    # In any order, so that one pipeline's backlog does not hold up the others.
+    """Delete the expired runs of every pipeline, until the time limit is reached."""
+    deadline = time.monotonic() + _TIME_LIMIT_SECONDS
+    # In random order, so that one pipeline's backlog does not hold up the others.
     for pipeline in Pipeline.objects.exclude(retention_days=None).order_by("?"):
         assert pipeline.retention_days
         cutoff = timezone.now() - timedelta(days=pipeline.retention_days)
@@ -43,6 +45,7 @@ def expire_all() -> None:
 
 
 def _candidates(pipeline: Pipeline, cutoff: datetime) -> Iterator[list[UUID]]:
+    """Yield the ids of the root runs that finished before the cutoff, in chunks, oldest first."""
     old = pipeline.runs.filter(parent=None, created_at__lt=cutoff, finished_at__lt=cutoff).order_by("created_at", "id")
     rest = old
     while chunk := list(rest.values_list("created_at", "id")[:_CHUNK]):
@@ -52,12 +55,13 @@ def _candidates(pipeline: Pipeline, cutoff: datetime) -> Iterator[list[UUID]]:
 
 
 def _expire(pipeline: Pipeline, ids: list[UUID], cutoff: datetime) -> int:
+    """Delete these runs with their descendants, except for trees that are still in use. Return how many runs went."""
     with write_transaction():
-        # Two deleters would each leave a shared document to the other's run.
+        # Two concurrent jobs would each keep a shared document for the other's run, and it would never be deleted.
         lock_retention()
         if not Pipeline.objects.filter(pk=pipeline.pk, retention_days=pipeline.retention_days).exists():
             return 0
-        generations, root_of = _lock_families(ids)
+        generations, root_of = _lock_trees(ids)
         # Locked, because a resend makes a delivery pending again.
         deliveries = Delivery.objects.select_for_update().filter(run__in=root_of).values_list("run", "status")
         in_use = {root_of[run_id] for run_id, status in deliveries if status == Delivery.Status.PENDING}
@@ -67,8 +71,11 @@ def _expire(pipeline: Pipeline, ids: list[UUID], cutoff: datetime) -> int:
     return sum(map(len, expired))
 
 
-def _lock_families(ids: list[UUID]) -> tuple[list[list[Run]], dict[UUID, UUID]]:
-    """The runs by generation, and each one's root. Parents are locked before children, as everywhere."""
+def _lock_trees(ids: list[UUID]) -> tuple[list[list[Run]], dict[UUID, UUID]]:
+    """Lock these runs and their descendants. Return them by generation, and the id of each one's root.
+
+    Parents are locked before their children, as everywhere else, to avoid deadlocks.
+    """
     generations, root_of = [], dict[UUID, UUID]()
     generation = list(Run.objects.select_for_update(skip_locked=True).filter(pk__in=ids))
     while generation:
@@ -79,6 +86,7 @@ def _lock_families(ids: list[UUID]) -> tuple[list[list[Run]], dict[UUID, UUID]]:
 
 
 def _delete(generations: list[list[Run]]) -> None:
+    """Delete the runs and their documents, keeping their counts for /metrics and their idempotency keys."""
     runs = list(chain(*generations))
     add_to_tallies([run.id for run in runs])
     SpentKey.objects.bulk_create(

@@ -150,7 +150,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": [],
     "DEFAULT_METADATA_CLASS": None,
     "EXCEPTION_HANDLER": "lineloop.web.responses.handle_exception",
-    "DEFAULT_SCHEMA_CLASS": "lineloop.openapi.operations.Operations",
+    "DEFAULT_SCHEMA_CLASS": "lineloop.openapi.operations.DocumentedSchema",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Lineloop",

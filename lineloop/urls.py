@@ -1,8 +1,10 @@
+"""The root URL configuration: the REST API, its schema, monitoring and the admin."""
+
 from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from lineloop.monitoring.metrics import Metrics
+from lineloop.monitoring.metrics import MetricsEndpoint
 from lineloop.openapi import views as openapi
 from lineloop.web.health import healthz
 from lineloop.web.responses import no_such_route
@@ -11,8 +13,8 @@ admin.site.site_header = admin.site.site_title = "Lineloop"
 admin.site.index_title = "Home"
 admin.site.site_url = None
 
-handler400 = "lineloop.web.failures.bad_request"
-handler500 = "lineloop.web.failures.server_error"
+handler400 = "lineloop.web.error_views.bad_request"
+handler500 = "lineloop.web.error_views.server_error"
 
 urlpatterns = [
     path("api/v1/", include("ingest.api")),
@@ -21,7 +23,7 @@ urlpatterns = [
     re_path("^api/v1/", no_such_route),
     path("api/schema", openapi.schema, name="schema"),
     path("api/docs", openapi.docs),
-    path("metrics", Metrics.as_view()),
+    path("metrics", MetricsEndpoint.as_view()),
     path("healthz", healthz),
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(pattern_name="admin:index")),

@@ -1,3 +1,5 @@
+"""The WSGI application."""
+
 from wsgiref.types import WSGIApplication
 
 from django.core.wsgi import get_wsgi_application
@@ -13,7 +15,8 @@ def _build() -> WSGIApplication:
     from loops.engine.heartbeat import heartbeat
     from loops.engine.memory import settle_collector
 
-    # From the start: an import may be waiting for a Store that a frozen process has locked.
+    # Start it before any run does: an import of entries may wait for a Store that a frozen process has locked, and
+    # only a lease heartbeat ends such a process's connections.
     heartbeat.start()
     settle_collector()
     return with_chunked_bodies(django_application)

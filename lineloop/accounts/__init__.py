@@ -1,1 +1,1 @@
-"""Who may do what: API keys and the four roles."""
+"""Access control: API keys, and the four roles."""

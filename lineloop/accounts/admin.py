@@ -1,3 +1,5 @@
+"""The admin pages for issuing, changing and revoking API keys."""
+
 from typing import Any, cast
 
 from django.contrib import admin
@@ -8,14 +10,14 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from common.admin import PagesAdmin, minute
-from lineloop.accounts.accounts import key_owners_for, may_issue_key
+from lineloop.accounts.key_owners import key_owners_for, may_issue_key
 from lineloop.accounts.keys import issue
 from lineloop.models import ApiKey
 
 
 @admin.register(ApiKey)
 class ApiKeyAdmin(PagesAdmin):
-    list_display = ("__str__", "user", "role", "reaches", "status", "made", "expires")
+    list_display = ("__str__", "user", "role", "allowed_pipelines", "status", "created", "expires")
     search_fields = ("prefix", "user__username")
     actions = ("revoke",)
 
@@ -30,30 +32,34 @@ class ApiKeyAdmin(PagesAdmin):
 
     def formfield_for_foreignkey(self, db_field: ForeignKey, request: HttpRequest, **options: Any) -> Any:
         options["queryset"] = key_owners_for(cast(User, request.user))
-        options["help_text"] = f"{db_field.help_text} Only a superuser issues keys for another login."
+        options["help_text"] = f"{db_field.help_text} Only a superuser can issue a key for another person's login."
         return super().formfield_for_foreignkey(db_field, request, **options)
 
     def has_change_permission(self, request: HttpRequest, obj: ApiKey | None = None) -> bool:
-        """Extending a key's life or reach is as good as issuing it. Any key can be revoked from the list."""
+        """Allow changes only to a user who could have issued the key.
+
+        Extending a key's life or its pipelines grants as much as issuing it. Any key can be revoked from the list.
+        """
         may_issue = obj is None or may_issue_key(cast(User, request.user), obj.user)
         return may_issue and super().has_change_permission(request, obj)
 
     @admin.display(description="User")
     def owner(self, key: ApiKey) -> str:
-        """Without a link, which only a superuser could follow."""
+        """Show the user's name without a link, which only a superuser could follow."""
         return key.user.get_username()
 
     def role(self, key: ApiKey) -> str:
         return "superuser" if key.user.is_superuser else ", ".join(group.name for group in key.user.groups.all())
 
-    def reaches(self, key: ApiKey) -> str:
+    @admin.display(description="Pipelines")
+    def allowed_pipelines(self, key: ApiKey) -> str:
         return ", ".join(key.pipelines) or "all pipelines"
 
     def status(self, key: ApiKey) -> str:
         return format_html('<span class="status {0}">{0}</span>', key.state)
 
     @admin.display(ordering="created_at")
-    def made(self, key: ApiKey) -> str:
+    def created(self, key: ApiKey) -> str:
         return minute(key.created_at)
 
     @admin.display(ordering="expires_at")
@@ -68,7 +74,7 @@ class ApiKeyAdmin(PagesAdmin):
             obj.new_secret = issue(obj)
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
-        """On a page of its own: a message would put the secret into a cookie."""
+        """Show the secret on a page of its own. An admin message would put it into a cookie."""
         return self.page(request, "secret", title=f"The new key of {obj.user}", secret=obj.new_secret)
 
     @admin.action(description="Revoke selected keys", permissions=["change"])

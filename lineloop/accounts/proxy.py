@@ -1,4 +1,4 @@
-"""The address by which failed logins are counted behind a TLS proxy. Without a proxy this module is not used."""
+"""Finds the client's address behind a TLS proxy, for counting failed logins. It is not used without a proxy."""
 
 from ipaddress import IPv6Address, IPv6Network, ip_address
 
@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 
 def client_address(request: HttpRequest) -> str:
-    """Return the address that the proxy has forwarded, or else that of the connection."""
+    """Return the address that the proxy has forwarded, or else the connection's address."""
     peer: str = request.META["REMOTE_ADDR"]
     try:
         # A public peer has bypassed the proxy, so its headers prove nothing.

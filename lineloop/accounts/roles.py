@@ -1,4 +1,4 @@
-"""A role is a Django group, made after every migration, so that it follows the permissions of each release."""
+"""The four roles. Each is a Django group, updated after every migration so that it gains a release's permissions."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from common.exceptions import Refusal
 
 _OWN_APPS = ("lineloop", "ingest", "loops", "stores")
-_READS = {
+_VIEW_PERMISSIONS = {
     "loops.view_pipeline",
     "loops.view_run",
     "ingest.view_document",
@@ -25,8 +25,8 @@ _READS = {
 ROLES: dict[str, set[str] | None] = {
     "admin": None,
     "uploader": {"loops.upload_to_pipeline", "loops.view_own_run"},
-    "reviewer": _READS | {"loops.retry_run", "loops.decide_review"},
-    "viewer": _READS,
+    "reviewer": _VIEW_PERMISSIONS | {"loops.retry_run", "loops.decide_review"},
+    "viewer": _VIEW_PERMISSIONS,
 }
 
 
@@ -46,15 +46,18 @@ def create_roles(apps: Apps = installed_apps, **kwargs: Any) -> None:
 
 
 def user_in_role(name: str, role: str) -> User:
-    """Creates the user if need be. Another role is refused: changing it would change what their older keys may do."""
+    """Return the user of this name in this role, creating the user if necessary.
+
+    A user who has another role is refused, because changing it would change what their existing keys may do.
+    """
     user = User.objects.filter(username=name).first() or _new_user(name)
-    held = set(user.groups.filter(name__in=ROLES).values_list("name", flat=True)) | (
+    current_roles = set(user.groups.filter(name__in=ROLES).values_list("name", flat=True)) | (
         {"admin"} if user.is_superuser else set()
     )
-    if held - {role}:
+    if current_roles - {role}:
         raise Refusal(
             "other_role",
-            f"The user {name} has the role {' and '.join(sorted(held))}, and a key has its user's permissions."
+            f"The user {name} has the role {' and '.join(sorted(current_roles))}, and a key has its user's permissions."
             " Use another name, or change the user's groups in the admin.",
         )
     user.groups.add(Group.objects.get(name=role))

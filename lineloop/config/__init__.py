@@ -1,1 +1,1 @@
-"""Reads and checks the environment variables that lineloop.settings is made from."""
+"""Reads and checks the environment variables from which lineloop.settings is built."""

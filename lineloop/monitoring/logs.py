@@ -1,4 +1,7 @@
-"""One JSON object a line. An exception's text may quote a document or a secret, so only its type and place are kept."""
+"""Logging as one JSON object per line.
+
+An exception's text may quote a document or a secret, so only its type and its traceback are logged.
+"""
 
 import json
 import logging
@@ -12,15 +15,17 @@ import psycopg
 from django.core.exceptions import ImproperlyConfigured
 
 _LEVELS = ("info", "warning", "error")
-# Our own messages say "run ID", and the queue's show a job's arguments.
-_RUN = re.compile(r"\brun(?: |_id=')([0-9a-f]{8}-[0-9a-f-]{27})", re.IGNORECASE)
-# The web server quotes what it cannot parse, and the query of a request that it fails on.
-_FROM_REQUEST = re.compile(r"""(: b?['"]|\?).*""", re.DOTALL)
+# Finds a run's id. Lineloop's messages say "run ID", and procrastinate's show a job's arguments.
+_RUN_ID = re.compile(r"\brun(?: |_id=')([0-9a-f]{8}-[0-9a-f-]{27})", re.IGNORECASE)
+# Finds what gunicorn quotes from a request: bytes that it cannot parse, or the query string. Its log records have no
+# type or code that would identify them.
+_QUOTED_REQUEST = re.compile(r"""(: b?['"]|\?).*""", re.DOTALL)
 
 
 def logging_settings(level: str) -> dict[str, Any]:
+    """Build Django's LOGGING setting for this value of LINELOOP_LOG_LEVEL."""
     if level.lower() not in _LEVELS:
-        raise ImproperlyConfigured(f"LINELOOP_LOG_LEVEL is one of {', '.join(_LEVELS)}.")
+        raise ImproperlyConfigured(f"LINELOOP_LOG_LEVEL must be one of {', '.join(_LEVELS)}.")
     return {
         "version": 1,
         "disable_existing_loggers": False,
@@ -31,10 +36,10 @@ def logging_settings(level: str) -> dict[str, Any]:
         "loggers": {
             **{app: {"level": level.upper()} for app in ("lineloop", "ingest", "loops", "stores", "common")},
             "django": {"level": "WARNING"},
-            # A refused request is the client's news, not the operator's.
+            # A 4xx response concerns the client, not the operator.
             "django.request": {"level": "ERROR"},
             "django.security.DisallowedHost": {"level": "CRITICAL"},
-            # It warns of every HEAD request, whose body Django leaves to it to drop.
+            # It would warn on every HEAD request, because Django leaves it to the server to drop the body.
             "gunicorn.http.wsgi": {"level": "ERROR"},
             "psycopg.pool": {"level": "ERROR"},
         },
@@ -43,9 +48,9 @@ def logging_settings(level: str) -> dict[str, Any]:
 
 class JSONFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = _message(record)
+        message = _safe_message(record)
         if record.name.startswith("gunicorn") and "request" in message:
-            message = _FROM_REQUEST.sub("", message)
+            message = _QUOTED_REQUEST.sub("", message)
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -53,26 +58,30 @@ class JSONFormatter(logging.Formatter):
             "pid": record.process,
             "message": message,
         }
-        if run := _RUN.search(message):
+        if run := _RUN_ID.search(message):
             line["run"] = run[1]
         if record.exc_info and (error := record.exc_info[1]):
-            line["exception"] = _name(error)
+            line["exception"] = _describe_error(error)
             line["traceback"] = [
                 f"{at.filename}:{at.lineno} {at.name}" for at in traceback.extract_tb(error.__traceback__)
             ]
         return json.dumps(line)
 
 
-def _message(record: logging.LogRecord) -> str:
+def _safe_message(record: logging.LogRecord) -> str:
+    """Format the record's message, with each exception among its arguments replaced by a safe description."""
     if isinstance(record.args, tuple):
         record = copy(record)
-        record.args = tuple(_name(each) if isinstance(each, BaseException) else each for each in record.args or ())
+        record.args = tuple(
+            _describe_error(each) if isinstance(each, BaseException) else each for each in record.args or ()
+        )
     return record.getMessage()
 
 
-def _name(error: BaseException) -> str:
+def _describe_error(error: BaseException) -> str:
+    """Describe an exception by its type and its cause's type, without text that might quote data."""
     cause = error.__cause__ or error
     if isinstance(cause, psycopg.OperationalError):
-        # Why the database is away. What it says about rows comes on later lines.
+        # The first line says why the database is unavailable. Only later lines can quote rows.
         return f"{type(cause).__name__}: {str(cause).partition(chr(10))[0]}"
     return " from ".join(dict.fromkeys(type(each).__name__ for each in (error, cause)))

@@ -1,4 +1,4 @@
-"""/metrics. Every figure is read from the database, so any web process gives those of the whole installation."""
+"""The route /metrics. Every figure is read from the database, so any web process reports the whole installation."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,15 +21,18 @@ from stores.models import Store
 _UNFINISHED = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
 
 
-class Metrics(Endpoint):
+class MetricsEndpoint(Endpoint):
     needs = {"GET": ("loops.view_run",)}
 
     def get(self, request: Request) -> HttpResponse:
-        return HttpResponse(generate_latest(Figures()), CONTENT_TYPE_PLAIN_0_0_4)
+        return HttpResponse(generate_latest(DatabaseCollector()), CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class Figures(Collector):
-    """Each pipeline has all its series from the start: Prometheus sees no increase in one that appears at 1."""
+class DatabaseCollector(Collector):
+    """Collects all metrics from the database.
+
+    Each pipeline has all its series from the start, at 0: Prometheus sees no increase in one that first appears at 1.
+    """
 
     def __init__(self) -> None:
         self.pipelines = list(Pipeline.objects.exclude(current=None))
@@ -38,18 +41,20 @@ class Figures(Collector):
         counted = totals()
         yield from self._counters(counted)
         yield self._durations(counted)
-        yield self._by_status("runs_unfinished", "Runs under way.", Run.objects.all(), "pipeline", _UNFINISHED)
+        yield self._by_status(
+            "runs_unfinished", "Runs that have not finished.", Run.objects.all(), "pipeline", _UNFINISHED
+        )
         deliveries, reviews = Delivery.objects.all(), Review.objects.all()
         yield self._by_status(
             "deliveries", "Undelivered callbacks and emails.", deliveries, "run__pipeline", Delivery.OUTSTANDING
         )
         yield self._by_status("reviews", "Open reviews.", reviews, "run__pipeline", (Review.Status.PENDING,))
-        yield from _queue()
-        paused = GaugeMetricFamily("lineloop_pipeline_paused", "1 while it is paused.", labels=["pipeline"])
+        yield from _queue_metrics()
+        paused = GaugeMetricFamily("lineloop_pipeline_paused", "1 while the pipeline is paused.", labels=["pipeline"])
         for pipeline in self.pipelines:
             paused.add_metric([pipeline.slug], pipeline.paused)
         yield paused
-        entries = GaugeMetricFamily("lineloop_store_entries", "Entries that count.", labels=["store"])
+        entries = GaugeMetricFamily("lineloop_store_entries", "The Store's entryCount.", labels=["store"])
         for slug, count in Store.objects.values_list("slug", "entry_count"):
             entries.add_metric([slug], count)
         yield entries
@@ -58,8 +63,10 @@ class Figures(Collector):
         times = Counter[tuple[int, str]]()
         for total in counted:
             times[total.pipeline_id, total.outcome] += total.times
-        runs = CounterMetricFamily("lineloop_runs", "Ends of runs, dry runs aside.", labels=["pipeline", "status"])
-        attempts = CounterMetricFamily("lineloop_delivery_attempts", "Attempts to send.", labels=["pipeline", "status"])
+        runs = CounterMetricFamily("lineloop_runs", "Finished runs, without dry runs.", labels=["pipeline", "status"])
+        attempts = CounterMetricFamily(
+            "lineloop_delivery_attempts", "Attempts to send a callback or an email.", labels=["pipeline", "status"]
+        )
         for pipeline in self.pipelines:
             for status in Run.FINISHED:
                 runs.add_metric([pipeline.slug, status], times[pipeline.pk, status])
@@ -68,8 +75,8 @@ class Figures(Collector):
         yield from (runs, attempts)
 
     def _durations(self, counted: list[Total]) -> Metric:
-        about = "From the start of a completed run to its end, with its waits."
-        histogram = HistogramMetricFamily("lineloop_run_duration_seconds", about, labels=["pipeline"])
+        help_text = "Time from the start of a completed run to its end, including waits."
+        histogram = HistogramMetricFamily("lineloop_run_duration_seconds", help_text, labels=["pipeline"])
         bounds = [*map(floatToGoString, BUCKET_SECONDS), "+Inf"]
         completed = {(each.pipeline_id, each.bucket): each for each in counted if each.outcome == Run.Status.COMPLETED}
         for pipeline in self.pipelines:
@@ -79,19 +86,22 @@ class Figures(Collector):
             histogram.add_metric([pipeline.slug], list(buckets), seconds)
         return histogram
 
-    def _by_status(self, name: str, about: str, rows: QuerySet, to_pipeline: str, statuses: tuple[str, ...]) -> Metric:
+    def _by_status(
+        self, name: str, help_text: str, rows: QuerySet, to_pipeline: str, statuses: tuple[str, ...]
+    ) -> Metric:
+        """Build a gauge that counts these rows by pipeline and status. `to_pipeline` is the lookup path."""
         grouped = rows.filter(status__in=statuses).values_list(to_pipeline, "status").annotate(count=Count("*"))
         counts = {(pipeline_id, status): count for pipeline_id, status, count in grouped}
-        gauge = GaugeMetricFamily(f"lineloop_{name}", about, labels=["pipeline", "status"])
+        gauge = GaugeMetricFamily(f"lineloop_{name}", help_text, labels=["pipeline", "status"])
         for pipeline, status in product(self.pipelines, statuses):
             gauge.add_metric([pipeline.slug, status], counts.get((pipeline.pk, status), 0))
         return gauge
 
 
-def _queue() -> Iterator[Metric]:
+def _queue_metrics() -> Iterator[Metric]:
     queued = Run.objects.filter(status=Run.Status.QUEUED)
-    yield GaugeMetricFamily("lineloop_queue_depth", "Runs that wait for a worker.", queued.count())
-    # A run that is queued again, after a review or a retry, has not waited since its upload.
+    yield GaugeMetricFamily("lineloop_queue_depth", "Runs that are waiting for a worker.", queued.count())
+    # Leave out runs that are queued again after a review or a retry: they have not been waiting since their upload.
     age = queued.filter(started_at=None).aggregate(age=Now() - Min("created_at"))["age"]
-    about = "How long the oldest run that has not begun has been queued."
-    yield GaugeMetricFamily("lineloop_queue_age_seconds", about, max(age.total_seconds(), 0) if age else 0)
+    help_text = "How long the oldest run that has not started has been queued."
+    yield GaugeMetricFamily("lineloop_queue_age_seconds", help_text, max(age.total_seconds(), 0) if age else 0)

@@ -1,4 +1,4 @@
-"""Turns what each route has `documented` into its operation."""
+"""Turns each view method's `@documented` declaration into an OpenAPI operation."""
 
 import inspect
 from typing import Any
@@ -15,22 +15,24 @@ _REFUSALS = {
     400: "The request is malformed. Every fault is listed.",
     401: "The key is missing or wrong.",
     403: "The key's role, or its limit to some pipelines, does not allow this.",
-    404: "There is no such thing, or the key may not see it.",
+    404: "It does not exist, or the key may not see it.",
     413: "The body is larger than 25 MB.",
-    503: "The database does not answer. Try again after `Retry-After` seconds.",
+    503: "The database is not available. Try again after `Retry-After` seconds.",
 }
 _SUCCESSES = {200: "Done.", 201: "Created.", 202: "The run is queued, running or waiting.", 422: "The run failed."}
 
 
-class BearerKey(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
     target_class = KeyAuthentication
     name = "key"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "description": "Made by `lineloop apikey`, or in the admin."}
+        return {"type": "http", "scheme": "bearer", "description": "Created by `lineloop apikey`, or in the admin."}
 
 
-class Operations(AutoSchema):
+class DocumentedSchema(AutoSchema):
+    """Describes one method of one route from its declaration, instead of from DRF serializers."""
+
     @property
     def _documented(self) -> Operation:
         return getattr(self.view, self.method.lower()).operation
@@ -51,7 +53,7 @@ class Operations(AutoSchema):
         query = self._documented.query
         fields = query.model_json_schema() if query else {"properties": {}}
         parameters = [
-            OpenApiParameter(name, _given(field, fields), description=field.get("description", ""))
+            OpenApiParameter(name, _parameter_schema(field, fields), description=field.get("description", ""))
             for name, field in fields["properties"].items()
         ]
         return parameters + [
@@ -76,8 +78,8 @@ class Operations(AutoSchema):
         return dict(_response(*each) for each in sorted((answers | documented.answers).items()))
 
 
-def _given(field: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
-    """A parameter is given or left out, but never null."""
+def _parameter_schema(field: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
+    """Return a query parameter's schema without its null alternative: a parameter can be left out, but not null."""
     schema = field.get("anyOf", [field])[0]
     if "$ref" in schema:
         schema = model["$defs"][schema["$ref"].rpartition("/")[2]]
@@ -85,9 +87,10 @@ def _given(field: dict[str, Any], model: dict[str, Any]) -> dict[str, Any]:
 
 
 def _response(status: int, answer: Any) -> tuple[Any, OpenApiResponse]:
+    """Describe one response. `answer` is a refusal's description, the type `bytes` for a file, or a body's model."""
     if isinstance(answer, str):
         return status, OpenApiResponse(Refusal, answer)
     if answer is bytes:
-        # Not of type string: a download may be JSON.
+        # The schema has no type `string`, because a download may be JSON.
         return (status, "*/*"), OpenApiResponse({"format": "binary"}, "The file, as an attachment.")
     return status, OpenApiResponse(answer, _SUCCESSES[status])

@@ -1,4 +1,7 @@
-"""Both are open without a key, and load the generator only when asked: every command reads the URLs."""
+"""The views of the schema and its Swagger UI page, which need no key.
+
+They import the schema generator only when called, because every command loads the URL configuration.
+"""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""Django loads a backend from the module of this name."""
+"""The database backend of the private PostgreSQL. Django requires a backend's module to be named `base`."""
 
 import atexit
 from functools import cache
@@ -13,8 +13,11 @@ from lineloop.postgres.sharing import join
 
 @cache
 def _stop_heartbeat_before_server() -> None:
-    """Exit handlers run in reverse order, so this follows the first `join`."""
-    # Models, which the heartbeat needs, load this module.
+    """Have the lease heartbeat stop at exit before the server does.
+
+    Exit handlers run in reverse order, so call this after the first `join`.
+    """
+    # Imported here to avoid a cycle: the heartbeat imports models, and models load this backend.
     from loops.engine.heartbeat import heartbeat
 
     atexit.register(heartbeat.stop)

@@ -1,6 +1,6 @@
-"""The first process to come starts the cluster, and the last to leave stops it.
+"""Shares the private PostgreSQL between processes: the first to join starts it, and the last to leave stops it.
 
-Each holds a shared lock on one file. The kernel drops it however the process ends, so the count cannot go wrong.
+Each process holds a shared lock on one file. The kernel releases it however the process ends, so it cannot go stale.
 """
 
 import atexit
@@ -19,7 +19,7 @@ from lineloop.postgres.cluster import Cluster
 _joined: set[tuple[int, Path]] = set()
 
 
-def _open(cluster: Cluster, name: str) -> int:
+def _open_lock_file(cluster: Cluster, name: str) -> int:
     return os.open(cluster.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
 
 
@@ -32,9 +32,9 @@ def _try_exclusive(lock: int) -> bool:
 
 
 @contextmanager
-def _in_control(cluster: Cluster) -> Iterator[None]:
-    """Only one process at a time starts or stops the server."""
-    lock = _open(cluster, "control")
+def _control_lock(cluster: Cluster) -> Iterator[None]:
+    """Hold the lock that lets only one process at a time start or stop the server."""
+    lock = _open_lock_file(cluster, "control")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
@@ -43,38 +43,42 @@ def _in_control(cluster: Cluster) -> Iterator[None]:
 
 
 def join(home: Path) -> Path:
-    """Returns the socket's folder. Called for every new connection, so a server that has died is started again."""
+    """Register this process as a user of the server, start it if necessary, and return the socket's folder.
+
+    This is called for every new connection, so a server that has died is started again.
+    """
     cluster = Cluster(home)
     cluster.prepare()
-    with _in_control(cluster):
+    with _control_lock(cluster):
         if (os.getpid(), home) not in _joined:
-            users = _open(cluster, "users")
-            fcntl.flock(users, fcntl.LOCK_SH)
+            users_lock = _open_lock_file(cluster, "users")
+            fcntl.flock(users_lock, fcntl.LOCK_SH)
             _joined.add((os.getpid(), home))
-            atexit.register(_leave, cluster, users, os.getpid())
+            atexit.register(_leave, cluster, users_lock, os.getpid())
             _start_watcher(cluster)
         return cluster.start()
 
 
-def _leave(cluster: Cluster, users: int, pid: int) -> None:
+def _leave(cluster: Cluster, users_lock: int, pid: int) -> None:
     # A forked child shares its parent's lock, and must not give it up.
     if os.getpid() == pid:
-        _stop_if_last(cluster, users)
+        _stop_if_last(cluster, users_lock)
 
 
-def _stop_if_last(cluster: Cluster, users: int) -> bool:
-    # The home may have been deleted meanwhile, or the server be gone already.
-    with suppress(OSError, ImproperlyConfigured), _in_control(cluster):
-        if not _try_exclusive(users):
+def _stop_if_last(cluster: Cluster, users_lock: int) -> bool:
+    """Stop the server unless another process uses it. Return False if one does."""
+    # The home may have been deleted meanwhile, or the server may be gone already.
+    with suppress(OSError, ImproperlyConfigured), _control_lock(cluster):
+        if not _try_exclusive(users_lock):
             return False
         cluster.stop()
-        fcntl.flock(users, fcntl.LOCK_UN)
+        fcntl.flock(users_lock, fcntl.LOCK_UN)
     return True
 
 
 def _start_watcher(cluster: Cluster) -> None:
-    """It stops the server when the last process is killed and cannot do so itself."""
-    lock = _open(cluster, "watcher")
+    """Start the watcher process unless it is running. It stops the server if the last user is killed."""
+    lock = _open_lock_file(cluster, "watcher")
     if _try_exclusive(lock):
         command = [sys.executable, "-P", "-m", __name__, cluster.home]
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -83,12 +87,13 @@ def _start_watcher(cluster: Cluster) -> None:
 
 
 def _watch(cluster: Cluster) -> None:
-    users = _open(cluster, "users")
+    """Wait until no process uses the server, then stop it and exit."""
+    users_lock = _open_lock_file(cluster, "users")
     while True:
-        fcntl.flock(users, fcntl.LOCK_EX)
-        fcntl.flock(users, fcntl.LOCK_UN)
-        if _stop_if_last(cluster, users):
-            # At once: a process that joins now must find the watcher's lock free.
+        fcntl.flock(users_lock, fcntl.LOCK_EX)
+        fcntl.flock(users_lock, fcntl.LOCK_UN)
+        if _stop_if_last(cluster, users_lock):
+            # Exit at once: a process that joins now must find the watcher's lock free.
             os._exit(0)
 
 

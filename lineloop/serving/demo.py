@@ -1,4 +1,4 @@
-"""Sample data for `serve --demo`. Its pipeline and Store are its own, so it touches nothing real."""
+"""Sample data for `serve --demo`. It has its own pipeline and Store, so it touches no real data."""
 
 import secrets
 import shlex
@@ -21,7 +21,7 @@ _USER = "lineloop-demo"
 
 
 def set_up_demo(url: str) -> Iterator[str]:
-    """Yields the lines to print."""
+    """Create a login, a key, a pipeline and two runs, and yield the lines to print."""
     examples = settings.BASE_DIR / "examples"
     password = secrets.token_hex(8)
     user = _demo_user(password)
@@ -38,7 +38,7 @@ def set_up_demo(url: str) -> Iterator[str]:
 
 
 def _demo_user(password: str) -> User:
-    """The password and the key that an earlier demo printed stop working."""
+    """Create or reset the demo's user. The password and the key that an earlier demo printed stop working."""
     user, _ = User.objects.get_or_create(username=_USER, defaults={"is_staff": True, "is_superuser": True})
     user.set_password(password)
     user.save()
@@ -47,6 +47,7 @@ def _demo_user(password: str) -> User:
 
 
 def _demo_pipeline(definition: dict, user: User) -> Pipeline:
+    """Publish the definition with `demo-` before its slug and the slugs of its Stores."""
     definition["slug"] = f"demo-{definition['slug']}"
     definition["stores"] = [f"demo-{slug}" for slug in definition["stores"]]
     for node in definition["nodes"]:

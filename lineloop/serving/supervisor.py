@@ -18,6 +18,8 @@ _RESTART_PAUSE_SECONDS = 1
 
 @dataclass
 class Child:
+    """A process that the supervisor keeps running."""
+
     name: str
     arguments: Sequence[str]
     pass_fds: Sequence[int] = ()
@@ -25,11 +27,12 @@ class Child:
     started_at: float = float("-inf")
 
     def keep_running(self) -> None:
+        """Start the process if it is not running, but no sooner than a second after its last start."""
         if self.process and self.process.poll() is not None:
-            logger.warning("The %s ended with status %s, and is started again", self.name, self.process.returncode)
+            logger.warning("The %s ended with status %s, and is being restarted", self.name, self.process.returncode)
             self.reap()
         if self.process is None and time.monotonic() - self.started_at > _RESTART_PAUSE_SECONDS:
-            # In a process group of its own, so that Ctrl-C reaches only the supervisor, which stops it gently.
+            # In a process group of its own, so that Ctrl-C reaches only the supervisor, which stops it gracefully.
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "lineloop.serving.child", *self.arguments],
                 stdin=subprocess.PIPE,
@@ -42,7 +45,7 @@ class Child:
         return self.process is not None and self.process.poll() is None
 
     def reap(self) -> None:
-        """Ends the child and whatever it has left in its group."""
+        """Kill the child and any process left in its group."""
         if self.process:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
@@ -51,7 +54,10 @@ class Child:
 
 
 def supervise(children: Sequence[Child]) -> None:
-    """Returns after SIGINT or SIGTERM, once the children have finished their work. A second signal kills them."""
+    """Keep the children running until SIGINT, SIGTERM or SIGHUP, then give them time to finish their work.
+
+    A second signal kills them at once.
+    """
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
@@ -64,9 +70,9 @@ def supervise(children: Sequence[Child]) -> None:
     for child in children:
         if child.process:
             child.process.terminate()
-    # After SIGHUP there is no terminal to tell.
+    # After SIGHUP there is no terminal to print to.
     with suppress(OSError):
-        print(f"Stopping. Work that has begun gets {GRACE_SECONDS} seconds; a second Ctrl-C ends it.", flush=True)
+        print(f"Stopping. Work in progress gets {GRACE_SECONDS} seconds; a second Ctrl-C ends it.", flush=True)
     # `uv run` passes Ctrl-C on, so one press can arrive twice.
     time.sleep(0.2)
     signals.clear()

@@ -1,1 +1,1 @@
-"""What `lineloop run` shows."""
+"""The terminal side of `lineloop run`: its output, its progress bars, and its handling of Ctrl-C."""

@@ -1,1 +1,1 @@
-"""What every HTTP request passes through, and the pages that belong to no app."""
+"""The HTTP layer that all apps share: middleware, error responses, the admin site and the health check."""

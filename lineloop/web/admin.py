@@ -14,12 +14,13 @@ class Site(admin.AdminSite):
     index_template = "admin/home.html"
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
-        # This module is loaded before the models are.
+        # Imported here, because this module is loaded before the models are.
         from loops.admin.home import overview
 
         return super().index(request, overview(request) | (extra_context or {}))
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """Put the sections in their order, with deliveries last among the pages of `loops`."""
         apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
         if "axes" in apps:
             apps["axes"]["name"] = "Failed logins"
@@ -29,6 +30,8 @@ class Site(admin.AdminSite):
 
 
 class SiteConfig(AdminConfig):
+    """Replaces `django.contrib.admin` in INSTALLED_APPS, to make Site the default site."""
+
     default_site = "lineloop.web.admin.Site"
 
     def ready(self) -> None:
@@ -36,5 +39,5 @@ class SiteConfig(AdminConfig):
         from procrastinate.contrib.django.models import ProcrastinateJob
 
         super().ready()
-        # Jobs are changed through their runs only, and these two logs are not kept.
+        # Jobs may only be changed through their runs, and these two logs are switched off.
         admin.site.unregister([ProcrastinateJob, AccessFailureLog, AccessLog])

@@ -18,6 +18,8 @@ _MAX_FORM_BYTES = 10 * MAX_UPLOAD_BYTES
 
 
 def refuse_large_bodies(get_response: View) -> View:
+    """Build the middleware that refuses a request whose Content-Length is over the limit."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.content_type != "multipart/form-data":
             limit = MAX_UPLOAD_BYTES
@@ -31,15 +33,18 @@ def refuse_large_bodies(get_response: View) -> View:
 
 
 def with_chunked_bodies(application: WSGIApplication) -> WSGIApplication:
-    """Django takes a body without a Content-Length for an empty one. This reads it, to one byte past the limit."""
+    """Wrap the application so that a chunked request gets a Content-Length.
 
-    def measured(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    Without one, Django treats the body as empty. The wrapper reads the body, up to one byte past the limit.
+    """
+
+    def wrapper(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
             body = b""
-            # A body that breaks off counts as none.
+            # A body that is cut off counts as empty.
             with suppress(OSError):
                 body = environ["wsgi.input"].read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
             environ["wsgi.input"], environ["CONTENT_LENGTH"] = io.BytesIO(body), str(len(body))
         return application(environ, start_response)
 
-    return measured
+    return wrapper

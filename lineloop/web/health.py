@@ -1,3 +1,5 @@
+"""The route /healthz, which answers 200 if the database does, and 503 if not."""
+
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 

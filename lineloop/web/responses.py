@@ -1,4 +1,4 @@
-"""How the API writes its answers and its refusals."""
+"""How the REST API renders its responses and its errors."""
 
 import logging
 from typing import Any
@@ -23,6 +23,8 @@ _CODES = {401: "not_authenticated", 403: "forbidden", 404: "not_found", 405: "me
 
 
 class ExactJSONRenderer(BaseRenderer):
+    """Renders JSON with every digit of a decimal. DRF's own renderer would convert it to a float."""
+
     media_type = "application/json"
     format = "json"
     charset = None
@@ -39,18 +41,19 @@ class AlwaysJSON(DefaultContentNegotiation):
 
 
 def refusal_response(refusal: Refusal) -> HttpResponse:
-    """For refusals outside the API's views."""
+    """Render a refusal outside the API's views, where DRF's exception handler does not apply."""
     return HttpResponse(encode({"errors": refusal.faults}), "application/json", refusal.status, headers=refusal.headers)
 
 
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
-    refusal = Refusal("not_found", "There is no such route. Routes have no slash at the end.")
+    refusal = Refusal("not_found", "There is no such route. Routes do not end with a slash.")
     refusal.status = 404
     return refusal_response(refusal)
 
 
 def handle_exception(error: Exception, context: Any) -> Response:
+    """Turn any exception of an API view into a response with a list of `errors`. This is DRF's exception handler."""
     if isinstance(error, OperationalError | InterfaceError | ConnectorException):
         error = Unavailable()
     elif isinstance(error, ParseError | SuspiciousOperation | UnreadablePostError):
@@ -59,13 +62,13 @@ def handle_exception(error: Exception, context: Any) -> Response:
     if isinstance(error, Refusal):
         return Response({"errors": error.faults}, error.status, headers=error.headers)
     if isinstance(error, Http404):
-        return _single(404, _describe_missing(error))
+        return _error_response(404, _describe_missing(error))
     if isinstance(error, ObjectDoesNotExist):
-        return _single(404, "It was deleted while this request was answered.")
+        return _error_response(404, "The object was deleted while this request was being handled.")
     if isinstance(error, APIException):
-        return _single(error.status_code, str(error.detail))
+        return _error_response(error.status_code, str(error.detail))
     logger.error("A request crashed", exc_info=error)
-    return _single(500, "The server crashed on this request; its log has the details.")
+    return _error_response(500, "The server crashed on this request; its log has the details.")
 
 
 def _describe_missing(error: Http404) -> str:
@@ -76,7 +79,7 @@ def _describe_missing(error: Http404) -> str:
     return str(error)
 
 
-def _single(status: int, detail: str) -> Response:
+def _error_response(status: int, detail: str) -> Response:
     fault: Fault = {
         "code": _CODES.get(status, "invalid_request" if status < 500 else "internal_error"),
         "detail": detail,

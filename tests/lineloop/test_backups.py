@@ -13,7 +13,7 @@ DOCUMENT = b'[{"z":19.90,"a":12345678901234567890123,"m":"007"},0.10000000000000
 
 @pytest.fixture
 def external(processes):
-    """The settings for an empty database whose owner is no superuser."""
+    """The settings for an empty database whose owner is not a superuser."""
     query("CREATE ROLE operator LOGIN")
     query("CREATE DATABASE restored OWNER operator")
     url = processes.environment["DATABASE_URL"].replace("//lineloop@", "//operator@")
@@ -59,9 +59,9 @@ def test_nothing_is_overwritten_and_no_half_is_left(processes, external):
     assert processes.call("backup", "whole.dump").returncode == 0
     whole = (processes.folder / "whole.dump").read_bytes()
     (processes.folder / "half.dump").write_bytes(whole[:-200])
-    assert "exists already" in refusal("backup", "whole.dump")
+    assert "already exists" in refusal("backup", "whole.dump")
     assert "Cannot write" in refusal("backup", "no/such/folder.dump")
     assert "not empty" in refusal("restore", "whole.dump")
     assert "pg_restore: error" in refusal("restore", "half.dump", **external)
-    assert "no data of Lineloop" in refusal("backup", "empty.dump", **external)
+    assert "no Lineloop data" in refusal("backup", "empty.dump", **external)
     assert {each.name for each in processes.folder.iterdir()} == {"whole.dump", "half.dump"}

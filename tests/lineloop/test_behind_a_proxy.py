@@ -17,7 +17,7 @@ PROXIED = {"Host": NAME, "X-Forwarded-Proto": "https"}
 
 
 def send(api, path, headers, form=None):
-    """Follows no redirect."""
+    """Send one request, without following redirects."""
     with closing(http.client.HTTPConnection(api.url.removeprefix("http://"))) as line:
         typed = {"Content-Type": "application/x-www-form-urlencoded"}
         line.request("POST" if form else "GET", path, form and urlencode(form), headers | typed)

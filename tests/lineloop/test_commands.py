@@ -26,7 +26,7 @@ INVOICES, GOOD, BAD = (EXAMPLES / name for name in ("invoices.yaml", "invoice.js
 
 
 def lineloop(*arguments):
-    """The exit status, and what was printed."""
+    """Run the command in this process, and return its exit status and what it printed."""
     printed = io.StringIO()
     try:
         call_command(*map(str, arguments), stdout=printed, stderr=io.StringIO())
@@ -146,7 +146,7 @@ def test_a_bad_call_runs_nothing(arguments):
     assert (lineloop("run", *arguments)[0], Run.objects.count()) == (2, 0)
 
 
-def test_a_documents_text_cannot_steer_the_terminal(tmp_path):
+def test_a_documents_text_cannot_control_the_terminal(tmp_path):
     (tmp_path / "p.json").write_bytes(encode(define(require(False, inside=None, message="{{ upload.payload }}"))))
     (tmp_path / "d.json").write_bytes(encode("\x1b[2J[bold]x[/]"))
     printed = lineloop("run", tmp_path / "p.json", tmp_path / "d.json")[1]

@@ -246,7 +246,7 @@ def test_no_page_asks_more_queries_as_the_records_grow(pages):
     client = staff("admin")
 
     def count(name):
-        # Once before, for what a process keeps.
+        # Load the page once first, to fill the process's caches.
         client.get(pages[name][0])
         with captured_statements() as queries:
             client.get(pages[name][0])

@@ -33,7 +33,7 @@ def test_a_key_cannot_be_handed_to_another_user(database):
 
 
 def issued_by(client, user):
-    """The new key's secret, or None if the form refuses."""
+    """Issue a key in the admin. Return its secret, or None if the form refuses."""
     return client.post("/admin/lineloop/apikey/add/", {"user": user.pk}).context.get("secret")
 
 

@@ -56,7 +56,7 @@ HTTPS, HTTP = "https://lineloop.example.com", "http://lineloop.example.com"
         (HTTPS, "127.0.0.1", "::ffff:203.0.113.1", "::ffff:203.0.113.2", False),
         (HTTPS, "127.0.0.1", "2001:db8:0:1::1", "2001:db8:0:2::1", False),
         (HTTPS, "127.0.0.1", "2001:db8::1", "2001:db8::2", True),
-        # Only the last address is the proxy's own word.
+        # Only the last address comes from the proxy.
         (HTTPS, "127.0.0.1", "198.51.100.1, 203.0.113.1", "198.51.100.2, 203.0.113.1", True),
         (HTTPS, "127.0.0.1", "unknown", "", True),
         # No proxy is in front, so the header is the client's own.

@@ -1,4 +1,4 @@
-"""The pages on operations, the API and the commands name all that there is, and their examples work."""
+"""The pages on operations, the API and the commands list everything there is, and their examples work."""
 
 import os
 import re

@@ -16,7 +16,7 @@ def private(home, **more):
 
 
 def server_of(home):
-    """The lines of its lock file, while it runs."""
+    """Return the lines of the server's lock file, if it is running."""
     lock = home / "postgres/server/data/postmaster.pid"
     return lock.read_text().splitlines() if lock.exists() else None
 

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("database")
 
 
 def expire_after(days, **kept):
-    """Lets that many days pass, in which each named pipeline keeps its runs for the given number."""
+    """Set each named pipeline's retention period, let that many days pass, and apply retention."""
     for slug, retention_days in kept.items():
         Pipeline.objects.filter(slug=slug).update(retention_days=retention_days)
     Run.objects.update(**{time: F(time) - timedelta(days=days) for time in ("created_at", "started_at", "finished_at")})
@@ -50,7 +50,7 @@ def test_old_runs_go_with_their_documents_and_leave_their_entries(api, monkeypat
     assert staff("admin").get(f"/admin/stores/store/{Entry.objects.first().store_id}/change/").status_code == 200
 
 
-def test_all_that_hangs_on_a_run_goes_with_it(api, receiver):
+def test_a_runs_related_records_are_deleted_with_it(api, receiver):
     file, notify = node("file", "download", value=[1], format="json"), node("notify", "callback", url=receiver.url)
     failed = run(define(loop(), require("{{ loop.payload.item != 0 }}"), file, notify, ASK), [0])
     api.post(f"runs/{failed['id']}/retry?wait=true", {"corrections": {"upload": [1]}})
@@ -106,7 +106,7 @@ def test_a_late_repeat_of_an_upload_stores_nothing_twice(api):
     assert (api.upload([2], headers={"Idempotency-Key": "b"}).status, values()) == (200, [1, 2])
 
 
-def test_a_worker_does_it_by_itself(processes):
+def test_a_worker_applies_retention_by_itself(processes):
     run(STORING, [1])
     expire_after(2)
     Pipeline.objects.update(retention_days=1)

@@ -25,7 +25,7 @@ def test_dead_children_are_restarted_and_ctrl_c_stops_everything_quietly(process
     api.publish(define(loop(), write()))
     for child in [pid for pid, (parent, _) in process_table().items() if parent == server.pid]:
         os.kill(child, signal.SIGKILL)
-    eventually(lambda: processes.output(server).count("is started again") == 2)
+    eventually(lambda: processes.output(server).count("is being restarted") == 2)
     api.upload([1], "")
     assert eventually(values) == [1]
 
@@ -50,7 +50,7 @@ def test_a_port_in_use_is_named(processes):
 
 
 def calling(receiver):
-    """A pipeline whose run stands still in its first step until the receiver is released."""
+    """A pipeline whose run blocks in its first step until the receiver is released."""
     receiver.replies = [receiver.hold]
     return define(node("call", "http", url=receiver.url, timeoutSeconds=120), loop(), write())
 

@@ -1,3 +1,5 @@
+"""`lineloop apikey`: create an API key."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -14,12 +16,14 @@ from stores.models import MAX_DAYS
 
 
 class Command(DatabaseCommand):
-    help = "Makes an API key and prints it, once, as the last line. Keys are revoked in the admin."
+    help = "Creates an API key and prints it, once, as the last line. Keys are revoked in the admin."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name", help="the key's user, who is created if need be")
+        parser.add_argument("name", help="the key's user, who is created if necessary")
         parser.add_argument("--role", required=True, choices=list(ROLES))
-        parser.add_argument("--pipeline", action="append", metavar="SLUG", help="reach only this pipeline; repeatable")
+        parser.add_argument(
+            "--pipeline", action="append", metavar="SLUG", help="limit the key to this pipeline; repeatable"
+        )
         parser.add_argument("--days", type=int, metavar="N", help="expire after this many days")
 
     def handle(self, *args: Any, **options: Any) -> None:

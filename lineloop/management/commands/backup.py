@@ -1,3 +1,5 @@
+"""`lineloop backup`: write the database to a file."""
+
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from lineloop.backups import back_up
 
 
 class Command(DatabaseCommand):
-    help = "Writes the whole database to a new file. The service can go on running."
+    help = "Writes the whole database to a new file. The service can keep running."
     # A backup before an upgrade must hold the tables as they were.
     migrates = False
 

@@ -1,3 +1,5 @@
+"""`lineloop createsuperuser`: create a login for the admin."""
+
 from typing import Any
 
 from django.contrib.auth.management.commands import createsuperuser
@@ -6,7 +8,7 @@ from common.commands import migrate_if_needed
 
 
 class Command(createsuperuser.Command):
-    """Django's command, which here also works before anything else has made the tables."""
+    """Django's command, extended to migrate first, so that it works on a new installation."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         migrate_if_needed()

@@ -1,3 +1,5 @@
+"""`lineloop restore`: fill an empty database from a backup."""
+
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from lineloop.backups import restore
 
 
 class Command(DatabaseCommand):
-    help = "Fills an empty database from a file that `lineloop backup` has written: all of it, or nothing."
+    help = "Fills an empty database from a file written by `lineloop backup`. It restores everything or nothing."
     migrates = False
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -1,3 +1,5 @@
+"""`lineloop run`: run files through a pipeline, without a server."""
+
 import logging
 import sys
 from collections import Counter
@@ -15,9 +17,9 @@ from common.files import read_file
 from common.slugs import is_slug
 from common.values.codec import encode
 from ingest.uploads import accept, document_at
-from lineloop.terminal.progress import bars, following
-from lineloop.terminal.runs import print_loose_ends, print_pause, print_refusal, print_run
-from lineloop.terminal.shelter import Shelter, result_of
+from lineloop.terminal.output import print_pause, print_refusal, print_run, print_unfinished_work
+from lineloop.terminal.progress import progress_bars, show_passes
+from lineloop.terminal.worker import UninterruptibleWorker, wait_for_result
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
 from loops.engine.memory import settle_collector
@@ -30,7 +32,7 @@ _REFUSED = "refused"
 
 
 class Command(DatabaseCommand):
-    help = "Runs files through a pipeline. Exits with 0 if all runs completed, 1 if not, and 2 for a bad call."
+    help = "Runs files through a pipeline. Exits with 0 if all runs completed, 1 if not, and 2 on a usage error."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("pipeline", metavar="PIPELINE", help="a slug, or a definition file, which is published")
@@ -40,22 +42,24 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         files = [file for path in options["files"] for file in _files_at(path)]
-        pipeline, outcomes = self._pipeline(options["pipeline"], options["dry_run"]), Counter[str]()
+        pipeline, outcomes = self._find_or_publish(options["pipeline"], options["dry_run"]), Counter[str]()
         settle_collector()
         self.console = Console(file=options.get("stdout") or sys.stdout, markup=False, highlight=False, emoji=False)
         self.notices = Console(file=options.get("stderr") or sys.stderr, markup=False, highlight=False, emoji=False)
-        # A bar that shares the screen with results is drawn by their console, which keeps it below them.
+        # If the results go to the terminal too, their console draws the bars, so that the bars stay below them.
         screen = Console(stderr=True) if options["json"] or not self.console.is_terminal else self.console
         is_hidden = not screen.is_terminal or (options["json"] and self.console.is_terminal)
-        with bars(screen, is_hidden) as self.progress, Shelter() as self.shelter:
+        with progress_bars(screen, is_hidden) as self.progress, UninterruptibleWorker() as self.worker:
             for file in self.progress.track(files, description="Documents") if len(files) > 1 else files:
-                outcomes[self._run(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)] += 1
+                status = self._run_and_print(pipeline, file, options["dry_run"], options["json"], brief=len(files) > 1)
+                outcomes[status] += 1
         if len(files) > 1 and not options["json"]:
             self.console.print(", ".join(f"{count} {status}" for status, count in outcomes.items()), style="bold")
         if outcomes.keys() != {Run.Status.COMPLETED}:
             raise SystemExit(1)
 
-    def _pipeline(self, name: str, dry_run: bool) -> Pipeline:
+    def _find_or_publish(self, name: str, dry_run: bool) -> Pipeline:
+        """Return the pipeline with this slug, or publish the definition in this file."""
         if is_slug(name) and not Path(name).is_file():
             return current_version(name).pipeline
         version = publish(text.load(read_file(Path(name))), on_trial=dry_run).version
@@ -65,9 +69,10 @@ class Command(DatabaseCommand):
         version.pipeline.current = version
         return version.pipeline
 
-    def _run(self, pipeline: Pipeline, file: Path, dry_run: bool, as_json: bool, brief: bool) -> str:
+    def _run_and_print(self, pipeline: Pipeline, file: Path, dry_run: bool, as_json: bool, brief: bool) -> str:
+        """Run one file, print the result, and return its status."""
         try:
-            run = self._see_through(pipeline, file, dry_run)
+            run = self._run_inline(pipeline, file, dry_run)
         except Refusal as refusal:
             if as_json:
                 self._print_json({"status": _REFUSED, "errors": refusal.faults}, file)
@@ -79,16 +84,17 @@ class Command(DatabaseCommand):
             self._print_json(described, file)
         else:
             print_run(self.console, file, run, described, brief)
-        print_loose_ends(self.notices, file, run)
+        print_unfinished_work(self.notices, file, run)
         return described["status"]
 
-    def _see_through(self, pipeline: Pipeline, file: Path, dry_run: bool) -> Run:
-        accepting = self.shelter.submit(partial(accept, pipeline, document_at(file), dry_run=dry_run, here=True))
+    def _run_inline(self, pipeline: Pipeline, file: Path, dry_run: bool) -> Run:
+        """Run one file in the worker thread, while this thread shows progress and handles Ctrl-C."""
+        accepting = self.worker.submit(partial(accept, pipeline, document_at(file), dry_run=dry_run, here=True))
         try:
-            run = result_of(accepting).run
+            run = wait_for_result(accepting).run
             on_pause = cache(partial(print_pause, self.notices, file))
-            with following(run, self.progress):
-                run = result_of(self.shelter.submit(partial(see_all_through, run, on_pause)))
+            with show_passes(run, self.progress):
+                run = wait_for_result(self.worker.submit(partial(see_all_through, run, on_pause)))
         except KeyboardInterrupt:
             if not accepting.exception():
                 self._cancel(accepting.result().run, file)
@@ -98,8 +104,8 @@ class Command(DatabaseCommand):
         return run
 
     def _cancel(self, run: Run, file: Path) -> None:
-        """Or a server would take the run up later, and store what its user thinks was stopped."""
-        # The sheltered thread would report its cut connection as a fault.
+        """Cancel an interrupted run. Otherwise a server would resume it, and store what its user meant to stop."""
+        # Cancelling cuts the worker thread's connection, which that thread would log as an error.
         logging.disable()
         connection.close()
         run = cancel_all(run)
@@ -111,7 +117,10 @@ class Command(DatabaseCommand):
 
 
 def _files_at(path: Path) -> list[Path]:
-    """Checked before any file runs, so that a mistyped name does not leave the job half done."""
+    """List the files at a path: the file itself, or the visible files under a folder.
+
+    Every path is listed before any file runs, so that a mistyped name does not leave the job half done.
+    """
     if not path.exists():
         raise Refusal("not_found", f"There is no file or folder {path}.")
     if not path.is_dir():
@@ -123,5 +132,5 @@ def _files_at(path: Path) -> list[Path]:
 
 
 def _is_hidden(path: Path) -> bool:
-    """Such as .DS_Store, and the lock files that Office keeps beside an open workbook."""
+    """Tell whether a file is hidden, like .DS_Store or the lock file that Office keeps beside an open workbook."""
     return any(part.startswith((".", "~$")) for part in path.parts)

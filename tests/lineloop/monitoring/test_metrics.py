@@ -12,7 +12,7 @@ from tests.support.receivers import Reply
 
 
 def scrape(api):
-    """Each figure by its name without the prefix, and then its labels other than the pipeline."""
+    """Return each figure, keyed by its name without the prefix and its labels other than the pipeline."""
     answer = api.request("GET", "/metrics")
     assert answer.status == 200
     samples = [each for family in text_string_to_metric_families(answer.content.decode()) for each in family.samples]

@@ -5,7 +5,7 @@ from tests.support.pipelines import define, loop, node, require, work_off, write
 
 @pytest.fixture
 def definition(receiver):
-    """Makes one of everything that the API shows. An item of 0 fails it, and one of 1 is warned of."""
+    """A pipeline that produces one of everything that the API shows. An item of 0 fails it; 1 gives a warning."""
     return define(
         loop(),
         require("{{ loop.payload.item != 0 }}", field="amount"),
@@ -21,7 +21,7 @@ def definition(receiver):
 
 @pytest.fixture
 def waiting(api, definition):
-    """A run of it that has sent its callback, and waits for its review."""
+    """A run of that pipeline which has sent its callback, and waits for its review."""
     api.publish(definition)
     run = api.upload([1, 2]).json
     work_off()

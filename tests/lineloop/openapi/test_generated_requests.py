@@ -19,7 +19,7 @@ OPTIONS = [
 
 
 def existing(run):
-    """A generated id finds nothing, and so tests little. This is Schemathesis's configuration that names real ones."""
+    """Build a Schemathesis configuration with real ids. A generated id finds nothing, and so tests little."""
     models = {"reviews": Review, "deliveries": Delivery, "downloads": Download}
     parameters = {subject: f'id = "{model.objects.get().pk}"' for subject, model in models.items()} | {
         "runs": f'id = "{run["id"]}", node = "loop"',

@@ -25,7 +25,7 @@ def closed(schema):
 
 
 class CheckedApi(Api):
-    """Holds every answer to the schema, and notes which operations have given which."""
+    """A client that checks every response against the schema, and records each operation's statuses."""
 
     def __init__(self, key):
         super().__init__(key)

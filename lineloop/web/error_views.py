@@ -1,4 +1,4 @@
-"""The answers to requests that fail outside the API's views."""
+"""The 400 and 500 responses for requests that fail outside the API's views."""
 
 import sys
 
@@ -13,7 +13,7 @@ from lineloop.web.responses import refusal_response
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
-        detail = "The service does not answer to this host name. Set LINELOOP_URL or LINELOOP_ALLOWED_HOSTS."
+        detail = "This host name is not allowed. Set LINELOOP_URL or LINELOOP_ALLOWED_HOSTS."
         return refusal_response(Refusal("host_not_allowed", detail))
     return defaults.bad_request(request, exception)
 

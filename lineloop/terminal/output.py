@@ -1,4 +1,4 @@
-"""A run as `lineloop run` prints it."""
+"""Prints runs and refusals for `lineloop run`."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -19,26 +19,29 @@ from loops.runs.wording import place_of, sentence
 
 _STYLES = {"completed": "green", "failed": "red", "error": "red", "warning": "yellow", "skipped": "dim"}
 _MAX_ROWS = 50
-_NOTICEABLE = timedelta(seconds=3)
+_SHORT_WAIT = timedelta(seconds=3)
 
 
-def _plain(text: object, style: str = "") -> Text:
-    """A document's text must not steer the terminal."""
+def _safe_text(text: object, style: str = "") -> Text:
+    """Build styled text without control characters, so that a document's text cannot control the terminal."""
     return Text(printable(str(text), " "), style)
 
 
 def _status(status: str) -> Text:
-    return _plain(status, _STYLES.get(status, ""))
+    return _safe_text(status, _STYLES.get(status, ""))
 
 
 def print_refusal(console: Console, file: Path, refusal: Refusal) -> None:
-    console.print(_plain(f"{file}:", "bold"), _plain(f"Refused. {refusal}", "red"), soft_wrap=True)
+    console.print(_safe_text(f"{file}:", "bold"), _safe_text(f"Refused. {refusal}", "red"), soft_wrap=True)
 
 
 def print_run(console: Console, file: Path, run: Run, described: dict[str, Any], brief: bool) -> None:
-    """With `brief`, a completed run has no table of steps."""
-    summary = _plain(sentence(run, described), _STYLES.get(described["status"], ""))
-    console.print(_plain(f"{file}:", "bold"), summary, soft_wrap=True)
+    """Print a run's summary, steps, findings, dry-run writes and result.
+
+    `brief` leaves out the result, and the steps of a completed run.
+    """
+    summary = _safe_text(sentence(run, described), _STYLES.get(described["status"], ""))
+    console.print(_safe_text(f"{file}:", "bold"), summary, soft_wrap=True)
     if not (brief and run.status == Run.Status.COMPLETED):
         steps = [(s["node"], s["type"], _status(s["status"]), s["committed"] or "") for s in described["steps"]]
         _print_table(console, ("Step", "Type", "Status", "Stored"), steps)
@@ -50,29 +53,30 @@ def print_run(console: Console, file: Path, run: Run, described: dict[str, Any],
     writes = [(w["store"], w["key"], shorten(encode(w["value"]).decode(), 200)) for w in described.get("writes", ())]
     _print_table(console, ("Would store in", "Key", "Value"), writes)
     if described["result"] is not None and not brief:
-        console.print(_plain(f"Result: {shorten(encode(described['result']).decode(), 400)}"))
+        console.print(_safe_text(f"Result: {shorten(encode(described['result']).decode(), 400)}"))
 
 
 def print_pause(console: Console, file: Path, until: datetime) -> None:
-    if until - timezone.now() > _NOTICEABLE:
+    """Say until when the run waits, unless the wait is short."""
+    if until - timezone.now() > _SHORT_WAIT:
         notice = f"Waiting until {timezone.localtime(until):%Y-%m-%d %H:%M:%S %Z}. Ctrl-C cancels the run."
-        console.print(_plain(f"{file}: {notice}"), soft_wrap=True)
+        console.print(_safe_text(f"{file}: {notice}"), soft_wrap=True)
 
 
-def print_loose_ends(console: Console, file: Path, run: Run) -> None:
-    """What the run has set going that did not end well, or has not ended."""
-    started = run.offspring()
+def print_unfinished_work(console: Console, file: Path, run: Run) -> None:
+    """Warn of forwarded runs that have not completed, and of callbacks and emails that have not been delivered."""
+    descendants = run.offspring()
     notices = [
         f"The forwarded run {each.id} of {each.pipeline}: {sentence(each, describe_run(each))}"
-        for each in started
+        for each in descendants
         if each.forwarded_by_id and each.status != Run.Status.COMPLETED
     ]
-    undelivered = Delivery.objects.filter(run__in=[run, *started], status__in=Delivery.OUTSTANDING)
+    undelivered = Delivery.objects.filter(run__in=[run, *descendants], status__in=Delivery.OUTSTANDING)
     for each in undelivered.defer("message").order_by("created_at"):
-        outlook = "A running server will try again" if each.next_attempt_at else "It can be resent in the admin"
-        notices.append(f"The {each.kind} {each.node} is not delivered: {each.last_error} {outlook}.")
+        remedy = "A running server will try again" if each.next_attempt_at else "It can be resent in the admin"
+        notices.append(f"The {each.kind} {each.node} has not been delivered: {each.last_error} {remedy}.")
     for notice in notices:
-        console.print(_plain(f"{file}: {notice}", "yellow"), soft_wrap=True)
+        console.print(_safe_text(f"{file}: {notice}", "yellow"), soft_wrap=True)
 
 
 def _print_table(console: Console, headers: Iterable[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -82,7 +86,7 @@ def _print_table(console: Console, headers: Iterable[str], rows: Sequence[Sequen
     for header in headers:
         table.add_column(header, overflow="fold")
     for row in rows[:_MAX_ROWS]:
-        table.add_row(*(cell if isinstance(cell, Text) else _plain("" if cell is None else cell) for cell in row))
+        table.add_row(*(cell if isinstance(cell, Text) else _safe_text("" if cell is None else cell) for cell in row))
     console.print(table)
     if len(rows) > _MAX_ROWS:
         console.print(f"  … and {len(rows) - _MAX_ROWS:,} more; --json prints them all.\n")

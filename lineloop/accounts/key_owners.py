@@ -1,11 +1,11 @@
-"""Who may issue an API key for whom. A key acts, and decides reviews, in its user's name."""
+"""The rules on who may issue an API key for whom. They matter because a key acts, and decides reviews, as its user."""
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 
 def is_service_account(user: User) -> bool:
-    """Tell whether the user stands for a program: it has no password, and no access to the admin."""
+    """Tell whether the account is for a program: it has no password and no access to the admin."""
     return not (user.has_usable_password() or user.is_staff or user.is_superuser)
 
 

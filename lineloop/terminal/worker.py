@@ -1,6 +1,7 @@
-"""A thread for work that Ctrl-C must not break into.
+"""A thread for work that Ctrl-C must not interrupt.
 
-Raised inside a COMMIT, KeyboardInterrupt comes out as a database error, and the engine would try the run again.
+Python raises KeyboardInterrupt in the main thread only. Raised inside a COMMIT, it would come out as a database error,
+and the engine would try the run again.
 """
 
 import threading
@@ -15,12 +16,12 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.05
 
 
-class Shelter:
-    """Unlike a ThreadPoolExecutor, it lets the process end while its work goes on."""
+class UninterruptibleWorker:
+    """Runs functions in turn on one thread. Unlike a ThreadPoolExecutor, it lets the process exit while one runs."""
 
     def __init__(self) -> None:
         self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="shelter", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="uninterruptible-worker", daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -46,8 +47,9 @@ class Shelter:
         connection.close()
 
 
-def result_of(future: Future[T]) -> T:
-    # A signal that another thread took does not wake a wait without end.
+def wait_for_result(future: Future[T]) -> T:
+    """Return the future's result, while staying responsive to Ctrl-C."""
+    # A signal that is delivered to another thread does not wake a wait that has no timeout.
     while not future.done():
         wait([future], _POLL_SECONDS)
     return future.result()
