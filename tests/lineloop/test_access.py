@@ -111,10 +111,8 @@ def test_a_change_of_role_applies_at_once(api):
     assert api.request("GET", "stores").status == 403
 
 
-def test_one_query_authenticates_a_key_and_answers_for_all_its_permissions(database, django_assert_num_queries):
+def test_checking_a_keys_permissions_takes_no_further_query(database, django_assert_num_queries):
     request = RequestFactory().get("/", headers={"Authorization": f"Bearer {Api.in_role('uploader').key}"})
-    # The first request also looks up the names of the permissions.
-    KeyAuthentication().authenticate(request)
-    with django_assert_num_queries(1):
-        user, _ = KeyAuthentication().authenticate(request)
+    user, _ = KeyAuthentication().authenticate(request)
+    with django_assert_num_queries(0):
         assert (user.has_perm("loops.upload_to_pipeline"), user.has_perm("loops.view_run")) == (True, False)
