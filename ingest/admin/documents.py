@@ -1,3 +1,5 @@
+"""The admin pages that list, upload, preview and download documents."""
+
 from typing import Any, cast
 from uuid import UUID
 
@@ -13,15 +15,15 @@ from common.admin import RecordAdmin, minute, require
 from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import encode, shorten
-from ingest.admin.previews import page_picture, preview_of
-from ingest.admin.uploading import UploadForm, outcomes
+from ingest.admin.previews import build_preview, render_pdf_page
+from ingest.admin.upload_form import UploadForm, describe_outcomes
 from ingest.models import Document
 from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.documents import register_documents
 from loops.admin.runs.filters import runs_of
 
-_UPLOAD = "loops.upload_to_pipeline"
+_UPLOAD_PERMISSION = "loops.upload_to_pipeline"
 _MAX_RUNS = 100
 
 register_documents(Document)
@@ -29,6 +31,8 @@ register_documents(Document)
 
 @admin.register(Document)
 class DocumentAdmin(RecordAdmin):
+    """Shows all documents to users with `view_document`, and to others only the documents of runs they may see."""
+
     list_display = ("name", "media_type", "file_size", "uploaded")
     search_fields = ("filename",)
     ordering = ("-created_at",)
@@ -38,7 +42,7 @@ class DocumentAdmin(RecordAdmin):
         return super().has_view_permission(request, obj) or request.user.has_perm("loops.view_own_run")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm(_UPLOAD)
+        return request.user.has_perm(_UPLOAD_PERMISSION)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request) or self.has_add_permission(request)
@@ -71,32 +75,36 @@ class DocumentAdmin(RecordAdmin):
             self.route("add/outcomes/", self.outcomes_view, "outcomes"),
             self.route("<uuid:object_id>/content/", self.content_view, "content"),
             self.route("<uuid:object_id>/preview/", self.preview_view, "preview"),
-            self.route("<uuid:object_id>/pages/<int:number>.png", self.picture_view, "page"),
+            self.route("<uuid:object_id>/pages/<int:number>.png", self.page_image_view, "page"),
             *super().get_urls(),
         ]
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
+        """Show a document's preview and its latest runs."""
         document = self.visible(request, object_id)
         runs = runs_of(request).filter(document=document.pk).select_related("pipeline").order_by("-created_at")
-        about = {"document": document, "runs": runs[:_MAX_RUNS], "preview": preview_of(document)}
-        return self.page(request, "document", title=str(document), **about)
+        context = {"document": document, "runs": runs[:_MAX_RUNS], "preview": build_preview(document)}
+        return self.page(request, "document", title=str(document), **context)
 
     def preview_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         document = self.visible(request, object_id)
-        return self.page(request, "preview", document=document, preview=preview_of(document))
+        return self.page(request, "preview", document=document, preview=build_preview(document))
 
-    def picture_view(self, request: HttpRequest, object_id: UUID, number: int) -> HttpResponse:
+    def page_image_view(self, request: HttpRequest, object_id: UUID, number: int) -> HttpResponse:
+        """Serve one page of a PDF as a PNG image."""
         try:
-            return HttpResponse(page_picture(self.visible(request, object_id), number), "image/png")
+            return HttpResponse(render_pdf_page(self.visible(request, object_id), number), "image/png")
         except UnreadableDocument:
             raise Http404 from None
 
     def content_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
+        """Serve the original file as a download."""
         document = self.visible(request, object_id)
         return attachment(document.content, str(document))
 
     def add_view(self, request: HttpRequest, *args: Any, **options: Any) -> HttpResponse:
-        require(request, _UPLOAD)
+        """Show the upload form, and start a run for each posted file. The page's script gets its response as JSON."""
+        require(request, _UPLOAD_PERMISSION)
         form = UploadForm(request.POST or None, request.GET.get("pipeline"))
         files, runs = request.FILES.getlist("files"), []
         if form.is_bound and not files:
@@ -108,7 +116,7 @@ class DocumentAdmin(RecordAdmin):
                 form.add_error(None, f"{file.name}: {refusal.faults[0]['detail']}")
         refusals = [str(message) for errors in form.errors.values() for message in errors]
         if request.headers.get("Accept") == "application/json":
-            return HttpResponse(encode({"runs": outcomes(runs), "refusals": refusals}), "application/json")
+            return HttpResponse(encode({"runs": describe_outcomes(runs), "refusals": refusals}), "application/json")
         if runs:
             for message in refusals:
                 messages.error(request, f"Refused {message}")
@@ -121,9 +129,12 @@ class DocumentAdmin(RecordAdmin):
         return self.page(request, "upload", title="Upload documents", form=form, **limit)
 
     def outcomes_view(self, request: HttpRequest) -> HttpResponse:
-        require(request, _UPLOAD)
+        """Return the current state of the given runs as JSON, for the upload page to poll."""
+        require(request, _UPLOAD_PERMISSION)
         try:
             ids = [UUID(each) for each in request.GET.getlist("run")[:_MAX_RUNS]]
         except ValueError:
             return HttpResponse(status=400)
-        return HttpResponse(encode({"runs": outcomes(list(runs_of(request).filter(pk__in=ids)))}), "application/json")
+        return HttpResponse(
+            encode({"runs": describe_outcomes(list(runs_of(request).filter(pk__in=ids)))}), "application/json"
+        )

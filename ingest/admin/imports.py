@@ -1,4 +1,4 @@
-"""The page that imports a file into a Store. It is in this app because the readers are."""
+"""The admin page that imports a file into a Store. It lives in this app because it needs the readers."""
 
 import uuid
 from collections.abc import Callable
@@ -24,51 +24,57 @@ from stores.admin.stores import StoreAdmin
 from stores.imports import import_entries
 from stores.models import Store
 
-_PREVIEWED = 10
+_PREVIEW_ENTRIES = 10
 
 
 class ImportForm(forms.Form):
+    """Reads the uploaded file. A valid form has the result in `parsed`, and a hash of its entries in `fingerprint`."""
+
     file = forms.FileField(
         help_text="CSV, XLSX, XLS, XLSB, ODS or HTML, up to 25 MB: an export of a Store, or any table."
     )
     key_column = forms.CharField(
-        required=False, help_text="Else the column “key”, or the first. The others make the value."
+        required=False, help_text="By default the column “key”, or else the first. The other columns make up the value."
     )
     text_columns = forms.CharField(
-        label="Keep as text", required=False, help_text="Columns whose digits are no numbers, separated by commas."
+        label="Keep as text",
+        required=False,
+        help_text="Columns of codes that only look like numbers, separated by commas.",
     )
     locale = forms.ChoiceField(
-        choices=[("", "As the table shows"), ("en_US", "1,234.56"), ("de_DE", "1.234,56")],
+        choices=[("", "Detect from the table"), ("en_US", "1,234.56"), ("de_DE", "1.234,56")],
         required=False,
-        help_text="Settles numbers such as 1,234.",
+        help_text="Decides how to read ambiguous numbers such as 1,234.",
     )
-    sheet = forms.CharField(required=False, help_text="Its name, if the workbook has several.")
+    sheet = forms.CharField(required=False, help_text="The sheet's name, if the workbook has several.")
     header_row = forms.IntegerField(
-        min_value=0, required=False, help_text="headerRow: its number, if it is misjudged. 0 if there is none."
+        min_value=0,
+        required=False,
+        help_text="headerRow: the row's number, if it is detected wrongly. 0 if there is no header.",
     )
     footer_rows = forms.IntegerField(
         min_value=0, required=False, help_text="footerRows: how many of the last rows to drop. 0 keeps them all."
     )
-    # Whoever clicks again on the same page, because the answer was lost, imports nothing twice.
+    # Identifies this page load, so that submitting it again after a lost response imports nothing twice.
     visit = forms.UUIDField(initial=uuid.uuid4, required=False, widget=forms.HiddenInput)
 
     def clean(self) -> None:
         if self.errors:
             return
-        given = self.cleaned_data
-        if given["file"].size > MAX_UPLOAD_BYTES:
+        data = self.cleaned_data
+        if data["file"].size > MAX_UPLOAD_BYTES:
             raise forms.ValidationError(too_large().faults[0]["detail"])
         options = TableOptions.model_validate(
-            {"sheet": given["sheet"] or None, "headerRow": given["header_row"], "footerRows": given["footer_rows"]}
+            {"sheet": data["sheet"] or None, "headerRow": data["header_row"], "footerRows": data["footer_rows"]}
         )
         try:
-            self.found = read_import(
-                given["file"].read(), given["key_column"], given["text_columns"], given["locale"] or None, options
+            self.parsed = read_import(
+                data["file"].read(), data["key_column"], data["text_columns"], data["locale"] or None, options
             )
         except UnreadableDocument as error:
             raise forms.ValidationError(str(error)) from None
-        # Only what the preview has shown is imported.
-        self.fingerprint = fingerprint(self.found.entries)
+        # The confirmation must send this back, so that only what the preview showed is imported.
+        self.fingerprint = fingerprint(self.parsed.entries)
 
 
 admin.site.unregister(Store)
@@ -76,6 +82,8 @@ admin.site.unregister(Store)
 
 @admin.register(Store)
 class ImportingStoreAdmin(StoreAdmin):
+    """The Store admin, extended with the features that need the apps above `stores`."""
+
     add_origins = staticmethod(add_origins)
     totals_over = staticmethod(totals_over)
 
@@ -83,16 +91,19 @@ class ImportingStoreAdmin(StoreAdmin):
         return [self.route("<slug:slug>/import/", self.import_view, "import"), *super().get_urls()]
 
     def import_view(self, request: HttpRequest, slug: str) -> HttpResponse:
+        """Preview the entries in a posted file, and import them once the user confirms."""
         require(request, "stores.add_entry")
         store = get_object_or_404(Store, slug=slug)
         form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
         if form.is_valid() and request.POST.get("confirmed") == form.fingerprint:
             key = f"{visit} {form.fingerprint}" if (visit := form.cleaned_data["visit"]) else ""
-            count = import_entries(store, form.found.entries, key, request.user.pk)
-            done = f"Imported {entries(count)} from {form.cleaned_data['file'].name}."
-            self.log_change(request, store, done)
-            messages.success(request, done)
-            leave: Callable[[str], Any] = HttpResponseClientRedirect if "HX-Request" in request.headers else redirect
-            return leave(reverse("admin:stores_store_entries", args=[slug]))
-        first = form.found.entries[:_PREVIEWED] if form.is_valid() else []
+            count = import_entries(store, form.parsed.entries, key, request.user.pk)
+            message = f"Imported {entries(count)} from {form.cleaned_data['file'].name}."
+            self.log_change(request, store, message)
+            messages.success(request, message)
+            redirect_to: Callable[[str], Any] = (
+                HttpResponseClientRedirect if "HX-Request" in request.headers else redirect
+            )
+            return redirect_to(reverse("admin:stores_store_entries", args=[slug]))
+        first = form.parsed.entries[:_PREVIEW_ENTRIES] if form.is_valid() else []
         return self.page(request, "import", title=f"Import into {store}", store=store, form=form, first=first)

@@ -1,4 +1,4 @@
-"""Reads a table in any format as entries for a Store."""
+"""Reads a table file of any format into entries that can be imported into a Store."""
 
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from stores.exports import EXACT, KEY
 from stores.keys import InvalidKey, to_key
 
 
-class Import(NamedTuple):
-    # As `import_entries` takes them.
+class ParsedImport(NamedTuple):
+    """The entries read from a file, the column that gave their keys, and any warnings."""
+
+    # In the form that `import_entries` takes.
     entries: list[dict[str, Any]]
     key_column: str
     warnings: list[str]
@@ -24,20 +26,24 @@ def read_import(
     text_columns: str = "",
     locale: str | None = None,
     options: TableOptions | None = None,
-) -> Import:
-    """Raises UnreadableDocument, which names the row and the column."""
+) -> ParsedImport:
+    """Read a file into entries. It may be an export of a Store, or any other table.
+
+    `text_columns` is a comma-separated list of columns to keep as text. Raises UnreadableDocument, whose message names
+    the row and the column.
+    """
     notes = Notes()
     table = read_import_table(content, options or TableOptions(), locale, notes)
     if {KEY, EXACT} <= table.columns.keys():
         key_column, pairs = KEY, exported_entries(table, locale, notes)
     else:
-        key_column = table.header(key_column) if key_column else table.likely_key()
-        as_text = {table.header(name) for name in text_columns.split(",") if name.strip()}
-        pairs = plain_entries(table, key_column, as_text, locale, notes)
+        key_column = table.find_header(key_column) if key_column else table.default_key_column()
+        text_headers = {table.find_header(name) for name in text_columns.split(",") if name.strip()}
+        pairs = plain_entries(table, key_column, text_headers, locale, notes)
     entries = []
     for row, (key, value) in zip(table.rows, pairs, strict=True):
         try:
             entries.append({"key": to_key(key), "value": value})
         except InvalidKey as error:
             raise UnreadableDocument(f"Row {row}, column {key_column!r}: {error}") from None
-    return Import(entries, key_column, [note.message for note in notes.all()])
+    return ParsedImport(entries, key_column, [note.message for note in notes.all()])

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from common.values.codec import as_text
 from ingest.models import Document
-from ingest.readers.reading import Notes, UnreadableDocument, listed
+from ingest.readers.reading import Notes, UnreadableDocument, quote_list
 from ingest.readers.recognition import open_document
-from ingest.readers.tables.cells import Conventions
-from ingest.readers.tables.grid import HEAD_ROWS, BrokenCell, Grid
-from ingest.readers.tables.headers import names_of, place_headers
+from ingest.readers.tables.cells import NumberConventions
+from ingest.readers.tables.grid import HEADER_SEARCH_ROWS, BrokenCell, Grid
+from ingest.readers.tables.headers import header_names, map_headers
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import find_table
 from stores.exports import EXACT, KEY
@@ -17,47 +17,52 @@ from stores.exports import EXACT, KEY
 _GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
 
 
-class Table(NamedTuple):
-    # The cells under each header. An empty one is "".
-    columns: dict[str, list[Any]]
-    # Their numbers, as a spreadsheet shows them.
-    rows: list[int]
-    conventions: Conventions
+class ImportTable(NamedTuple):
+    """The cells of a file to import, by column."""
 
-    def header(self, name: str) -> str:
+    # The cells under each header. An empty cell is "".
+    columns: dict[str, list[Any]]
+    # The row number of each cell, as a spreadsheet shows it.
+    rows: list[int]
+    conventions: NumberConventions
+
+    def find_header(self, name: str) -> str:
+        """Return the header that matches a name typed by the user, ignoring case."""
         for header in self.columns:
             if header.casefold() == name.strip().casefold():
                 return header
         raise UnreadableDocument(
-            f"There is no column {listed([name.strip()])}. The headers are {listed(self.columns)}."
+            f"There is no column {quote_list([name.strip()])}. The headers are {quote_list(self.columns)}."
         )
 
-    def likely_key(self) -> str:
+    def default_key_column(self) -> str:
+        """Return the header "key" if there is one, or else the first header."""
         return next((header for header in self.columns if header.casefold() == KEY), next(iter(self.columns)))
 
 
-def read_import_table(content: bytes, options: TableOptions, locale: str | None, notes: Notes) -> Table:
+def read_import_table(content: bytes, options: TableOptions, locale: str | None, notes: Notes) -> ImportTable:
+    """Find the table in a file. Raises UnreadableDocument if there is none, or if a cell has no usable value."""
     grid = open_document(content, Document(content=content).json, options, locale, notes)
     if not isinstance(grid, Grid):
-        raise UnreadableDocument("The file is no table. Import a CSV file, a workbook or an HTML table.")
-    if header := next((row for row in grid.rows[:HEAD_ROWS] if KEY in row.cells and EXACT in row.cells), None):
-        # An export comes back as it left, even with a key called "Total" or with invisible characters.
+        raise UnreadableDocument("The file is not a table. Import a CSV file, a workbook or an HTML table.")
+    if header := next((row for row in grid.rows[:HEADER_SEARCH_ROWS] if KEY in row.cells and EXACT in row.cells), None):
+        # Read an export exactly as it was written, even if a key is called "Total" or has invisible characters.
         options = options.model_copy(update={"header_row": header.number, "footer_rows": options.footer_rows or 0})
     else:
         grid = grid.without_invisible_characters()
     found = find_table(grid, options, notes)
     if not found.body:
         raise UnreadableDocument("The table has no rows below its header.")
-    places = place_headers(names_of(found.header), found.unnamed, notes)
-    columns = {name: [row.cells[index] for row in found.body] for name, index in places.items() if index is not None}
+    indexes = map_headers(header_names(found.header), found.unnamed, notes)
+    columns = {name: [row.cells[index] for row in found.body] for name, index in indexes.items() if index is not None}
     rows = [row.number for row in found.body]
     for name, cells in columns.items():
         for row, cell in zip(rows, cells, strict=True):
             if type(cell) is BrokenCell:
-                raise UnreadableDocument(f"Row {row}, column {listed([name])}: {cell.cause}.")
-    return Table(columns, rows, found.conventions)
+                raise UnreadableDocument(f"Row {row}, column {quote_list([name])}: {cell.cause}.")
+    return ImportTable(columns, rows, found.conventions)
 
 
 def cell_text(cell: Any) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    """Return a cell as text, without the leading apostrophe that stops a spreadsheet from reading it as a formula."""
     return _GUARDED_FORMULA.sub("", as_text(cell))

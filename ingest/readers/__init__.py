@@ -1,1 +1,1 @@
-"""What Extract reads: e-invoices, the responses of extractors, and tables."""
+"""The readers behind the Extract node: electronic invoices, responses of extraction services, and tables."""

@@ -1,4 +1,4 @@
-"""Gives XML of no known kind as JSON."""
+"""Converts generic XML, which is neither an invoice nor a workbook, to JSON values."""
 
 from collections.abc import Collection
 from typing import Any
@@ -10,20 +10,20 @@ from ingest.readers.reading import Reading, UnreadableDocument
 _MAX_LEVELS = MAX_DEPTH // 2 - 1
 
 
-def read_tree(root: Any, arrays: Collection[str]) -> Reading:
+def read_generic_xml(root: Any, arrays: Collection[str]) -> Reading:
     """Convert a parsed document. `arrays` names the elements that are arrays even when there is only one."""
-    return Reading("xml", {_local(root.tag): _value(root, frozenset(arrays), 1)})
+    return Reading("xml", {_local_name(root.tag): _value(root, frozenset(arrays), 1)})
 
 
 def _value(element: Any, arrays: frozenset[str], level: int) -> Any:
-    """Give an element's text, or an object if it has attributes or children."""
+    """Return an element's text, or an object if it has attributes or children."""
     if level > _MAX_LEVELS:
         raise UnreadableDocument(f"The XML is nested more than {_MAX_LEVELS} deep, in line {element.sourceline}.")
     members: dict[str, list[Any]] = {}
     for name, value in element.items():
-        members.setdefault(f"@{_local(name)}", []).append(value)
+        members.setdefault(f"@{_local_name(name)}", []).append(value)
     for child in element:
-        members.setdefault(_local(child.tag), []).append(_value(child, arrays, level + 1))
+        members.setdefault(_local_name(child.tag), []).append(_value(child, arrays, level + 1))
     pieces = (piece.strip() for piece in [element.text, *(child.tail for child in element)] if piece)
     text = " ".join(filter(None, pieces))
     if not members:
@@ -33,5 +33,5 @@ def _value(element: Any, arrays: frozenset[str], level: int) -> Any:
     return {name: values if len(values) > 1 or name in arrays else values[0] for name, values in members.items()}
 
 
-def _local(name: str) -> str:
+def _local_name(name: str) -> str:
     return name.rpartition("}")[2]

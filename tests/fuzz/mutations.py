@@ -1,4 +1,4 @@
-"""Damage to good input. Every choice comes from the given `Random`, so a seed names a case."""
+"""Functions that damage valid input. Every choice comes from the given `Random`, so a seed reproduces a case."""
 
 import copy
 import re

@@ -47,7 +47,7 @@ COLUMNS = {"sku": {}, "price": {"type": "number"}, "due": {"type": "date", "requ
 
 
 def assert_storable(value):
-    """NaN, a float or half a surrogate pair would not come back, and PostgreSQL refuses NUL."""
+    """Assert that the value survives a JSON round trip (no NaN, float or lone surrogate), and has no NUL."""
     assert decode(encode(value)) == value and b"\\u0000" not in encode(value).replace(b"\\\\", b"")
 
 
@@ -110,7 +110,7 @@ def good_definitions():
 
 
 def definitions(random):
-    """Only checked, never run."""
+    """Check a damaged pipeline definition. It is never run."""
     if random.random() < 0.1:
         words = [*ODD_TEXTS, "&a ", "*a", "<<: ", "!!int ", "!!float ", "!x ", "? ", "---\n", "%YAML 1.3\n", '"\\U9']
         content = damage_text(random, random.choice(starters()).text[:1500], words).encode()
@@ -147,7 +147,7 @@ def damaged_workbook(random):
 
 
 def damage_xml(random, xml):
-    """Mostly inside a value, so that it stays well formed."""
+    """Damage the XML, usually inside a value so that it stays well formed."""
     if random.random() < 0.2:
         return damage_text(random, xml)
     start, end = random.choice([found.span() for found in re.finditer(r'(?<=>)[^<\s][^<]*|(?<==")[^"]+', xml)])

@@ -1,1 +1,1 @@
-"""The responses of services that read invoices and receipts from paper."""
+"""Reads the responses of extractors: cloud services that extract invoices and receipts from scans."""

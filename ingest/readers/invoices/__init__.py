@@ -1,1 +1,1 @@
-"""The one invoice shape, and the electronic invoices that are read into it."""
+"""Readers for electronic invoices (UBL, CII, Factur-X), and the builders of the standard invoice structure."""

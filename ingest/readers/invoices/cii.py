@@ -1,12 +1,12 @@
-"""UN/CEFACT Cross Industry Invoices. Where two names are given, the second is that of ZUGFeRD 1."""
+"""Reads UN/CEFACT Cross Industry Invoices (CII). Where two element names are given, the second is from ZUGFeRD 1."""
 
 from contextlib import suppress
 from typing import Any
 
 from common.values.arithmetic import Number
 from ingest.readers.invoices.adjustments import adjustments_from_totals, read_adjustments
+from ingest.readers.invoices.builders import build_adjustment, build_invoice, build_line_item, build_party, kind_of_code
 from ingest.readers.invoices.elements import Element
-from ingest.readers.invoices.shape import adjustment, invoice, kind_of_code, line_item, party
 from loops.invoices.figures import CENT, add_up, distance
 
 ROOTS = ("{*}CrossIndustryInvoice", "{*}CrossIndustryDocument", "{urn:un:unece:uncefact:data:standard:CBFBUY:5}Invoice")
@@ -17,17 +17,18 @@ _SETTLEMENT = ("ApplicableHeaderTradeSettlement", "ApplicableSupplyChainTradeSet
 
 
 def read(root: Element) -> dict[str, Any]:
-    document = root.part("ExchangedDocument", "HeaderExchangedDocument")
-    trade = root.part("SupplyChainTradeTransaction", "SpecifiedSupplyChainTradeTransaction")
-    currency = trade.part(*_SETTLEMENT).text("InvoiceCurrencyCode")
+    """Build an invoice from the root element."""
+    document = root.find("ExchangedDocument", "HeaderExchangedDocument")
+    trade = root.find("SupplyChainTradeTransaction", "SpecifiedSupplyChainTradeTransaction")
+    currency = trade.find(*_SETTLEMENT).text("InvoiceCurrencyCode")
     trade = trade.in_currency(currency)
-    agreement = trade.part("ApplicableHeaderTradeAgreement", "ApplicableSupplyChainTradeAgreement")
-    settlement = trade.part(*_SETTLEMENT)
-    totals = settlement.part(
+    agreement = trade.find("ApplicableHeaderTradeAgreement", "ApplicableSupplyChainTradeAgreement")
+    settlement = trade.find(*_SETTLEMENT)
+    totals = settlement.find(
         "SpecifiedTradeSettlementHeaderMonetarySummation", "SpecifiedTradeSettlementMonetarySummation"
     )
     type_code, lines_total = document.text("TypeCode"), totals.number("LineTotalAmount")
-    return invoice(
+    return build_invoice(
         kind_of_code(type_code),
         _accounts(settlement),
         typeCode=type_code,
@@ -40,18 +41,18 @@ def read(root: Element) -> dict[str, Any]:
         precedingInvoice=_reference(settlement, "InvoiceReferencedDocument"),
         paymentTerms="\n".join(settlement.texts("SpecifiedTradePaymentTerms/Description")) or None,
         paymentReference=settlement.text("PaymentReference"),
-        seller=_party(agreement.part("SellerTradeParty")),
-        buyer=_party(agreement.part("BuyerTradeParty")),
+        seller=_party(agreement.find("SellerTradeParty")),
+        buyer=_party(agreement.find("BuyerTradeParty")),
         lineItemsTotal=lines_total,
         adjustments=_adjustments(settlement, totals),
         netTotal=totals.number("TaxBasisTotalAmount"),
         taxTotal=totals.number("TaxTotalAmount"),
-        taxes=[_tax(tax) for tax in settlement.all("ApplicableTradeTax")],
+        taxes=[_tax(tax) for tax in settlement.find_all("ApplicableTradeTax")],
         total=totals.number("GrandTotalAmount"),
         prepaid=totals.number("TotalPrepaidAmount"),
         rounding=totals.number("RoundingAmount"),
         amountDue=totals.number("DuePayableAmount"),
-        lineItems=_billed_lines(trade.all("IncludedSupplyChainTradeLineItem"), lines_total),
+        lineItems=_billed_lines(trade.find_all("IncludedSupplyChainTradeLineItem"), lines_total),
     )
 
 
@@ -60,32 +61,38 @@ def _reference(parent: Element, name: str) -> str | None:
 
 
 def _due_date(settlement: Element) -> str | None:
-    """Read the first due date. Terms with a discount come last, since their date may be only the discount's."""
-    terms = settlement.all("SpecifiedTradePaymentTerms")
-    terms.sort(key=lambda each: bool(each.all("ApplicableTradePaymentDiscountTerms")))
+    """Return the first due date.
+
+    Terms with a discount are tried last, since their date may be the discount's deadline.
+    """
+    terms = settlement.find_all("SpecifiedTradePaymentTerms")
+    terms.sort(key=lambda each: bool(each.find_all("ApplicableTradePaymentDiscountTerms")))
     paths = ("DueDateDateTime/DateTimeString", "DueDateDateTime/DateTime", "DueDateDateTime")
     return next((each.date(*paths) for each in terms if each.text(*paths)), None)
 
 
 def _accounts(settlement: Element) -> list[str | None]:
     """List the payee's accounts, those with an IBAN first."""
-    accounts = settlement.all("SpecifiedTradeSettlementPaymentMeans/PayeePartyCreditorFinancialAccount")
+    accounts = settlement.find_all("SpecifiedTradeSettlementPaymentMeans/PayeePartyCreditorFinancialAccount")
     return [each.text("IBANID", "ProprietaryID") for each in sorted(accounts, key=lambda each: not each.text("IBANID"))]
 
 
 def _party(element: Element) -> dict[str, Any]:
+    """Build a seller or buyer, preferring a VAT number to other tax ids."""
     numbers = sorted(
-        element.all("SpecifiedTaxRegistration/ID"), key=lambda id: id.attribute("schemeID") not in ("VA", "VAT")
+        element.find_all("SpecifiedTaxRegistration/ID"), key=lambda id: id.attribute("schemeID") not in ("VA", "VAT")
     )
-    return party(element.text("Name"), (number.content for number in numbers))
+    return build_party(element.text("Name"), (number.content for number in numbers))
 
 
 def _adjustments(settlement: Element, totals: Element) -> list[dict[str, Any]]:
-    charges = read_adjustments(settlement.all("SpecifiedTradeAllowanceCharge"), totals)
+    charges = read_adjustments(settlement.find_all("SpecifiedTradeAllowanceCharge"), totals)
     # The EXTENDED profile has an element of its own for freight and packing.
     freight = [
-        adjustment(each.number("AppliedAmount"), each.part("AppliedTradeTax").number(*_RATE), each.text("Description"))
-        for each in settlement.all("SpecifiedLogisticsServiceCharge")
+        build_adjustment(
+            each.number("AppliedAmount"), each.find("AppliedTradeTax").number(*_RATE), each.text("Description")
+        )
+        for each in settlement.find_all("SpecifiedLogisticsServiceCharge")
     ]
     return charges + freight or adjustments_from_totals(totals)
 
@@ -95,18 +102,19 @@ def _tax(tax: Element) -> dict[str, Any]:
 
 
 def _billed_lines(elements: list[Element], lines_total: Number | None) -> list[dict[str, Any]]:
-    """Read the lines that are billed: at any depth, all but subtotals and information (BR-FXEXT-CO-10).
+    """Read the billed lines: those at any depth that are not subtotals or information (BR-FXEXT-CO-10).
 
-    Before that rule, senders left sub-lines unmarked and counted only their parents. Such a file is known by its total.
+    Before that rule existed, senders left sub-lines unmarked and billed only their parents. If only the top-level lines
+    add up to the stated total, the file is of that kind, and only those are returned.
     """
     ids = {element.text(_LINE_ID) for element in elements} - {None}
     billed, top_level = [], []
     for element in elements:
-        line, about = _line(element), element.part("AssociatedDocumentLineDocument")
-        if (about.text("LineStatusReasonCode") or "").upper() in ("GROUP", "INFORMATION"):
+        line, line_document = _line(element), element.find("AssociatedDocumentLineDocument")
+        if (line_document.text("LineStatusReasonCode") or "").upper() in ("GROUP", "INFORMATION"):
             continue
         billed.append(line)
-        if (parent_id := about.text("ParentLineID")) not in ids or parent_id == line["id"]:
+        if (parent_id := line_document.text("ParentLineID")) not in ids or parent_id == line["id"]:
             top_level.append(line)
     return next((lines for lines in (billed, top_level) if _add_up_to(lines, lines_total)), billed)
 
@@ -118,14 +126,14 @@ def _add_up_to(lines: list[dict[str, Any]], total: Number | None) -> bool:
 
 
 def _line(line: Element) -> dict[str, Any]:
-    product = line.part("SpecifiedTradeProduct")
-    settlement = line.part("SpecifiedLineTradeSettlement", "SpecifiedSupplyChainTradeSettlement")
-    totals = settlement.part(
+    product = line.find("SpecifiedTradeProduct")
+    settlement = line.find("SpecifiedLineTradeSettlement", "SpecifiedSupplyChainTradeSettlement")
+    totals = settlement.find(
         "SpecifiedTradeSettlementLineMonetarySummation", "SpecifiedTradeSettlementMonetarySummation"
     )
-    agreement = line.part("SpecifiedLineTradeAgreement", "SpecifiedSupplyChainTradeAgreement")
-    quantity = line.part("SpecifiedLineTradeDelivery", "SpecifiedSupplyChainTradeDelivery").part("BilledQuantity")
-    return line_item(
+    agreement = line.find("SpecifiedLineTradeAgreement", "SpecifiedSupplyChainTradeAgreement")
+    quantity = line.find("SpecifiedLineTradeDelivery", "SpecifiedSupplyChainTradeDelivery").find("BilledQuantity")
+    return build_line_item(
         id=line.text(_LINE_ID),
         orderLine=agreement.text("BuyerOrderReferencedDocument/LineID"),
         sku=product.text("SellerAssignedID"),
@@ -139,6 +147,6 @@ def _line(line: Element) -> dict[str, Any]:
             "NetPriceProductTradePrice/BasisQuantity", "GrossPriceProductTradePrice/BasisQuantity"
         ),
         adjustment=settlement.sum_of_charges("SpecifiedTradeAllowanceCharge"),
-        taxRate=settlement.part("ApplicableTradeTax").number(*_RATE),
+        taxRate=settlement.find("ApplicableTradeTax").number(*_RATE),
         amount=totals.number("LineTotalAmount"),
     )

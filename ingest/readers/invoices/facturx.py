@@ -1,4 +1,4 @@
-"""PDFs that carry their invoice as an XML attachment: Factur-X, ZUGFeRD and XRechnung."""
+"""Reads PDFs that carry their invoice as an XML attachment: Factur-X, ZUGFeRD and XRechnung."""
 
 import io
 import logging
@@ -10,38 +10,39 @@ from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedErr
 from pypdf.generic import EmbeddedFile
 
 from common.values.codec import shorten
-from ingest.readers.invoices.xml import NoInvoice, read_xml, refuse_huge_trees
+from ingest.readers.invoices.xml import NotAnInvoice, read_invoice_xml, refuse_huge_trees
 from ingest.readers.reading import (
     MAX_UNPACKED_BYTES,
     Notes,
     Reading,
     UnreadableDocument,
-    listed,
-    several_invoices,
-    too_large_unpacked,
+    quote_list,
+    several_invoices_error,
+    too_large_error,
 )
 
 _STANDARD_NAMES = ("factur-x.xml", "zugferd-invoice.xml", "xrechnung.xml")
 
-# It logs each flaw that it repairs, and those are the sender's business.
+# pypdf logs every defect that it repairs. Only the sender could fix those, so keep them out of our log.
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
 def read_pdf(content: bytes, notes: Notes) -> Reading:
+    """Read the invoice that is embedded in a PDF."""
     files = _xml_attachments(content)
-    # Beside a file with a standard name, any other is a supporting document, perhaps an earlier invoice.
+    # If a file has a standard name, the others are supporting documents, perhaps earlier invoices.
     standard = [(name, xml) for name, xml in files if name.lower() in _STANDARD_NAMES]
     refuse_huge_trees(*(xml for _, xml in standard or files))
     invoices, others = [], []
     for name, xml in standard or files:
         try:
-            invoices.append(read_xml(xml, notes).payload)
-        except NoInvoice:
+            invoices.append(read_invoice_xml(xml, notes).payload)
+        except NotAnInvoice:
             others.append(name)
         except UnreadableDocument as error:
             raise UnreadableDocument(f"The PDF's attachment {shorten(name)!r} cannot be read. {error}") from None
     if others and not invoices:
-        raise UnreadableDocument(f"The PDF has no invoice XML: {listed(others)} is XML of another kind.")
+        raise UnreadableDocument(f"The PDF has no invoice XML: {quote_list(others)} is XML of another kind.")
     if not invoices and b"%%EOF" not in content[-2048:]:
         raise UnreadableDocument("The PDF is cut short.")
     if not invoices:
@@ -50,11 +51,12 @@ def read_pdf(content: bytes, notes: Notes) -> Reading:
             " Have an extractor read it, and upload its response."
         )
     if len({(each["number"], each["total"]) for each in invoices}) > 1:
-        raise several_invoices(listed(each["number"] or "" for each in invoices))
+        raise several_invoices_error(quote_list(each["number"] or "" for each in invoices))
     return Reading("facturx", invoices[0])
 
 
 def _xml_attachments(content: bytes) -> list[tuple[str, bytes]]:
+    """List the name and content of each distinct XML attachment."""
     files: dict[tuple[str, bytes], None] = {}
     size = 0
     try:
@@ -68,19 +70,22 @@ def _xml_attachments(content: bytes) -> list[tuple[str, bytes]]:
     except (FileNotDecryptedError, DependencyError):
         raise UnreadableDocument("The PDF is encrypted. Save it without a password.") from None
     except LimitReachedError:
-        raise too_large_unpacked() from None
+        raise too_large_error() from None
     except Exception as error:  # A damaged PDF can make the parser raise anything.
         raise UnreadableDocument(f"The PDF is cut short or damaged: {shorten(str(error), 200)}.") from None
     return list(files)
 
 
 def _attachments(pdf: pypdf.PdfReader) -> Iterator[tuple[str, EmbeddedFile]]:
-    """Some writers list a file only among the document's associated files, or pin it to a page."""
+    """Yield each attachment with its name.
+
+    Some PDF writers list a file only among the document's associated files, or only in an annotation on a page.
+    """
     files = list(pdf.attachment_list)
     if not files:
         associated: Any = pdf.root_object["/AF"] if "/AF" in pdf.root_object else []  # noqa: SIM401
         files = [EmbeddedFile("", each.get_object()) for each in associated if isinstance(associated, list)]
     if not files:
-        marks = (mark.get_object() for page in pdf.pages for mark in page.annotations or ())
-        files = [EmbeddedFile("", mark["/FS"]) for mark in marks if isinstance(mark, dict) and "/FS" in mark]
+        annotations = (each.get_object() for page in pdf.pages for each in page.annotations or ())
+        files = [EmbeddedFile("", each["/FS"]) for each in annotations if isinstance(each, dict) and "/FS" in each]
     return ((str(file.alternative_name or file.name), file) for file in files)

@@ -1,1 +1,1 @@
-"""CSV, workbooks and JSON Lines, as rows."""
+"""Reads tables into line items: CSV, workbooks, HTML tables and JSON Lines."""

@@ -1,4 +1,4 @@
-"""The part of Extract's config that concerns tables."""
+"""The settings of the Extract node that apply to tables."""
 
 import codecs
 from typing import Annotated, Literal
@@ -32,10 +32,10 @@ class TableOptions(Settings):
         None, description="The row with the headers, from 1. With 0 there is none, and they are Column A, Column B, ..."
     )
     footer_rows: Annotated[int, Field(ge=0)] | None = Field(
-        None, description="How many of the last rows are no line items, such as totals. With 0, all are kept."
+        None, description="How many rows at the end are not line items, such as totals. 0 keeps them all."
     )
-    delimiter: str | None = Field(None, description="What separates the cells of a CSV file, if it is misjudged.")
-    encoding: str | None = Field(None, description="Of a text file, such as cp1250, if it is misjudged.")
+    delimiter: str | None = Field(None, description="The cell separator of a CSV file, if it is detected wrongly.")
+    encoding: str | None = Field(None, description="A text file's encoding, such as cp1250, if it is detected wrongly.")
 
     @field_validator("delimiter")
     @classmethod
@@ -53,5 +53,5 @@ class TableOptions(Settings):
             if encoding is not None and ("a".encode(encoding) and "escape" in codecs.lookup(encoding).name):
                 raise LookupError
         except (LookupError, ValueError):
-            raise ValueError(f"{encoding!r} is no known encoding; examples are utf-8 and cp1252") from None
+            raise ValueError(f"{encoding!r} is not a known encoding; examples are utf-8 and cp1252") from None
         return encoding

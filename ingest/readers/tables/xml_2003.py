@@ -1,25 +1,26 @@
-"""XML Spreadsheet 2003, which many ERP systems save under the name `.xls`."""
+"""Reads XML Spreadsheet 2003, which many ERP systems save with the extension `.xls`."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from common.values.codec import shorten
 from ingest.readers.reading import Notes, UnreadableDocument
-from ingest.readers.tables.books import Sheet, read_book
-from ingest.readers.tables.grid import UNCALCULATED, BrokenCell, CellBudget, Grid, Merge, Row, tidy_text
-from ingest.readers.tables.layouts import GENERAL, Layout, iso_moment, layout_of
+from ingest.readers.tables.grid import UNCALCULATED, BrokenCell, CellBudget, Grid, Merge, Row, clean_text
+from ingest.readers.tables.number_formats import GENERAL, NumberFormat, get_number_format, normalise_iso_time
 from ingest.readers.tables.options import TableOptions
+from ingest.readers.tables.workbook_base import Sheet, read_book
 
 _NAMESPACE = "{urn:schemas-microsoft-com:office:spreadsheet}"
-# The formats that have a name in place of a code. Those of dates matter only for cells that are stored as numbers.
+# Formats that are given by name instead of by a format string. The date formats matter only for cells that are stored
+# as numbers.
 _NAMED_FORMATS = {
     **dict.fromkeys(["Fixed", "Standard", "Currency", "Euro Currency"], "0.00"),
     **dict.fromkeys(["General Number", "Percent", "Scientific", "Yes/No", "True/False", "On/Off"], "General"),
     **dict.fromkeys(["General Date", "Long Date", "Medium Date", "Short Date"], "yyyy-mm-dd"),
     **dict.fromkeys(["Long Time", "Medium Time", "Short Time"], "hh:mm"),
 }
-# The day on which Excel puts a time that has no date.
-_NO_DAY = "1899-12-31T"
+# The placeholder date that Excel gives to a time without a date.
+_PLACEHOLDER_DATE = "1899-12-31T"
 _MAX_COLUMNS = 16_384
 
 
@@ -28,18 +29,22 @@ def read_xml_2003(root: Any, options: TableOptions, notes: Notes) -> Grid:
 
 
 class _Book:
+    """A `Book` over the parsed XML tree."""
+
     def __init__(self, root: Any) -> None:
         self._elements = root.findall("{*}Worksheet")
         self.sheets = [
-            Sheet(_get(sheet, "Name") or "", _is_visible(sheet), str(index))
+            Sheet(_attribute(sheet, "Name") or "", _is_visible(sheet), str(index))
             for index, sheet in enumerate(self._elements)
         ]
-        self._layouts: dict[str | None, Layout] = {}
+        self._number_formats: dict[str | None, NumberFormat] = {}
         for style in root.iterfind("{*}Styles/{*}Style"):
             own = style.find("{*}NumberFormat")
-            code = _get(own, "Format") if own is not None else None
-            inherited = self._layouts.get(_get(style, "Parent") or "", GENERAL)
-            self._layouts[_get(style, "ID") or ""] = layout_of(_NAMED_FORMATS.get(code, code)) if code else inherited
+            code = _attribute(own, "Format") if own is not None else None
+            inherited = self._number_formats.get(_attribute(style, "Parent") or "", GENERAL)
+            self._number_formats[_attribute(style, "ID") or ""] = (
+                get_number_format(_NAMED_FORMATS.get(code, code)) if code else inherited
+            )
         self._budget = CellBudget()
 
     def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
@@ -63,7 +68,7 @@ class _Book:
             last = first + _count(column, "Span")
             numbers = range(first, min(last, _MAX_COLUMNS) + 1)
             self._budget.spend(len(numbers))
-            styles |= dict.fromkeys(numbers, _get(column, "StyleID"))
+            styles |= dict.fromkeys(numbers, _attribute(column, "StyleID"))
         return styles
 
     def _cells(self, row: Any, number: int, styles: dict[int, str | None], merges: list[Merge]) -> list[Any]:
@@ -71,8 +76,8 @@ class _Book:
         column = 0
         for cell in row.iterfind("{*}Cell"):
             column = _position(cell, column)
-            style = _get(cell, "StyleID") or _get(row, "StyleID") or styles.get(column)
-            if (value := _value(cell, self._layouts.get(style, GENERAL))) != "":
+            style = _attribute(cell, "StyleID") or _attribute(row, "StyleID") or styles.get(column)
+            if (value := _value(cell, self._number_formats.get(style, GENERAL))) != "":
                 self._budget.spend(column - len(cells))
                 cells += [*[""] * (column - 1 - len(cells)), value]
             down, across = _count(cell, "MergeDown"), _count(cell, "MergeAcross")
@@ -86,39 +91,42 @@ def _is_visible(sheet: Any) -> bool:
     return "Hidden" not in sheet.findtext("{*}WorksheetOptions/{*}Visible", "")
 
 
-def _value(cell: Any, layout: Layout) -> Any:
-    # A comment has a Data element too, one level down.
+def _value(cell: Any, number_format: NumberFormat) -> Any:
+    # Look only at direct children, because a comment has its own Data element.
     data = cell.find("{*}Data")
-    kind, text = (None, "") if data is None else (_get(data, "Type"), tidy_text("".join(data.itertext())))
+    kind, text = (None, "") if data is None else (_attribute(data, "Type"), clean_text("".join(data.itertext())))
     if not text:
-        return UNCALCULATED if _get(cell, "Formula") and kind != "String" else ""
+        return UNCALCULATED if _attribute(cell, "Formula") and kind != "String" else ""
     try:
         match kind:
             case "Number":
-                return layout.shown(text)
+                return number_format.apply(text)
             case "DateTime":
-                return iso_moment(text.removeprefix(_NO_DAY))
+                return normalise_iso_time(text.removeprefix(_PLACEHOLDER_DATE))
             case "Boolean":
                 return bool(int(text))
             case "Error":
-                return BrokenCell.of_error(text)
+                return BrokenCell.from_formula_error(text)
     except (ValueError, ArithmeticError):
-        return BrokenCell(f"{shorten(text)!r} is stored as a {kind}, but is none")
+        return BrokenCell(f"{shorten(text)!r} is stored as a {kind}, but is not one")
     return text
 
 
-def _get(element: Any, name: str) -> str | None:
+def _attribute(element: Any, name: str) -> str | None:
     """Read an attribute, which some programs write without its prefix."""
     return element.get(_NAMESPACE + name) or element.get(name)
 
 
 def _count(element: Any, name: str) -> int:
-    return max(int(_get(element, name) or 0), 0)
+    return max(int(_attribute(element, name) or 0), 0)
 
 
 def _position(element: Any, previous: int) -> int:
-    """Give the number of a row or a column. It has an `Index` only if it does not follow the previous one."""
-    position = int(_get(element, "Index") or previous + 1)
+    """Return the number of a row or a column.
+
+    It has an `Index` only if it does not directly follow the previous one.
+    """
+    position = int(_attribute(element, "Index") or previous + 1)
     if position <= previous:
         raise ValueError(f"the index {position} follows {previous}")
     return position

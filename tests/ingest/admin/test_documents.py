@@ -1,3 +1,5 @@
+"""Uploading, previewing and downloading documents in the admin."""
+
 import io
 
 import pytest

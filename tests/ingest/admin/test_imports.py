@@ -1,3 +1,5 @@
+"""Importing tables and exports into a Store."""
+
 import csv
 import io
 import re
@@ -81,7 +83,7 @@ def test_an_export_has_a_column_for_each_field_and_no_formula(admin):
     assert read(exported(admin, key="other")) == '[["other",{"unit":"kg"}]]'
 
 
-def test_edits_to_an_export_count_and_what_a_spreadsheet_does_to_it_does_not(admin):
+def test_edits_to_an_export_are_applied_but_reformatting_by_a_spreadsheet_is_not(admin):
     fill(("007", {"id": 12345678901234567890123, "price": Decimal("12.30"), "ok": True}), ("b", {"price": 1}))
     header, first, second = csv.reader(io.StringIO(exported(admin).decode("utf-8-sig")))
     assert header[:4] == ["key", "value.price", "value.id", "value.ok"]
@@ -132,7 +134,7 @@ def test_a_table_as_people_save_it_becomes_entries(content, options, expected):
         ('sku,price\nA,"1,234"\n', "Row 2, column 'price'.*locale"),
         ("sku,price\nA,1\n,2\n", "Row 3, column 'sku': A key must have"),
         ("sku,price\n", "no rows"),
-        ('[{"key": "a", "value": 1}]', "no table"),
+        ('[{"key": "a", "value": 1}]', "not a table"),
         ("sku,price\n007,2.50\n1.23457E+22,1.50\n", "Row 3, column 'sku'.*rounded away"),
         ("sku,ean\nA,4006381333931\nB,4.00638E+12\n", "Row 3, column 'ean'.*rounded away"),
         ("sku;price\nA;1.250\n", "Row 2, column 'price'.*locale"),
@@ -167,7 +169,7 @@ def test_a_second_click_on_one_page_imports_nothing_twice(admin):
         assert stored() == [("a", 1)] * expected
 
 
-def test_a_padded_decimal_that_keeps_its_column_as_text_is_warned_of():
+def test_a_padded_decimal_that_keeps_its_column_as_text_gives_a_warning():
     assert read_import(b"sku,price\n007,2.50\n").warnings == []
     [warning] = read_import(b"sku,price\n007,2.50\nB,00.70\n").warnings
     assert warning.startswith("Row 3, column 'price': '00.70' starts with")
@@ -192,5 +194,5 @@ def test_an_export_keeps_what_other_tables_would_lose(admin):
 def test_the_form_has_the_settings_that_refusals_name(admin):
     content = xls({"May": [["A", 1], ["B", 2]], "June": [["C", 3], ["Total", 9]]})
     given = {"file": SimpleUploadedFile("a.xls", content), "sheet": "June", "header_row": 0, "footer_rows": 1}
-    found = admin.post("/admin/stores/store/main/import/", given).context["form"].found
+    found = admin.post("/admin/stores/store/main/import/", given).context["form"].parsed
     assert found.entries == [{"key": "C", "value": {"Column B": 3}}]

@@ -1,4 +1,4 @@
-"""One invoice in each syntax, and what it says."""
+"""One invoice in each syntax, and the payload that it should give."""
 
 import io
 from decimal import Decimal as D

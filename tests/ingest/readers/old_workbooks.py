@@ -41,7 +41,7 @@ def _zipped(parts):
 
 
 def container(stream, name="Workbook"):
-    """An Office 97 file of one stream: a header, a sector each for the sector table and the directory, and the data."""
+    """Build an OLE file with one stream: a header, one sector each for the sector table and directory, the data."""
     end, free = 0xFFFFFFFE, 0xFFFFFFFF
     stream = stream.ljust(max(4096, -(-len(stream) // 512) * 512), b"\0")
     chain = [0xFFFFFFFD, end, *range(3, len(stream) // 512 + 2), end]
@@ -59,7 +59,7 @@ def container(stream, name="Workbook"):
 
 
 def xls(sheets, hidden=(), merges=()):
-    """`merges` are (top, left, bottom, right), from 0."""
+    """Build the workbook. `merges` are (top, left, bottom, right), from 0."""
     codes = _codes(sheets)
 
     def record(kind, data=b""):
@@ -161,7 +161,7 @@ def xlsb(sheets, hidden=(), merges=()):
 
 
 def ods_of(tables):
-    """From the XML of its tables."""
+    """Build an ODS file from the XML of its tables."""
     prefixes = ("office", "table", "text", "style")
     namespaces = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in prefixes)
     content = (

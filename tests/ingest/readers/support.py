@@ -26,7 +26,7 @@ class Read(NamedTuple):
 
 
 def read(document, locale=None, **options):
-    """None for plain JSON. Text is saved as UTF-8, and any other value as JSON."""
+    """Read bytes, text (saved as UTF-8) or any other value (saved as JSON). Return None for plain JSON."""
     content = (
         document
         if isinstance(document, bytes)

@@ -1,4 +1,4 @@
-"""A table that could be read with a wrong figure or without one of its rows is refused, and a setting settles it."""
+"""A table that could be read with a wrong figure or without one of its rows is refused, unless a setting decides it."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ LINES = "sku,name,price\nA,Tea,1.00\nB,Oil,2.00\n"
 
 
 @pytest.mark.parametrize("delimiter", ";\t|")
-def test_a_lone_point_needs_a_locale_unless_commas_separate_the_cells(delimiter):
+def test_a_single_point_needs_a_locale_unless_commas_separate_the_cells(delimiter):
     document = f"sku{delimiter}price\nA{delimiter}1.250\n"
     assert "locale" in refusal(document, columns=COLUMNS)
     assert [read(document, locale, columns=COLUMNS).column("price") for locale in ("de_DE", "fr_CH")] == [
@@ -37,7 +37,7 @@ def test_a_lone_point_needs_a_locale_unless_commas_separate_the_cells(delimiter)
         ("sku,price\nA,1\nB,4E+12\n", None, ["Row 3", "rounded away"]),
         ("sku,price\nA,1 USD\nB,€2\n", None, ["Row 3", "'1 USD'", "`type: text`"]),
         ("sku,price\nA,$1\nB,US$ 2\nC,3 CAD\n", None, ["Row 4", "'US$ 2'"]),
-        ("sku;price\nA;1 zł\nB;2 Kč\n", None, ["Row 3", "another currency"]),
+        ("sku;price\nA;1 zł\nB;2 Kč\n", None, ["Row 3", "different currency"]),
         ("sku,price,note\nA,1,234,\nB,2,\n", None, ["Row 2 has more separators", "quotes"]),
         ("sku,price,\nA,1,234\nB,2,\n", None, ["Row 2", "'1,234' may be one amount"]),
         ("sku,price,stock\nA,5\nB,2,7\n", None, ["Row 2 has only 2 of 3", "`required: false`"]),
@@ -92,7 +92,7 @@ def test_rows_may_leave_out_optional_cells_or_all_empty_last_cells():
         "\nname,city,zip\nMill,Bonn,53111",
     ],
 )
-def test_a_footer_that_is_no_sum_is_refused_and_the_suggested_setting_drops_it(footer):
+def test_a_footer_that_is_not_a_sum_is_refused_and_the_suggested_setting_drops_it(footer):
     document, count = f"{LINES}{footer}\n", len(footer.replace("\n\n", "\n").strip().splitlines())
     assert f"`footerRows: {count}`" in refusal(document)
     assert read(document, footerRows=count).column("sku") == ["A", "B"]
@@ -102,7 +102,7 @@ def test_a_footer_that_is_no_sum_is_refused_and_the_suggested_setting_drops_it(f
 @pytest.mark.parametrize(
     "label", ["Total for March 2026", "Total 2 items", "Gesamtsumme inkl. 19% MwSt", "Montant total TTC", "TOTAL_NET"]
 )
-def test_a_total_with_a_long_label_is_told_from_an_article_by_its_size(label):
+def test_a_total_with_a_long_label_is_distinguished_from_an_article_by_its_size(label):
     assert "`footerRows: 1`" in refusal(f"sku,price\nA,4.00\nB,5.00\n{label},8.10\n", columns=COLUMNS)
     assert len(read("sku,price\nA,4.00\nB,5.00\nTotal Care Shampoo,3.00\n", columns=COLUMNS).items) == 3
 
@@ -148,12 +148,12 @@ def test_a_full_row_called_total_among_the_line_items_is_kept_with_a_warning():
     assert read(document, footerRows=0).warnings == []
 
 
-def test_a_sum_that_is_carried_forward_is_no_line_item():
+def test_a_sum_that_is_carried_forward_is_not_a_line_item():
     assert read(f"{LINES}Carried forward,,3.00\nC,Rye,4.00\n").column("sku") == ["A", "B", "C"]
 
 
 @pytest.mark.parametrize("last", ["Total Care,Shampoo,4.00", "VAT,Guide,4.00", "Summer hat,,3.00"])
-def test_an_article_is_not_taken_for_a_footer(last):
+def test_an_article_is_not_mistaken_for_a_footer(last):
     reading = read(f"{LINES}{last}\n")
     assert (len(reading.items), reading.warnings) == (3, [])
 
@@ -201,7 +201,7 @@ def test_invisible_characters_are_dropped_unless_they_are_part_of_the_spelling()
 @pytest.mark.parametrize(
     "name", ["Café", "€5", "£3", "Ø 5", "µm", "É", "l\u2019eau", "1\xa0234,50", "Größe", "à", "Škoda", "España", "ÜÖÄ"]
 )
-def test_a_short_file_in_windows_1252_is_not_taken_for_another_code_page(name):
+def test_a_short_file_in_windows_1252_is_not_mistaken_for_another_code_page(name):
     reading = read(f"sku;name\n1;{name}\n".encode("cp1252"))
     assert (reading.column("name"), reading.warnings) == ([name], [])
 
@@ -239,7 +239,7 @@ def test_every_row_is_a_line_item_or_is_named_in_a_warning_or_the_file_is_refuse
         reading = read(saved.getvalue())
     except UnreadableDocument as error:
         assert not is_plain
-        assert re.search("`(header|footer)Rows?: ", str(error)) or "no table" in str(error)
+        assert re.search("`(header|footer)Rows?: ", str(error)) or "not a table" in str(error)
     else:
-        assert len(reading.items) + sum("passed over" in each for each in reading.warnings) == len(rows) - has_header
+        assert len(reading.items) + sum("skipped" in each for each in reading.warnings) == len(rows) - has_header
         assert not is_plain or [(item["sku"], item["price"]) for item in reading.items] == rows[1:]

@@ -1,3 +1,5 @@
+"""UBL, CII and Factur-X invoices."""
+
 import io
 import re
 import zlib
@@ -40,7 +42,7 @@ def test_each_syntax_gives_the_same_invoice(name, document):
     assert list(reading.payload) == list(EXPECTED)
 
 
-def test_the_locale_has_no_say_in_xml():
+def test_the_locale_does_not_affect_xml():
     assert read(UBL, "de_DE").payload == EXPECTED
 
 
@@ -89,7 +91,7 @@ def test_an_amount_in_another_currency_is_null():
     assert read(only_in_kronor).payload["taxTotal"] is None
 
 
-def test_the_declared_encoding_counts():
+def test_the_declared_encoding_is_used():
     assert read(UBL.replace("UTF-8", "ISO-8859-2").replace("PO-7", "Łódź").encode("iso8859-2")).payload == EXPECTED | {
         "orderNumber": "Łódź"
     }
@@ -102,7 +104,7 @@ def test_an_encoding_is_never_guessed(content):
 
 @pytest.mark.parametrize("document", [UBL, CII], ids=["ubl", "cii"])
 @pytest.mark.parametrize("words", ["Godkänd för F-skatt", "Foretaksregisteret", "DE000000000"])
-def test_fixed_words_are_no_tax_id(document, words):
+def test_fixed_words_are_not_a_tax_id(document, words):
     document = document.replace("DE136695976", words)
     assert read(document).payload["seller"]["taxId"] == "12/345"
     assert read(document.replace("12/345", "NA")).payload["seller"]["taxId"] is None
@@ -110,7 +112,7 @@ def test_fixed_words_are_no_tax_id(document, words):
 
 @pytest.mark.parametrize("document", [UBL, CII], ids=["ubl", "cii"])
 @pytest.mark.parametrize(("stated", "expected"), [("NA", None), ("n/a", None), ("NA-1", "NA-1")])
-def test_a_placeholder_is_no_reference(document, stated, expected):
+def test_a_placeholder_is_not_a_reference(document, stated, expected):
     invoice = read(document.replace("PO-7", stated).replace("Desk 4", stated)).payload
     assert invoice["orderNumber"] == invoice["buyerReference"] == expected
 
@@ -127,7 +129,7 @@ def test_an_allowance_with_a_minus_follows_the_stated_sum(stated_sum, amount):
 
 
 def with_lines(total, *lines):
-    """A CII invoice whose lines are each (id, status, amount). The parent of 1.2 is 1."""
+    """Build a CII invoice whose lines are each (id, status, amount). The parent of 1.2 is 1."""
     xml = "".join(
         f"<IncludedSupplyChainTradeLineItem><AssociatedDocumentLineDocument><LineID>{id}</LineID>"
         f"<ParentLineID>{id.rpartition('.')[0]}</ParentLineID><LineStatusReasonCode>{status}</LineStatusReasonCode>"
@@ -158,7 +160,7 @@ def test_the_billed_lines_are_read_at_any_depth(total, lines, billed):
     assert read(with_lines(total, *lines)).column("id") == billed
 
 
-def test_a_large_embedded_attachment_is_no_obstacle():
+def test_a_large_embedded_attachment_does_not_stop_the_reading():
     assert read(UBL.replace("</Invoice>", f"<File>{'A' * 11_000_000}</File></Invoice>")).payload == EXPECTED
 
 
@@ -224,7 +226,7 @@ def test_an_attachment_is_found_where_it_is_pinned_to_a_page():
     assert read(rewritten(pin)).payload == EXPECTED
 
 
-def test_nuls_after_the_xml_are_passed_over():
+def test_nuls_after_the_xml_are_skipped():
     assert read(pdf({"factur-x.xml": CII + "\0" * 100})).payload == EXPECTED
 
 

@@ -1,3 +1,5 @@
+"""The responses of Textract, Azure Document Intelligence and Document AI."""
+
 import copy
 import re
 from decimal import Decimal as D
@@ -47,7 +49,7 @@ def azure(*documents, model="invoice"):
 
 
 def as_sdk(field, type_key, members_key, properties_key):
-    """A REST field as an SDK dumps it."""
+    """Convert a REST field to the form in which an SDK dumps it."""
     kind = field["type"]
     value, key = field[f"value{kind.capitalize()}"], {"array": members_key, "object": properties_key}.get(kind, "value")
     if kind == "array":
@@ -278,7 +280,7 @@ def test_document_ai_states_credit_notes_and_negative_money():
         ("7", "1,250", None),
     ],
 )
-def test_a_number_that_contradicts_its_text_gives_way_with_a_warning(value, text, expected):
+def test_a_number_that_contradicts_its_text_is_corrected_with_a_warning(value, text, expected):
     reading = read(azure({"InvoiceTotal": money(value, text)}))
     assert reading.payload["total"] == expected
     assert [text in warning for warning in reading.warnings] == [True]
@@ -294,7 +296,7 @@ def test_a_number_that_its_text_allows_stays(value, text):
     ("other", "locale", "expected"),
     [("", None, None), ("", "de_DE", 1250), ("9,50", None, 1250), ("9,50", "en_US", 1250)],
 )
-def test_a_lone_mark_follows_the_document_then_the_locale_and_is_never_guessed(other, locale, expected):
+def test_an_ambiguous_mark_follows_the_document_then_the_locale_and_is_never_guessed(other, locale, expected):
     assert read(textract(page(found("TOTAL", "1.250"), found("TAX", other))), locale).payload["total"] == expected
 
 
@@ -331,7 +333,7 @@ def test_a_date_anywhere_in_the_text_shows_the_order(text, expected):
 @pytest.mark.parametrize(
     ("rival", "expected"), [("2026-03-05", None), ("04.03.2026", "2026-03-04"), ("9:30", "2026-03-04")]
 )
-def test_of_two_dates_for_one_field_neither_counts(rival, expected):
+def test_a_field_with_two_different_dates_is_null(rival, expected):
     reading = summary(INVOICE_RECEIPT_DATE=f"{rival} 2026-03-04", DUE_DATE="30.04.2026")
     assert (reading.payload["issueDate"], len(reading.warnings)) == (expected, expected is None)
 
@@ -372,7 +374,7 @@ def test_a_symbol_outside_the_amounts_text_counts_too(symbol, code, expected):
     assert read(azure({"InvoiceTotal": total})).payload["currency"] == expected
 
 
-def test_of_several_currencies_that_the_text_does_not_bear_out_none_counts():
+def test_of_several_currencies_that_the_text_does_not_confirm_none_is_used():
     reading = read(azure({"InvoiceTotal": money("5", "5.00", "EUR"), "SubTotal": money("5", "5.00", "CHF")}))
     assert reading.payload["currency"] is None
     assert reading.warnings == ["currency is null: the extractor gives several (CHF, EUR)."]
@@ -399,7 +401,7 @@ def test_dirty_text_is_null_with_a_warning_that_quotes_it(text):
 def test_confidence_does_not_decide_between_totals():
     reading = read(textract(page(found("TOTAL", "$6.05", 50), found("TOTAL", "60.5", 95), found("TOTAL", "$60.50", 9))))
     assert reading.payload["total"] is None
-    assert reading.warnings == ["total is null: the extractor found '60.5', '$6.05', and nothing says which is right."]
+    assert reading.warnings == ["total is null: the extractor found '60.5', '$6.05', and it is unclear which is right."]
 
 
 @pytest.mark.parametrize(
@@ -418,13 +420,13 @@ def test_confidence_does_not_decide_between_totals():
         (["40", "60"], {"SUBTOTAL": "40 100", "TAX": "19", "TOTAL": "119"}, "netTotal", 100),
     ],
 )
-def test_of_several_figures_only_one_that_adds_up_counts(lines, fields, key, expected):
+def test_among_several_candidates_the_one_that_adds_up_is_chosen(lines, fields, key, expected):
     reading = summary(lines, **fields)
     assert reading.payload[key] == expected
     assert [warning.startswith(f"{key} is null") for warning in reading.warnings] == [True] * (expected is None)
 
 
-def test_of_a_lines_amounts_that_of_its_price_counts():
+def test_a_line_gets_the_amount_that_matches_its_price():
     line = [found("QUANTITY", "2"), found("UNIT_PRICE", "3.55"), found("PRICE", "3.55", 99), found("PRICE", "7.10", 50)]
     assert read(textract(page(lines=[line]))).column("amount") == [D("7.10")]
 
@@ -512,7 +514,7 @@ def places(value):
 
 
 def frame(value):
-    """The containers around a response's fields. Damage to these may make it unrecognisable, or incomplete."""
+    """Yield the containers around the fields. Damage to these may make the response unrecognisable or incomplete."""
     yield value
     for key, member in value.items() if isinstance(value, dict) else enumerate(value):
         if key in ("ExpenseDocuments", "DocumentMetadata", "analyzeResult", "documents", 0):

@@ -1,4 +1,4 @@
-"""HTML tables, and XML that is no invoice and no workbook."""
+"""HTML tables, and XML that is neither an invoice nor a workbook."""
 
 from decimal import Decimal as D
 
@@ -50,7 +50,7 @@ def test_spans_keep_the_other_cells_in_their_columns():
 
 
 @pytest.mark.parametrize("price", ["12<sup>1</sup>", "<s>10</s>9", "1<br>250"])
-def test_digits_that_are_no_single_amount_are_refused(price):
+def test_digits_that_are_not_a_single_amount_are_refused(price):
     assert refusal(TABLE.replace(">2<", f">{price}<"), columns=COLUMNS).startswith("Row 3, column 'Price'")
 
 
@@ -68,7 +68,7 @@ def test_the_number_that_a_spreadsheet_saved_behind_an_amount_counts(attribute, 
     assert str(read(page).items[0]["Price"]) == value
 
 
-def test_a_lone_point_needs_a_locale():
+def test_a_single_point_needs_a_locale():
     assert "locale" in refusal(html([["sku", "price"], ["A", "1.250"]]), columns=COLUMNS)
 
 

@@ -44,7 +44,7 @@ def test_cells_are_read_as_the_spreadsheet_shows_them(save):
 
 
 @every_format
-def test_a_formula_error_is_no_empty_cell(save):
+def test_a_formula_error_is_not_an_empty_cell(save):
     message = refusal(save({"Data": [HEADER, ["A", 1], [None, ERROR]]}), columns=COLUMNS)
     assert message == "Row 3, column 'Price' (price): its formula gives the error #N/A."
 
@@ -81,7 +81,7 @@ def test_a_decimal_of_up_to_15_digits_survives_being_a_float(save, prices):
 
 
 @pytest.mark.parametrize("save", [xls, xlsb, xml_2003])
-def test_a_number_with_the_format_of_a_date_is_one(save):
+def test_a_number_with_a_date_format_is_a_date(save):
     rows = [["sku", "at"], ["A", Formatted(46085, "dd.mm.yyyy", "")], ["B", Formatted(1.5, "[h]:mm", "")]]
     assert read(save({"Data": rows})).column("at") == ["2026-03-04", "36:00:00"]
 
@@ -130,7 +130,7 @@ def test_a_repeated_text_counts_each_time():
 
 
 def test_another_office_97_document_is_refused():
-    assert "no XLS workbook" in refusal(container(b"text", "WordDocument"))
+    assert "not an XLS workbook" in refusal(container(b"text", "WordDocument"))
 
 
 def test_the_positions_and_kinds_of_cell_in_xml_2003():

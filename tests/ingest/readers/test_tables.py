@@ -1,3 +1,5 @@
+"""CSV and JSON Lines, and the rules that all tables share."""
+
 import csv
 import io
 import re
@@ -66,7 +68,7 @@ def test_without_columns_the_header_is_found_and_cells_stay_text(title, delimite
         ('{"a": 1.10}\n{"b": null}\n', [{"a": D("1.10")}, {"b": None}]),
     ],
 )
-def test_the_separator_and_the_header_are_told_from_what_looks_like_them(document, items):
+def test_the_separator_and_the_header_are_distinguished_from_what_looks_like_them(document, items):
     assert read(document).items == items
 
 
@@ -155,11 +157,11 @@ def test_a_refusal_names_the_cause_and_the_place(document, words):
         "a,b\nx,Foo, big\ny,Bar, small\n",
     ],
 )
-def test_text_that_is_no_clean_table_is_refused_without_columns_too(document):
+def test_text_that_is_not_a_clean_table_is_refused_without_columns_too(document):
     assert refusal(document)
 
 
-def test_unreadable_cells_can_be_warnings_of_which_there_are_not_too_many():
+def test_unreadable_cells_can_give_a_limited_number_of_warnings():
     columns = {"sku": {}, "price": {"type": "number", "onInvalid": "warn"}}
     reading = read("sku,price\nA,1\n" + "B,call\n" * 150, columns=columns)
     assert reading.column("price") == [1] + [None] * 150
@@ -208,7 +210,7 @@ def test_a_last_row_with_one_cell_and_one_currency_in_two_spellings_are_ordinary
     assert (len(reading.items), reading.warnings) == (2, [])
 
 
-def test_a_total_above_a_footnote_is_passed_over_too():
+def test_a_total_above_a_footnote_is_skipped_too():
     reading = read("sku,price\nA,1\nB,2\n,3\n\nAll prices exclude VAT,\nThanks,\n")
     assert (reading.column("sku"), len(reading.warnings)) == (["A", "B"], 3)
 
@@ -226,7 +228,7 @@ def test_json_with_a_line_before_it_is_refused_with_the_cause(document, cause):
     assert cause in refusal(document)
 
 
-def test_subtotals_are_passed_over_and_a_supplier_called_total_is_not():
+def test_subtotals_are_skipped_and_a_supplier_called_total_is_not():
     reading = read("name,count,sum\nA,1,5\nTotal,1,7\nSubtotal,2,12\nC,1,3\nSubtotal,,3\nGrand total,3,15\n")
     assert reading.column("name") == ["A", "Total", "C"]
     assert reading.metadata["sourceRows"] == [[2, 3], [5, 5]]

@@ -1,3 +1,5 @@
+"""XLSX workbooks."""
+
 import io
 import re
 import zipfile
@@ -8,7 +10,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from ingest.readers.tables import sheets, workbook
+from ingest.readers.tables import workbook, xlsx
 from tests.ingest.readers.support import read, refusal
 
 COLUMNS = {"sku": {}, "price": {"type": "number"}}
@@ -29,7 +31,7 @@ def book(change=None, **tables):
 
 
 def edited(content, pattern, replacement, part="sheet1.xml"):
-    """With the sheet's XML as another program would have written it."""
+    """Return the workbook with its sheet XML as another program would have written it."""
     saved = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
@@ -42,7 +44,7 @@ def edited(content, pattern, replacement, part="sheet1.xml"):
 
 
 def repacked(content, change):
-    """`change` gets each part's name and XML. It gives new XML, or None to leave the part out."""
+    """Rewrite the parts. `change` gets each name and XML, and returns new XML or None to drop the part."""
     saved = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved, "w") as new:
         for name in old.namelist():
@@ -52,7 +54,7 @@ def repacked(content, change):
 
 
 def by_xlsxwriter(*values, layout="General", **options):
-    """The values are prices. A pair is a formula and its result."""
+    """Build a workbook whose prices are these values. A pair is a formula and its result."""
     saved = io.BytesIO()
     with xlsxwriter.Workbook(saved, options) as made:
         sheet, style = made.add_worksheet("Data"), made.add_format({"num_format": layout})
@@ -123,7 +125,7 @@ def test_a_formula_is_read_as_its_saved_result():
     "cell",
     [b'<c s="0" r="B2"><f>1+1</f></c>', b"<c><f>1+1</f><v/></c>", b'<c r="B2" t="str"><f>"a"</f></c>'],
 )
-def test_a_formula_without_a_result_is_found_however_it_is_by_xlsxwriter(cell):
+def test_a_formula_without_a_result_is_found_in_a_file_from_xlsxwriter(cell):
     content = edited(book(Data=[HEADER, ["A", 1]]), rb'<c r="B2".*?</c>', cell)
     assert "no result yet" in refusal(content, columns=COLUMNS)
 
@@ -235,7 +237,7 @@ def test_a_bad_workbook_is_refused_with_its_cause(monkeypatch):
     assert "Unpacked" in refusal(edited(content, rb"<sheetData>", b"<sheetData>" + b" " * 100_000))
 
 
-def test_a_summary_of_uncalculated_formulas_is_not_taken_for_the_table():
+def test_a_summary_of_uncalculated_formulas_is_not_mistaken_for_the_table():
     summary = [["Total", "=SUM(Data!B2:B3)"], ["Lines", "=COUNT(Data!B2:B3)"]]
     assert read(book(Summary=summary, Data=[HEADER, ["A", 1], ["B", 2]])).metadata["sheet"] == "Data"
 
@@ -297,7 +299,7 @@ def test_the_format_tells_an_amount_from_a_date_and_a_duration(layout, stored, v
     assert read(by_xlsxwriter(stored, layout=layout)).column("Price") == [value]
 
 
-def test_the_zero_that_stands_in_for_a_result_is_not_taken_for_one():
+def test_a_placeholder_zero_is_not_read_as_a_result():
     assert re.match("Row 3, .*no result yet", refusal(by_xlsxwriter(0, "=2*3"), columns=COLUMNS))
     assert read(by_xlsxwriter(("=1-1", 0), ("=2*3", 6))).column("Price") == [0, 6]
     calculated = edited(by_xlsxwriter("=1-1"), b' fullCalcOnLoad="1"', b"", part="workbook.xml")
@@ -320,7 +322,7 @@ def test_a_damaged_cell_is_named(cell):
 
 
 def test_a_cell_stays_in_the_row_that_it_names():
-    assert "B7 stands in row 2" in refusal(with_price(b'<c r="B7"><v>1</v></c>'))
+    assert "B7 is in row 2" in refusal(with_price(b'<c r="B7"><v>1</v></c>'))
     content = edited(book(Data=[HEADER, [], ["A", 1]]), b'(<row r="2".*?)?<row r="3"', b"<row")
     assert read(content).metadata["sourceRows"] == [[3, 3]]
 
@@ -332,7 +334,7 @@ def test_no_other_sheet_is_read_in_place_of_a_lost_one():
 
 
 def test_a_shared_text_counts_towards_the_size_each_time_it_is_used(monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_UNPACKED_BYTES", 1_000_000)
+    monkeypatch.setattr(xlsx, "MAX_UNPACKED_BYTES", 1_000_000)
     assert len(read(by_xlsxwriter(*["x" * 30_000] * 10), sheet=1).items) == 10
     assert "Unpacked" in refusal(by_xlsxwriter(*["x" * 30_000] * 40), sheet=1)
 

@@ -1,4 +1,4 @@
-"""A workbook as calamine reads it, corrected to what a spreadsheet shows."""
+"""Reads a workbook with calamine, and corrects the cells to match what a spreadsheet would show."""
 
 import pickle
 import signal
@@ -9,110 +9,123 @@ from datetime import date, time, timedelta
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple, Protocol
 
-from ingest.readers.reading import UnreadableDocument, encrypted_workbook, too_large_unpacked
-from ingest.readers.tables.books import Sheet
+from ingest.readers.reading import UnreadableDocument, encrypted_workbook_error, too_large_error
 from ingest.readers.tables.calamine import child
-from ingest.readers.tables.grid import MAX_CELLS, BrokenCell, CellBudget, Merge, Row, tidy_text
-from ingest.readers.tables.layouts import GENERAL, Layout, moment_text
+from ingest.readers.tables.grid import MAX_CELLS, BrokenCell, CellBudget, Merge, Row, clean_text
+from ingest.readers.tables.number_formats import GENERAL, NumberFormat, format_date_or_time
+from ingest.readers.tables.workbook_base import Sheet
 
 _MAX_SECONDS = 120
 _ERRORS = {0x00: "#NULL!", 0x07: "#DIV/0!", 0x0F: "#VALUE!", 0x17: "#REF!", 0x1D: "#NAME?", 0x24: "#NUM!", 0x2A: "#N/A"}
 
 
 class CellDetail(NamedTuple):
+    """A correction to one cell."""
+
     row: int
-    # From 0.
+    # Counted from 0, whereas rows count from 1.
     column: int
-    # The format of its number, or else what stands in place of calamine's value.
-    shown: Layout | BrokenCell | str
+    # The number format to apply to calamine's value, or a value that replaces it.
+    shown: NumberFormat | BrokenCell | str
 
 
 class Details(Protocol):
-    """What calamine leaves out. It gives a formula's error as an empty cell, and the code `00123` as 123.0."""
+    """Supplies the information that calamine omits.
 
-    def of_sheet(self, position: int) -> Iterator[CellDetail | Merge]:
-        """Yield the details of the sheet at this position among all sheets, from 0."""
+    For example, calamine returns a formula error as an empty cell, and the code `00123` as 123.0.
+    """
+
+    def for_sheet(self, position: int) -> Iterator[CellDetail | Merge]:
+        """Yield the corrections and merged ranges of a sheet. `position` counts all sheets, from 0."""
 
 
 def formula_error(code: int) -> BrokenCell:
-    """Build the cell for an error's code in XLS or XLSB."""
-    return BrokenCell.of_error(_ERRORS.get(code, f"number {code}"))
+    """Build the cell for an XLS or XLSB error code."""
+    return BrokenCell.from_formula_error(_ERRORS.get(code, f"number {code}"))
 
 
 class CalamineBook:
+    """A `Book` that combines calamine's values with the details of the file's format."""
+
     def __init__(self, format: str, content: bytes, details: Details) -> None:
         self._details = details
-        self._found = {str(sheet["position"]): sheet for sheet in _run_calamine(format, content)}
-        self.sheets = [Sheet(found["title"], found["is_visible"], key) for key, found in self._found.items()]
+        self._raw_sheets = {str(sheet["position"]): sheet for sheet in _run_calamine(format, content)}
+        self.sheets = [
+            Sheet(raw_sheet["title"], raw_sheet["is_visible"], key) for key, raw_sheet in self._raw_sheets.items()
+        ]
         self._corrected: dict[Sheet, list[Merge]] = {}
         self._budget = CellBudget()
 
     def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
-        found = self._found[sheet.key]
+        raw_sheet = self._raw_sheets[sheet.key]
         if sheet not in self._corrected:
-            self._corrected[sheet] = self._correct(found)
+            self._corrected[sheet] = self._correct(raw_sheet)
         merges += self._corrected[sheet]
-        for number in sorted(found["rows"]):
-            row = Row(number, list(map(_cell, found["rows"][number])))
+        for number in sorted(raw_sheet["rows"]):
+            row = Row(number, list(map(_convert_cell, raw_sheet["rows"][number])))
             # calamine pads every row to the widest.
-            del row.cells[row.extent :]
+            del row.cells[row.used_width :]
             if row.cells:
                 yield row
 
-    def _correct(self, found: dict[str, Any]) -> list[Merge]:
-        """Apply a sheet's details to its cells, and give its merged ranges."""
-        merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in found["merges"]]
-        for detail in self._details.of_sheet(found["position"]):
+    def _correct(self, raw_sheet: dict[str, Any]) -> list[Merge]:
+        """Apply a sheet's details to its cells, and return its merged ranges."""
+        merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in raw_sheet["merges"]]
+        for detail in self._details.for_sheet(raw_sheet["position"]):
             if isinstance(detail, Merge):
                 self._budget.spend(len(detail))
                 merges.append(detail)
                 continue
-            if detail.row not in found["rows"]:
+            if detail.row not in raw_sheet["rows"]:
                 self._budget.spend_row()
-            cells = found["rows"].setdefault(detail.row, [])
+            cells = raw_sheet["rows"].setdefault(detail.row, [])
             self._budget.spend(max(missing := detail.column + 1 - len(cells), 1))
             cells += [""] * missing
             cells[detail.column] = _corrected(cells[detail.column], detail.shown)
         return merges
 
 
-def _corrected(value: Any, shown: Layout | BrokenCell | str) -> Any:
-    if not isinstance(shown, Layout):
+def _corrected(value: Any, shown: NumberFormat | BrokenCell | str) -> Any:
+    if not isinstance(shown, NumberFormat):
         return shown
     if type(value) in (int, float):
-        return shown.shown(repr(value))
+        return shown.apply(repr(value))
     if value == "":
         return BrokenCell("its number cannot be read; save the workbook as XLSX")
     if isinstance(value, date | time | timedelta) and not shown.is_date:
-        return BrokenCell("its number format can be taken for a date's; save the workbook as XLSX")
+        return BrokenCell("its number format can be mistaken for a date format; save the workbook as XLSX")
     return value
 
 
-def _cell(value: Any) -> Any:
+def _convert_cell(value: Any) -> Any:
+    """Convert a value from calamine to the types that a `Row` holds."""
     if type(value) is str:
-        return tidy_text(value)
+        return clean_text(value)
     if type(value) is float:
-        return GENERAL.shown(repr(value))
-    return moment_text(value) if isinstance(value, date | time | timedelta) else value
+        return GENERAL.apply(repr(value))
+    return format_date_or_time(value) if isinstance(value, date | time | timedelta) else value
 
 
 def _run_calamine(format: str, content: bytes) -> list[dict[str, Any]]:
-    """Read the sheets in a child process. Only for a file with an extension does calamine say why it fails."""
+    """Read the sheets in a child process.
+
+    The content goes through a temporary file, because calamine explains a failure only for a file with an extension.
+    """
     with NamedTemporaryFile(suffix=f".{format}") as file:
         file.write(content)
         file.flush()
         # -P keeps the script's folder off the import path.
         command = [sys.executable, "-P", child.__file__, file.name, str(MAX_CELLS)]
         try:
-            done = subprocess.run(command, capture_output=True, timeout=_MAX_SECONDS, check=False)
+            process = subprocess.run(command, capture_output=True, timeout=_MAX_SECONDS, check=False)
         except subprocess.TimeoutExpired:
             raise UnreadableDocument(f"Reading the workbook took over {_MAX_SECONDS} seconds. Split it.") from None
-    if done.returncode == 0:
-        return pickle.loads(done.stdout)
+    if process.returncode == 0:
+        return pickle.loads(process.stdout)
     # Rust aborts the process when it cannot allocate memory.
-    if done.returncode in (child.EXIT_TOO_LARGE, -signal.SIGABRT):
-        raise too_large_unpacked()
-    if done.returncode == child.EXIT_ENCRYPTED:
-        raise encrypted_workbook()
-    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    raise ValueError(last_line or f"its reader ended with status {done.returncode}")
+    if process.returncode in (child.EXIT_TOO_LARGE, -signal.SIGABRT):
+        raise too_large_error()
+    if process.returncode == child.EXIT_ENCRYPTED:
+        raise encrypted_workbook_error()
+    last_line = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    raise ValueError(last_line or f"its reader ended with status {process.returncode}")

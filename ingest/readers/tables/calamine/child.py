@@ -1,8 +1,8 @@
-"""A script that reads a workbook's file, and writes its sheets to standard output as a pickle.
+"""A script that reads a workbook file and writes its sheets to standard output as a pickle.
 
 calamine allocates the whole rectangle that a sheet's cells span, and aborts the process if that fails. A file of two
-kilobytes can do this, so it runs in a process of its own, with limited memory. To start quickly, this script imports
-nothing of Lineloop's.
+kilobytes can cause this, so calamine runs in its own process, with limited memory. To start quickly, this script
+imports nothing from Lineloop.
 """
 
 import pickle
@@ -15,17 +15,18 @@ from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, Shee
 
 # Exit statuses. Python itself uses 1 and 2.
 EXIT_TOO_LARGE, EXIT_ENCRYPTED = 3, 4
-# What a cell takes in calamine, with room for a growing vector and for the text.
+# The memory that a cell takes in calamine, with room for a growing vector and for its text.
 _BYTES_PER_CELL = 48
 # This much text counts as one more cell.
 _CHARACTERS_PER_CELL = 8
 
 
 def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
+    """Read every worksheet's non-empty rows. Raises MemoryError if there are more than `max_cells` cells."""
     sheets, cells = [], 0
     workbook = CalamineWorkbook.from_path(path)
-    for position, about in enumerate(workbook.sheets_metadata):
-        if about.typ != SheetTypeEnum.WorkSheet:
+    for position, metadata in enumerate(workbook.sheets_metadata):
+        if metadata.typ != SheetTypeEnum.WorkSheet:
             continue
         sheet = workbook.get_sheet_by_index(position)
         last_row, last_column = sheet.end or (0, 0)
@@ -34,15 +35,15 @@ def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
             raise MemoryError
         numbered = enumerate(sheet.to_python(skip_empty_area=False), 1)
         rows = {number: row for number, row in numbered if row.count("") < len(row)}
-        # A text is stored once, but the payload repeats it.
+        # A repeated string is stored once in the file, but the payload has a copy for each cell.
         cells += sum(len(cell) for row in rows.values() for cell in row if type(cell) is str) // _CHARACTERS_PER_CELL
         if cells > max_cells:
             raise MemoryError
         sheets.append(
             {
-                "title": about.name,
+                "title": metadata.name,
                 "position": position,
-                "is_visible": about.visible == SheetVisibleEnum.Visible,
+                "is_visible": metadata.visible == SheetVisibleEnum.Visible,
                 "rows": rows,
                 "merges": sheet.merged_cell_ranges or [],
             }
@@ -52,7 +53,7 @@ def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
 
 def main(path: str, max_cells: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # macOS has no such limit, and a lower one may be set already.
+    # This fails on macOS, which has no such limit, or if a lower limit is already set.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (max_cells * _BYTES_PER_CELL,) * 2)
     try:
@@ -61,7 +62,7 @@ def main(path: str, max_cells: int) -> None:
         sys.exit(EXIT_TOO_LARGE)
     except PasswordError:
         sys.exit(EXIT_ENCRYPTED)
-    except BaseException as error:  # A panic in Rust is no Exception.
+    except BaseException as error:  # A Rust panic does not derive from Exception.
         # calamine has no error type for its own size limits.
         sys.exit(EXIT_TOO_LARGE if "limit exceeded" in str(error) else str(error) or type(error).__name__)
 

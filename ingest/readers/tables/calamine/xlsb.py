@@ -1,4 +1,4 @@
-"""Finds the number formats, formula errors and merged cells of an XLSB workbook, whose records [MS-XLSB] describes."""
+"""Finds the number formats, formula errors and merged cells of an XLSB workbook. See the [MS-XLSB] specification."""
 
 from collections.abc import Iterator
 from struct import unpack_from
@@ -9,15 +9,17 @@ from ingest.readers.invoices.xml import refuse_entities, refuse_huge_trees
 from ingest.readers.reading import UnreadableDocument
 from ingest.readers.tables.calamine.book import CellDetail, formula_error
 from ingest.readers.tables.grid import CellBudget, Merge
-from ingest.readers.tables.layouts import layouts_of_styles
+from ingest.readers.tables.number_formats import number_formats_by_style
 
 _ROW, _FORMAT, _XF, _SHEET, _MERGE, _BEGIN_CELL_XFS = 0, 44, 47, 156, 176, 617
 _NUMBERS, _ERRORS = (2, 5, 9), (3, 11)
-# Cells without a column of their own, which the specification lacks and calamine skips.
+# Cell records that have no column number. The specification does not list them, and calamine skips them.
 _SHORT_CELLS = range(13, 19)
 
 
 class XlsbDetails:
+    """The `Details` of an XLSB workbook."""
+
     def __init__(self, archive: ZipFile) -> None:
         self._archive, self._budget = archive, CellBudget()
         relations = archive.read("xl/_rels/workbook.bin.rels")
@@ -31,13 +33,13 @@ class XlsbDetails:
             if kind == _FORMAT:
                 codes[unpack_from("<H", data)[0]] = _text(data, 2)
             elif kind == _BEGIN_CELL_XFS:
-                # Those before it belong to named styles.
+                # The XF records before this one belong to named styles, not to cells.
                 format_ids.clear()
             elif kind == _XF:
                 format_ids += unpack_from("<H", data, 2)
-        self._layouts = layouts_of_styles(format_ids, codes)
+        self._number_formats = number_formats_by_style(format_ids, codes)
 
-    def of_sheet(self, position: int) -> Iterator[CellDetail | Merge]:
+    def for_sheet(self, position: int) -> Iterator[CellDetail | Merge]:
         row = 0
         for kind, data in self._records(self._paths[position]):
             if kind == _ROW:
@@ -46,8 +48,8 @@ class XlsbDetails:
                 yield CellDetail(row, unpack_from("<I", data)[0], formula_error(data[8]))
             elif kind in _NUMBERS:
                 column, style = unpack_from("<IH", data)
-                if style < len(self._layouts):
-                    yield CellDetail(row, column, self._layouts[style])
+                if style < len(self._number_formats):
+                    yield CellDetail(row, column, self._number_formats[style])
             elif kind == _MERGE:
                 top, bottom, left, right = unpack_from("<4I", data)
                 yield Merge(top + 1, left, bottom + 1, right)
@@ -57,6 +59,7 @@ class XlsbDetails:
                 )
 
     def _records(self, path: str) -> Iterator[tuple[int, bytes]]:
+        """Yield the type and data of each record in a member of the archive."""
         part, offset = self._archive.read(path), 0
         while offset < len(part):
             self._budget.spend(1)
@@ -67,7 +70,7 @@ class XlsbDetails:
 
 
 def _variable_integer(part: bytes, offset: int) -> tuple[int, int]:
-    """Read up to four bytes of seven bits each, and give the number and the next offset."""
+    """Read an integer of up to four bytes with seven bits each. Return it and the next offset."""
     number = 0
     for index in range(4):
         byte = part[offset + index]

@@ -1,4 +1,7 @@
-"""Builds an invoice. Every reader gives these keys, in this order, and what the file does not say is null."""
+"""Builds the standard invoice structure.
+
+Every reader returns these keys in this order. A value that the file does not state is null.
+"""
 
 import re
 from collections.abc import Iterable
@@ -6,27 +9,27 @@ from typing import Any
 
 from common.values.arithmetic import Number
 
-_HEADER = (
+_HEADER_KEYS = (
     "kind", "typeCode", "sign", "number", "issueDate", "dueDate", "currency", "orderNumber", "buyerReference",
     "precedingInvoice", "payeeAccount", "payeeAccounts", "paymentTerms", "paymentReference", "seller", "buyer",
     "lineItemsTotal", "adjustments", "netTotal", "taxTotal", "taxes", "total", "prepaid", "rounding", "amountDue",
     "lineItems",
 )  # fmt: skip
-_LINE = (
+_LINE_KEYS = (
     "id", "orderLine", "sku", "buyerSku", "description", "quantity", "unit", "unitPrice", "baseQuantity", "adjustment",
     "taxRate", "amount", "confidence",
 )  # fmt: skip
 _REFERENCES = ("orderNumber", "buyerReference", "precedingInvoice", "paymentReference")
 # The document types of UNTDID 1001 that EN 16931 counts as credit notes.
 _CREDIT_NOTE_CODES = frozenset("81 83 261 262 296 308 381 396 420 458 502 503 532".split())  # noqa: SIM905
-# Peppol asks for `NA` where the syntax needs an element that the seller has no value for.
+# Peppol requires `NA` where an element is mandatory but the seller has no value for it.
 _NOT_APPLICABLE = re.compile(r"n[./]?a\.?|-+", re.IGNORECASE)
 
 
-def invoice(kind: str, accounts: Iterable[str | None], **stated: Any) -> dict[str, Any]:
-    """Build an invoice. `accounts` are the payee's, the preferred one first."""
+def build_invoice(kind: str, accounts: Iterable[str | None], **fields: Any) -> dict[str, Any]:
+    """Build an invoice. `accounts` are the payee's bank accounts, the preferred one first."""
     distinct: dict[str, str] = {}
-    for account in filter(None, map(reference, accounts)):
+    for account in filter(None, map(_without_placeholder, accounts)):
         distinct.setdefault("".join(account.upper().split()), account)
     derived = {
         "kind": kind,
@@ -34,32 +37,35 @@ def invoice(kind: str, accounts: Iterable[str | None], **stated: Any) -> dict[st
         "payeeAccount": next(iter(distinct.values()), None),
         "payeeAccounts": list(distinct.values()),
     }
-    references = {key: reference(stated.get(key)) for key in _REFERENCES}
-    return dict.fromkeys(_HEADER) | derived | stated | references
+    references = {key: _without_placeholder(fields.get(key)) for key in _REFERENCES}
+    return dict.fromkeys(_HEADER_KEYS) | derived | fields | references
 
 
-def line_item(**stated: Any) -> dict[str, Any]:
-    return dict.fromkeys(_LINE) | stated | {"orderLine": reference(stated.get("orderLine"))}
+def build_line_item(**fields: Any) -> dict[str, Any]:
+    return dict.fromkeys(_LINE_KEYS) | fields | {"orderLine": _without_placeholder(fields.get("orderLine"))}
 
 
-def adjustment(amount: Number | None, tax_rate: Number | None = None, reason: str | None = None) -> dict[str, Any]:
-    """Build a charge on the whole invoice, or with a negative amount an allowance."""
+def build_adjustment(
+    amount: Number | None, tax_rate: Number | None = None, reason: str | None = None
+) -> dict[str, Any]:
+    """Build an invoice-level charge, or an allowance if the amount is negative."""
     return {"amount": amount, "taxRate": tax_rate, "reason": reason}
 
 
-def party(name: str | None, tax_ids: Iterable[str | None]) -> dict[str, Any]:
-    """Build a seller or buyer, with the first of `tax_ids` that identifies somebody.
+def build_party(name: str | None, tax_ids: Iterable[str | None]) -> dict[str, Any]:
+    """Build a seller or buyer, using the first of `tax_ids` that is a real id.
 
-    Peppol puts fixed words there, such as `Godkänd för F-skatt`, and some senders a row of zeros. Sellers that shared
-    such an id would be taken for one.
+    Peppol puts fixed phrases in that field, such as `Godkänd för F-skatt`, and some senders put a row of zeros.
+    Different sellers with the same placeholder would be mistaken for one.
     """
     return {"name": name, "taxId": next((each for each in tax_ids if each and re.search("[1-9]", each)), None)}
 
 
-def reference(text: str | None) -> str | None:
-    """Give None for a placeholder that says there is no reference."""
+def _without_placeholder(text: str | None) -> str | None:
+    """Return the text, or None if it is a placeholder such as `N/A`."""
     return None if text is None or _NOT_APPLICABLE.fullmatch(text) else text
 
 
 def kind_of_code(type_code: str | None) -> str:
+    """Return the invoice's `kind` for a UNTDID 1001 document type."""
     return "creditNote" if type_code in _CREDIT_NOTE_CODES else "invoice"

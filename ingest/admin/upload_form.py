@@ -1,4 +1,7 @@
-"""Uploads from the browser. Its script sends the files one by one; without it the form sends them together."""
+"""The form for uploads from the browser.
+
+The page's script posts the files one by one. Without JavaScript, the form posts them all together.
+"""
 
 from typing import Any
 
@@ -14,9 +17,12 @@ from loops.runs.wording import sentence
 
 
 class UploadForm(forms.Form):
+    """The options of an upload. If only one pipeline is published, it is preselected."""
+
     pipeline = forms.ModelChoiceField(Pipeline.objects.exclude(current=None), empty_label="Choose one")
     dry_run = forms.BooleanField(required=False, help_text="List what would be stored, and store nothing.")
-    # Made up by the script for each file, so that sending it again after a lost answer starts no second run.
+    # An idempotency key that the script generates for each file, so that resending it after a lost response does not
+    # start a second run.
     key = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, pipeline: str | None) -> None:
@@ -24,13 +30,14 @@ class UploadForm(forms.Form):
         super().__init__(data, initial={"pipeline": pipelines[0] if len(pipelines) == 1 else pipeline})
 
     def start(self, file: UploadedFile, user: User) -> Run:
-        """Raises a Refusal."""
-        given = self.cleaned_data
+        """Store the file and queue a run for it. Raises Refusal if the upload is not accepted."""
+        data = self.cleaned_data
         document = document_from(file)
-        return accept(given["pipeline"], document, user, dry_run=given["dry_run"], idempotency_key=given["key"]).run
+        return accept(data["pipeline"], document, user, dry_run=data["dry_run"], idempotency_key=data["key"]).run
 
 
-def outcomes(runs: list[Run]) -> list[dict[str, Any]]:
+def describe_outcomes(runs: list[Run]) -> list[dict[str, Any]]:
+    """Describe each run for the upload page: its link, its status and a one-sentence summary."""
     return [
         {
             "id": str(run.id),

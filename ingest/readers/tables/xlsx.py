@@ -1,7 +1,7 @@
-"""The cells of an XLSX workbook, as a spreadsheet shows them.
+"""Reads the cells of an XLSX workbook as a spreadsheet shows them.
 
-openpyxl's reader is several times slower than this one and refuses Strict Open XML. Like calamine's, it shows a
-formula that was never calculated as an empty cell, or as 0.
+openpyxl's own reader is not used, because it is several times slower and refuses Strict Open XML. Both it and calamine
+also return a formula that was never calculated as an empty cell, or as 0.
 """
 
 import re
@@ -18,22 +18,22 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from openpyxl.xml.constants import ARC_ROOT_RELS
 from openpyxl.xml.functions import fromstring
 
-from ingest.readers.reading import MAX_UNPACKED_BYTES, too_large_unpacked
-from ingest.readers.tables.books import Sheet
-from ingest.readers.tables.grid import CELL_BYTES, UNCALCULATED, BrokenCell, Merge, Row, letters, tidy_text
-from ingest.readers.tables.layouts import iso_moment, read_layouts
+from ingest.readers.reading import MAX_UNPACKED_BYTES, too_large_error
+from ingest.readers.tables.grid import CELL_BYTES, UNCALCULATED, BrokenCell, Merge, Row, clean_text, column_letter
+from ingest.readers.tables.number_formats import normalise_iso_time, read_number_formats
+from ingest.readers.tables.workbook_base import Sheet
 
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 _CHUNK_BYTES = 32 * 1024
 _MAX_CHUNK_BYTES = 256 * _CHUNK_BYTES
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
-# It warns of a damaged list of parts, which is refused anyway.
+# openpyxl warns about a damaged list of parts, but such a file is refused anyway.
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
 class Tags:
-    """Strict Open XML has the same names in another namespace."""
+    """The element names in the workbook's own namespace, which is different in Strict Open XML."""
 
     def __init__(self, root: str) -> None:
         self.row, self.value, self.formula, self.inline, self.shared, self.text, self.run, self.merged = (
@@ -42,28 +42,32 @@ class Tags:
 
 
 class XlsxBook:
+    """A `Book` that streams the sheets of an XLSX archive."""
+
     def __init__(self, archive: ZipFile) -> None:
         self._archive, self._size = archive, 0
-        if not (path := self._part(get_dependents(archive, ARC_ROOT_RELS), "officeDocument")):
+        if not (path := self._find_part(get_dependents(archive, ARC_ROOT_RELS), "officeDocument")):
             raise ValueError("its list of sheets is missing")
         workbook = fromstring(archive.read(path))
         parts = get_dependents(archive, get_rels_path(path))  # type: ignore[no-untyped-call]
         self._tags = Tags(workbook.tag)
         self.sheets = _sheets(workbook, parts)
-        self._is_stale = _is_set(workbook, "calcPr", "fullCalcOnLoad")
+        self._needs_recalculation = _is_set(workbook, "calcPr", "fullCalcOnLoad")
         self._has_results: dict[Sheet, bool] = {}
-        styles, shared = self._part(parts, "styles"), self._part(parts, "sharedStrings")
+        styles, shared = self._find_part(parts, "styles"), self._find_part(parts, "sharedStrings")
         epoch = MAC_EPOCH if _is_set(workbook, "workbookPr", "date1904") else WINDOWS_EPOCH
-        self._layouts = read_layouts(archive.read(styles) if styles else None, epoch)
-        self._texts = list(map(self._text, self._stream(shared, self._tags.shared, TreeBuilder()))) if shared else []
+        self._number_formats = read_number_formats(archive.read(styles) if styles else None, epoch)
+        self._shared_strings = (
+            list(map(self._text, self._stream(shared, self._tags.shared, TreeBuilder()))) if shared else []
+        )
 
-    def _part(self, parts: Any, kind: str) -> str | None:
-        """Some programs list a part that they had no need to write."""
+    def _find_part(self, parts: Any, kind: str) -> str | None:
+        """Return the path of the part of this kind, or None. Some programs list a part without writing it."""
         path = next((part.target for part in parts if part.Type.endswith(f"/{kind}")), None)
         return path if path in self._archive.namelist() else None
 
     def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
-        """Yield the rows that are not empty. The merged ranges, which follow them, are added to `merges`."""
+        """Yield the non-empty rows. Then add the merged ranges, which come after the rows in the file, to `merges`."""
         number = 0
         for row in self._stream(sheet.key, self._tags.row, rest := TreeBuilder()):
             above, number = number, int(float(row.get("r") or _row_of_first_cell(row) or number + 1))
@@ -72,20 +76,24 @@ class XlsxBook:
             cells = self._cells(row, number, sheet)
             self._size += CELL_BYTES * len(cells)
             if self._size > MAX_UNPACKED_BYTES or number > _LAST_ROW:
-                raise too_large_unpacked()
+                raise too_large_error()
             if cells:
                 yield Row(number, cells)
-        merges += (_merge(each.attrib["ref"]) for each in rest.close().iter(self._tags.merged))
+        merges += (_parse_merge(each.attrib["ref"]) for each in rest.close().iter(self._tags.merged))
 
     def _stream(self, path: str, tag: str, tree: TreeBuilder) -> Iterator[Element]:
-        """Takes these elements out of the tree as they are finished. `iterparse` would stop at every element."""
+        """Yield the elements with this tag as they are completed, and remove them from the tree.
+
+        This is faster than `iterparse`, which would stop at every element.
+        """
         top, parser, size = tree.start("top", {}), XMLParser(target=tree), _CHUNK_BYTES
         with self._archive.open(path) as xml:
             while chunk := xml.read(size):
                 parser.feed(chunk)
-                # Before version 2.6, expat reads an unfinished tag from its start with each chunk.
+                # Grow the chunks, because expat before 2.6 parses an unfinished tag from its start again with each
+                # chunk.
                 size = min(2 * size, _MAX_CHUNK_BYTES)
-                # Shared strings are children of the root, and rows are those of its latest child.
+                # Shared strings are children of the root. Rows are children of the root's latest child.
                 for parent in (each for root in top for each in (root, *root[-1:])):
                     if len(parent) > 1 and parent[-1].tag == tag:
                         finished, parent[:], size = parent[:-1], parent[-1:], _CHUNK_BYTES
@@ -101,7 +109,7 @@ class XlsxBook:
             try:
                 column = column_index_from_string(name.removesuffix(digits)) if name else column + 1
             except ValueError:
-                raise ValueError(f"the cell {name} stands in row {number} of {sheet.title!r}") from None
+                raise ValueError(f"the cell {name} is in row {number} of {sheet.title!r}") from None
             try:
                 if (value := self._value(cell, sheet)) != "":
                     if column > len(cells):
@@ -110,7 +118,9 @@ class XlsxBook:
                         raise ValueError("it is there twice")
                     cells[column - 1] = value
             except (ValueError, LookupError, ArithmeticError):
-                raise ValueError(f"the cell {letters(column - 1)}{number} of {sheet.title!r} cannot be read") from None
+                raise ValueError(
+                    f"the cell {column_letter(column - 1)}{number} of {sheet.title!r} cannot be read"
+                ) from None
         return cells
 
     def _value(self, cell: Element, sheet: Sheet) -> Any:
@@ -124,24 +134,27 @@ class XlsxBook:
             case "n" if stored == "0" and self._is_placeholder(cell, sheet):
                 return UNCALCULATED
             case "n":
-                return self._layouts[cell.get("s") or "0"].shown(stored)
+                return self._number_formats[cell.get("s") or "0"].apply(stored)
             case "s" if (index := int(stored)) >= 0:
-                # It is stored once, but the payload repeats it.
-                self._size += len(text := self._texts[index])
+                # A shared string is stored once in the file, but the payload has a copy for each cell.
+                self._size += len(text := self._shared_strings[index])
                 return text
             case "str" | "inlineStr":
-                return _tidy(stored)
+                return _unescape(stored)
             case "b":
                 return bool(int(stored))
             case "d":
-                return iso_moment(stored)
+                return normalise_iso_time(stored)
             case "e":
-                return BrokenCell.of_error(stored)
+                return BrokenCell.from_formula_error(stored)
         raise ValueError(kind)
 
     def _is_placeholder(self, zero: Element, sheet: Sheet) -> bool:
-        """XlsxWriter, and so pandas, saves 0 for every formula, and asks the spreadsheet to calculate on opening."""
-        if not self._is_stale or zero.find(self._tags.formula) is None:
+        """Return whether a formula's result of 0 is only a placeholder.
+
+        XlsxWriter, and therefore pandas, saves 0 for every formula and asks the spreadsheet to recalculate on opening.
+        """
+        if not self._needs_recalculation or zero.find(self._tags.formula) is None:
             return False
         if sheet not in self._has_results:
             cells = (cell for row in self._stream(sheet.key, self._tags.row, TreeBuilder()) for cell in row)
@@ -150,28 +163,32 @@ class XlsxBook:
         return not self._has_results[sheet]
 
     def _text(self, string: Element) -> str:
-        """It is plain, or in runs of different looks. Its other children tell how it is pronounced."""
+        """Return the text of a string element, which is plain or split into formatted runs.
+
+        Phonetic hints are ignored.
+        """
         text, runs = self._tags.text, string.findall(self._tags.run)
-        return _tidy(string.findtext(text, "") + ("".join(run.findtext(text, "") for run in runs) if runs else ""))
+        return _unescape(string.findtext(text, "") + ("".join(run.findtext(text, "") for run in runs) if runs else ""))
 
 
 def _sheets(workbook: Any, parts: Any) -> list[Sheet]:
+    """List the workbook's sheets, other than chart sheets."""
     sheets: dict[str, Sheet] = {}
     by_id = {part.id: part for part in parts}
-    for entry in workbook.iterfind("{*}sheets/{*}sheet"):
-        title = entry.get("name", "")
+    for element in workbook.iterfind("{*}sheets/{*}sheet"):
+        title = element.get("name", "")
         # The macro modules of an old workbook have an empty id.
-        if id := next((value for name, value in entry.items() if name.endswith("}id")), None):
+        if id := next((value for name, value in element.items() if name.endswith("}id")), None):
             if id not in by_id or (part := by_id[id]).target in sheets:
                 raise ValueError(f"the sheet {title!r} has no cells of its own")
             if not part.Type.endswith("/chartsheet"):
-                sheets[part.target] = Sheet(title, entry.get("state", "visible") == "visible", part.target)
+                sheets[part.target] = Sheet(title, element.get("state", "visible") == "visible", part.target)
     return list(sheets.values())
 
 
-def _merge(name: str) -> Merge:
+def _parse_merge(name: str) -> Merge:
     left, top, right, bottom = range_boundaries(name)
-    # A range of whole columns names no rows, and the other way round.
+    # A range of whole columns has no row numbers, and a range of whole rows has no column letters.
     return Merge(top or 1, (left or 1) - 1, bottom or _LAST_ROW, (right or _LAST_COLUMN) - 1)
 
 
@@ -183,9 +200,9 @@ def _is_set(workbook: Any, tag: str, flag: str) -> bool:
     return any(each.get(flag) in ("1", "true") for each in workbook.iterfind(f"{{*}}{tag}"))
 
 
-def _tidy(text: str) -> str:
-    """Decode escapes such as `_x00FC_`. They count in UTF-16, so an emoji takes two."""
+def _unescape(text: str) -> str:
+    """Decode escapes such as `_x00FC_`, and clean the text. An escape is a UTF-16 code unit, so an emoji takes two."""
     if "_x" in text:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
         text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    return tidy_text(text)
+    return clean_text(text)
