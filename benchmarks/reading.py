@@ -64,14 +64,14 @@ def measure(case, count, content):
     """Run one case. Return its seconds, CPU seconds and peak megabytes, and a description of the machine."""
     set_up()
     from loops.engine.heartbeat import heartbeat
-    from loops.runs.starting import see_through
+    from loops.runs.starting import run_inline
     from tests.support.pipelines import define, node, require, submit
 
     config = {} if "without" in case else {"columns": COLUMNS}
     counted = require(f"{{{{ extract.payload.lineItems | length == {count} }}}}", inside=None)
     definition = define(node("extract", "extract", config), counted)
     started, cpu = time.perf_counter(), time.process_time()
-    run = see_through(submit(definition, content, here=True))
+    run = run_inline(submit(definition, content, inline=True))
     seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
     heartbeat.stop()
     assert run.status == "completed", run.error

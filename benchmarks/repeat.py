@@ -11,7 +11,7 @@ from loops.definitions import text
 from loops.definitions.starters import starter
 from loops.engine.heartbeat import heartbeat
 from loops.engine.memory import settle_collector
-from loops.runs.starting import see_through
+from loops.runs.starting import run_inline
 from stores.models import Store
 from tests.support.pipelines import compute, define, loop, node, require, submit, write
 
@@ -22,7 +22,7 @@ def timed(definition, content):
     """Run a document inline. Return the run, its seconds, and the peak megabytes of this process."""
     settle_collector()
     started = time.perf_counter()
-    run = see_through(submit(definition, content, here=True))
+    run = run_inline(submit(definition, content, inline=True))
     seconds = time.perf_counter() - started
     heartbeat.stop()
     assert run.status == "completed", run.error

@@ -64,7 +64,7 @@ class Uploads(PipelineEndpoint):
         content, filename, media_type = self._read_file(request)
         document = new_document(content, query.filename or filename, media_type, params)
         waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
-        accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, here=waits)
+        accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, inline=waits)
         return answer_with(wait_for(accepted, WAIT_SECONDS) if waits else accepted.run, waits)
 
     def _read_file(self, request: Request) -> tuple[bytes, str, str]:

@@ -1,4 +1,4 @@
-"""Takes a file in and starts its run."""
+"""Accepts an uploaded file and starts its run."""
 
 import logging
 import mimetypes
@@ -13,12 +13,12 @@ from django.db import IntegrityError
 from common import idempotency
 from common.exceptions import Conflict, Refusal, TooLarge
 from common.files import read_file
-from common.sql import query
 from common.values.codec import BadJSON, JSONPastLimits, printable, shorten
 from common.values.limits import MEGABYTE
 from ingest.models import Document
+from ingest.queries import find_idempotency_key
 from loops.models import Pipeline, Run
-from loops.runs.starting import finish, refuse_if_queue_is_full, start, watch
+from loops.runs.starting import claim_new_run, enqueue_run, refuse_if_queue_is_full, run_with_timeout, wait_for_run
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def too_large() -> TooLarge:
 def new_document(
     content: bytes, filename: str = "", media_type: str = "", params: dict[str, str] | None = None
 ) -> Document:
-    """Checks the file, and saves nothing yet."""
+    """Check a file, and build its unsaved document."""
     if len(content) > MAX_UPLOAD_BYTES:
         raise too_large()
     if not content:
@@ -57,12 +57,12 @@ def document_at(path: Path, params: dict[str, str] | None = None) -> Document:
 
 
 def document_from(file: UploadedFile) -> Document:
-    """One byte past the limit is enough to be refused."""
+    # One byte past the limit is enough to be refused.
     return _document_of_a_file(file.read(MAX_UPLOAD_BYTES + 1), file.name or "", file.content_type or "", None)
 
 
 def _document_of_a_file(content: bytes, name: str, guessed_type: str, params: dict[str, str] | None) -> Document:
-    """Its type was guessed from its name, and many programs call their JSON Lines `.json`."""
+    # The type was guessed from the name, and many programs call their JSON Lines `.json`.
     is_lines = guessed_type == "application/json" and _TWO_OBJECTS.match(content)
     return new_document(content, name, "application/jsonl" if is_lines else guessed_type, params)
 
@@ -72,9 +72,10 @@ def _label(text: str) -> str:
 
 
 def document_of(run: Run) -> Document:
-    if "document" not in run.cache:
-        run.cache["document"] = Document.objects.get(pk=run.document)
-    return run.cache["document"]
+    """Return the run's document. It is loaded once for each instance of the run."""
+    if not isinstance(run.loaded_document, Document):
+        run.loaded_document = Document.objects.get(pk=run.document)
+    return run.loaded_document
 
 
 def accept(
@@ -84,9 +85,9 @@ def accept(
     *,
     dry_run: bool = False,
     idempotency_key: str = "",
-    here: bool = False,
+    inline: bool = False,
 ) -> Accepted:
-    """Saves the document and its run together. With `here` the caller owns a new run, and must execute it."""
+    """Save the document and its run together. With `inline`, the caller owns a new run and must execute it."""
     idempotency.check_key(idempotency_key)
     identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": idempotency_key}
     if idempotency_key and (earlier := _earlier_run(pipeline.pk, user.pk if user else None, idempotency_key, dry_run)):
@@ -95,33 +96,24 @@ def accept(
         pipeline.refuse_if_paused()
     refuse_if_queue_is_full()
     run = Run(**identity, version_id=pipeline.current_id, document=document.id)
-    run.cache["document"] = document
+    run.loaded_document = document
     try:
-        start(run, document, here=here)
+        (claim_new_run if inline else enqueue_run)(run, document)
     except IntegrityError:
         if not idempotency_key:
             raise
-        # Its twin arrived at the same moment, and the constraint made this one wait for it.
+        # The same key arrived twice at once, and the unique constraint made this upload wait for the other.
         return _repeated(Run.objects.get(**identity), document)
     logger.info("Run %s of %s is accepted", run.id, pipeline.slug)
     return Accepted(run, is_new=True)
 
 
 def _earlier_run(pipeline_id: int, user_id: int | None, key: str, dry_run: bool) -> Run | None:
-    """One statement, because retention replaces a run by its spent key at any moment."""
-    found = query(
-        f"""
-        SELECT id, reverted_at IS NOT NULL FROM loops_run
-        WHERE pipeline_id = %(pipeline)s AND user_id {"= %(user)s" if user_id else "IS NULL"}
-        AND idempotency_key = %(key)s AND idempotency_key <> '' AND dry_run = %(dry)s
-        UNION ALL SELECT run, run_was_reverted FROM ingest_spentkey WHERE digest = %(digest)s AND NOT %(dry)s
-        """,
-        {"pipeline": pipeline_id, "user": user_id, "key": key, "dry": dry_run}
-        | {"digest": idempotency.digest_of(pipeline_id, user_id, key)},
-    )
+    """Return the run that has used this key, if any. Raise a `Conflict` if that run cannot answer for the upload."""
+    found = find_idempotency_key(pipeline_id, user_id, key, dry_run)
     if not found:
         return None
-    run_id, is_reverted = found[0]
+    run_id, is_reverted = found
     if is_reverted:
         # Answered with that run, the client would take its document for stored.
         detail = f"This Idempotency-Key was used for run {run_id}, which is reverted. Upload again with a new key."
@@ -141,5 +133,5 @@ def _repeated(earlier: Run, document: Document) -> Accepted:
 
 
 def wait_for(accepted: Accepted, seconds: float) -> Run:
-    """For an upload that was accepted with `here`."""
-    return (finish if accepted.is_new else watch)(accepted.run, seconds)
+    """Execute an upload that was accepted `inline`, or wait for the earlier run that it repeats."""
+    return (run_with_timeout if accepted.is_new else wait_for_run)(accepted.run, seconds)

@@ -14,9 +14,9 @@ from common.files import read_file
 from common.values.codec import encode
 from ingest.uploads import accept, document_at, new_document
 from loops.definitions import publishing, text
-from loops.runs.inline_worker import see_all_through
+from loops.runs.inline_worker import run_inline_with_jobs
 from loops.runs.reading import describe_run
-from loops.runs.starting import watch
+from loops.runs.starting import wait_for_run
 
 # How long a call that repeats an idempotency key waits for the first call's run.
 _DUPLICATE_WAIT_SECONDS = 30
@@ -69,7 +69,7 @@ def run(
     else:
         raise TypeError(f"A document must be a Path, bytes, a dict or a list, not a {type(document).__name__}.")
     target = publishing.current_version(pipeline).pipeline
-    started, is_new = accept(target, upload, dry_run=dry_run, idempotency_key=idempotency_key, here=True)
+    started, is_new = accept(target, upload, dry_run=dry_run, idempotency_key=idempotency_key, inline=True)
     return describe_run(
-        see_all_through(started, lambda until: None) if is_new else watch(started, _DUPLICATE_WAIT_SECONDS)
+        run_inline_with_jobs(started, lambda until: None) if is_new else wait_for_run(started, _DUPLICATE_WAIT_SECONDS)
     )

@@ -1,60 +1,26 @@
 """The Stores as one run sees them between two commits: what it has read, and what it has yet to write."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from django.utils import timezone
 
 from common.values.codec import decode
-from stores.buffer import Write
+from stores.buffer import WriteBuffer
 from stores.hidden import NOTHING, Hidden
-from stores.questions import Exists, Newest, Question, Statistics, Tally, follow
+from stores.questions import Exists, Newest, Question, Statistics, Tally
 from stores.reads import WINDOW_TOLERANCE, Reads, Revision, current_revisions
 
 
-class HeldWrites:
-    """Writes in their order, indexed by key only once somebody asks."""
-
-    def __init__(self) -> None:
-        self.writes: list[Write] = []
-        self._by_key: dict[tuple[int, str], list[Any]] = defaultdict(list)
-        self._indexed = 0
-        self._tallies: dict[tuple[Statistics, str, Tally], Tally] = {}
-
-    def values(self, store_id: int, key: str) -> Sequence[Any]:
-        for write in self.writes[self._indexed :]:
-            self._by_key[write.store_id, write.key].append(write.value)
-        self._indexed = len(self.writes)
-        return self._by_key.get((store_id, key), ())
-
-    def tally(self, question: Statistics, key: str, start: Tally) -> Tally:
-        """Goes on from the last such tally, so that a running total over many writes stays linear."""
-        tally = self._tallies.get((question, key, start), start)
-        for value in self.values(question.store_id, key)[tally.entries - start.entries :]:
-            tally = tally.including(follow(value, question.path))
-        self._tallies[question, key, start] = tally
-        return tally
-
-    def take_from(self, mark: int) -> list[Write]:
-        """Removes and returns the writes after the first `mark`."""
-        taken = self.writes[mark:]
-        for write in self.writes[mark : self._indexed]:
-            self._by_key[write.store_id, write.key].pop()
-            self._tallies.clear()
-        self._indexed = min(self._indexed, mark)
-        del self.writes[mark:]
-        return taken
-
-
 class StoreView:
-    """Each answer is remembered, so that reads repeat, and so that a commit can check that they still hold."""
+    """Answers a run's reads from the database and from its buffered writes.
 
-    def __init__(self) -> None:
-        self.held = HeldWrites()
-        # Writes that reads see as real entries, although they are not in the database: those of a dry run, and those
-        # that wait to share a transaction with the next steps.
-        self.pretended = HeldWrites()
+    Each answer is remembered, so that reads are repeatable, and so that a commit can check that they still hold.
+    """
+
+    def __init__(self, buffer: WriteBuffer) -> None:
+        self.buffer = buffer
         self.reads, self.hidden = Reads(), NOTHING
         # The running step has committed already, and is evaluated only to compare its writes.
         self.is_confirming = False
@@ -62,7 +28,7 @@ class StoreView:
 
     def forget_answers(self) -> None:
         self._answers_by_hidden: dict[Hidden, dict[Question, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
-        # Of each Store that was read, from just before that.
+        # The revision of each Store just before it was first read.
         self._revisions: dict[int, Revision] = {}
         self._read_whole: set[int] = set()
         self._now = timezone.now()
@@ -78,7 +44,7 @@ class StoreView:
         return bool(self._revisions)
 
     def is_current(self, revisions: dict[int, Revision]) -> bool:
-        """Whether every answer would be the same at these revisions. It stays so only while the Stores are locked."""
+        """Tell whether every answer would be the same at these revisions. The caller holds the Stores' locks."""
         changed = {store_id for store_id, then in self._revisions.items() if revisions[store_id] != then}
         return changed.isdisjoint(self._read_whole) and all(
             question.ask(list(known), self._now, hidden) == known
@@ -93,6 +59,7 @@ class StoreView:
         return self._revisions[store_id]
 
     def prefetch(self, question: Question, keys: Iterable[str]) -> None:
+        """Ask about many keys in one query, and remember the answers."""
         if unknown := set(keys).difference(self._answers[question]):
             self._revision(question.store_id)
             self._answers[question].update(question.ask(list(unknown), self._now, self.hidden))
@@ -116,20 +83,13 @@ class StoreView:
             self.reads.expire_by(self._now + WINDOW_TOLERANCE)
         return answer
 
-    def _layers(self, include_held: bool) -> list[HeldWrites]:
-        return [self.pretended, self.held] if include_held else [self.pretended] if self.pretended.writes else []
-
     def exists(self, question: Exists, key: str) -> bool:
-        return any(layer.values(question.store_id, key) for layer in self._layers(True)) or self._answer(question, key)
+        return bool(self.buffer.values(question.store_id, key, include_pending=True)) or self._answer(question, key)
 
-    def newest(self, question: Newest, key: str, include_held: bool) -> list[Any]:
-        values = list(map(decode, self._answer(question, key)))
-        for layer in self._layers(include_held):
-            values[:0] = reversed(layer.values(question.store_id, key)[-(question.limit or 0) :])
-        return values[: question.limit]
+    def newest(self, question: Newest, key: str, include_pending: bool) -> list[Any]:
+        """List the key's values, newest first."""
+        buffered = self.buffer.values(question.store_id, key, include_pending)[-(question.limit or 0) :]
+        return [*reversed(buffered), *map(decode, self._answer(question, key))][: question.limit]
 
-    def tally(self, question: Statistics, key: str, include_held: bool) -> Tally:
-        tally = self._answer(question, key)
-        for layer in self._layers(include_held):
-            tally = layer.tally(question, key, tally)
-        return tally
+    def tally(self, question: Statistics, key: str, include_pending: bool) -> Tally:
+        return self.buffer.tally(question, key, include_pending, self._answer(question, key))

@@ -6,8 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import F, Sum
-
 from common.sql import insertion, prepared
 from common.values.codec import encode
 from stores import queries
@@ -58,17 +56,6 @@ def _append(store_id: int, writes_by_origin: dict[Origin | None, list[Write]]) -
     for _ in range(0, count, _ROWS_PER_COPY):
         queries.copy_entries(islice(rows, _ROWS_PER_COPY))
     return batches
-
-
-def steps_that_wrote(run: UUID) -> set[tuple[str, str]]:
-    """Return the node and path of each step of this run that has committed entries."""
-    return set(Batch.objects.filter(run=run).values_list("node", "path"))
-
-
-def count_written(run: UUID, nodes: Sequence[str]) -> int:
-    """Count the entries that these nodes have committed in this run."""
-    size = F("last_position") - F("first_position") + 1
-    return Batch.objects.filter(run=run, node__in=nodes).aggregate(count=Sum(size, default=0))["count"]
 
 
 def withdraw(runs: Sequence[UUID]) -> int:

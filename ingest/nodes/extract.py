@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -9,19 +9,18 @@ from ingest.readers.recognition import ACCEPTED, read_document
 from ingest.readers.tables.options import TableOptions
 from ingest.uploads import document_of
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, HasCompactPayload, Rechecks
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import COMPLETED, Finding, Outcome, StepFailure
-from loops.engine.entry import Entry
 from loops.models import Run
 from loops.nodes.schemas import JSONSchema
 
 
-class Extract(NodeType, TableOptions):
+class Extract(NodeType, TableOptions, Correctable, HasCompactPayload, Rechecks):
     """Reads the document: JSON, XML, a table, an electronic invoice or an extractor's response."""
 
     type_name = "extract"
-    is_correctable = True
-    is_correctable_by_default = True
+    needs_listing: ClassVar[bool] = False
     loop_advice = "Put it before the Loop, and loop over its payload."
 
     arrays: list[str] = Field([], description="Of XML: the elements that are arrays even when there is only one.")
@@ -47,15 +46,15 @@ class Extract(NodeType, TableOptions):
         metadata = {"format": reading.format, **reading.metadata}
         return self._checked(frame, Outcome(reading.payload, metadata, findings=findings))
 
-    def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
-        """No Store changes the document, and reading it again could keep the Stores locked for seconds."""
-        return earlier.outcome if earlier.outcome.status == COMPLETED else None
+    def recheck(self, frame: Frame, earlier: Outcome) -> Outcome | None:
+        """Keep the result: no Store changes the document, and reading it again could hold the locks for seconds."""
+        return earlier if earlier.status == COMPLETED else None
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         return self._checked(frame, Outcome(payload, metadata))
 
     def _checked(self, frame: Frame, outcome: Outcome) -> Outcome:
-        """A payload that fails the schema is kept, so that somebody can correct it."""
+        """Check the payload against the schema. One that fails is kept, so that somebody can correct it."""
         violations = list(self.json_schema.violations(outcome.payload)) if self.json_schema else []
         if not violations:
             return outcome

@@ -2,15 +2,15 @@ from typing import Any
 
 from pydantic import Field
 
-from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
+from ingest.nodes.child_runs import RunStarter, as_content, derived_document, run_id
 from loops.contract.fields import Expression
 from loops.contract.frame import Frame
 from loops.contract.outcome import Outcome
 from loops.models import Run
-from loops.runs.starting import start
+from loops.runs.starting import enqueue_run
 
 
-class Forward(HandsOn):
+class Forward(RunStarter):
     """Starts a run of another pipeline once its step has committed, and does not wait for it."""
 
     type_name = "forward"
@@ -27,7 +27,7 @@ class Forward(HandsOn):
             effect["content"] = as_content(value, "The value" if self.value else "The corrected document")
         return Outcome({"runId": effect["id"]}, effect=effect)
 
-    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+    def apply_effect(self, run: Run, node: str, effect: Any) -> None:
         if Run.objects.filter(pk=effect["id"]).exists():
             return
         forwarded = Run(id=effect["id"], document=run.document, user_id=run.user_id, **effect["target"])
@@ -36,4 +36,4 @@ class Forward(HandsOn):
             document = derived_document(run, effect["content"], node)
             document.save(force_insert=True)
             forwarded.document = document.id
-        start(forwarded)
+        enqueue_run(forwarded)

@@ -1,40 +1,37 @@
 from contextlib import suppress
 from itertools import count, takewhile
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from common.exceptions import Conflict
 from common.values.codec import shorten
 from ingest.models import Document
-from ingest.nodes.handing_on import HandsOn, as_content, derived_document, run_id
+from ingest.nodes.child_runs import RunStarter, as_content, derived_document, run_id
 from loops.contract.fields import Source, WholeNumber
 from loops.contract.frame import Frame
-from loops.contract.graph import GraphNode
-from loops.contract.outcome import WAITING, Outcome, StepFailure
+from loops.contract.interfaces import HasDryRun, HasErrorRules, Waits
+from loops.contract.outcome import Outcome, StepFailure, Suspended
 from loops.definitions.flow import store_name
 from loops.definitions.publishing import plan_of
-from loops.engine import transitions
-from loops.engine.dry_runs import Unchecked, unknown_stores
-from loops.engine.rewrites import has_handled_lines
-from loops.engine.throwaway_runs import try_run
+from loops.engine import dry_runs, transitions
+from loops.engine.trials import run_trial, trial_context
 from loops.expressions.sizes import measure
 from loops.models import Run
 from loops.nodes.items import ItemValue, comparable, for_each
 from loops.runs.reading import describe_runs
 from loops.runs.retrying import retry
-from stores.buffer import Write
-from stores.view import HeldWrites
+from stores.buffer import WriteBuffer
 
 MAX_PARTS = 10_000
 
 
-class Split(HandsOn):
+class Split(RunStarter, Waits, HasErrorRules, HasDryRun):
     """Runs each part of a list through another pipeline, and waits for all of them."""
 
     type_name = "split"
-    is_barrier = True
     in_repeat = False
+    hands_on_items: ClassVar[bool] = True
     loop_advice = "Put it at the top level, and put the Loop into the pipeline that gets the parts."
 
     source: Source = Field(None, validate_default=True, description="An array.")
@@ -49,7 +46,7 @@ class Split(HandsOn):
 
     def run(self, frame: Frame) -> Outcome:
         if started := _started_before(frame):
-            # Its list may have changed, and then no part would be what it was.
+            # The list may have changed since, so the parts are not made again.
             return _waiting(started, effect={"target": {}, "contents": dict.fromkeys(started)})
         target, contents = self._documents(frame)
         if not contents:
@@ -57,7 +54,7 @@ class Split(HandsOn):
         return _waiting(list(contents), effect={"target": target, "contents": contents})
 
     def _documents(self, frame: Frame) -> tuple[dict[str, int], dict[str, str]]:
-        """Give the pipeline that gets the parts, and each part's JSON by the id of its run."""
+        """Return the pipeline that gets the parts, and each part's JSON by the id of its run."""
         parts = self._parts(frame)
         if len(parts) > MAX_PARTS:
             message = f"The source has {len(parts):,} parts, which exceeds the maximum of {MAX_PARTS:,}."
@@ -71,31 +68,29 @@ class Split(HandsOn):
     def error_rules(self) -> list[str]:
         return ["the parts"]
 
-    def run_partly(self, frame: Frame) -> Outcome:
-        """Start no run, but dry-run each part: the other pipeline's checks can fail this run."""
-        outcome = super().run_partly(frame)
-        if not self.names_needed(frame).isdisjoint(frame.passed_over):
-            return outcome
+    def dry_run(self, frame: Frame) -> Outcome:
+        """Start no run, but make a trial of each part: the other pipeline's checks can fail this run."""
+        if not dry_runs.has_inputs(frame):
+            return dry_runs.skip(frame)
         target, contents = self._documents(frame)
         plan, run, unchecked = plan_of(target["version_id"]), frame.run, dict[str, None]()
         # Each part sees what this run and the parts before it would have stored.
-        earlier, unknown = HeldWrites(), unknown_stores(frame.passed_over, frame.plan)
-        earlier.writes += frame.stores.pretended.writes
+        buffer, unknown = WriteBuffer(), dry_runs.unknown_stores(frame.unknown, frame.plan)
+        buffer.add(frame.stores.buffer.visible(), pending=False)
         for number, content in enumerate(contents.values(), 1):
             document = derived_document(run, content, f"part-{number}")
             child = Run(document=document.id, user_id=run.user_id, depth=run.depth + 1, **target)
-            child.cache["document"] = document
-            error, _, writes, unknown = try_run(child, plan, earlier, unknown)
+            child.loaded_document, context = document, trial_context(child, plan)
+            error, _, _, unknown = run_trial(context, buffer, unknown)
             if error:
                 raise StepFailure("child_failed", f"Part {number} would fail: {shorten(error['message'], 500)}")
-            earlier.writes += (Write(plan.store_ids[each["store"]], each["key"], each["value"]) for each in writes)
-            for rules in Unchecked.of(child).by_node().values():
+            for rules in dry_runs.unchecked_rules(context).values():
                 unchecked |= dict.fromkeys(f"{rule} of {plan.slug}" for rule in rules)
-        Unchecked.of(run).set(frame.node, frame.path, list(unchecked))
         # This run's later reads do not see the parts' writes.
-        written = (slug for node in plan.graph.nodes for slug in node.flow.stores_written)
-        outcome.passed_over = {*outcome.passed_over, *unknown, *map(store_name, written)}
-        return outcome
+        frame.unknown.update(
+            unknown, (store_name(slug) for node in plan.graph.nodes for slug in node.flow.stores_written)
+        )
+        return dry_runs.skip(frame, list(unchecked))
 
     def _parts(self, frame: Frame) -> list[tuple[Any, list[Any]]]:
         items = self.source.array(frame.scope)
@@ -108,10 +103,7 @@ class Split(HandsOn):
             groups.setdefault(comparable(key), (key, []))[1].append(item)
         return list(groups.values())
 
-    def has_acted(self, run: Run, node: GraphNode) -> bool:
-        return has_handled_lines(run, node)
-
-    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+    def apply_effect(self, run: Run, node: str, effect: Any) -> None:
         earlier = list(run.children.select_for_update(no_key=True).filter(pk__in=effect["contents"]).order_by("id"))
         started = {str(child.id) for child in earlier}
         documents = {
@@ -146,13 +138,16 @@ class Split(HandsOn):
             index for index, child in enumerate(ordered) if child.status != Run.Status.COMPLETED or child.reverted_at
         ]
         if bad:
-            message = f"{len(bad):,} of {len(runs):,} parts did not complete. {_fate(bad[0], ordered[bad[0]])}"
+            message = (
+                f"{len(bad):,} of {len(runs):,} parts did not complete. {_describe_failure(bad[0], ordered[bad[0]])}"
+            )
             return frame.failed("child_failed", message, **report)
         measure(runs)
         return Outcome(**report)
 
 
 def _started_before(frame: Frame) -> list[str]:
+    """List the ids of the runs that this step started before a retry."""
     if frame.run.attempt == 1 or frame.node.only_after_failure:
         return []
     children = set(map(str, frame.run.children.values_list("id", flat=True)))
@@ -160,10 +155,10 @@ def _started_before(frame: Frame) -> list[str]:
 
 
 def _waiting(ids: list[str], effect: Any = None) -> Outcome:
-    return Outcome(None, {"runCount": len(ids)}, WAITING, effect=effect, acted=True, state=ids)
+    return Suspended(None, {"runCount": len(ids)}, effect=effect, acted=True, state=ids)
 
 
-def _fate(index: int, child: Run) -> str:
+def _describe_failure(index: int, child: Run) -> str:
     part = f"Part {index + 1} (run {child.id})"
     if child.reverted_at or not child.error:
         return f"{part} was {'reverted' if child.reverted_at else child.status}."

@@ -1,8 +1,9 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from common.values.codec import NUL_WARNING, Parsed
 from ingest.uploads import document_of
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, HasCompactPayload
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.models import Run
@@ -16,14 +17,13 @@ def document_value(run: Run) -> Any:
     return parsed.value if isinstance(parsed, Parsed) else None
 
 
-class Upload(NodeType):
+class Upload(NodeType, Correctable, HasCompactPayload):
     """Where a pipeline starts. Its payload is the document, if that is JSON."""
 
     type_name = "upload"
-    starts_pipeline = True
+    starts_on = "upload"
     in_repeat = False
-    is_correctable = True
-    is_correctable_by_default = True
+    needs_listing: ClassVar[bool] = False
     loop_advice = "It starts the pipeline, at the top level."
 
     def run(self, frame: Frame) -> Outcome:

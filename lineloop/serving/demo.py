@@ -28,7 +28,7 @@ def set_up_demo(url: str) -> Iterator[str]:
     pipeline = _demo_pipeline(text.load((examples / "invoices.yaml").read_bytes()), user)
     for name in ("invoice.json", "invoice-bad-line.json"):
         document = document_at(examples / name)
-        run = wait_for(accept(pipeline, document, user, here=True), seconds=30)
+        run = wait_for(accept(pipeline, document, user, inline=True), seconds=30)
         yield f"  {name:22} {sentence(run, describe_run(run))}"
     key = issue(ApiKey(user=user))
     yield f"\nLog in at {url}/admin/\n  User:     {user.username}\n  Password: {password}"

@@ -65,7 +65,7 @@ def print_pause(console: Console, file: Path, until: datetime) -> None:
 
 def print_unfinished_work(console: Console, file: Path, run: Run) -> None:
     """Warn of forwarded runs that have not completed, and of callbacks and emails that have not been delivered."""
-    descendants = run.offspring()
+    descendants = run.descendants()
     notices = [
         f"The forwarded run {each.id} of {each.pipeline}: {sentence(each, describe_run(each))}"
         for each in descendants

@@ -54,7 +54,7 @@ def answer_with(run: Run, waited: bool) -> Response:
     # The run is durable. A 503 now would have the client upload it again, so it gets what is known.
     steps: dict[str, Step] = {}
     with suppress(DatabaseError, InterfaceError):
-        steps = run.steps_as_left or current_steps([run])[run.id]
+        steps = run.saved_steps or current_steps([run])[run.id]
     statuses: dict[str, int] = {Run.Status.COMPLETED: 200, Run.Status.FAILED: 422} if waited else {}
     headers = {"Location": f"/api/v1/runs/{run.id}"}
     return Response(describe_run(run, steps), statuses.get(run.status, 202), headers=headers)

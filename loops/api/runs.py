@@ -16,7 +16,7 @@ from loops.runs import reading
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
-from loops.runs.starting import finish
+from loops.runs.starting import run_with_timeout
 
 
 class RunQuery(PageQuery):
@@ -96,8 +96,8 @@ class Retry(RunEndpoint):
     def post(self, request: Request, id: UUID) -> Response:
         run = self.run(id)
         waits = self.query(WaitQuery).wait or run.dry_run
-        run = retry(run, self.user, self.body(RetryBody).corrections, here=waits)
-        return answer_with(finish(run, WAIT_SECONDS) if waits else run, waits)
+        run = retry(run, self.user, self.body(RetryBody).corrections, inline=waits)
+        return answer_with(run_with_timeout(run, WAIT_SECONDS) if waits else run, waits)
 
 
 class Cancel(RunEndpoint):

@@ -1,15 +1,14 @@
-"""A compiled pipeline."""
+"""A compiled pipeline: its nodes, their edges, and what is known of how values flow between them."""
 
-from collections.abc import Callable, Collection, Iterator
+import builtins
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from loops.contract import interfaces
+from loops.contract.fields import Condition, Expression
+from loops.contract.node_type import NodeType
 from loops.expressions.compiler import Path
-
-if TYPE_CHECKING:
-    from loops.contract.fields import Condition, Expression
-    from loops.contract.node_type import NodeType
-    from loops.engine.walker import Log
 
 
 @dataclass(slots=True, eq=False)
@@ -25,17 +24,18 @@ class Use(NamedTuple):
     """An expression in a node's config, or on one of its outgoing edges."""
 
     node: "GraphNode"
-    expression: "Expression"
+    expression: Expression
 
     @property
     def decides(self) -> bool:
         """Whether it is a condition, or something that a check judges. A finding's message is neither."""
-        return self.expression.kind == "condition" or (self.node.action.is_check and self.expression.kind != "text")
+        kind = self.expression.kind
+        return kind == "condition" or (isinstance(self.node.action, interfaces.Check) and kind != "text")
 
     @property
     def acts(self) -> bool:
         """Whether its value is written to a Store, or sent to another system."""
-        return self.node.action.can_act and self.expression in self.node.expressions
+        return self.node.can_act and self.expression in self.node.expressions
 
 
 class Reach(NamedTuple):
@@ -55,7 +55,7 @@ class Reach(NamedTuple):
 
 
 def overlap(first: Path, second: Path) -> bool:
-    """Whether one path may lie within the other. Any two indexes count as the same element."""
+    """Tell whether one path may lie within the other. Any two indexes count as the same element."""
     return all(one == other or type(one) is type(other) is int for one, other in zip(first, second, strict=False))
 
 
@@ -67,34 +67,36 @@ class Flow:
     inputs: set[str] = field(default_factory=set)
     asks_stores: bool = False
     stores_written: set[str] = field(default_factory=set)
-    # Of a Store read: where its answer goes.
+    # Where its answer goes, if it reads a Store.
     reach: Reach = field(default_factory=Reach)
 
     # Its place in the order of its graph.
     position: int = 0
     # The nodes of its graph that it depends on, through edges, variables or findings.
     upstream: set[str] = field(default_factory=set)
-    # Those that the writers after it depend on.
+    # The nodes that the writers after it depend on.
     upstream_of_later_writes: set[str] = field(default_factory=set)
     # The nodes of its graph after whose write its reads have done their job. They write to a Store that it read, as a
     # booking does after its budget check, or they store an answer that no check, condition or call uses.
     settled_by: set[str] = field(default_factory=set)
-    # Of a container: a shared variable carries one pass's reads into the next.
+    # It is a container, and a shared variable carries one pass's reads into the next.
     passes_share_reads: bool = False
 
 
 @dataclass(slots=True, eq=False)
 class GraphNode:
+    """A node of a compiled pipeline."""
+
     name: str
     type: str
     # Its config, which knows how to run. Missing only from a plan with faults.
-    action: "NodeType" = None  # type: ignore[assignment]
+    action: NodeType = None  # type: ignore[assignment]
     parent: "GraphNode | None" = None
     body: Graph = field(default_factory=Graph)
 
     # The targets of its edges, by when they fire.
     on_success: list[str] = field(default_factory=list)
-    branches: list[tuple["Condition", str]] = field(default_factory=list)
+    branches: list[tuple[Condition, str]] = field(default_factory=list)
     otherwise: list[str] = field(default_factory=list)
     on_failure: list[str] = field(default_factory=list)
     recovers: bool = False
@@ -102,26 +104,28 @@ class GraphNode:
     # The sources of its incoming edges, in the order written.
     predecessors: list[str] = field(default_factory=list)
     ancestors: set[str] = field(default_factory=set)
-    # Only an unrecovered failure leads to it: the run's, or that of a pass around it.
+    # Only an unrecovered failure, of the run or of an enclosing pass, leads to it.
     only_after_failure: bool = False
     # The names that its own config reads, as `Expression.names` has them.
     reads: set[str] = field(default_factory=set)
-    # Each name with the key after it, in its config or on its outgoing edges. None stands for any key.
+    # Each name that it reads with the key after it, in its config or on its outgoing edges. None stands for any key.
     references: set[tuple[str, Any]] = field(default_factory=set)
     # The nodes whose payloads it uses, in its config or on its outgoing edges.
     payloads: set[str] = field(default_factory=set)
     # The Stores that its config names, even if that has faults.
     stores: set[str] = field(default_factory=set)
     # The expressions in its config.
-    expressions: list["Expression"] = field(default_factory=list)
+    expressions: list[Expression] = field(default_factory=list)
     flow: Flow = field(default_factory=Flow)
 
     def with_body(self) -> Iterator["GraphNode"]:
+        """Yield the node, and then every node within it."""
         yield self
         for node in self.body.nodes:
             yield from node.with_body()
 
     def with_containers(self) -> Iterator["GraphNode"]:
+        """Yield the node, and then its containers from the inside out."""
         yield self
         if self.parent:
             yield from self.parent.with_containers()
@@ -131,13 +135,50 @@ class GraphNode:
         return self.parent.top if self.parent else self
 
     @property
+    def is_container(self) -> bool:
+        return isinstance(self.action, interfaces.Container)
+
+    @property
+    def is_atomic(self) -> bool:
+        """Whether it is a container that commits all of its writes or none."""
+        return isinstance(self.action, interfaces.Container) and self.action.is_atomic
+
+    @property
+    def has_body_steps(self) -> bool:
+        """Whether it is a container whose body nodes make steps of their own."""
+        return isinstance(self.action, interfaces.Container) and not self.action.is_atomic
+
+    def contains(self, interface: builtins.type) -> bool:
+        """Tell whether it, or a node in its body, implements the interface."""
+        return any(isinstance(node.action, interface) for node in self.with_body())
+
+    @property
     def is_barrier(self) -> bool:
-        return any(node.action and node.action.is_barrier for node in self.with_body())
+        """Whether it, or a node in its body, may wait or call."""
+        return self.contains(interfaces.Waits)
 
     @property
     def can_act(self) -> bool:
-        """Whether it, or a node in its body, may write, call or send."""
-        return any(node.action.can_act for node in self.with_body())
+        """Whether it may write, call or send. Its body does not count."""
+        return isinstance(self.action, interfaces.Output) or self.store_written is not None
+
+    @property
+    def store_read(self) -> str | None:
+        return self.action.store_read() if isinstance(self.action, interfaces.UsesStore) else None
+
+    @property
+    def store_written(self) -> str | None:
+        return self.action.store_written() if isinstance(self.action, interfaces.UsesStore) else None
+
+    @property
+    def question_inputs(self) -> set[str] | None:
+        """The names from which it makes a question to a Store, or None if it asks none."""
+        return self.action.question_inputs() if isinstance(self.action, interfaces.AsksByKey) else None
+
+    @property
+    def unnamed_inputs(self) -> list[str]:
+        """The nodes whose payloads it takes without an expression."""
+        return self.predecessors if isinstance(self.action, interfaces.ReadsPredecessors) else []
 
     @property
     def reads_at_start(self) -> set[str]:
@@ -157,23 +198,40 @@ class GraphNode:
         return {key for name, key in self.references if name == "vars"}
 
     @property
-    def variables_set(self) -> set[str]:
-        return {name for node in self.with_body() for name in node.action.variables_set()}
+    def variables_assigned(self) -> set[str]:
+        return {*self.action.variables_assigned()} if isinstance(self.action, interfaces.SetsVariables) else set()
 
     @property
-    def gives(self) -> set[str]:
+    def variables_appended(self) -> set[str]:
+        return {*self.action.variables_appended()} if isinstance(self.action, interfaces.SetsVariables) else set()
+
+    @property
+    def own_variables(self) -> set[str]:
+        """The variables that it changes. Its body does not count."""
+        return self.variables_assigned | self.variables_appended
+
+    @property
+    def variables_set(self) -> set[str]:
+        """The variables that it or its body changes."""
+        return {name for node in self.with_body() for name in node.own_variables}
+
+    @property
+    def result_names(self) -> set[str]:
         """The names under which others may read its results, as they are in `reads`."""
         return {self.name, *(f"vars.{spelling}" for name in self.variables_set for spelling in (name, "*"))}
 
     def routes_by_any(self, names: Collection[str]) -> bool:
+        """Tell whether a condition on an outgoing edge reads any of these names."""
         return any(not edge.names.isdisjoint(names) for edge, _ in self.branches)
 
 
 @dataclass(slots=True, eq=False)
 class Plan:
+    """A compiled pipeline version. Runs share it, and never change it."""
+
     slug: str = ""
     locale: str | None = None
-    # `commit: run`.
+    # The pipeline has `commit: run`.
     holds_writes: bool = False
     result: str | None = None
     # The top-level nodes that the pipeline lists under `correctable`.
@@ -184,16 +242,14 @@ class Plan:
     # The Stores that its nodes name, once it is published.
     store_ids: dict[str, int] = field(default_factory=dict)
     number: int = 0
-    # Wraps the log of every walk, so that the editor's trial sees each step. A published plan has none.
-    watch: "Callable[[Log], Log] | None" = None
 
     def graph_of(self, node: GraphNode) -> Graph:
-        """Give the graph that holds the node: its container's body, or the top level."""
+        """Return the graph that holds the node: its container's body, or the top level."""
         return node.parent.body if node.parent else self.graph
 
     def writers_of(self, store: str | None) -> list[GraphNode]:
         """List the nodes that write to this Store."""
-        return [node for node in self.nodes.values() if store and node.action and node.action.store_written() == store]
+        return [node for node in self.nodes.values() if store and node.store_written == store]
 
     def stores_named(self) -> set[str]:
         return {slug for node in self.nodes.values() for slug in node.stores}

@@ -1,28 +1,30 @@
-"""What a node hands back."""
+"""What a node returns or raises."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NotRequired, TypedDict
 
 import msgspec
-from django.db.models import Model
 
 from stores.buffer import Write
 
-COMPLETED, FAILED, WAITING, SKIPPED = "completed", "failed", "waiting", "skipped"
-# A step that commits as it goes is recorded as begun, and then resumed at once.
-RUNNING = "running"
-# Of a step that has not been reached yet.
+if TYPE_CHECKING:
+    from loops.models import Pass, Step
+
+COMPLETED, FAILED, WAITING, RUNNING, SKIPPED = "completed", "failed", "waiting", "running", "skipped"
+# The status that is shown for a step which has not been reached yet.
 PENDING = "pending"
-# The name under which the run's findings count among what a node reads.
+# The name under which the run's findings count among a node's inputs.
 FINDINGS = "run.findings"
 
 
 class Place(TypedDict):
+    """Where in a run an error or a finding arose."""
+
     node: str | None
     itemIndex: int | None
     itemPath: list[int]
-    # In the uploaded file, where that is a table.
+    # The row of the uploaded file, if that is a table.
     row: NotRequired[int]
 
 
@@ -31,56 +33,90 @@ class Error(Place):
     message: str
 
 
-def error_of_the_run(code: str, message: str) -> Error:
-    """One that is no step's."""
-    return {"code": code, "message": message, "node": None, "itemIndex": None, "itemPath": []}
-
-
-def error_at(code: str, message: str, node: str, path: tuple[int, ...]) -> Error:
-    """Build an error that names a node other than the one that is running."""
-    place: Place = {"node": node, "itemIndex": path[-1] if path else None, "itemPath": list(path)}
-    return {"code": code, "message": message, **place}
-
-
 class Finding(Place):
     severity: str
     field: str | None
     message: str
 
 
+def make_error(code: str, message: str, node: str | None = None, path: tuple[int, ...] = ()) -> Error:
+    """Build an error of the given node or, without one, of the run itself. A running node uses `Frame.failed`."""
+    place: Place = {"node": node, "itemIndex": path[-1] if path else None, "itemPath": list(path)}
+    return {"code": code, "message": message, **place}
+
+
+class RowChanges(NamedTuple):
+    """Changes to a run's history that a commit makes: first the updates, then the inserts."""
+
+    updates: Sequence[Callable[[], object]] = ()
+    inserts: Sequence["Step | Pass"] = ()
+
+
 class Outcome(msgspec.Struct, gc=False):
+    """The result of a step that has completed. The subclasses stand for the other ways in which a step can end."""
+
+    status: ClassVar[str] = COMPLETED
+
     payload: Any = None
     metadata: dict[str, Any] | None = None
-    status: str = COMPLETED
-    error: Error | None = None
     findings: Sequence[Finding] = ()
-    # Variables that it set, by name.
+    # The variables that it sets, by name.
     variables: dict[str, Any] | None = None
     writes: Sequence[Write] = ()
-    # JSON for the node's `carry_out`, which is called inside the step's transaction.
+    # JSON for `HasEffect.apply_effect`.
     effect: Any = None
-    # It has called another system.
+    # The step has written, called or sent.
     acted: bool = False
-    # It failed of a passing fault, and has no retries of its own: a Repeat may try it again.
-    is_transient: bool = False
-    # The seconds that the other system has asked it to wait before that.
-    retry_after: float = 0
-    # JSON that is recorded instead of the payload, and from which the node's `restore` makes it again.
+    # JSON that is saved instead of the payload: see `HasCompactPayload`.
     compact: Any = None
-    # Of a waiting step: JSON for the node's `resume`, and when to call that at the latest.
+    # JSON that the node needs when it is resumed or rechecked.
     state: Any = None
+    # The history of a container's passes, which is saved with its step.
+    rows: RowChanges = RowChanges()
+
+    @property
+    def error(self) -> Error | None:
+        return None
+
+    def as_failed(self, error: Error) -> "Failed":
+        """Turn a completed outcome into a failed one with the same fields."""
+        return Failed(**msgspec.structs.asdict(self), error=error)
+
+
+class Failed(Outcome, kw_only=True):
+    """The step has failed. It may still have a payload, such as the answer to a call."""
+
+    status: ClassVar[str] = FAILED
+
+    error: Error
+    # Trying again may help, and the node has no retries of its own. A Repeat may then retry it.
+    is_transient: bool = False
+    # The seconds that the other system asked to wait before that.
+    retry_after: float = 0
+
+
+class Suspended(Outcome):
+    """The step waits, and its run with it. The engine resumes it when the run is woken, at `wake_at` at the latest."""
+
+    status: ClassVar[str] = WAITING
+
     wake_at: datetime | None = None
-    # In a dry run: the names that are without a true value once it has run.
-    passed_over: Collection[str] = ()
-    # Of a Repeat: the entries that its passes have committed themselves, and the rows to save with its step.
-    committed: int = 0
-    rows: Sequence[Model] = ()
-    # Of a Repeat that was evaluated again: changes to its earlier rows, made before `rows` are saved.
-    updates: Sequence[Callable[[], object]] = ()
+
+
+class Started(Outcome):
+    """The step is about to make commits of its own. The engine saves it as running, and resumes it at once."""
+
+    status: ClassVar[str] = RUNNING
+
+
+class Skipped(Outcome):
+    """A dry run has left the step out."""
+
+    status: ClassVar[str] = SKIPPED
 
 
 class StepFailure(Exception):
-    """Raised by a node that has nothing to report but its error."""
+    """Fails the running step. A node raises it when it has nothing to report but its error."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -88,7 +124,7 @@ class StepFailure(Exception):
 
 
 class Interruption(Exception):
-    """Ends a walk for a reason that is no fault of a step."""
+    """Ends a walk without failing the running step."""
 
 
 class RunFailure(Interruption):
@@ -96,4 +132,4 @@ class RunFailure(Interruption):
 
     def __init__(self, code: str, message: str, node: str, path: tuple[int, ...] = ()) -> None:
         super().__init__(message)
-        self.error = error_at(code, message, node, path)
+        self.error = make_error(code, message, node, path)

@@ -15,7 +15,7 @@ def implied_edges(nodes: Iterable[NodeShape]) -> list[dict[str, str]]:
     for node in nodes:
         kind = NODE_TYPES.get(node.type, NodeType)
         # No edge may lead to an upload or a catch, so each starts a chain of its own.
-        if node.parent in last_child_of and not (kind.starts_pipeline or kind.catches):
+        if node.parent in last_child_of and not kind.starts_on:
             edges.append({"from": last_child_of[node.parent], "to": node.name})
         last_child_of[node.parent] = node.name
     return edges

@@ -1,6 +1,7 @@
 """Checks that under `commit: run` every write comes after all the nodes that wait or call out."""
 
 from loops.contract.graph import GraphNode, Plan
+from loops.contract.interfaces import Waits
 from loops.contract.report import Report
 
 
@@ -8,9 +9,9 @@ def check_commits(plan: Plan, report: Report) -> None:
     if not plan.holds_writes:
         return
     nodes = [node for node in plan.nodes.values() if node.action and not node.top.only_after_failure]
-    barriers = [node for node in nodes if node.action.is_barrier]
+    barriers = [node for node in nodes if isinstance(node.action, Waits)]
     for writer in nodes:
-        if writer.action.store_written():
+        if writer.store_written:
             _check_held(writer, barriers, report)
 
 
@@ -21,5 +22,5 @@ def _check_held(writer: GraphNode, barriers: list[GraphNode], report: Report) ->
             " writes cannot be held while a run waits or calls out. Move it, or use `commit: step`."
         )
         if any(barrier.top is writer.top for barrier in barriers):
-            detail += " To tell another system of a pass, also of a failed one, use a callback: it is no barrier."
+            detail += " To tell another system of a pass, also of a failed one, use a callback: it is not a barrier."
         report.fault("held_writes", detail, writer.name)

@@ -23,9 +23,9 @@ class _EdgeCondition(Settings):
 
 
 def compile_definition(definition: Any, report: Report) -> Plan:
-    """The plan can run only if the report has no faults."""
+    """Compile a definition, and report its faults and warnings. The plan can run only if there are no faults."""
     if not isinstance(definition, dict) or definition.keys().isdisjoint({"slug", "nodes"}):
-        report.fault("invalid_config", "This is no pipeline definition, which is an object with a slug and nodes.")
+        report.fault("invalid_config", "This is not a pipeline definition, which is an object with a slug and nodes.")
         return Plan()
     outline = read_leniently(Outline, definition, report, "")
     if outline is None:
@@ -79,8 +79,9 @@ def _compile_config(node: GraphNode, config: dict[str, Any], plan: Plan, report:
         return
     compilation, visible = Compilation(plan.locale), visible_from(node, plan)
     if action := report.validate(NODE_TYPES[node.type], config, "config", node.name, compilation):
-        node.action, node.stores = action, action.stores_named()
-        node.payloads.update(node.predecessors if action.reads_predecessors else ())
+        node.action = action
+        node.stores = {slug for slug in (node.store_read, node.store_written) if slug}
+        node.payloads.update(node.unnamed_inputs)
     elif "store" in NODE_TYPES[node.type].model_fields and isinstance(slug := config.get("store"), str):
         node.stores = {slug} if is_slug(slug) else set()
     node.expressions = compilation.expressions

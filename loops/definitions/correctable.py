@@ -2,6 +2,7 @@
 
 from common.values.codec import shorten
 from loops.contract.graph import GraphNode, Plan
+from loops.contract.interfaces import Correctable
 from loops.contract.report import Report, suggestion
 
 
@@ -17,15 +18,15 @@ def check_correctable(names: list[str], plan: Plan, report: Report) -> None:
 
 
 def why_never_correctable(node: GraphNode, plan: Plan) -> str | None:
-    """Give the reason why the node cannot be corrected in any run, or None if it can."""
+    """Return the reason why the node cannot be corrected in any run, or None if it can."""
     if node.parent:
         return f"{node.name} is inside {node.parent.name}; name the top-level node that feeds it."
     if not node.action:
         # Its config has a fault, which is reported already.
         return None
-    if not node.action.is_correctable or node.action.store_written():
-        return f"{node.name} is no source of data, so it cannot be corrected; name the node that feeds it."
-    store = node.action.store_read()
+    if not isinstance(node.action, Correctable) or node.store_written:
+        return f"{node.name} is not a source of data, so it cannot be corrected; name the node that feeds it."
+    store = node.store_read
     if plan.writers_of(store):
         return f"{node.name} cannot be corrected, because the pipeline also writes to {store}: it may guard a budget."
     return None

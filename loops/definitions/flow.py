@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from loops.contract.fields import Expression
 from loops.contract.graph import Flow, Graph, GraphNode, Plan, Reach, Use, overlap
+from loops.contract.interfaces import CallsOut
 from loops.contract.outcome import FINDINGS
 from loops.expressions.compiler import Path
 from loops.expressions.values import Lookup
@@ -25,9 +26,9 @@ def trace(plan: Plan) -> None:
         members = list(node.with_body())
         node.flow = Flow(
             inputs={name for member in members for name in _inputs(member)},
-            asks_stores=any(each.action.store_read() or each.action.question_reads() is not None for each in members),
-            stores_written={slug for member in members if (slug := member.action.store_written())},
-            reach=follow_value((node.name,), plan) if node.action.store_read() else Reach(),
+            asks_stores=any(each.store_read or each.question_inputs is not None for each in members),
+            stores_written={slug for member in members if (slug := member.store_written)},
+            reach=follow_value((node.name,), plan) if node.store_read else Reach(),
         )
     for graph in (plan.graph, *(node.body for node in plan.nodes.values())):
         _trace_graph(graph)
@@ -36,7 +37,7 @@ def trace(plan: Plan) -> None:
 
 
 def store_name(slug: str) -> str:
-    """The name under which a Store counts among a node's inputs. No node can be called that."""
+    """Return the name under which a Store counts among a node's inputs. No node can be called that."""
     return f"store {slug}"
 
 
@@ -47,7 +48,7 @@ def _expressions(node: GraphNode) -> list[Expression]:
 def _inputs(node: GraphNode) -> set[str]:
     names = {name for expression in _expressions(node) for name in expression.names}
     # Appending to a variable reads it.
-    names.update(f"vars.{name}" for name in node.action.variables_set())
+    names.update(f"vars.{name}" for name in node.own_variables)
     return names | set(map(store_name, node.stores))
 
 
@@ -56,16 +57,16 @@ def _trace_graph(graph: Graph) -> None:
         flow = node.flow
         flow.position = position
         for earlier in graph.nodes[:position]:
-            if earlier.name in node.ancestors or FINDINGS in flow.inputs or earlier.gives & flow.inputs:
+            if earlier.name in node.ancestors or FINDINGS in flow.inputs or earlier.result_names & flow.inputs:
                 flow.upstream |= {earlier.name, *earlier.flow.upstream}
-        readers = [member for member in node.with_body() if member.action.store_read()]
-        read = {member.action.store_read() for member in readers}
+        readers = [member for member in node.with_body() if member.store_read]
+        read = {member.store_read for member in readers}
         uses = [use for reader in readers for use in reader.flow.reach.uses]
-        is_checked = any(use.decides or use.node.action.calls_out for use in uses)
+        is_checked = any(use.decides or isinstance(use.node.action, CallsOut) for use in uses)
         written_by = {
             outer.name
             for use in uses
-            if use.node.action.store_written() and not is_checked
+            if use.node.store_written and not is_checked
             for outer in use.node.with_containers()
         }
         flow.settled_by = {
@@ -83,11 +84,9 @@ def _trace_graph(graph: Graph) -> None:
 def _passes_share_reads(container: GraphNode, plan: Plan) -> bool:
     members = list(container.with_body())[1:]
     outside = set(plan.nodes.values()).difference(members) if members else ()
-    shared = {name for node in outside for name in node.action.variables_set()}
+    shared = {name for node in outside for name in node.own_variables}
     return any(
-        use.node in members and use.node.action.variables_set() & shared
-        for reader in members
-        for use in reader.flow.reach.uses
+        use.node in members and use.node.own_variables & shared for reader in members for use in reader.flow.reach.uses
     )
 
 
@@ -114,7 +113,7 @@ def _derivations(
     node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan
 ) -> Iterator[tuple[Expression | None, Path | None]]:
     """Yield each of the node's expressions that reads a derived value, and the paths to which it passes that on."""
-    for name in node.predecessors if node.action.reads_predecessors else ():
+    for name in node.unnamed_inputs:
         # A merge keeps the fields of objects, but not the positions in arrays.
         fields = {path[2:] if path[2:3] and type(path[2]) is str else () for path in derived[name]}
         if any(derived[member.name] for member in plan.nodes[name].body.nodes):
@@ -137,7 +136,7 @@ def _derivations(
 
 
 def _reads_outputs(lookup: Lookup, node: GraphNode, derived: dict[str | int, set[Path]], plan: Plan) -> bool:
-    """Whether it reads a derived value from a Loop's `outputs`.
+    """Tell whether it reads a derived value from a Loop's `outputs`.
 
     Filters name the body's nodes in text, as in `outputs | sum('line.amount')`. Text that names none takes them all,
     unless it only counts them.

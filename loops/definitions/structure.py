@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 from common.values.codec import shorten
 from loops.contract.graph import Graph, GraphNode, Plan
+from loops.contract.interfaces import Container
 from loops.contract.node_type import NodeType
 from loops.contract.registry import NODE_TYPES
 from loops.contract.report import Report, suggestion
@@ -16,12 +17,12 @@ _MAX_NAME_LENGTH = 100
 
 
 def type_of(node: GraphNode) -> type[NodeType]:
-    """An unknown type has the base class's traits, and so stands in no Loop."""
+    """Return the node's type. An unknown one is treated as the base class, which is not allowed in a Loop."""
     return NODE_TYPES.get(node.type, NodeType)
 
 
 def add_nodes(plan: Plan, shapes: list[NodeShape], report: Report) -> list[NodeShape]:
-    """Returns the shapes that became nodes: all but the repeats of a name."""
+    """Add the nodes to the plan. Return the shapes that were added: all but the second use of a name."""
     added = []
     for shape in shapes:
         if fault := _name_fault(shape.name, plan):
@@ -32,7 +33,7 @@ def add_nodes(plan: Plan, shapes: list[NodeShape], report: Report) -> list[NodeS
     for shape in added:
         _place(plan.nodes[shape.name], shape.parent, plan, report)
     for node in plan.nodes.values():
-        _check_standing(node, report)
+        _check_placement(node, report)
     return added
 
 
@@ -42,9 +43,8 @@ def _name_fault(name: str, plan: Plan) -> str | None:
     if name in RESERVED:
         return f"The name {name} is reserved in expressions; choose another."
     if not name.isidentifier() or len(name) > _MAX_NAME_LENGTH:
-        return (
-            f"{shorten(name)!r} is no identifier: use up to {_MAX_NAME_LENGTH} letters, digits and _, no digit first."
-        )
+        rule = f"use up to {_MAX_NAME_LENGTH} letters, digits and _, no digit first"
+        return f"{shorten(name)!r} is not an identifier: {rule}."
     return None
 
 
@@ -60,20 +60,20 @@ def _place(node: GraphNode, parent_name: str | None, plan: Plan, report: Report)
     plan.graph_of(node).nodes.append(node)
 
 
-def _check_standing(node: GraphNode, report: Report) -> None:
-    if type_of(node).is_container and not node.body.nodes:
+def _check_placement(node: GraphNode, report: Report) -> None:
+    if issubclass(type_of(node), Container) and not node.body.nodes:
         report.fault("empty_loop", f"{node.name} has no body nodes: give a node `parent: {node.name}`.", node.name)
     if node.parent is None:
         return
     container = type_of(node.parent)
-    if not container.is_container:
-        report.fault("invalid_config", f"Its parent {node.parent.name} is no container.", node.name)
+    if not issubclass(container, Container):
+        report.fault("invalid_config", f"Its parent {node.parent.name} is not a container.", node.name)
     elif refusal := container.refuse_inside(node, type_of(node)):
         report.fault("node_not_allowed", refusal, node.name)
 
 
 def connect(edge: EdgeShape, plan: Plan, report: Report) -> bool:
-    """Adds the edge, unless it breaks a rule. The caller compiles its condition."""
+    """Add the edge, unless it breaks a rule. The caller compiles its condition."""
     source, target = plan.nodes.get(edge.source), plan.nodes.get(edge.target)
     label = f"The edge from {shorten(edge.source)} to {shorten(edge.target)}"
     if not source or not target:
@@ -91,7 +91,8 @@ def connect(edge: EdgeShape, plan: Plan, report: Report) -> bool:
         report.fault("edge_crosses_boundary", detail, inner.name)
         return False
     if edge.when in ("failure", "always"):
-        if source.parent and not type_of(source.parent).body_handles_failures:
+        container = source.parent and type_of(source.parent)
+        if container and (not issubclass(container, Container) or container.is_atomic):
             detail = f"{label} has `when: {edge.when}`, but a failing item fails its Loop: put the edge on the Loop."
             report.fault("edge_not_allowed", detail, source.name)
         source.on_failure.append(target.name)
@@ -106,6 +107,7 @@ def connect(edge: EdgeShape, plan: Plan, report: Report) -> bool:
 
 
 def arrange(plan: Plan, report: Report) -> None:
+    """Order every graph, and find its starts and its failure branches."""
     for graph in [plan.graph, *(node.body for node in plan.nodes.values())]:
         _find_ancestors(graph, plan)
         _sort(graph, report)
@@ -123,14 +125,14 @@ def _find_ancestors(graph: Graph, plan: Plan) -> None:
 
 
 def _sort(graph: Graph, report: Report) -> None:
-    """Dependency order, ties as written. The catch branch comes last, when it is known whether the run failed."""
+    """Sort the nodes by their edges, and else as written. The catch branch comes last, when the outcome is known."""
     sorter = TopologicalSorter({node.name: node.predecessors for node in graph.nodes})
     try:
         sorter.prepare()
     except CycleError as error:
         report.fault("cycle", f"The edges form a cycle: {' → '.join(error.args[1])}.", error.args[1][0])
         return
-    ranks = {node.name: (type_of(node).catches, index) for index, node in enumerate(graph.nodes)}
+    ranks = {node.name: (type_of(node).starts_on == "failure", index) for index, node in enumerate(graph.nodes)}
     ready: list[tuple[bool, int]] = []
     ordered = []
     while sorter.is_active():
@@ -142,8 +144,8 @@ def _sort(graph: Graph, report: Report) -> None:
 
 
 def _find_starts(plan: Plan, report: Report) -> None:
-    starts = [node for node in plan.graph.nodes if type_of(node).starts_pipeline]
-    catches = [node for node in plan.graph.nodes if type_of(node).catches]
+    starts = [node for node in plan.graph.nodes if type_of(node).starts_on == "upload"]
+    catches = [node for node in plan.graph.nodes if type_of(node).starts_on == "failure"]
     if not starts:
         report.fault("invalid_config", "A pipeline starts with a node of type upload, and this has none.")
     for node in starts[1:] + catches[1:]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from loops.contract.interfaces import Container
 from loops.contract.node_type import NodeType
 from loops.contract.registry import NODE_TYPES
 from loops.drawing.captions import edge_caption, edge_text, node_caption
@@ -134,7 +135,7 @@ def _draw_level(definition: dict[str, Any], parent: str | None) -> Drawing:
 
 
 def _box(node: dict[str, Any], body: Drawing) -> Box:
-    is_container = NODE_TYPES.get(node["type"], NodeType).is_container or bool(body.boxes)
+    is_container = issubclass(NODE_TYPES.get(node["type"], NodeType), Container) or bool(body.boxes)
     cell = Cell(NODE_WIDTH, NODE_HEIGHT)
     if is_container:
         cell.width = max(body.width, NODE_WIDTH) + 2 * _PADDING

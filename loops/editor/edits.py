@@ -64,7 +64,7 @@ def add_node(definition: Definition, type_name: str, spot: Spot) -> str:
         node["config"] = config
     definition["nodes"].append(node)
     # Nothing can lead to such a node, so it stands alone wherever it was asked for.
-    _put(definition, node, Spot(parent=spot.parent) if kind.catches else spot)
+    _put(definition, node, Spot(parent=spot.parent) if kind.starts_on == "failure" else spot)
     return node["name"]
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from common.exceptions import Fault
 from loops.contract.graph import GraphNode
+from loops.contract.interfaces import Container
 from loops.contract.node_type import NodeType
-from loops.contract.outcome import SKIPPED, Outcome
+from loops.contract.outcome import Outcome, Skipped
 from loops.contract.registry import NODE_TYPES
 from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
@@ -94,9 +95,7 @@ class Screen:
     def drawing(self) -> Drawing:
         marks = {}
         if self.trial:
-            marks = {
-                name: Mark(self.trial.outcomes.get(name, Outcome(status=SKIPPED)).status) for name in self.plan.nodes
-            }
+            marks = {name: Mark(self.trial.outcomes.get(name, Skipped()).status) for name in self.plan.nodes}
             for name, rules in self.trial.unchecked.items():
                 marks[name] = Mark(marks[name].status, "not checked", title="\n".join(rules))
         for status, remarks in (("warning", self.report.warnings), ("fault", self.report.faults)):
@@ -112,8 +111,8 @@ class Screen:
     def palette(self) -> list[dict[str, Any]]:
         groups = defaultdict(list)
         for name, kind in sorted(NODE_TYPES.items()):
-            group = "Containers" if kind.is_container else "Anywhere" if kind.in_loop else "Outside a Loop"
-            if not kind.starts_pipeline:
+            group = "Containers" if issubclass(kind, Container) else "Anywhere" if kind.in_loop else "Outside a Loop"
+            if kind.starts_on != "upload":
                 groups[group].append({"type": name, "about": about(kind), "icon": icon(name)})
         return [{"title": title, "types": groups[title]} for title in ("Containers", "Anywhere", "Outside a Loop")]
 
@@ -123,7 +122,7 @@ class Screen:
         if self.edge:
             return {"into": str(self.edge_index), "words": f"between {self.edge['from']} and {self.edge['to']}"}
         node = self.node or next(n for n in reversed(self.plan.graph.nodes) if not n.only_after_failure)
-        if type_of(node).is_container and not node.body.nodes:
+        if issubclass(type_of(node), Container) and not node.body.nodes:
             return {"parent": node.name, "words": f"inside {node.name}"}
         return {"after": node.name, "words": f"after {node.name}"}
 
@@ -135,7 +134,7 @@ class Screen:
         return {
             "about": about(type_of(node)),
             "icon": icon(node.type),
-            "containers": [other.name for other in others if type_of(other).is_container],
+            "containers": [other.name for other in others if issubclass(type_of(other), Container)],
             "siblings": [other.name for other in others if other.parent is node.parent],
             "edges": [(i, edge, edge_text(edge)) for i, edge in edges if node.name in (edge["from"], edge["to"])],
         }
@@ -153,7 +152,7 @@ class Screen:
     def outcome(self) -> Outcome | None:
         if not (self.trial and self.node) or self.node.name in self.trial.unfinished:
             return None
-        return self.trial.outcomes.get(self.node.name, Outcome(status=SKIPPED))
+        return self.trial.outcomes.get(self.node.name, Skipped())
 
     @property
     def unchecked_rules(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A dry run of a draft, on the real engine. It happens in a transaction that is rolled back, and so leaves nothing."""
+"""Tries a draft on a document, with the real engine. The trial runs in memory, and saves nothing."""
 
 import time
 from collections import defaultdict
@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from common.exceptions import Refusal
+from loops.contract.context import StepLog
 from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode, Plan
 from loops.contract.outcome import FAILED, Error, Finding, Interruption, Outcome
@@ -16,9 +17,8 @@ from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
 from loops.editor.drafts import Definition
 from loops.editor.edits import drop_nodes, with_body
-from loops.engine.dry_runs import Unchecked
-from loops.engine.throwaway_runs import try_run
-from loops.engine.walker import Log
+from loops.engine.dry_runs import unchecked_rules
+from loops.engine.trials import run_trial, trial_context
 from loops.expressions.compiler import Scope
 from loops.models import Pipeline, Run
 from stores.models import Store
@@ -34,7 +34,7 @@ class _OutOfTime(Interruption):
 class Passes:
     """A container's passes, within the shown pass of the containers around it."""
 
-    # Those that ran, and those that there would be if none failed.
+    # How many ran, and how many there would be if none failed.
     count: int = 0
     total: int | None = None
     failed: set[int] = field(default_factory=set)
@@ -42,7 +42,7 @@ class Passes:
 
 @dataclass
 class Trial:
-    # Of each container, the pass whose steps are kept. The first, unless it is named.
+    # By container: the pass whose steps are kept. It is the first for a container that is not listed.
     shown: dict[str, int]
     # Nodes with faults. The trial goes as far as them.
     unfinished: set[str] = field(default_factory=set)
@@ -60,9 +60,9 @@ class Trial:
 
 
 class _Watcher:
-    """Stands between the walker and any walk's own log."""
+    """Wraps a walk's `StepLog`, and copies the steps of the shown passes into the trial."""
 
-    def __init__(self, trial: Trial, deadline: float, log: Log) -> None:
+    def __init__(self, trial: Trial, deadline: float, log: StepLog) -> None:
         self.trial, self.deadline, self.log = trial, deadline, log
 
     def perform(self, node: GraphNode, frame: Frame) -> Outcome:
@@ -89,12 +89,12 @@ class _Watcher:
 
 
 def containers_of(node: GraphNode) -> list[str]:
-    """Outermost first."""
+    """List the names of the containers around a node, outermost first."""
     return [outer.name for outer in node.with_containers()][:0:-1]
 
 
 def try_draft(pipeline: Pipeline, definition: Definition, document: UUID, shown: dict[str, int]) -> Trial:
-    """Without `shown`, the passes shown are those that failed the run."""
+    """Try a draft. Without `shown`, the passes shown are those that failed the run."""
     plan, unfinished = _runnable_part(definition)
     trial = _run(pipeline, plan, document, Trial(shown, unfinished))
     if not shown and trial.error and any(trial.error["itemPath"]):
@@ -109,7 +109,7 @@ def try_draft(pipeline: Pipeline, definition: Definition, document: UUID, shown:
 
 
 def _runnable_part(definition: Definition) -> tuple[Plan, set[str]]:
-    """A node with faults gives way to an idle one, which still shows what it could read. What follows it goes."""
+    """Compile what can run. A node with faults becomes an empty Transform, and what follows it is left out."""
     part, unfinished = deepcopy(definition), set[str]()
     part.pop("result", None)
     while True:
@@ -133,12 +133,11 @@ def _run(pipeline: Pipeline, plan: Plan, document: UUID, trial: Trial) -> Trial:
     # A Store that publishing would create is read as an empty one.
     plan.store_ids = {slug: -number for number, slug in enumerate(plan.stores_named(), 1)}
     plan.store_ids.update(Store.objects.filter(slug__in=plan.store_ids).values_list("slug", "id"))
-    plan.watch = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
-    # It has no version. The database would check that at the commit, which never comes.
-    run = Run(pipeline=pipeline, version_id=0, document=document)
+    context = trial_context(Run(pipeline=pipeline, document=document), plan)
+    context.watch = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
     try:
-        trial.error, trial.findings, trial.writes, _ = try_run(run, plan)
+        trial.error, trial.findings, trial.writes, _ = run_trial(context)
     except _OutOfTime:
         trial.ran_out_of_time = True
-    trial.unchecked = Unchecked.of(run).by_node()
+    trial.unchecked = unchecked_rules(context)
     return trial

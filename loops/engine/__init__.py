@@ -1,1 +1,1 @@
-"""Runs a pipeline. Nodes only compute; `checkpoint` is the one place where their effects are committed."""
+"""Walks a plan, commits its steps, and recovers lost runs. docs/architecture.md explains how the parts fit."""

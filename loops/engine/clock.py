@@ -1,9 +1,5 @@
 """The database's clock, by which the queue decides what is due. Machines need not agree on theirs."""
 
-from datetime import datetime
+from loops.engine.queries import database_time as now
 
-from common.sql import query
-
-
-def now() -> datetime:
-    return query("SELECT clock_timestamp()")[0][0]
+__all__ = ["now"]

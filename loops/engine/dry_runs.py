@@ -1,93 +1,149 @@
-"""What a dry run does with nodes that need a value which it does not have, because it called nobody.
+"""How a dry run evaluates and commits.
 
-Such a node is skipped. If it has a rule that could have failed the run, the dry run fails with `unchecked` at its end.
+It skips every `Output`, and every node that reads a skipped one. `Frame.unknown` lists the names that have no value
+for that reason. If a skipped node has a rule that could have failed the run, the dry run fails with `unchecked`.
 """
 
 from collections.abc import Collection, Iterable
-from typing import Self
 
+from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode, Plan
-from loops.contract.outcome import FINDINGS, SKIPPED, Error, Outcome, error_at
+from loops.contract.interfaces import Check, HasDryRun, HasErrorRules, Output, UsesStore, Waits
+from loops.contract.outcome import FAILED, FINDINGS, WAITING, Error, Outcome, RowChanges, Skipped, make_error
 from loops.definitions.flow import store_name
-from loops.models import Run
+from loops.engine.committer import Advance
+from loops.engine.evaluation import call_node
+from loops.engine.journal import Journal
+from loops.engine.steps import StepState
 
 UNCHECKED = "unchecked"
 
 
-class Unchecked:
-    """The rules of severity `error` that a dry run could not evaluate, by node and pass."""
+class DryRunJournal(Journal):
+    """Commits no write, and only lets later reads see it. It has nothing to lose in a crash, so it saves once."""
 
-    def __init__(self) -> None:
-        self._rules: dict[tuple[str, tuple[int, ...]], list[str]] = {}
+    def evaluate(self, frame: Frame, suspended: Outcome | None) -> Outcome:
+        return _without_waiting(super().evaluate(frame, suspended), frame)
 
-    @classmethod
-    def of(cls, run: Run) -> Self:
-        return run.cache.setdefault("unchecked rules", cls())
+    def _commit(self, due: list[StepState], *changes: RowChanges, advance: Advance | None = None) -> None:
+        self._clear_buffer()
+        slugs = {store_id: slug for slug, store_id in self.context.plan.store_ids.items()}
+        for step in due:
+            writes = step.outcome.writes
+            self.stores.buffer.add(writes, pending=False)
+            step.would_write = [
+                {"store": slugs[each.store_id], "key": each.key, "value": each.value} for each in writes
+            ]
+        if advance:
+            self._committer.commit(self.history.unsaved(), (), changes, advance)
 
-    def set(self, node: GraphNode, path: tuple[int, ...], rules: list[str]) -> None:
-        if rules:
-            self._rules[node.name, path] = rules
-        else:
-            self._rules.pop((node.name, path), None)
+    def _commit_before(self, node: GraphNode, started: StepState | None = None) -> None:
+        pass
 
-    def by_node(self) -> dict[str, list[str]]:
-        found: dict[str, dict[str, None]] = {}
-        for (name, _), rules in self._rules.items():
-            found.setdefault(name, {}).update(dict.fromkeys(rules))
-        return {name: list(rules) for name, rules in found.items()}
 
-    def error(self) -> Error | None:
-        if not self._rules:
-            return None
-        (name, path), rules = next(iter(self._rules.items()))
-        others = sum(map(len, self.by_node().values())) - 1
+def run_node(frame: Frame) -> Outcome:
+    """Run the frame's node as far as a dry run can, and bring `frame.unknown` up to date."""
+    node, action = frame.node, frame.node.action
+    can_run = not isinstance(action, Output) and has_inputs(frame)
+    # An earlier pass may have left these marks, or an edge that could not be decided.
+    for member in node.with_body():
+        frame.unknown.discard(member.name)
+        note_unchecked(member, frame, [])
+    run = action.run if can_run else action.dry_run if isinstance(action, HasDryRun) else skip
+    outcome = _without_waiting(call_node(frame, run), frame)
+    # A variable that gets a new value is known again. In a container, that may not hold for every pass.
+    if outcome.variables and not node.is_container:
+        frame.unknown.difference_update(f"vars.{name}" for name in outcome.variables)
+    if outcome.status != FAILED and node.routes_by_any(frame.unknown):
+        _skip_branches(frame)
+    return outcome
+
+
+def has_inputs(frame: Frame) -> bool:
+    """Tell whether all that the frame's node reads is known, including the writes to a Store that it reads."""
+    node = frame.node
+    if not frame.unknown:
+        return True
+    names = node.reads_at_start.union(node.unnamed_inputs)
+    names.update(f"vars.{name}" for name in node.variables_appended - node.variables_assigned)
+    if node.store_read and isinstance(node.action, UsesStore):
+        # The Store's own name stands for the writes of other runs: a split's parts, or their parent.
+        names.update([store_name(node.store_read), *(each.name for each in node.action.writers_seen(node, frame.plan))])
+    return names.isdisjoint(frame.unknown)
+
+
+def skip(frame: Frame, unchecked: list[str] | None = None) -> Outcome:
+    """Skip the frame's node, with its body. `unchecked` lists its unchecked rules, if those are not all of them."""
+    _mark_skipped([frame.node], frame)
+    if unchecked is not None:
+        note_unchecked(frame.node, frame, unchecked)
+    frame.unknown |= frame.node.result_names
+    return Skipped()
+
+
+def unknown_stores(unknown: Collection[str], plan: Plan) -> set[str]:
+    """List, by `store_name`, the Stores that lack a write which was skipped."""
+    skipped = (plan.nodes[name].store_written for name in unknown if name in plan.nodes)
+    return {*map(store_name, filter(None, skipped)), *(name for name in unknown if name.startswith(store_name("")))}
+
+
+def _without_waiting(outcome: Outcome, frame: Frame) -> Outcome:
+    action = frame.node.action
+    return action.without_waiting(outcome) if outcome.status == WAITING and isinstance(action, Waits) else outcome
+
+
+def _skip_branches(frame: Frame) -> None:
+    """Mark the nodes behind the running node's conditional edges, because those cannot be decided."""
+    node, nodes = frame.node, frame.plan.nodes
+    targets = {*node.otherwise, *(target for _, target in node.branches)}
+    behind = [other for other in frame.plan.graph_of(node).nodes if other.name in targets or other.ancestors & targets]
+    # A node that another edge leads to may still run. It then removes its marks.
+    _mark_skipped(behind, frame)
+    cut_off: set[str] = set()
+    for other in behind:
+        if not any(other.name in nodes[name].on_success for name in other.predecessors if name not in cut_off):
+            cut_off.add(other.name)
+            frame.unknown |= other.result_names
+
+
+def _mark_skipped(nodes: Iterable[GraphNode], frame: Frame) -> None:
+    for member in (member for node in nodes for member in node.with_body()):
+        frame.unknown |= {member.name, FINDINGS} if isinstance(member.action, Check) else {member.name}
+        # What only reports a failure cannot be what fails the run.
+        if isinstance(member.action, HasErrorRules) and not member.only_after_failure:
+            note_unchecked(member, frame, member.action.error_rules())
+
+
+@per_attempt
+def _unchecked(context: RunContext) -> dict[tuple[str, tuple[int, ...]], list[str]]:
+    """Keep the rules of severity `error` that could not be evaluated, by node and pass."""
+    return {}
+
+
+def note_unchecked(node: GraphNode, frame: Frame, rules: list[str]) -> None:
+    """Set which of the node's rules could not be evaluated in this pass."""
+    if rules:
+        _unchecked(frame.context)[node.name, frame.path] = rules
+    else:
+        _unchecked(frame.context).pop((node.name, frame.path), None)
+
+
+def unchecked_rules(context: RunContext) -> dict[str, list[str]]:
+    """List the rules that could not be evaluated in some pass, by node."""
+    found: dict[str, dict[str, None]] = {}
+    for (name, _), rules in _unchecked(context).items():
+        found.setdefault(name, {}).update(dict.fromkeys(rules))
+    return {name: list(rules) for name, rules in found.items()}
+
+
+def unchecked_error(context: RunContext) -> Error | None:
+    """Build the error that names the first unchecked rule, if there is one."""
+    for (name, path), rules in _unchecked(context).items():
+        others = sum(map(len, unchecked_rules(context).values())) - 1
         message = (
             f"A dry run cannot check {rules[0]} in {name}{f' (and {others} more)' if others else ''}:"
             " it depends on a step that a dry run skips, such as a call."
         )
-        return error_at(UNCHECKED, message, name, path)
-
-
-def names_of_writers(store: str | None, plan: Plan) -> set[str]:
-    """List the names that, if a dry run has passed over one, leave this Store's entries unknown."""
-    writers = {node.name for node in plan.writers_of(store)}
-    # Under the Store's own name stand the writes of other runs: a split's parts, or their parent.
-    return writers | {store_name(store)} if store else set()
-
-
-def unknown_stores(passed_over: Collection[str], plan: Plan) -> set[str]:
-    """List, by `store_name`, the Stores that lack a write which was skipped."""
-    skipped = (plan.nodes[name].action.store_written() for name in passed_over if name in plan.nodes)
-    return {*map(store_name, filter(None, skipped)), *(name for name in passed_over if name.startswith(store_name("")))}
-
-
-def skip(frame: Frame) -> Outcome:
-    """Skip the running node, with its body."""
-    return Outcome(status=SKIPPED, passed_over=_leave_unchecked([frame.node], frame) | frame.node.gives)
-
-
-def skip_branches(frame: Frame) -> set[str]:
-    """Give the names that stay unknown because the conditions on the running node's edges cannot be decided."""
-    node = frame.node
-    targets = {*node.otherwise, *(target for _, target in node.branches)}
-    behind = [other for other in frame.plan.graph_of(node).nodes if other.name in targets or other.ancestors & targets]
-    # A node that another edge leads to may still run. It then takes back what is noted here.
-    unknown, cut_off = _leave_unchecked(behind, frame), {node.name}
-    for other in behind:
-        sources = (frame.plan.nodes[name] for name in other.predecessors if name not in cut_off or name == node.name)
-        if not any(other.name in source.on_success for source in sources):
-            cut_off.add(other.name)
-            unknown |= other.gives
-    return unknown
-
-
-def _leave_unchecked(nodes: Iterable[GraphNode], frame: Frame) -> set[str]:
-    """Note the rules of these nodes and their bodies. Returns the names that are without a value."""
-    unknown = set()
-    for member in (member for node in nodes for member in node.with_body()):
-        unknown |= {member.name, FINDINGS} if member.action.is_check else {member.name}
-        # What only reports a failure cannot be what fails the run.
-        if not member.only_after_failure:
-            Unchecked.of(frame.run).set(member, frame.path, member.action.error_rules())
-    return unknown
+        return make_error(UNCHECKED, message, name, path)
+    return None

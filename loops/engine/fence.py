@@ -1,33 +1,42 @@
-"""Only the newest attempt at a running run may go on. Each check here raises `Superseded` for any other."""
+"""The fence: only the newest attempt at a running run may go on. For any other, these functions raise `Superseded`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
-from common.sql import prepared
-from common.values.codec import encode
+from common.transactions import write_transaction
 from loops.contract.outcome import Interruption
+from loops.engine import queries
 from loops.models import Run
 
-_OWNED = "id = %s AND attempt = %s AND status = 'running'"
+ATTEMPT_TAG = "lineloop run"
 
 
 class Superseded(Interruption):
     """The run was cancelled or taken over. This attempt must leave no trace."""
 
 
-def hold(run: Run) -> None:
-    """The row stays locked, so nobody takes the run over or cancels it between this check and the commit."""
-    _as_owner(run, f"SELECT true FROM loops_run WHERE {_OWNED} FOR NO KEY UPDATE")
+def attempt_tag(run_id: UUID, attempt: int) -> str:
+    """Return the name of an attempt's transactions, by which recovery finds and ends them."""
+    return f"{ATTEMPT_TAG} {run_id} {attempt}"
 
 
-def check(run: Run) -> None:
-    """For work that goes on without a commit: a run that was cancelled or taken over calls no more."""
-    _as_owner(run, f"SELECT true FROM loops_run WHERE {_OWNED}")
+@contextmanager
+def owned_transaction(run: Run) -> Iterator[None]:
+    """Open a transaction that locks the run's row, so that nobody takes the run over or cancels it meanwhile."""
+    with write_transaction(attempt_tag(run.id, run.attempt)):
+        check(run, lock=True)
+        yield
 
 
-def save_progress(run: Run) -> None:
-    _as_owner(run, f"UPDATE loops_run SET progress = %s WHERE {_OWNED} RETURNING true", encode(run.progress).decode())
+def check(run: Run, lock: bool = False) -> None:
+    """Make sure that this attempt still owns its run."""
+    if not queries.owns_run(run, lock):
+        raise Superseded
 
 
-def _as_owner(run: Run, statement: str, *values: Any) -> None:
-    if not prepared(statement, [*values, run.id, run.attempt]):
+def save_progress(run: Run, progress: dict[str, Any]) -> None:
+    run.progress = progress
+    if not Run.objects.filter(pk=run.pk, attempt=run.attempt, status=Run.Status.RUNNING).update(progress=progress):
         raise Superseded

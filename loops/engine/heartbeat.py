@@ -1,4 +1,4 @@
-"""A thread in every process that runs runs. It renews their leases, and recovers those of other processes.
+"""A thread in every process that executes runs. It renews their leases, and recovers the runs of dead processes.
 
 It has a connection of its own and waits for no lock, so it works on while the process's runs are blocked.
 """
@@ -11,14 +11,14 @@ from uuid import UUID
 
 from django.db import connection
 
-from loops.engine import leases, recovery
+from loops.engine import queries, recovery
 from loops.models import Run
 
 logger = logging.getLogger(__name__)
 
 
 def tick_seconds() -> float:
-    return leases.lease_seconds() / 6
+    return queries.lease_seconds() / 6
 
 
 class LeaseHeartbeat:
@@ -42,13 +42,15 @@ class LeaseHeartbeat:
                 self._thread.join()
                 self._thread = None
 
-    def keep(self, run: Run) -> None:
+    def add(self, run: Run) -> None:
+        """Start renewing the lease of this attempt."""
         self.start()
         self._attempts.add((run.id, run.attempt))
 
     @contextmanager
-    def keeping(self, run: Run) -> Iterator[None]:
-        self.keep(run)
+    def renewing(self, run: Run) -> Iterator[None]:
+        """Renew the lease of this attempt until the block ends."""
+        self.add(run)
         try:
             yield
         finally:
@@ -59,7 +61,7 @@ class LeaseHeartbeat:
         while not self._stopping.wait(tick_seconds()):
             try:
                 if attempts := self._attempts.copy():
-                    leases.renew(attempts)
+                    queries.renew_leases(attempts)
                 recovery.sweep()
                 is_failing = False
             except Exception as error:

@@ -1,8 +1,10 @@
+"""Tunes Python's garbage collector for executing runs."""
+
 import gc
 
 
 def settle_collector() -> None:
-    """For a process that has loaded its code and will now run runs.
+    """Make the collector run rarely. Call this once a process has loaded its code.
 
     A Loop makes thousands of objects that live until its commit, and by default Python searches them for cycles after
     every 700.

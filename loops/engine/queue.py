@@ -1,4 +1,4 @@
-"""The job queue, and the only module that knows that it is procrastinate. A job may be delivered more than once."""
+"""The job queue, which hides procrastinate from the rest of the code. A job may be delivered more than once."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import procrastinate
 from django.db import close_old_connections
-from django.db.models import Q
+from django.db.models import Case, Q, When
 from django.db.models.functions import Now
 from django.utils import timezone
 from procrastinate.contrib.django import app as deferring_app
@@ -20,8 +20,7 @@ from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
 from psycopg import AsyncConnection
 
-from common.sql import query
-from common.values.codec import decode
+from loops.engine import queries
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ Work = TypeVar("Work", bound=Callable[..., Any])
 # Each queue has threads of its own in every worker, so that no kind of job holds up another.
 THREADS = {"runs": 4, "deliveries": 8, "upkeep": 1}
 _RETRY_SECONDS = 2
-_PUT_OFF_SECONDS = 30
+_POSTPONE_SECONDS = 30
 
 
 class Job(NamedTuple):
@@ -44,7 +43,7 @@ JOBS: dict[str, Job] = {}
 
 
 def job(name: str, queue: str = "runs", cron: str | None = None) -> Callable[[Work], Work]:
-    """Registers a job. Its name is stored in the queue, so it outlives releases. A job that raises is tried again."""
+    """Register a job. Its name is stored in the queue, so it outlives releases. A job that raises is tried again."""
 
     def register(work: Work) -> Work:
         JOBS[name] = Job(work, queue, cron)
@@ -54,7 +53,7 @@ def job(name: str, queue: str = "runs", cron: str | None = None) -> Callable[[Wo
 
 
 def defer(name: str, *, at: datetime | None = None, priority: int = 0, lock: str | None = None, **ids: Any) -> None:
-    """Joins the caller's transaction. Jobs with the same `lock` run one at a time."""
+    """Queue a job, in the caller's transaction. Jobs with the same `lock` run one at a time."""
     options: dict[str, Any] = {"queue": JOBS[name].queue, "schedule_at": at, "priority": priority, "lock": lock}
     deferring_app.configure_task(name, **options).defer(**ids)
 
@@ -63,37 +62,31 @@ class QueuedJob(NamedTuple):
     id: int
     name: str
     ids: dict[str, Any]
-    # When it is due, if not yet.
+    # When it becomes due, or None if it is due now.
     later: datetime | None
 
 
 def jobs_of(run_ids: list[str]) -> list[QueuedJob]:
-    """The jobs with one of these as their `run_id`, also those that a worker has begun."""
-    rows = query(
-        """
-        SELECT id, task_name, args::text, CASE WHEN scheduled_at > now() THEN scheduled_at END FROM procrastinate_jobs
-        WHERE status IN ('todo', 'doing') AND args->>'run_id' = ANY(%s) ORDER BY id
-        """,
-        [run_ids],
-    )
-    return [QueuedJob(id, name, decode(ids), later) for id, name, ids, later in rows]
+    """List the jobs with one of these as their `run_id`, including those that a worker has begun."""
+    jobs = ProcrastinateJob.objects.filter(status__in=("todo", "doing"), args__run_id__in=run_ids).order_by("id")
+    later = Case(When(scheduled_at__gt=Now(), then="scheduled_at"))
+    return [QueuedJob(*row) for row in jobs.values_list("id", "task_name", "args", later)]
 
 
-def do_here(job: QueuedJob) -> bool:
-    """False if a worker has it. It is put off and only then deleted, so that it outlives this process."""
-    put_off = """
-        UPDATE procrastinate_jobs SET scheduled_at = now() + make_interval(secs => %s)
-        WHERE id = %s AND status = 'todo' AND (scheduled_at IS NULL OR scheduled_at <= now()) RETURNING id
+def run_inline(job: QueuedJob) -> bool:
+    """Run a due job in this process, or return False if a worker has it.
+
+    The job is postponed first and deleted only afterwards, so that it survives a crash of this process.
     """
-    if not query(put_off, [_PUT_OFF_SECONDS, job.id]):
+    if not queries.postpone_due_job(job.id, _POSTPONE_SECONDS):
         return False
     JOBS[job.name].work(**job.ids)
-    query("DELETE FROM procrastinate_jobs WHERE id = %s AND status = 'todo'", [job.id])
+    deferring_app.job_manager.cancel_job_by_id(job.id, delete_job=True)
     return True
 
 
 def redeliver_stalled(silent_seconds: float) -> None:
-    """Procrastinate leaves the jobs of a dead worker as they are."""
+    """Queue the jobs of dead workers again, which procrastinate does not do by itself."""
     silent = Q(worker=None) | Q(worker__last_heartbeat__lt=Now() - timedelta(seconds=silent_seconds))
     for job_id in ProcrastinateJob.objects.filter(silent, status="doing").values_list("id", flat=True):
         # Another process may have been quicker.
@@ -102,7 +95,7 @@ def redeliver_stalled(silent_seconds: float) -> None:
 
 
 def work(heartbeat_seconds: float) -> None:
-    """Runs jobs until SIGINT or SIGTERM, and lets those that have begun finish."""
+    """Run jobs until SIGINT or SIGTERM, and let those that have begun finish."""
     asyncio.run(_work_until_signalled(heartbeat_seconds, connector_params()))
 
 
@@ -119,7 +112,7 @@ async def _work_until_signalled(heartbeat_seconds: float, database: dict[str, An
 
 
 async def _keep_working(queue: str, heartbeat_seconds: float, database: dict[str, Any], stop: asyncio.Event) -> None:
-    """Procrastinate's worker ends when it loses the database, or when it wakes from a freeze to find itself pruned."""
+    """Run a queue's worker, and restart it when it ends: after losing the database, or being pruned while frozen."""
     while not stop.is_set():
         app = _working_app(queue, database)
         try:
@@ -139,7 +132,7 @@ async def _keep_working(queue: str, heartbeat_seconds: float, database: dict[str
 
 
 def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
-    """Not the deferring app with another connector: jobs that jobs defer must stay in Django's transactions."""
+    """Build the app that runs a queue's jobs. The jobs that these defer still use Django's app and transactions."""
     connector = procrastinate.PsycopgConnector(
         kwargs=database, min_size=1, max_size=2, timeout=5, configure=_commit_each_statement
     )
@@ -154,7 +147,7 @@ def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
 
 
 async def _commit_each_statement(connection: AsyncConnection) -> None:
-    """A worker that froze between fetching a job and its COMMIT would keep that job locked from all others."""
+    """Turn on autocommit. Otherwise a worker that froze just after fetching a job would keep it locked."""
     await connection.set_autocommit(True)
 
 

@@ -5,7 +5,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache, partial
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -16,29 +15,30 @@ from django.utils import timezone
 
 from common.faults import fault_point
 from common.values.times import timestamp
-from loops.contract.frame import Findings, Frame, entry
-from loops.contract.graph import Graph, Plan
-from loops.contract.outcome import COMPLETED, FAILED, WAITING, Error, Outcome, RunFailure, error_of_the_run
+from loops.contract.context import RunContext
+from loops.contract.frame import Findings, Frame, scope_value
+from loops.contract.graph import Graph, GraphNode
+from loops.contract.interfaces import Waits
+from loops.contract.outcome import COMPLETED, FAILED, WAITING, Error, RunFailure, Suspended, make_error
 from loops.definitions.publishing import plan_of
-from loops.engine import leases, queue, records, transitions
-from loops.engine.checkpoint import Committer
-from loops.engine.dry_runs import Unchecked
-from loops.engine.fence import Superseded
+from loops.engine import fence, queries, queue, transitions
 from loops.engine.heartbeat import heartbeat
 from loops.engine.journal import Journal, NewFrame
+from loops.engine.policies import policy_for
+from loops.engine.steps import load_outcome
 from loops.models import Run, Step
 from stores.view import StoreView
 
 logger = logging.getLogger(__name__)
 
-_beside_requests = ThreadPoolExecutor(8, "run")
+_background_threads = ThreadPoolExecutor(8, "run")
 
 
 @queue.job(transitions.ADVANCE_JOB)
 def advance(run_id: str) -> bool:
-    """The queue delivers at least once; the claim decides."""
+    """Claim a run and execute it. Return False if it could not be claimed, as when the job is delivered twice."""
     fault_point("before_claim")
-    attempt = leases.claim(run_id)
+    attempt = queries.claim_run(run_id)
     if attempt is None:
         return False
     run = Run.objects.get(pk=run_id)
@@ -50,117 +50,124 @@ def advance(run_id: str) -> bool:
 
 @queue.job(transitions.WAKE_JOB)
 def wake(run_id: str) -> None:
-    if _waits_for_children(UUID(run_id)):
+    """Have a waiting run check what it waits for."""
+    if _has_unfinished_children(UUID(run_id)):
         return
-    # An owner may have looked just before there was something to see, and be about to wait again.
+    # An owner may have checked just too early, and be about to wait again.
     if not advance(run_id) and (run := Run.objects.filter(pk=run_id).exclude(status__in=Run.FINISHED).first()):
         transitions.wake(run.id, timezone.now() + timedelta(seconds=1))
 
 
-def _waits_for_children(run_id: UUID) -> bool:
-    """Each child that ends wakes its parent. Only the last is worth a walk, which reads the whole document."""
+def _has_unfinished_children(run_id: UUID) -> bool:
+    # Each child that ends wakes its parent. Only the last is worth a walk, which reads the whole document.
     since = Step.objects.filter(run=run_id, path="", status=WAITING, replaced_by=None).values("started_at")[:1]
     return Run.objects.filter(parent=run_id, created_at__gte=since).exclude(status__in=Run.FINISHED).exists()
 
 
 def execute(run: Run) -> bool:
-    """Runs a claimed run. False means that this attempt was lost: `run` is stale, and recovery sees to the rest."""
+    """Execute a claimed run. Return False if this attempt was lost: `run` is then stale, and recovery takes over."""
     try:
-        with heartbeat.keeping(run):
-            _walk(run)
-    except Superseded:
+        with heartbeat.renewing(run):
+            _Attempt(run).execute()
+    except fence.Superseded:
         logger.info("Run %s was cancelled or taken over; attempt %s stops", run.id, run.attempt)
     except (DatabaseError, queue.Unreachable):
         logger.exception("Attempt %s at run %s was lost", run.attempt, run.id)
     except Exception:
         logger.exception("Attempt %s at run %s crashed", run.attempt, run.id)
-        _fail_of_a_crash(run)
+        # Another attempt would crash the same way. If even this cannot be committed, recovery takes the run.
+        message = "The run crashed between two steps; the log has the details. It can be retried."
+        with suppress(Exception), fence.owned_transaction(run):
+            transitions.give_up(run, make_error("internal_error", message))
     else:
         logger.info("Run %s is %s", run.id, run.status)
         return True
     return False
 
 
-def _fail_of_a_crash(run: Run) -> None:
-    """Another attempt would crash alike. If even this cannot be committed, recovery takes the run."""
-    message = "The run crashed between two steps; the log has the details. It can be retried."
-    error = error_of_the_run("internal_error", message)
-    with suppress(Exception), Committer(run, Plan(), "") as committer:
-        committer.commit(advance=partial(transitions.give_up, run, error))
-
-
 def execute_in_background(run: Run) -> Future[bool]:
-    """For a request that must answer in time, whether or not its run has ended."""
+    """Execute a claimed run in another thread, for a request that must answer in time."""
 
     def work() -> bool:
         close_old_connections()
         return execute(run)
 
-    # The lease must not lapse while the run waits for a free thread.
-    heartbeat.keep(run)
-    return _beside_requests.submit(work)
+    # The lease must not expire while the run waits for a free thread.
+    heartbeat.add(run)
+    return _background_threads.submit(work)
 
 
-def _walk(run: Run) -> None:
-    plan = plan_of(run.version_id)
-    steps: list[Step] = []
-    corrections: dict[str, Any] = {}
-    if run.attempt > 1:
-        steps = list(run.steps.filter(path="").order_by("id"))
-        retry = run.retries().last()
-        corrections = retry.corrections if retry else {}
-    if run.error:
-        _walk_catch_branch(run, plan, steps)
-        return
-    journal = Journal(run, plan, steps, corrections)
-    if run.attempt > 1:
-        failures = ((node.name, node.action.failure_if_skipped(run, node)) for node in plan.graph.nodes)
-        journal.history.required = {name: failure for name, failure in failures if failure}
-    if _drive(journal, plan.graph, partial(top_frame, run, plan)) and run.attempt == 1:
-        run.steps_as_left = journal.saved
+class _Attempt:
+    def __init__(self, run: Run) -> None:
+        self.run, self.plan = run, plan_of(run.version_id)
+        self.policy = policy_for(self.plan, run.dry_run)
+        retry = run.retries().last() if run.attempt > 1 else None
+        self.context = RunContext(run, self.plan, self.policy, retry.corrections if retry else {})
 
+    def execute(self) -> None:
+        run, graph = self.run, self.plan.graph
+        if run.error and graph.catch:
+            self._run_catch_branch(graph.catch)
+            return
+        journal = self.policy.journal_class(self.context, self._load_steps() if run.attempt > 1 else ())
+        for node in graph.nodes:
+            if isinstance(node.action, Waits) and (failure := node.action.failure_if_bypassed(run, node)):
+                journal.history.required[node.name] = failure
+        if self._run_graph(journal, graph, partial(top_frame, self.context)) and run.attempt == 1:
+            run.saved_steps = journal.saved_rows
 
-def _drive(journal: Journal, graph: Graph, new_frame: NewFrame) -> bool:
-    """Walk the graph to its end or its next wait. False if the run failed at once instead."""
-    try:
-        journal.drive(graph, new_frame, _end)
-    except RunFailure as failure:
-        _fail_at_once(journal, failure.error)
-        return False
-    return True
+    def _load_steps(self) -> list[Step]:
+        return list(self.run.steps.filter(path="").order_by("id"))
 
+    def _run_graph(self, journal: Journal, graph: Graph, new_frame: NewFrame) -> bool:
+        """Walk the graph to its end or its next wait. Return False if a `RunFailure` stopped it."""
+        try:
+            journal.run_and_commit(graph, new_frame, self._end)
+        except RunFailure as failure:
+            self._fail_at_once(journal, failure.error)
+            return False
+        return True
 
-def _fail_at_once(journal: Journal, error: Error) -> None:
-    """Fail the run, after its `catch` branch if that has not run yet."""
-    run, plan, catch = journal.run, journal.plan, journal.plan.graph.catch
-    if catch is None or journal.history.knows(catch.name):
-        journal.abandon(partial(transitions.leave, run, Run.Status.FAILED, run.error or error))
-        return
-    # With its error saved, an attempt after a crash goes straight to that branch too.
-    journal.abandon(partial(Run.objects.filter(pk=run.pk).update, error=error))
-    run.error = error
-    _walk_catch_branch(run, plan, list(run.steps.filter(path="").order_by("id")))
+    def _end(self, frame: Frame, suspended: Suspended | None) -> None:
+        run = self.run
+        run.lost_attempts = 0
+        if suspended:
+            transitions.release(run, Run.Status.WAITING, run.error)
+            if suspended.wake_at:
+                transitions.wake(run.id, suspended.wake_at)
+        else:
+            error = frame.failure or self.policy.final_error(self.context)
+            transitions.release(run, Run.Status.FAILED if error else Run.Status.COMPLETED, error)
 
+    def _fail_at_once(self, journal: Journal, error: Error) -> None:
+        """Fail the run, after its `catch` branch if that has not run yet."""
+        run, catch = self.run, self.plan.graph.catch
+        if catch is None or journal.history.knows(catch.name):
+            journal.abandon(partial(transitions.release, run, Run.Status.FAILED, run.error or error))
+            return
+        # With its error saved, an attempt after a crash goes straight to that branch too.
+        journal.abandon(partial(Run.objects.filter(pk=run.pk).update, error=error))
+        run.error = error
+        self._run_catch_branch(catch)
 
-def _walk_catch_branch(run: Run, plan: Plan, steps: list[Step]) -> None:
-    """For a run that was given up. The branch reads the other steps as far as they are on record."""
-    catch = plan.graph.catch
-    assert catch
-    branch = [node for node in plan.graph.nodes if node is catch or catch.name in node.ancestors]
-    own = [step for step in steps if plan.nodes[step.node] in branch]
+    def _run_catch_branch(self, catch: GraphNode) -> None:
+        """Run only the `catch` branch of a run that has its error already. It reads the other steps from their rows."""
+        nodes, rows = self.plan.nodes, self._load_steps()
+        branch = [node for node in self.plan.graph.nodes if node is catch or catch.name in node.ancestors]
 
-    def new_frame(stores: StoreView) -> Frame:
-        frame = top_frame(run, plan, stores)
-        frame.failure, scope = run.error, frame.scope
-        for step in steps:
-            if step not in own and step.status in (COMPLETED, FAILED) and not step.replaced_by_id:
-                outcome = records.unpack(step, plan.nodes[step.node], run)
-                scope[step.node] = entry(outcome.payload, outcome.metadata, outcome.error)
-                scope["vars"] |= outcome.variables or {}
-                scope["run"]["findings"].own += outcome.findings
-        return frame
+        def new_frame(stores: StoreView) -> Frame:
+            frame = top_frame(self.context, stores)
+            frame.failure, scope = self.run.error, frame.scope
+            for row in rows:
+                if nodes[row.node] not in branch and row.status in (COMPLETED, FAILED) and not row.replaced_by_id:
+                    outcome = load_outcome(row, nodes[row.node], self.run)
+                    scope[row.node] = scope_value(outcome.payload, outcome.metadata, outcome.error)
+                    scope["vars"] |= outcome.variables or {}
+                    scope["run"]["findings"].own += outcome.findings
+            return frame
 
-    _drive(Journal(run, plan, own, {}), Graph(branch, catch=catch), new_frame)
+        journal = self.policy.journal_class(self.context, [row for row in rows if nodes[row.node] in branch])
+        self._run_graph(journal, Graph(branch, catch=catch), new_frame)
 
 
 @cache
@@ -168,24 +175,13 @@ def _runs_page() -> str:
     return reverse("admin:loops_run_changelist")
 
 
-def top_frame(run: Run, plan: Plan, stores: StoreView) -> Frame:
+def top_frame(context: RunContext, stores: StoreView) -> Frame:
+    """Build the frame for a walk of the top level."""
     about = {
-        "id": str(run.id),
-        "pipeline": plan.slug,
-        "startedAt": timestamp(run.started_at),
-        "url": f"{settings.LINELOOP_URL}{_runs_page()}{run.id}/change/",
+        "id": str(context.run.id),
+        "pipeline": context.plan.slug,
+        "startedAt": timestamp(context.run.started_at),
+        "url": f"{settings.LINELOOP_URL}{_runs_page()}{context.run.id}/change/",
         "findings": Findings(),
     }
-    return Frame(run, plan, stores, {"run": about, "vars": {}})
-
-
-def _end(frame: Frame, waiting: Outcome | None) -> None:
-    run = frame.run
-    run.deaths = 0
-    if waiting:
-        transitions.leave(run, Run.Status.WAITING, run.error)
-        if waiting.wake_at:
-            transitions.wake(run.id, waiting.wake_at)
-    else:
-        error = frame.failure or (Unchecked.of(run).error() if run.dry_run else None)
-        transitions.leave(run, Run.Status.FAILED if error else Run.Status.COMPLETED, error)
+    return Frame(context, stores, {"run": about, "vars": {}})

@@ -3,61 +3,71 @@
 from unicodedata import normalize
 
 from common.values.codec import encode, shorten
+from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
-from loops.contract.graph import GraphNode, Plan
-from loops.contract.outcome import FAILED, Error, Outcome, RunFailure
-from loops.engine.entry import Entry
-from loops.engine.walker import attempt
-from loops.models import Run
+from loops.contract.graph import GraphNode
+from loops.contract.outcome import Error, Outcome, RunFailure
+from loops.engine.evaluation import call_node
+from loops.engine.passes.inline import list_writes
 from stores.reads import Keys
 
 STALE_READ = "stale_read"
-_CAUSES = "stale reads"
 _MAX_CAUSES = 3
 
 
-def note_cause(run: Run, plan: Plan, reader: GraphNode, changed: dict[int, Keys]) -> None:
-    """Remember which keys have changed under a reader, for the message of a failure that may follow."""
-    for slug, store_id in plan.store_ids.items():
+@per_attempt
+def _causes(context: RunContext) -> dict[GraphNode, str]:
+    return {}
+
+
+def note_cause(context: RunContext, reader: GraphNode, changed: dict[int, Keys]) -> None:
+    """Remember which keys have changed since a node read them, for the message of a failure that may follow."""
+    for slug, store_id in context.plan.store_ids.items():
         if store_id in changed:
             keys = changed[store_id]
             what = f"The key {shorten(min(keys))!r} of {slug}" if keys else f"The Store {slug}"
-            run.cache.setdefault(_CAUSES, {})[reader] = f"{what} has changed since {reader.name} read it."
+            _causes(context)[reader] = f"{what} has changed since {reader.name} read it."
 
 
-def failure(run: Run, node: GraphNode, path: tuple[int, ...], consequence: str) -> RunFailure:
-    """Build the failure of a run whose `node` has acted, and now `consequence`."""
-    advice = "Revert the run, and upload the document again."
-    message = f"{cause_for(run, node)} {node.name} has already run, and {consequence}. {advice}"
-    return RunFailure(STALE_READ, message, node.name, path)
-
-
-def cause_for(run: Run, node: GraphNode) -> str:
+def describe_cause(context: RunContext, node: GraphNode) -> str:
     """Say which of the reads that the node depends on have changed, as far as this attempt knows."""
     related = {name for outer in node.with_containers() for name in (outer.name, *outer.flow.upstream)}
-    causes = [cause for reader, cause in run.cache.get(_CAUSES, {}).items() if reader.name in related]
+    causes = [cause for reader, cause in _causes(context).items() if reader.name in related]
     return " ".join(causes[-_MAX_CAUSES:]) or "This run's Store reads were asked again."
+
+
+def failure(frame: Frame, consequence: str) -> RunFailure:
+    """Build the run's failure for the frame's node, which has acted and now `consequence`."""
+    return failure_at(frame.context, frame.node, frame.path, consequence)
+
+
+def failure_at(context: RunContext, node: GraphNode, path: tuple[int, ...], consequence: str) -> RunFailure:
+    advice = "Revert the run, and upload the document again."
+    message = f"{describe_cause(context, node)} {node.name} has already run, and {consequence}. {advice}"
+    return RunFailure(STALE_READ, message, node.name, path)
 
 
 def would_fail(error: Error) -> str:
     return f"would now fail: {error['message'].removesuffix('.')}"
 
 
-def confirm_writes(frame: Frame, earlier: Entry) -> Outcome:
-    """Evaluate a step that has written. It gets a new result if its writes are the same; otherwise the run fails."""
-    node, action = frame.node, frame.node.action
+def confirm_writes(frame: Frame, earlier: Outcome) -> Outcome:
+    """Evaluate a step that has written. Return its new outcome if the writes are the same, and else fail the run."""
     frame.stores.is_confirming = True
     try:
-        outcome = attempt(frame, action.run)
+        outcome = call_node(frame, frame.node.action.run)
     finally:
         frame.stores.is_confirming = False
-    if outcome.status == FAILED and outcome.error:
-        raise failure(frame.run, node, frame.path, would_fail(outcome.error))
-    # In NFC, because the record of an earlier release may spell a key otherwise.
-    old, new = (
-        normalize("NFC", encode(action.comparable_writes(node, each)).decode()) for each in (earlier.outcome, outcome)
-    )
-    if old != new:
-        raise failure(frame.run, node, frame.path, "would now write something else")
-    outcome.writes, outcome.committed, outcome.acted = (), earlier.outcome.committed, True
+    if outcome.error:
+        raise failure(frame, would_fail(outcome.error))
+    if _describe_writes(frame.node, earlier) != _describe_writes(frame.node, outcome):
+        raise failure(frame, "would now write something else")
+    outcome.writes, outcome.acted = (), True
     return outcome
+
+
+def _describe_writes(node: GraphNode, outcome: Outcome) -> str:
+    """Spell out the part of an outcome that shows what it writes. A saved step has no other copy of that."""
+    shown = list_writes(outcome, node.body) if node.is_container else [outcome.payload, outcome.metadata or {}]
+    # In NFC, because a step that an earlier release saved may spell a key otherwise.
+    return normalize("NFC", encode(shown).decode())

@@ -7,36 +7,30 @@ database connection, and none sees another's work half done.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
-if TYPE_CHECKING:
-    from loops.models import Run
+from loops.contract.context import RunContext, per_attempt
 
 Result = TypeVar("Result")
 
-# For one run. Nested Repeats would multiply to thousands.
+# The limit for one run. Without it, nested Repeats could start thousands.
 MAX_THREADS = 64
 
 
 class Turns:
-    """Made by the thread that walks the run, which has the first turn."""
+    """The lock that a run's threads take turns with. The thread that creates it has the first turn."""
 
     def __init__(self) -> None:
         self._connection = connections[DEFAULT_DB_ALIAS]
         self._free_threads = MAX_THREADS
-        self.turn = threading.Lock()
-        self.turn.acquire()
-
-    @staticmethod
-    def of(run: "Run") -> "Turns":
-        if "turns" not in run.cache:
-            run.cache["turns"] = Turns()
-        return run.cache["turns"]
+        self.lock = threading.Lock()
+        self.lock.acquire()
 
     @contextmanager
-    def threads(self, wanted: int) -> Iterator[int]:
+    def reserve_threads(self, wanted: int) -> Iterator[int]:
+        """Yield how many of the wanted threads may be started."""
         granted = min(wanted, self._free_threads)
         self._free_threads -= granted
         self._connection.inc_thread_sharing()
@@ -46,20 +40,24 @@ class Turns:
             self._connection.dec_thread_sharing()
             self._free_threads += granted
 
-    def take(self, work: Callable[[], Result]) -> Result:
+    def take_turn(self, work: Callable[[], Result]) -> Result:
+        """Do the work in another thread, once it is that thread's turn."""
         connections[DEFAULT_DB_ALIAS] = self._connection
-        with self.turn:
+        with self.lock:
             return work()
 
 
+@per_attempt
+def turns_of(context: RunContext) -> Turns:
+    return Turns()
+
+
 @contextmanager
-def aside(run: "Run") -> Iterator[None]:
-    """Lets the run's other passes go on. The code inside must not use the database."""
-    turns: Turns | None = run.cache.get("turns")
-    if turns:
-        turns.turn.release()
+def release_run_lock(context: RunContext) -> Iterator[None]:
+    """Let the run's other passes go on. The code inside must not use the database."""
+    lock = turns_of(context).lock
+    lock.release()
     try:
         yield
     finally:
-        if turns:
-            turns.turn.acquire()
+        lock.acquire()

@@ -1,106 +1,70 @@
 """The one graph walker, for the top level and for every container's body."""
 
-import logging
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Sequence
 
-from django.db import Error as DatabaseError
+import msgspec
 
-from loops.contract.frame import Frame, entry
+from loops.contract.context import StepLog
+from loops.contract.frame import Frame, scope_value
 from loops.contract.graph import Graph, GraphNode
-from loops.contract.outcome import COMPLETED, FAILED, SKIPPED, WAITING, Interruption, Outcome, StepFailure
+from loops.contract.outcome import COMPLETED, FAILED, SKIPPED, WAITING, Interruption, Outcome
 from loops.expressions.errors import ExpressionError
-
-logger = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
-
-
-class Log(Protocol):
-    """Where a walk's steps come from and go to."""
-
-    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
-        """Runs the node, or recalls what it did."""
-
-    def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
-        """Takes the step's final outcome."""
 
 
 class Waiting(Interruption):
-    """A step waits, and the walk with it."""
+    """A step has suspended, and so does the walk."""
 
 
-def walk(graph: Graph, frame: Frame, log: Log) -> None:
-    """Leaves the payloads in the frame's scope, and any failure in `frame.failure`."""
-    if frame.plan.watch:
-        log = frame.plan.watch(log)
-    fired, scope, perform, note = set(graph.starts), frame.scope, log.perform, log.note
+def walk(graph: Graph, frame: Frame, log: StepLog) -> None:
+    """Perform each node that an edge leads to. The results are left in `frame.scope`, and a failure in the frame."""
+    if frame.context.watch:
+        log = frame.context.watch(log)
+    reached, scope, perform, note = set(graph.starts), frame.scope, log.perform, log.note
     for node in graph.nodes:
-        if node.name not in fired and not (node is graph.catch and frame.failure):
+        if node.name not in reached and not (node is graph.catch and frame.failure):
             continue
         frame.node = node
         outcome = perform(node, frame)
-        if outcome.status == COMPLETED and not (outcome.findings or outcome.variables or node.branches):
-            # What the rest comes to for most steps, of which a Loop takes thousands.
-            scope[node.name] = entry(outcome.payload, outcome.metadata)
+        if type(outcome) is Outcome and not (outcome.findings or outcome.variables or node.branches):
+            # A shortcut for the usual step, of which a Loop makes thousands.
+            scope[node.name] = scope_value(outcome.payload, outcome.metadata)
             note(node, outcome, frame)
-            fired.update(node.on_success)
+            reached.update(node.on_success)
             continue
-        outcome, targets = _settle(node, outcome, frame)
+        outcome, targets = _follow_edges(node, outcome, frame)
         note(node, outcome, frame)
         if outcome.status == WAITING:
             raise Waiting
         if outcome.status == FAILED and not node.recovers and not frame.failure:
             frame.fail(outcome.error)
-            fired.clear()
-        fired.update(targets)
+            reached.clear()
+        reached.update(targets)
 
 
-def attempt(frame: Frame, work: Callable[..., Result], *arguments: Any) -> Result | Outcome:
-    """Calls one of a node's methods."""
-    try:
-        return work(frame, *arguments)
-    except Exception as error:
-        return failure_of(error, frame)
-
-
-def failure_of(error: Exception, frame: Frame) -> Outcome:
-    """Whatever goes wrong in a node, the database aside, fails its step."""
-    if isinstance(error, StepFailure):
-        return frame.failed(error.code, str(error))
-    if isinstance(error, ExpressionError):
-        return frame.failed("expression_error", str(error))
-    if isinstance(error, Interruption | DatabaseError):
-        raise error
-    logger.error("Node %s of run %s crashed", frame.node.name, frame.run.id, exc_info=error)
-    return frame.failed("internal_error", f"The node crashed ({type(error).__name__}); the log has the details.")
-
-
-def _settle(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, Sequence[str]]:
-    """Shows the outcome to later expressions, and finds the nodes that it leads to."""
+def _follow_edges(node: GraphNode, outcome: Outcome, frame: Frame) -> tuple[Outcome, Sequence[str]]:
+    """Put the outcome into the scope. Return the step's final outcome, and the nodes that it leads to."""
     scope = frame.scope
-    if outcome.findings:
-        scope["run"]["findings"].own += outcome.findings
+    scope["run"]["findings"].own += outcome.findings
     variables = scope["vars"]
     if outcome.variables:
-        # A failed Repeat has some too, if its passes have committed.
+        # A failed container has some too, if its passes have committed.
         scope["vars"] = variables | outcome.variables
     if outcome.status in (COMPLETED, SKIPPED):
         if outcome.status == COMPLETED:
-            scope[node.name] = entry(outcome.payload, outcome.metadata)
-        if not node.branches or (outcome.passed_over and node.routes_by_any(outcome.passed_over)):
+            scope[node.name] = scope_value(outcome.payload, outcome.metadata)
+        if not node.branches or (frame.unknown and node.routes_by_any(frame.unknown)):
             return outcome, node.on_success
         try:
             chosen = [target for condition, target in node.branches if condition.holds(scope)]
         except ExpressionError as error:
-            # Nothing is committed yet, so a step whose way on is unknown can still fail whole.
+            # Its results are not committed yet, so the step can still fail without leaving any.
             scope["vars"] = variables
-            message = f"On an edge from {node.name}: {error}"
-            kept = ("findings", "acted", "committed", "rows", "updates", "state", "compact")
-            outcome = frame.failed("expression_error", message, **{name: getattr(outcome, name) for name in kept})
+            failed = frame.failed("expression_error", f"On an edge from {node.name}: {error}")
+            no_results = {"payload": None, "metadata": None, "variables": None, "writes": (), "effect": None}
+            outcome = msgspec.structs.replace(outcome, **no_results).as_failed(failed.error)
         else:
             return outcome, [*node.on_success, *(chosen or node.otherwise)]
     if outcome.status == FAILED:
-        scope[node.name] = entry(outcome.payload, outcome.metadata, outcome.error)
+        scope[node.name] = scope_value(outcome.payload, outcome.metadata, outcome.error)
         return outcome, node.on_failure
     return outcome, ()

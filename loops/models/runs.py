@@ -1,6 +1,6 @@
+"""A run, and the rows that make up its history."""
+
 import uuid
-from functools import cached_property
-from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -12,6 +12,8 @@ from loops.models.pipelines import Pipeline, Version
 
 
 class Run(models.Model):
+    """One document going through one version of a pipeline."""
+
     class Status(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -32,16 +34,16 @@ class Run(models.Model):
     dry_run = models.BooleanField(default=False)
     # The run that waits for this one, and cancels and reverts it with itself.
     parent = models.ForeignKey("self", models.PROTECT, "children", null=True, db_index=False)
-    # The run that started this one, and left it to itself.
+    # The run that started this one, and does not wait for it.
     forwarded_by = models.ForeignKey("self", models.SET_NULL, "forwarded", null=True, db_index=False)
     # How many runs started one another before this one.
     depth = models.PositiveSmallIntegerField(default=0)
 
     status = models.TextField(choices=Status, default=Status.QUEUED)
-    # The fence. It grows with every claim, and only the newest claimant may commit.
+    # The fencing token. Every claim raises it, and only the newest attempt may commit.
     attempt = models.PositiveIntegerField(default=0)
-    # Attempts that were lost since the last commit.
-    deaths = models.PositiveSmallIntegerField(default=0)
+    # How many attempts have died or frozen since the last commit.
+    lost_attempts = models.PositiveSmallIntegerField(default=0)
     committed = models.BigIntegerField(default=0)
     error = ExactJSONField(null=True)
     # How far its latest top-level Repeat has come: {node, done, total}.
@@ -52,8 +54,10 @@ class Run(models.Model):
     finished_at = models.DateTimeField(null=True)
     reverted_at = models.DateTimeField(null=True)
 
-    # By node, on the instance whose attempt has just ended, so that the answer to an upload need not read them back.
-    steps_as_left: "dict[str, Step] | None" = None
+    # The `ingest.Document`, once this instance has loaded it. It would be cached the same way for a foreign key.
+    loaded_document: models.Model | None = None
+    # The steps by node, if this instance's first attempt has just ended. An upload's answer need not read them back.
+    saved_steps: "dict[str, Step] | None" = None
 
     class Meta:
         default_permissions = ("view",)
@@ -91,21 +95,16 @@ class Run(models.Model):
     def retries(self) -> "models.QuerySet[Event]":
         return self.events.filter(kind=Event.Kind.RETRIED).order_by("id")
 
-    def offspring(self) -> "list[Run]":
+    def descendants(self) -> "list[Run]":
         """List the runs that it has started, and those that they have, oldest first."""
         found, generation = [], [self]
         while generation := list(Run.objects.filter(Q(parent__in=generation) | Q(forwarded_by__in=generation))):
             found += generation
         return sorted(found, key=lambda each: (each.created_at, each.id))
 
-    @cached_property
-    def cache(self) -> dict[str, Any]:
-        """What nodes have loaded for this instance, such as its document."""
-        return {}
-
 
 class Lease(models.Model):
-    """The sign of life of a running run's owner.
+    """The ownership of a running run, which expires unless its process renews it.
 
     It is a row of its own because a commit holds the run's row while it waits for a Store, and must not look dead.
     """
@@ -135,7 +134,7 @@ class Event(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, "+", null=True)
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
-    # Of a retry: the error that it answered, and every correction in force from then on.
+    # Set for a retry: the run's error before it, and every correction in force from then on.
     error = ExactJSONField(null=True)
     corrections = ExactJSONField(default=dict)
 
@@ -156,7 +155,7 @@ class Step(models.Model):
     status = models.TextField()
     error = ExactJSONField(null=True)
     findings = ExactJSONField(default=list)
-    # JSON: the payload and the rest of what a resumed run needs. See loops.engine.records.
+    # JSON: the payload and the rest of what a resumed run needs. See loops.engine.steps.
     record = CompressedField()
     committed = models.IntegerField(default=0)
     # It has written, called or sent: something that running it again would do twice.
@@ -184,13 +183,13 @@ class Pass(models.Model):
     """A Repeat's pass that has ended or waits. It is saved with the pass's last commit."""
 
     run = models.ForeignKey(Run, models.CASCADE, "passes", db_index=False)
-    # Those of the Repeat's step.
+    # The node and path of the Repeat's step.
     node = models.TextField()
     path = models.TextField(blank=True, db_collation="C")
     index = models.IntegerField()
     status = models.TextField()
     acted = models.BooleanField(default=False)
-    # See loops.nodes.repeat.summary.
+    # See loops.engine.passes.options.Summary.
     summary = ExactJSONField()
     # JSON, for a pass that is kept in full.
     item = CompressedField(null=True)

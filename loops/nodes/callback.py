@@ -40,7 +40,7 @@ class Callback(Caller, Sender):
                 report.fault("invalid_config", f"config.headers: The header {name} is set for you.", node.name)
 
     def run(self, frame: Frame) -> Outcome:
-        """Values that read a secret are evaluated when they are sent. The message keeps what else they read."""
+        """Build the message. Values that read a secret are evaluated only when it is sent, so it keeps their scope."""
         scope, url = frame.scope, self.url.render(frame.scope)
         # What cannot be sent fails the step now, and not the delivery later.
         self.request("POST", url, scope)
@@ -50,11 +50,12 @@ class Callback(Caller, Sender):
             "body": self.body.evaluate(scope) if self.body else usual,
             "query": {name: each.evaluate(scope) for name, each in self.query.items() if not each.secret_names},
             "headers": {name: each.evaluate(scope) for name, each in self.headers.items() if not each.secret_names},
-            "scope": self._read_beside_secrets(scope),
+            "scope": self._scope_for_secrets(scope),
         }
         return self.posted(without_query(url), message)
 
-    def _read_beside_secrets(self, scope: Scope) -> Scope:
+    def _scope_for_secrets(self, scope: Scope) -> Scope:
+        """Select the part of the scope that the values with secrets read."""
         scope = scope | {"run": scope["run"] | {"findings": list(scope["run"]["findings"])}}
         confidential = [each for each in (*self.query.values(), *self.headers.values()) if each.secret_names]
         kept: dict[str, dict[str, Any]] = {}

@@ -7,7 +7,7 @@ class Catch(NodeType):
     """Starts its branch once, if the run fails. Its payload is the run's error."""
 
     type_name = "catch"
-    catches = True
+    starts_on = "failure"
     in_repeat = False
     loop_advice = "Put it at the top level: a failing item fails its Loop, and that starts the catch branch."
 

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from loops.contract.fields import Condition, Settings, Text
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, Pure
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 
@@ -13,12 +14,10 @@ class Class(Settings):
     applies: Condition = Field(alias="if", description="True for a document of this class.")
 
 
-class Classify(NodeType):
+class Classify(NodeType, Pure, Correctable):
     """Gives the label of the first class that matches, so that edges can route by it."""
 
     type_name = "classify"
-    is_pure = True
-    is_correctable = True
     loop_advice = "Put it before the Loop. To tell items apart, use `if` edges in the body."
 
     classes: list[Class] = Field(min_length=1, description="Tried in order. If none matches, the label is `other`.")

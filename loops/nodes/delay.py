@@ -7,8 +7,9 @@ from common.values.codec import describe
 from common.values.times import timestamp
 from loops.contract.fields import Checked
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Waits
 from loops.contract.node_type import NodeType
-from loops.contract.outcome import WAITING, Outcome
+from loops.contract.outcome import Outcome, Suspended
 from loops.engine import clock
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import require_number
@@ -24,23 +25,20 @@ class Seconds(Checked):
         return timedelta(milliseconds=int(value * 1000))
 
 
-class Delay(NodeType):
+class Delay(NodeType, Waits):
     """Waits, without holding a worker."""
 
     type_name = "delay"
-    is_barrier = True
     loop_advice = "A Loop cannot wait while it holds its writes. Put it before or after the Loop, or use a Repeat."
 
     seconds: Seconds = Field(description="How long to wait: a number, or an expression that gives one.")
 
     def run(self, frame: Frame) -> Outcome:
         duration = self.seconds.value(frame.scope)
-        if frame.run.dry_run:
-            return Outcome()
         return self.resume(frame, timestamp(clock.now() + duration))
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
         until, metadata = datetime.fromisoformat(state), {"until": state}
         if clock.now() >= until:
             return Outcome(None, metadata)
-        return Outcome(None, metadata, WAITING, state=state, wake_at=until)
+        return Suspended(None, metadata, state=state, wake_at=until)

@@ -11,6 +11,7 @@ from common.values.cells import DoesNotFit, csv_chunks, workbook
 from common.values.codec import describe, encode, printable
 from loops.contract.fields import Expression, Text
 from loops.contract.frame import Frame
+from loops.contract.interfaces import HasEffect, Output
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
 from loops.models import Download, Run
@@ -26,11 +27,10 @@ _MAX_STEM_BYTES = 200
 _NOT_IN_A_FILENAME = re.compile(r'[\\/:*?"<>|]')
 
 
-class DownloadNode(NodeType):
+class DownloadNode(NodeType, Output, HasEffect):
     """Makes a file, which the API serves and an email can attach."""
 
     type_name = "download"
-    skipped_in_dry_run = True
     loop_advice = "Put it after the Loop, and make one file of the Loop's payload.outputs."
 
     value: Expression = Field(description="What the file holds. For CSV and XLSX, an array with a row in each item.")
@@ -51,7 +51,7 @@ class DownloadNode(NodeType):
             effect={"id": id, "filename": filename, "format": kind, "content": base64.b64encode(content).decode()},
         )
 
-    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+    def apply_effect(self, run: Run, node: str, effect: Any) -> None:
         Download.objects.create(
             id=effect["id"],
             run_id=run.id,
@@ -63,7 +63,7 @@ class DownloadNode(NodeType):
 
 
 def _filename(asked: str, fallback: str, kind: str) -> str:
-    """One that every system can save, and that ends as its content says."""
+    """Build a file name that every system accepts, with the extension of its format."""
     name = _NOT_IN_A_FILENAME.sub("_", printable(asked[:1_000].strip(), "_"))
     stem, extension = (
         (name[: -len(kind) - 1], name[-len(kind) :]) if name.lower().endswith(f".{kind}") else (name, kind)
@@ -81,7 +81,7 @@ def _content(value: Any, kind: str) -> bytes:
 
 
 def _table(value: Any) -> Iterator[Sequence[Any]]:
-    """Objects are rows under a header of all their keys. An array is a row as it is, and anything else one cell."""
+    """Yield the rows. Objects get a header of all their keys; an array is a row as it is, anything else one cell."""
     if type(value) not in (list, dict):
         raise StepFailure("invalid_table", f"A table is made of an array or an object, but this is {describe(value)}.")
     rows = value if type(value) is list else [value]

@@ -51,13 +51,13 @@ class _NoAddress(ValueError):
 
 def _addresses(value: Any) -> list[str]:
     texts = value if type(value) is list else [value]
-    addresses = list(dict.fromkeys(address for text in texts[: MAX_RECIPIENTS + 1] for address in _listed(text)))
+    addresses = list(dict.fromkeys(address for text in texts[: MAX_RECIPIENTS + 1] for address in _parse_list(text)))
     if not 0 < len(addresses) <= MAX_RECIPIENTS or len(texts) > MAX_RECIPIENTS:
         raise _NoAddress(f"An email needs 1 to {MAX_RECIPIENTS} recipients")
     return addresses
 
 
-def _listed(text: Any) -> list[str]:
+def _parse_list(text: Any) -> list[str]:
     if not isinstance(text, str) or len(text) > _MAX_LIST_LENGTH or not text.strip().isprintable():
         raise _NoAddress(f"A recipient is an email address on one line, but this is {describe(text)}")
     listed = _SEMICOLON_OUTSIDE_QUOTES.sub(lambda found: found[1] or ",", text).strip().strip(", ")
@@ -93,16 +93,16 @@ class Email(Sender):
             if name not in visible_from(node, plan) or name not in plan.nodes:
                 report.fault("unknown_reference", f"attach: No node {shorten(name)} is upstream of it.", node.name)
             elif plan.nodes[name].type != DownloadNode.type_name:
-                report.fault("invalid_config", f"attach: {name} is no download node.", node.name)
+                report.fault("invalid_config", f"attach: {name} is not a download node.", node.name)
 
     def run(self, frame: Frame) -> Outcome:
         to = self.to.addresses(frame)
-        subject = self.subject.render(frame.scope) if self.subject else _usual("subject", frame)
+        subject = self.subject.render(frame.scope) if self.subject else _default_text("subject", frame)
         one_line = " ".join(printable(subject[:_MAX_LIST_LENGTH], " ").split())
         message = {
             "to": to,
             "subject": shorten(one_line, _MAX_SUBJECT_LENGTH),
-            "body": self.body.render(frame.scope) if self.body else _usual("body", frame),
+            "body": self.body.render(frame.scope) if self.body else _default_text("body", frame),
             "attach": [_attachment(name, frame) for name in self.attach],
         }
         return self.posted(", ".join(to), message)
@@ -111,11 +111,11 @@ class Email(Sender):
         send_mail(delivery)
 
 
-def _usual(part: str, frame: Frame) -> str:
+def _default_text(part: str, frame: Frame) -> str:
     findings = list(frame.scope["run"]["findings"])
     about = {"run": frame.scope["run"], "error": frame.nearest_failure, "findings": findings[:_FINDINGS_SHOWN]}
     rendered = render_to_string(f"emails/run_{part}.txt", about | {"more": len(findings[_FINDINGS_SHOWN:])})
-    # That also makes plain text of Django's SafeString, which is no JSON value.
+    # `strip` also turns Django's SafeString, which the JSON codec refuses, into plain text.
     return rendered.strip()
 
 
@@ -124,7 +124,7 @@ def _attachment(name: str, frame: Frame) -> str:
     if step is None or not step["success"]:
         raise StepFailure("attachment_missing", f"{name} made no file to attach: it failed or was skipped.")
     id = step["metadata"]["downloadId"]
-    if frame.plan.holds_writes and frame.has_failed and not Download.objects.filter(pk=id).exists():
+    if frame.context.policy.holds_writes and frame.has_failed and not Download.objects.filter(pk=id).exists():
         cause = "With `commit: run`, what is made before a failure is dropped; make the file after it"
         raise StepFailure("attachment_missing", f"The file of {name} is gone. {cause}.")
     return id

@@ -6,17 +6,16 @@ from pydantic import Field
 
 from loops.contract.fields import Source
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, Pure
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.nodes.items import ItemCondition, for_each
 
 
-class Filter(NodeType):
+class Filter(NodeType, Pure, Correctable):
     """Keeps the items of a list that meet a condition."""
 
     type_name = "filter"
-    is_pure = True
-    is_correctable = True
     loop_advice = "Put it before the Loop and loop over its payload.items, or skip items with an `if` edge."
 
     source: Source = Field(None, validate_default=True, description="An array.")

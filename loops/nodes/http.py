@@ -11,9 +11,10 @@ from common.values.codec import BadJSON
 from common.values.times import timestamp
 from loops.contract.fields import Expression, number_up_to
 from loops.contract.frame import Frame
-from loops.contract.outcome import WAITING, Outcome
+from loops.contract.interfaces import CallsOut, Correctable, Waits
+from loops.contract.outcome import Outcome, Suspended
 from loops.engine import clock, fence
-from loops.engine.turns import aside
+from loops.engine.turns import release_run_lock
 from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Caller, Request
@@ -30,14 +31,10 @@ Method = Annotated[
 ]
 
 
-class Http(Caller):
+class Http(Caller, CallsOut, Waits, Correctable):
     """Calls another system, and waits for its answer."""
 
     type_name = "http"
-    is_barrier = True
-    calls_out = True
-    acts_once = True
-    is_correctable = True
     loop_advice = "A call cannot be rolled back. Call once before or after the Loop, or once an item in a Repeat."
 
     method: Method | None = Field(None, description="GET by default, or POST if there is a body.")
@@ -61,8 +58,8 @@ class Http(Caller):
             if frame.seconds_left <= 0:
                 return frame.timed_out(acted=acted)
             attempts += 1
-            with aside(frame.run):
-                payload, failure = self._attempt(request, min(self.timeout_seconds, frame.seconds_left))
+            with release_run_lock(frame.context):
+                payload, failure = self._send(request, min(self.timeout_seconds, frame.seconds_left))
             fault_point("after_call")
             acted = acted or not failure or failure.was_sent
             report: dict[str, Any] = {"payload": payload, "metadata": {"attempts": attempts}, "acted": acted}
@@ -78,9 +75,9 @@ class Http(Caller):
             if pause > _LONGEST_SLEEP_SECONDS:
                 until = timestamp(clock.now() + timedelta(seconds=pause))
                 return _waiting({"attempts": attempts, "acted": acted, "until": until})
-            if frame.attempts:
-                frame.attempts.set_aside(pause)
-            with aside(frame.run):
+            if frame.limits:
+                frame.limits.exclude_pause(pause)
+            with release_run_lock(frame.context):
                 time.sleep(pause)
             fence.check(frame.run)
 
@@ -92,7 +89,7 @@ class Http(Caller):
             request.set_body(self.body.evaluate(frame.scope))
         return request
 
-    def _attempt(self, request: Request, seconds: Number | float) -> tuple[Any, CallFailed | None]:
+    def _send(self, request: Request, seconds: Number | float) -> tuple[Any, CallFailed | None]:
         try:
             answer = send(request, seconds)
         except CallFailed as failure:
@@ -113,7 +110,7 @@ def _read(answer: Answer) -> tuple[Any, CallFailed | None]:
 def _idempotency_key(frame: Frame) -> str:
     name = ".".join([frame.node.name, *map(str, frame.path)])
     if frame.node.only_after_failure:
-        # Each failure is news of its own. A call behind an `always` edge is not: it may be a payment.
+        # Each failure is reported anew. A call behind an `always` edge keeps its key: it may be a payment.
         name += f" after failure {frame.run.retries().count()}"
     return str(uuid.uuid5(frame.run.id, name))
 
@@ -121,4 +118,4 @@ def _idempotency_key(frame: Frame) -> str:
 def _waiting(state: dict[str, Any]) -> Outcome:
     metadata = {"attempts": state["attempts"], "until": state["until"]}
     wake_at = datetime.fromisoformat(state["until"])
-    return Outcome(None, metadata, WAITING, acted=state["acted"], state=state, wake_at=wake_at)
+    return Suspended(None, metadata, acted=state["acted"], state=state, wake_at=wake_at)

@@ -4,6 +4,7 @@ from typing import Any
 
 from common.values.codec import kind_of, shorten
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, ReadsPredecessors
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
 from loops.expressions.sizes import measure
@@ -11,12 +12,10 @@ from loops.expressions.sizes import measure
 _MAX_FINDINGS = 100
 
 
-class Merge(NodeType):
+class Merge(NodeType, ReadsPredecessors, Correctable):
     """Joins the payloads of the predecessors that ran, in the order of their edges."""
 
     type_name = "merge"
-    is_correctable = True
-    reads_predecessors = True
     loop_advice = "Put it after the Loop. In a body, join branches with a transform that uses `default`."
 
     def run(self, frame: Frame) -> Outcome:
@@ -28,7 +27,8 @@ class Merge(NodeType):
         measure(payloads)
         if all(type(payload) is dict for payload in payloads):
             merged = _merged(payloads)
-            findings = [frame.finding("warning", *each) for each in islice(_lost(named, merged), _MAX_FINDINGS)]
+            replaced = islice(_replaced_arrays(named, merged), _MAX_FINDINGS)
+            findings = [frame.finding("warning", *each) for each in replaced]
             return Outcome(merged, metadata, findings=findings)
         if all(type(payload) is list for payload in payloads):
             return Outcome([item for payload in payloads for item in payload], metadata)
@@ -40,7 +40,7 @@ def _merged(objects: list[dict[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     filtered: list[Any] = []
     for each in objects:
-        # That is how a filter hands on its array, and the last one's must not replace the others'.
+        # A filter's payload is {items}, and the last filter's items must not replace those of the others.
         if _is_filtered(each):
             merged["items"] = filtered = filtered + each["items"]
         else:
@@ -52,8 +52,11 @@ def _is_filtered(payload: dict[str, Any]) -> bool:
     return list(payload) == ["items"] and type(payload["items"]) is list
 
 
-def _lost(named: dict[str, dict[str, Any]], merged: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Joining the arrays under one key would double the lines that two branches both carry."""
+def _replaced_arrays(named: dict[str, dict[str, Any]], merged: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield a warning, with its field, for each array that the merge has replaced.
+
+    Joining the arrays instead would double the lines that two branches both carry.
+    """
     all_are_filtered = all(_is_filtered(payload) for payload in named.values() if "items" in payload)
     for name, payload in named.items():
         for key, value in payload.items():

@@ -5,11 +5,13 @@ from pydantic import Field, model_validator
 
 from common.values.arithmetic import divide, explain
 from common.values.codec import describe, shorten
+from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression, FieldPath, Key, Slug, WholeNumber
 from loops.contract.frame import Frame
+from loops.contract.interfaces import AsksByKey, Correctable, HasDryRun, HasErrorRules
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
-from loops.engine.dry_runs import Unchecked, names_of_writers
+from loops.engine import dry_runs
 from loops.expressions import paths
 from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
@@ -27,12 +29,16 @@ _ONLY_FOR = {
     "get": ("operation", "path", "limit", "within_days", "include_pending"),
 }
 
-# In a run's cache: the keys that a dry run would have written, had it known the value.
-_SKIPPED_KEYS = "skipped keys"
 _PENDING_CHOICES = "Set includePending to true to count such writes, or to false to read committed entries only."
 
 
-def _for(mode: str, default: Any, description: str) -> Any:
+@per_attempt
+def _skipped_keys(context: RunContext) -> set[tuple[str, str]]:
+    """Keep the Store and key of each entry that a dry run would have written, had it known the value."""
+    return set()
+
+
+def _field_of_mode(mode: str, default: Any, description: str) -> Any:
     return Field(default, description=description, json_schema_extra={"x-mode": mode})
 
 
@@ -40,28 +46,29 @@ class Days(WholeNumber):
     most = MAX_DAYS
 
 
-class StoreNode(NodeType):
+class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
     """Adds an entry to a Store, or reads a key's entries."""
 
     type_name = "store"
     in_loop = True
-    is_correctable = True
 
     mode: Literal["set", "get"]
     store: Slug = Field(json_schema_extra={"x-store": True})
     key: Key = Field(description="Text or a number.")
 
-    value: Expression = _for("set", None, "Text, a number, fields or a list. Any text may hold expressions.")
-    if_exists: Literal["append", "skip", "fail"] = _for("set", "append", "What to do when the key has entries.")
-    fail_on_null: bool = _for("set", False, "Fail when the value is null or blank.")
+    value: Expression = _field_of_mode("set", None, "Text, a number, fields or a list. Any text may hold expressions.")
+    if_exists: Literal["append", "skip", "fail"] = _field_of_mode(
+        "set", "append", "What to do when the key has entries."
+    )
+    fail_on_null: bool = _field_of_mode("set", False, "Fail when the value is null or blank.")
 
-    operation: Literal["latest", "history", "count", "sum", "avg", "min", "max"] = _for(
+    operation: Literal["latest", "history", "count", "sum", "avg", "min", "max"] = _field_of_mode(
         "get", "latest", "What to read."
     )
-    path: FieldPath | None = _for("get", None, "A field of the value, such as price.net.")
-    limit: WholeNumber | None = _for("get", None, "How many values the history has at most.")
-    within_days: Days | None = _for("get", None, "Only entries this recent.")
-    include_pending: bool | None = _for("get", None, "Also see this run's writes that are not committed yet.")
+    path: FieldPath | None = _field_of_mode("get", None, "A field of the value, such as price.net.")
+    limit: WholeNumber | None = _field_of_mode("get", None, "How many values the history has at most.")
+    within_days: Days | None = _field_of_mode("get", None, "Only entries this recent.")
+    include_pending: bool | None = _field_of_mode("get", None, "Also see this run's writes that are not committed yet.")
 
     @model_validator(mode="after")
     def _fits_its_mode(self) -> Self:
@@ -85,7 +92,7 @@ class StoreNode(NodeType):
         return self.mode == "get" and self.operation in ("sum", "count")
 
     def may_miss_pruned(self, store: Store) -> bool:
-        """Whether it is a total over entries that this Store's pruning may remove."""
+        """Tell whether it is a total over entries that this Store's pruning may remove."""
         days = self.within_days.source if self.within_days else None
         is_recent_enough = store.max_age_days is None or (type(days) is int and days <= store.max_age_days)
         return self.is_total and self.store == store.slug and not (is_recent_enough and not store.max_entries_per_key)
@@ -104,38 +111,33 @@ class StoreNode(NodeType):
             report.warn("total_of_pruned_store", detail, node.name)
 
     def _pending_writers(self, node: "GraphNode", plan: "Plan") -> list["GraphNode"]:
-        """List the nodes whose writes to this Store may be held while it reads."""
-        # Writes are held for as long as their Loop runs or, under `commit: run`, their run.
-        others = list(node.parent.body.nodes) if node.parent and node.parent.type == "loop" else []
+        """List the nodes whose writes to this Store may be pending while it reads."""
+        # Writes are pending for as long as their Loop runs or, under `commit: run`, their run.
+        others = list(node.parent.body.nodes) if node.parent and node.parent.is_atomic else []
         if plan.holds_writes and not node.top.only_after_failure:
             others += [n for n in plan.nodes.values() if n.top.flow.position <= node.top.flow.position]
         return [writer for writer in plan.writers_of(self.store) if writer in others]
 
-    def names_needed(self, frame: Frame) -> set[str]:
-        """In a dry run, an answer is also unknown if a write that it would have seen was skipped."""
-        names, plan = super().names_needed(frame), frame.plan
-        if frame.passed_over and self.mode == "get":
-            unseen = [] if self.include_pending else self._pending_writers(frame.node, plan)
-            names |= names_of_writers(self.store, plan).difference(node.name for node in unseen)
-        return names
+    def writers_seen(self, node: "GraphNode", plan: "Plan") -> list["GraphNode"]:
+        unseen = [] if self.include_pending else self._pending_writers(node, plan)
+        return [writer for writer in plan.writers_of(self.store) if writer not in unseen]
 
     def error_rules(self) -> list[str]:
         return [f"whether the key is new to {self.store}"] if self.if_exists == "fail" else []
 
-    def run_partly(self, frame: Frame) -> Outcome:
-        """A duplicate can be found without the value."""
-        outcome = super().run_partly(frame)
-        if self.if_exists == "fail" and self.key.names.isdisjoint(frame.passed_over):
-            key = self.key.text(frame.scope)
-            self._is_taken(frame, key)
-            frame.run.cache.setdefault(_SKIPPED_KEYS, set()).add((self.store, key))
-            Unchecked.of(frame.run).set(frame.node, frame.path, [])
-        return outcome
+    def dry_run(self, frame: Frame) -> Outcome:
+        """Skip the step, but look for a duplicate if the key is known: that needs no value."""
+        if self.if_exists != "fail" or not self.key.names.isdisjoint(frame.unknown):
+            return dry_runs.skip(frame)
+        key = self.key.text(frame.scope)
+        self._is_taken(frame, key)
+        _skipped_keys(frame.context).add((self.store, key))
+        return dry_runs.skip(frame, unchecked=[])
 
     def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
         return [(name, "payload", "value", *place)] if expression is self.value else [(name,)]
 
-    def question_reads(self) -> set[str] | None:
+    def question_inputs(self) -> set[str] | None:
         asks = self.mode == "get" or self.if_exists != "append"
         parts = (part for part in (self.key, self.limit, self.within_days) if part)
         return {name for part in parts for name in part.names} if asks else None
@@ -172,19 +174,18 @@ class StoreNode(NodeType):
         return Outcome(payload, writes=(Write(store_id, key, value, frame.item_index),))
 
     def _is_taken(self, frame: Frame, key: str) -> bool:
-        """Whether the key has entries. Under `ifExists: fail`, that fails the step."""
+        """Tell whether the key has entries. Under `ifExists: fail`, that fails the step."""
         store_id = frame.plan.store_ids[self.store]
-        skipped_keys = frame.run.cache.get(_SKIPPED_KEYS, ())
-        is_taken = frame.stores.exists(Exists(store_id), key) or (self.store, key) in skipped_keys
+        is_taken = frame.stores.exists(Exists(store_id), key) or (self.store, key) in _skipped_keys(frame.context)
         if is_taken and self.if_exists == "fail":
             origin = _first_writer(store_id, key, frame)
             raise StepFailure("key_exists", f"The key {shorten(key, 200)!r} already exists in {self.store}. {origin}")
         return is_taken
 
     def _refuse_missed_write(self, frame: Frame, key: str) -> None:
-        """Fail a read that misses a held write, if a wrong decision or a lost update could come of it."""
+        """Fail a read that misses a pending write, if a wrong decision or a lost update could come of it."""
         for use in frame.node.flow.reach.uses:
-            writes_back = use.acts and use.node.action.store_written() == self.store
+            writes_back = use.acts and use.node.store_written == self.store
             if writes_back or (self.is_total and use.decides):
                 raise StepFailure(
                     "pending_not_read",
@@ -193,12 +194,16 @@ class StoreNode(NodeType):
                 )
 
     def _get(self, frame: Frame, key: str) -> Outcome:
-        question, include_held = self._question(frame), bool(self.include_pending)
+        question, include_pending = self._question(frame), bool(self.include_pending)
         stores = frame.stores
-        if self.include_pending is None and not stores.is_confirming and stores.held.values(question.store_id, key):
+        if (
+            self.include_pending is None
+            and not stores.is_confirming
+            and stores.buffer.has_pending(question.store_id, key)
+        ):
             self._refuse_missed_write(frame, key)
         if isinstance(question, Newest):
-            values = frame.stores.newest(question, key, include_held)
+            values = frame.stores.newest(question, key, include_pending)
             if self.path:
                 values = [self._field(value, key) for value in values]
             if self.operation == "history":
@@ -207,8 +212,8 @@ class StoreNode(NodeType):
             return Outcome({"found": bool(values), "value": values[0] if values else None})
         assert isinstance(question, Statistics)
         try:
-            tally = frame.stores.tally(question, key, include_held)
-            return Outcome({"found": tally.entries > 0, "value": self._figure(tally, key)})
+            tally = frame.stores.tally(question, key, include_pending)
+            return Outcome({"found": tally.entries > 0, "value": self._statistic(tally, key)})
         except ArithmeticError as error:
             raise ExpressionError(explain(error)) from None
 
@@ -221,15 +226,15 @@ class StoreNode(NodeType):
                 raise ExpressionError(f"In the entry {shorten(key)!r} of {self.store}, {error}") from None
         return field
 
-    def _figure(self, tally: Tally, key: str) -> Any:
+    def _statistic(self, tally: Tally, key: str) -> Any:
         if self.operation == "count":
             return tally.entries
-        # Passing over them would make a mistyped path add up to 0.
+        # Ignoring them would make a mistyped path add up to 0.
         if tally.misfits:
-            what = f"have no number at {self.path}" if self.path else "are no numbers (`path` picks a field)"
+            what = f"have no number at {self.path}" if self.path else "are not numbers (`path` picks a field)"
             raise ExpressionError(
                 f"Cannot take the {self.operation} of {shorten(key)!r} in {self.store}:"
-                f" {tally.misfits} of its {tally.entries} values {what}. Text is no number, whatever it says"
+                f" {tally.misfits} of its {tally.entries} values {what}. Text does not count as a number"
             )
         if self.operation == "avg":
             return divide(tally.total, tally.numbers) if tally.numbers else None

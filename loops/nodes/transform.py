@@ -2,18 +2,17 @@ from pydantic import Field
 
 from loops.contract.fields import Expression
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, Pure
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Path
 
 
-class Transform(NodeType):
+class Transform(NodeType, Pure, Correctable):
     """Builds a value from earlier nodes."""
 
     type_name = "transform"
     in_loop = True
-    is_pure = True
-    is_correctable = True
 
     value: Expression = Field(description="Text, a number, fields or a list. Any text may hold expressions.")
 

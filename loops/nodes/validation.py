@@ -6,9 +6,10 @@ from pydantic import Field, model_validator
 from common.values.codec import as_text, shorten
 from loops.contract.fields import Condition, Expression, Settings, Text
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Check, HasDryRun, HasErrorRules
 from loops.contract.node_type import NodeType
-from loops.contract.outcome import COMPLETED, FINDINGS, SKIPPED, Finding, Outcome
-from loops.engine.dry_runs import Unchecked
+from loops.contract.outcome import FINDINGS, Finding, Outcome, Skipped
+from loops.engine.dry_runs import note_unchecked
 from loops.expressions.errors import ExpressionError
 from loops.invoices.check import check_invoice
 from loops.nodes.schemas import JSONSchema
@@ -37,7 +38,7 @@ class Rule(Settings):
         return frame.finding(self.severity, shorten(message, _MAX_MESSAGE_LENGTH), _rendered(self.field, frame))
 
     def is_settled_by_one_part(self, frame: Frame) -> bool:
-        """In a dry run that lacks a value: whether `if` is false or the check is true, so that the rule passes."""
+        """Tell whether the rule passes although a dry run lacks a value: its `if` is false, or its check is true."""
         with suppress(ExpressionError):
             if self.applies and _is_known(self.applies, frame):
                 return not self.applies.holds(frame.scope)
@@ -46,19 +47,18 @@ class Rule(Settings):
 
 
 def _is_known(expression: Expression | None, frame: Frame) -> bool:
-    return expression is None or not frame.passed_over or expression.names.isdisjoint(frame.passed_over)
+    return expression is None or not frame.unknown or expression.names.isdisjoint(frame.unknown)
 
 
 def _rendered(text: Text | None, frame: Frame) -> str | None:
     return shorten(text.render(frame.scope), _MAX_MESSAGE_LENGTH) if text and _is_known(text, frame) else None
 
 
-class Validation(NodeType):
+class Validation(NodeType, Check, HasErrorRules, HasDryRun):
     """Checks rules, an invoice, or a value against a JSON Schema."""
 
     type_name = "validation"
     in_loop = True
-    is_check = True
 
     rules: list[Rule] = Field([], description="Every rule is tried.")
     invoice: Expression | None = Field(None, description="An invoice, whose shape and sums are checked.")
@@ -107,7 +107,7 @@ class Validation(NodeType):
         rules = [rule.name for rule in self.rules if rule.severity == "error"]
         return [name for name, part in parts.items() if part] + rules
 
-    def run_partly(self, frame: Frame) -> Outcome:
+    def dry_run(self, frame: Frame) -> Outcome:
         """Evaluate every rule that can be, and note the others."""
         known = [rule for rule in self.rules if _is_known(rule.check, frame) and _is_known(rule.applies, frame)]
         unknown = [rule for rule in self.rules if rule not in known and not rule.is_settled_by_one_part(frame)]
@@ -116,12 +116,10 @@ class Validation(NodeType):
         if not (unknown or lacking):
             return outcome
         rest = self.model_copy(update={"rules": unknown, "value": None, "invoice": None, **lacking})
-        Unchecked.of(frame.run).set(frame.node, frame.path, rest.error_rules())
-        outcome.passed_over = {frame.node.name, FINDINGS}
-        if outcome.status == COMPLETED:
-            # It is not known to be valid.
-            outcome.status, outcome.payload = SKIPPED, None
-        return outcome
+        note_unchecked(frame.node, frame, rest.error_rules())
+        frame.unknown |= {frame.node.name, FINDINGS}
+        # Without an error so far, it is still not known to be valid.
+        return outcome if outcome.error else Skipped(findings=outcome.findings)
 
     def _capped(self, finding: Finding) -> Finding:
         """Turn an error into a warning if the node's own severity says so."""

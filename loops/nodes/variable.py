@@ -1,10 +1,13 @@
+from collections.abc import Collection
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from common.values.codec import describe
+from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, SetsVariables
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
 from loops.expressions.compiler import Path
@@ -12,12 +15,11 @@ from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 
 
-class Variable(NodeType):
+class Variable(NodeType, SetsVariables, Correctable):
     """Sets variables, which later nodes read as vars.NAME."""
 
     type_name = "variable"
     in_loop = True
-    is_correctable = True
 
     assign: dict[str, Expression] = Field({}, alias="set", description="The new value of each variable.")
     append: dict[str, Expression] = Field({}, description="One more element for each array, which starts empty.")
@@ -28,14 +30,14 @@ class Variable(NodeType):
             raise ValueError("Give it `set` or `append`")
         for name in [*self.assign, *self.append]:
             if not name.isidentifier():
-                raise ValueError(f"The variable name {name!r} is no identifier")
+                raise ValueError(f"The variable name {name!r} is not an identifier")
         return self
 
-    def variables_set(self) -> set[str]:
-        return {*self.assign, *self.append}
+    def variables_assigned(self) -> Collection[str]:
+        return self.assign
 
-    def names_needed(self, frame: Frame) -> set[str]:
-        return super().names_needed(frame) | {f"vars.{name}" for name in self.append.keys() - self.assign.keys()}
+    def variables_appended(self) -> Collection[str]:
+        return self.append
 
     def result_paths(self, name: str, expression: Expression, place: Path) -> list[Path]:
         changed = [(variable, *place) for variable, each in self.assign.items() if each is expression]
@@ -55,15 +57,21 @@ class Variable(NodeType):
         return Outcome(changed, variables=changed)
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
-        names = sorted(self.variables_set())
+        names = sorted(frame.node.own_variables)
         if type(payload) is not dict or sorted(payload) != names:
             raise StepFailure("invalid_correction", f"The correction must be an object of {', '.join(names)}.")
         return Outcome(payload, metadata, variables=payload)
 
 
+@per_attempt
+def _array_sizes(context: RunContext) -> dict[str, tuple[list[Any], int]]:
+    """Keep each appended variable's latest array with its size, so that it need not be measured again."""
+    return {}
+
+
 def _appended(frame: Frame, name: str, array: list[Any], element: Any) -> list[Any]:
-    """A new array, as earlier payloads hold the old one. Its size is carried along, not measured each time."""
-    sizes = frame.run.cache.setdefault("variable sizes", {})
+    """Build a longer array. It is a copy, because earlier payloads hold the old one."""
+    sizes = _array_sizes(frame.context)
     measured, size = sizes.get(name, (None, 0))
     longer = [*array, element]
     sizes[name] = longer, measure((element,), size if measured is array else measure(array))

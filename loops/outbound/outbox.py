@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from loops.contract.interfaces import HasEffect, Output
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.engine import clock, queue
@@ -13,10 +14,8 @@ from loops.models import Delivery, Run
 DELIVER_JOB = "deliver"
 
 
-class Sender(NodeType):
+class Sender(NodeType, Output, HasEffect):
     """A node type whose steps make deliveries."""
-
-    skipped_in_dry_run = True
 
     def send(self, delivery: Delivery) -> None:
         """One attempt, in a worker and outside any transaction. Raises CallFailed."""
@@ -26,7 +25,7 @@ class Sender(NodeType):
         id = str(uuid.uuid4())
         return Outcome({"deliveryId": id}, effect={"id": id, "target": target, "message": message})
 
-    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+    def apply_effect(self, run: Run, node: str, effect: Any) -> None:
         delivery = Delivery(run_id=run.id, node=node, kind=self.type_name, **effect)
         schedule(delivery, clock.now())
         delivery.save(force_insert=True)

@@ -57,8 +57,6 @@ def _check_names(headers: dict[str, Confidential]) -> dict[str, Confidential]:
 class Caller(NodeType):
     """What `http` and `callback` share."""
 
-    skipped_in_dry_run = True
-
     url: Url = Field(description="Values placed inside it are percent-encoded.")
     query: dict[str, Confidential] = Field({}, description="Parameters for the URL. They may read secrets.NAME.")
     headers: Annotated[dict[str, Confidential], AfterValidator(_check_names)] = Field(

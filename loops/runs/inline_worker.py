@@ -1,6 +1,6 @@
-"""Seeing a run through where there may be no worker: its waits, its children, what it forwards and what it sends.
+"""Does a run's jobs in this process, where there may be no worker: its waits, child runs, forwards and deliveries.
 
-It takes that run's jobs from the queue and no others, so it can also stand beside a server.
+It takes only that run's jobs from the queue, so it also works beside a server.
 """
 
 import time
@@ -16,14 +16,14 @@ from loops.engine import queue
 from loops.models import Delivery, Run
 from loops.outbound.outbox import DELIVER_JOB
 from loops.runs.cancelling import cancel
-from loops.runs.starting import see_through
+from loops.runs.starting import run_inline
 
 _POLL_SECONDS = 0.1
 
 
-def see_all_through(run: Run, on_pause: Callable[[datetime], None]) -> Run:
-    """For a run that this process owns. Returns when only people, or a delivery's retries, are still waited for."""
-    run = see_through(run)
+def run_inline_with_jobs(run: Run, on_pause: Callable[[datetime], None]) -> Run:
+    """Execute a run that this process owns, and its jobs, until only reviews or a delivery's retries are left."""
+    run = run_inline(run)
     while True:
         with suppress(DatabaseError, InterfaceError):
             if not _work_or_wait(run, on_pause):
@@ -35,10 +35,10 @@ def see_all_through(run: Run, on_pause: Callable[[datetime], None]) -> Run:
 
 
 def cancel_all(run: Run) -> Run:
-    """The run and its offspring, including any that they start meanwhile."""
+    """Cancel the run and its descendants, including any that they start meanwhile."""
     while True:
         run = Run.objects.get(pk=run.pk)
-        unfinished = [each for each in (run, *run.offspring()) if not each.is_finished]
+        unfinished = [each for each in (run, *run.descendants()) if not each.is_finished]
         if not unfinished:
             return run
         for each in unfinished:
@@ -47,7 +47,7 @@ def cancel_all(run: Run) -> Run:
 
 
 def _work_or_wait(run: Run, on_pause: Callable[[datetime], None]) -> bool:
-    """False if nothing is left to do."""
+    """Do the jobs that are due, or else pause briefly. Return False if nothing is left to do."""
     before = _states(run)
     unfinished = {id for id, (status, _) in before.items() if status not in Run.FINISHED}
     deliveries = Delivery.objects.filter(run__in=list(map(UUID, before)), attempts=0)
@@ -59,7 +59,7 @@ def _work_or_wait(run: Run, on_pause: Callable[[datetime], None]) -> bool:
         for job in queue.jobs_of(list(before))
         if (job.ids["delivery_id"] in untried if job.name == DELIVER_JOB else job.ids["run_id"] in unfinished)
     ]
-    if sum(queue.do_here(job) for job in jobs if job.later is None):
+    if sum(queue.run_inline(job) for job in jobs if job.later is None):
         return True
     if all(before[id][0] == Run.Status.WAITING for id in unfinished):
         # A worker may have moved a run on between the two readings.
@@ -72,4 +72,4 @@ def _work_or_wait(run: Run, on_pause: Callable[[datetime], None]) -> bool:
 
 
 def _states(run: Run) -> dict[str, tuple[str, int]]:
-    return {str(each.id): (each.status, each.attempt) for each in (Run.objects.get(pk=run.pk), *run.offspring())}
+    return {str(each.id): (each.status, each.attempt) for each in (Run.objects.get(pk=run.pk), *run.descendants())}

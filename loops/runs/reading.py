@@ -6,15 +6,17 @@ from typing import Any
 
 from common.values.codec import decode
 from common.values.times import timestamp
+from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode, Plan
 from loops.contract.outcome import COMPLETED, PENDING, RUNNING, SKIPPED, WAITING, Outcome
 from loops.definitions.publishing import plan_of
-from loops.engine import records
+from loops.engine.steps import load_outcome
 from loops.models import Run, Step
+from loops.runs.pass_history import PassHistory
 
 
 def current_steps(runs: Sequence[Run]) -> dict[Any, dict[str, Step]]:
-    """By run and node. A step's record is large, and is loaded when it is used."""
+    """Load the current top-level steps, by run and node. Their records are large, and are loaded when used."""
     found: dict[Any, dict[str, Step]] = defaultdict(dict)
     for step in Step.objects.filter(run__in=runs, path="", replaced_by=None).defer("record").order_by("id"):
         found[step.run_id][step.node] = step
@@ -66,7 +68,7 @@ def _statuses(run: Run, plan: Plan, steps: dict[str, Step]) -> dict[str, str]:
 
 
 def _status_of(step: Step, run: Run) -> str:
-    """A step that was under way when its run ended stays so on record, for a retry to resume it."""
+    """Return the status to show. A step that was under way when its run ended stays so in its row, for a retry."""
     return str(Run.Status.CANCELLED) if run.is_finished and step.status in (RUNNING, WAITING) else step.status
 
 
@@ -91,11 +93,11 @@ def _result(run: Run, plan: Plan, steps: dict[str, Step]) -> Any:
     step = steps.get(plan.result or "")
     if run.status != Run.Status.COMPLETED or step is None or step.status != COMPLETED:
         return None
-    return records.unpack(step, plan.nodes[step.node], run).payload
+    return load_outcome(step, plan.nodes[step.node], run).payload
 
 
 def describe_step(run: Run, name: str) -> dict[str, Any] | None:
-    """None if there is no such top-level node."""
+    """Describe a step with its payload, or return None if there is no such top-level node."""
     plan, steps = plan_of(run.version_id), current_steps([run])[run.id]
     node, step = plan.nodes.get(name), steps.get(name)
     if node is None or node.parent:
@@ -104,23 +106,21 @@ def describe_step(run: Run, name: str) -> dict[str, Any] | None:
 
 
 def _detail(run: Run, node: GraphNode, status: str, step: Step | None) -> dict[str, Any]:
-    outcome = records.unpack(step, node, run) if step else Outcome()
+    outcome = load_outcome(step, node, run) if step else Outcome()
     content = {"payload": outcome.payload, "metadata": outcome.metadata or {}, "error": outcome.error}
     return _summary(node, status, step) | content
 
 
 def describe_pass(run: Run, name: str, index: int, path: str = "") -> dict[str, Any] | None:
-    """None if that pass never ran. `path` has the pass of each Repeat around the container, such as "3.1"."""
+    """Describe a pass, or return None if it never ran. `path` has the pass of each enclosing container, as in "3.1"."""
     node = plan_of(run.version_id).nodes.get(name)
-    step = run.steps.filter(node=name, path=path, replaced_by=None).first()
-    if node is None or step is None:
+    if not (node and node.is_container and run.steps.filter(node=name, path=path, replaced_by=None).exists()):
         return None
-    compact = decode(step.record).get("compact")
-    return node.action.read_pass(run, node, path, compact, index)
+    return PassHistory(run, node, parse_path(path)).get(index)
 
 
 def describe_history(run: Run) -> list[dict[str, Any]]:
-    """What was done to the run, oldest first. A retry has the error and the steps of the attempt before it."""
+    """List what was done to the run, oldest first. A retry has the error and the steps of the attempt before it."""
     plan = plan_of(run.version_id)
     return [
         {

@@ -1,152 +1,117 @@
-"""Resuming a failed run, perhaps with corrected data."""
+"""Retries a failed run, perhaps with corrected payloads. loops.engine.retry_plan decides what runs again."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.auth.models import User
 from django.db.models import Q
 
 from common.exceptions import Conflict, Refusal
-from common.values.codec import decode, shorten
-from loops.contract.graph import GraphNode, Plan
-from loops.contract.outcome import COMPLETED, FAILED
-from loops.contract.report import suggestion
-from loops.definitions.correctable import why_never_correctable
+from common.values.codec import decode, encode
+from loops.contract.graph import Plan
+from loops.contract.interfaces import Correctable, Pure
+from loops.contract.outcome import FAILED, RUNNING
 from loops.definitions.publishing import plan_of
-from loops.engine import leases, records, transitions
-from loops.engine.stale import STALE_READ
+from loops.engine import queries, transitions
+from loops.engine.acts import load_acts
+from loops.engine.passes.rows import PassRows
+from loops.engine.passes.variables import carried_variables
+from loops.engine.retry_plan import Approval, RetryPlan, RunHistory, plan_retry
+from loops.engine.steps import load_outcome
 from loops.models import Event, Review, Run, Step
-from loops.nodes.review import ReviewNode
 from loops.runs.locking import locked
-from loops.runs.reading import current_steps
 
 
-def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None, here: bool = False) -> Run:
-    """`corrections` are payloads by node. With `here` the caller owns the run and must call `finish`."""
+def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None, inline: bool = False) -> Run:
+    """Queue a failed run again, with `corrections` as the new payloads of these nodes.
+
+    With `inline`, this process claims the run instead, and the caller must execute it.
+    """
     plan, corrections = plan_of(run.version_id), corrections or {}
     with locked(run) as run:
         if run.status != Run.Status.FAILED or run.reverted_at:
             state = "reverted" if run.reverted_at else run.status
             raise Conflict("wrong_state", f"Only a failed run can be retried, and this one is {state}.")
-        steps = current_steps([run])[run.id]
-        following = _following(set(corrections), plan)
-        for name, payload in corrections.items():
-            _check_correction(name, steps, run)
-            node = plan.nodes[name]
-            node.action.check_correction(node, plan, records.unpack(steps[name], node, run).payload, payload)
-        _refuse_second_effects(following, run)
-
-        earlier = run.retries().last()
-        in_force = {name: c for name, c in (earlier.corrections if earlier else {}).items() if name not in following}
-        for name, payload in corrections.items():
-            in_force[name] = {"payload": payload, "metadata": decode(steps[name].record).get("metadata", {})}
+        retry_plan = plan_retry(plan, _load_history(run, plan), corrections)
+        in_force = _corrections_in_force(run, plan, retry_plan, corrections)
         event = Event.objects.create(run=run, kind=Event.Kind.RETRIED, user=user, error=run.error, corrections=in_force)
-        again = _unfinished(run, steps, plan) | following | set(corrections)
-        Step.objects.filter(pk__in=[steps[name].pk for name in again & steps.keys()]).update(replaced_by=event)
-        for name in again & steps.keys():
-            plan.nodes[name].action.on_retry(run, plan.nodes[name], steps[name], event)
+        _replace_steps(run, plan, retry_plan, event)
 
-        run.deaths = 0
-        transitions.leave(run, Run.Status.QUEUED, None)
-        if here:
-            run.attempt, run.status = leases.claim(run.id) or 0, Run.Status.RUNNING
+        run.lost_attempts = 0
+        transitions.release(run, Run.Status.QUEUED, None)
+        if inline:
+            run.attempt, run.status = queries.claim_run(run.id) or 0, Run.Status.RUNNING
         else:
             transitions.enqueue(run)
     return run
 
 
 def correctable(run: Run) -> list[str]:
-    """The nodes upstream of the run's failure that a retry can correct, in their order."""
-    plan, steps = plan_of(run.version_id), current_steps([run])[run.id]
-    failed = plan.nodes[run.error["node"]].top if run.error and run.error["node"] else None
-    names = []
+    """List the nodes upstream of the run's failure that a retry can correct, in their order."""
+    if not (run.error and run.error["node"]):
+        return []
+    plan = plan_of(run.version_id)
+    failed, history, names = plan.nodes[run.error["node"]].top, _load_history(run, plan), []
     for node in plan.graph.nodes:
-        # A failed step that has kept its payload can be corrected itself; for the others, the fault lies upstream.
-        if failed and (node.name in failed.ancestors or (node is failed and not node.action.is_pure)):
+        # A failed step that has kept its payload can be corrected itself; for the others, the cause lies upstream.
+        if node.name in failed.ancestors or (node is failed and not isinstance(node.action, Pure)):
             with suppress(Refusal):
-                _check_correction(node.name, steps, run)
-                _refuse_second_effects(_following({node.name}, plan), run)
+                plan_retry(plan, history, [node.name])
                 names.append(node.name)
     return names
 
 
-def _check_correction(name: str, steps: dict[str, Step], run: Run) -> None:
-    plan = plan_of(run.version_id)
-    node, step = plan.nodes.get(name), steps.get(name)
-    if node is None:
-        raise Refusal("invalid_correction", f"There is no node {shorten(name)}{suggestion(name, steps)}")
-    if reason := why_never_correctable(node, plan) or (name not in plan.correctable and _why_listing(node, run)):
-        raise Conflict("not_correctable", reason)
-    if step is None or step.status not in (COMPLETED, FAILED) or step.after_failure:
-        raise Refusal("invalid_correction", f"{name} did not run before the failure, so it has nothing to correct.")
-
-
-def _why_listing(node: GraphNode, run: Run) -> str | None:
-    """Give the reason why the node can be corrected only if the pipeline lists it, or None if it need not."""
-    advice = "unless the pipeline lists it under `correctable`."
-    if not node.action.is_correctable_by_default:
-        return f"Only upload, extract and review nodes can be corrected, so {node.name} cannot, {advice}"
-    # That reviewer could make the same change, and is asked about it.
-    is_editable_review = isinstance(node.action, ReviewNode) and node.action.editable
-    if not is_editable_review and (review := _standing_approval(node, run)):
-        return f"The approval in {review} would not be asked again, so {node.name} cannot be corrected, {advice}"
-    return None
-
-
-def _standing_approval(node: GraphNode, run: Run) -> Review | None:
-    """Find an approval that a correction of the node leaves in force: in this run, or one that started it."""
-    plan, chain = plan_of(run.version_id), [run]
+def _load_history(run: Run, plan: Plan) -> RunHistory:
+    steps = run.steps.filter(Q(path="") | Q(status=FAILED) | Q(after_failure=True), replaced_by=None)
+    chained = [name for name, node in plan.nodes.items() if node.has_body_steps and carried_variables(node, plan)]
+    passes = run.passes.filter(Q(status=FAILED) | Q(node__in=chained))
+    chain = [run]
     while origin := chain[-1].parent or chain[-1].forwarded_by:
         chain.append(origin)
-    asked_again = {node.name, *_following({node.name}, plan)}
-    standing = [each.name for each in plan.graph.nodes if each.name not in asked_again and not each.only_after_failure]
-    approvals = Review.objects.filter(status=Review.Status.APPROVED)
-    return approvals.filter(Q(run=run, node__in=standing) | Q(run__in=chain[1:])).first()
+    reviews = Review.objects.filter(run__in=chain, status=Review.Status.APPROVED).order_by("created_at")
+    return RunHistory(
+        run.error,
+        run.dry_run,
+        load_acts(run),
+        list(steps.defer("record", "findings", "error").order_by("id")),
+        list(passes.defer("item").order_by("index")),
+        [Approval(str(each), each.node if each.run_id == run.id else None) for each in reviews.only("run", "node")],
+    )
 
 
-def _following(corrected: set[str], plan: Plan) -> set[str]:
-    """The top-level nodes that depend on these, by edges, through variables or through the run's findings."""
-    following: set[str] = set()
-    variables_change = findings_change = False
-    for node in plan.graph.nodes:
-        is_reached = (variables_change and node.uses_variables) or (findings_change and node.uses_findings)
-        if is_reached or not node.ancestors.isdisjoint(corrected | following):
-            following.add(node.name)
-        if node.name in corrected | following:
-            variables_change |= bool(node.variables_set)
-        findings_change |= node.name in corrected
-    return following
+def _corrections_in_force(run: Run, plan: Plan, retry_plan: RetryPlan, corrections: dict[str, Any]) -> dict[str, Any]:
+    """Check the new corrections, and add them to the earlier ones that do not depend on them."""
+    last = run.retries().last()
+    in_force = {
+        name: each for name, each in (last.corrections if last else {}).items() if name not in retry_plan.following
+    }
+    for step in retry_plan.rerun:
+        if step.node in corrections:
+            node, payload = plan.nodes[step.node], corrections[step.node]
+            before = load_outcome(step, node, run)
+            cast(Correctable, node.action).check_correction(node, plan, before.payload, payload)
+            in_force[step.node] = {"payload": payload, "metadata": before.metadata or {}}
+    return in_force
 
 
-def _refuse_second_effects(following: set[str], run: Run) -> None:
-    """Earlier attempts count too: a call that went out then is not undone by one that could not connect since."""
-    nodes = plan_of(run.version_id).nodes
-    steps = run.steps.filter(path="", node__in=following).order_by("id")
-    did: dict[str, bool] = {}
-    for name, has_acted, after_failure in steps.values_list("node", "acted", "after_failure"):
-        did[name] = did.get(name) or (has_acted and not after_failure)
-    if acted := [name for name in did if did[name] or nodes[name].action.has_acted(run, nodes[name])]:
-        raise Conflict(
-            "already_acted",
-            f"With this correction {', '.join(acted)} would run again after it has written, called or sent."
-            " Correct a later node, or revert the run and upload a corrected document.",
+def _replace_steps(run: Run, plan: Plan, retry_plan: RetryPlan, event: Event) -> None:
+    """Mark the steps that run again as replaced. Their rows stay as the history of the earlier attempt."""
+    Step.objects.filter(pk__in=[step.pk for step in retry_plan.rerun]).update(replaced_by=event)
+    for step in retry_plan.restart:
+        rows = PassRows(run, plan.nodes[step.node], step.path)
+        rows.current_steps().update(replaced_by=event)
+        rows.all_passes().delete()
+    for step in retry_plan.resume:
+        PassRows(run, plan.nodes[step.node], step.path).passes().filter(status=FAILED).delete()
+        # The container is running again. It keeps its reads, and its pages' bounds, which new entries must not move.
+        kept = {key: value for key, value in decode(step.record).items() if key in ("state", "reads")}
+        run.steps.create(
+            node=step.node,
+            path=step.path,
+            status=RUNNING,
+            record=encode({"payload": None, **kept}),
+            acted=True,
+            is_outdated=step.is_outdated,
+            started_at=event.created_at,
+            finished_at=event.created_at,
         )
-
-
-def _unfinished(run: Run, steps: dict[str, Step], plan: Plan) -> set[str]:
-    """The steps that run again even without corrections."""
-    if run.dry_run:
-        return set(steps)
-    before = [name for name, step in steps.items() if not step.after_failure]
-    again = steps.keys() - before
-    failed = {name for name in before if steps[name].status == FAILED and not plan.nodes[name].recovers}
-    # A review whose value has gone stale asks again.
-    stale = run.error["node"] if run.error and run.error["code"] == STALE_READ else None
-    if stale in steps and isinstance(plan.nodes[stale].action, ReviewNode):
-        again.add(stale)
-    if plan.holds_writes and failed:
-        # What was held since the last barrier is gone, and what was read since may be stale.
-        order = [node.name for node in plan.graph.nodes if node.name in before]
-        barriers = [index for index, name in enumerate(order) if plan.nodes[name].is_barrier]
-        again |= set(order[barriers[-1] + 1 :] if barriers else order)
-    return again | failed

@@ -61,7 +61,7 @@ def _deciding(review: Review, user: User | None, status: str, note: str) -> Iter
         review.save(update_fields=["status", "edited", "edited_value", "note", "decided_by", "decided_at"])
         if run.status == Run.Status.WAITING:
             # Change the status now, so that a client that polls the run does not see it as still waiting.
-            transitions.leave(run, Run.Status.QUEUED, run.error)
+            transitions.release(run, Run.Status.QUEUED, run.error)
             transitions.enqueue(run)
         else:
             transitions.wake(run.id)

@@ -1,4 +1,4 @@
-"""Starting a run, and waiting for it."""
+"""Starts a run, in a worker or in this process, and waits for it."""
 
 import time
 from contextlib import suppress
@@ -12,7 +12,7 @@ from django.utils import timezone
 from common.exceptions import Busy
 from common.sql import insertion, together
 from common.transactions import write_transaction
-from loops.engine import leases, runner, transitions
+from loops.engine import queries, runner, transitions
 from loops.models import Run
 
 MAX_QUEUED_RUNS = 100_000
@@ -26,29 +26,30 @@ def refuse_if_queue_is_full() -> None:
         raise Busy("too_many_queued_runs", f"{MAX_QUEUED_RUNS:,} runs are queued already. Try again later.")
 
 
-def start(run: Run, *with_it: Model, here: bool = False) -> None:
-    """Saves a new run, and other new rows with it. With `here` the caller owns it and must call `finish`."""
-    others = [insertion([row]) for row in with_it]
-    if here:
-        run.status, run.attempt, run.started_at = Run.Status.RUNNING, 1, timezone.now()
-        together(insertion([run]), *others, leases.first_lease(run.id))
-        return
+def enqueue_run(run: Run, *other_rows: Model) -> None:
+    """Save a new run for the workers, together with other new rows."""
     with write_transaction():
-        together(insertion([run]), *others)
+        together(*(insertion([row]) for row in (run, *other_rows)))
         transitions.enqueue(run)
 
 
-def finish(run: Run, seconds: float) -> Run:
-    """Executes a run that this process owns. Returns it as it is when it ends or waits, or after that long."""
+def claim_new_run(run: Run, *other_rows: Model) -> None:
+    """Save a new run as owned by this process, which must then call `run_inline` or `run_with_timeout`."""
+    run.status, run.attempt, run.started_at = Run.Status.RUNNING, 1, timezone.now()
+    together(*(insertion([row]) for row in (run, *other_rows)), queries.first_lease(run.id))
+
+
+def run_with_timeout(run: Run, seconds: float) -> Run:
+    """Execute a run that this process owns. Return it once it ends or waits, or as it is after so many seconds."""
     deadline, working = time.monotonic() + seconds, copy(run)
     with suppress(TimeoutError):
         if runner.execute_in_background(working).result(seconds):
             return working
-    return watch(run, deadline - time.monotonic())
+    return wait_for_run(run, deadline - time.monotonic())
 
 
-def see_through(run: Run) -> Run:
-    """Executes a run that this process owns, and takes it up again after a lost attempt: there may be no worker."""
+def run_inline(run: Run) -> Run:
+    """Execute a run that this process owns. After a lost attempt, claim it again: there may be no worker."""
     if runner.execute(run):
         return run
     while True:
@@ -62,8 +63,8 @@ def see_through(run: Run) -> Run:
         time.sleep(_POLL_SECONDS)
 
 
-def watch(run: Run, seconds: float) -> Run:
-    """Waits for a run that somebody else executes. It is durable, so a database that is away is no reason to fail."""
+def wait_for_run(run: Run, seconds: float) -> Run:
+    """Wait for a run that another thread or process executes. If the database is down, return it as last seen."""
     deadline = time.monotonic() + seconds
     with suppress(DatabaseError, InterfaceError):
         run.refresh_from_db()

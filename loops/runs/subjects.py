@@ -7,7 +7,7 @@ from loops.contract.outcome import Finding
 from loops.contract.source_rows import unpack_rows
 from loops.definitions.publishing import plan_of
 from loops.models import Run
-from loops.runs.levels import Level, level_of
+from loops.runs.pass_history import PassHistory
 from loops.runs.reading import describe_step
 from stores.questions import MISSING
 
@@ -17,7 +17,7 @@ class Subjects:
 
     def __init__(self, run: Run) -> None:
         self.run, self.nodes = run, plan_of(run.version_id).nodes
-        self._levels = cache(partial(level_of, run))
+        self._passes_of = cache(partial(PassHistory, run))
         self._rows = cache(self._items_by_row)
 
     def of(self, finding: Finding) -> tuple[Any, int | None]:
@@ -25,19 +25,19 @@ class Subjects:
         node = self.nodes[finding["node"] or ""]
         if not finding["itemPath"]:
             return self._rows(node.name).get(finding["row"], (MISSING, None))
-        level, (first, *deeper) = self._levels(node.top), finding["itemPath"]
-        item = _item(level, first)
+        passes, (first, *deeper) = self._passes_of(node.top), finding["itemPath"]
+        item = _item(passes, first)
         if not deeper:
             return item, first
         # An inner Loop's items are not recorded. Use the outer item's array of that length, if there is just one.
         inner = {each.name for each in node.with_containers()}
-        steps = (level.get(first) or {}).get("steps", ())
+        steps = (passes.get(first) or {}).get("steps", ())
         counts = [step["metadata"].get("itemCount") for step in steps if step["node"] in inner]
         parts = item.values() if isinstance(item, dict) else [item]
         arrays = [part for part in parts if isinstance(part, list) and len(part) in counts]
         if len(arrays) != 1 or len(deeper) != 1:
             return MISSING, None
-        offset = first * len(batch) if arrays[0] is item and isinstance(batch := _item(level, 0), list) else 0
+        offset = first * len(batch) if arrays[0] is item and isinstance(batch := _item(passes, 0), list) else 0
         return arrays[0][deeper[0]], offset + deeper[0]
 
     def _items_by_row(self, name: str) -> dict[int, tuple[Any, int]]:
@@ -49,9 +49,9 @@ class Subjects:
         return {row: (item, index) for index, (row, item) in enumerate(pairs)}
 
 
-def _item(level: Level, index: int) -> Any:
+def _item(passes: PassHistory, index: int) -> Any:
     """Return the item at `index`, or MISSING.
 
     A review's findings may date from before a correction that left fewer items.
     """
-    return level.items([index])[index] if index < level.count else MISSING
+    return passes.items([index])[index] if index < passes.count else MISSING

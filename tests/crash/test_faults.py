@@ -10,8 +10,8 @@ from common.sql import query
 from common.values.codec import encode
 from lineloop.postgres.cluster import Cluster
 from loops.engine import transitions
-from loops.engine.leases import ATTEMPT_TAG
-from loops.engine.recovery import MAX_DEATHS
+from loops.engine.fence import ATTEMPT_TAG
+from loops.engine.recovery import MAX_LOST_ATTEMPTS
 from loops.models import Lease, Run
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
@@ -181,7 +181,7 @@ def test_loops_over_the_same_stores_in_opposite_order_do_not_deadlock(processes)
 
 def test_a_run_that_keeps_killing_its_worker_fails_and_can_be_retried(processes):
     run = submit(ONE_LOOP, ITEMS)
-    Run.objects.update(deaths=MAX_DEATHS - 2)
+    Run.objects.update(lost_attempts=MAX_LOST_ATTEMPTS - 2)
     for _ in range(2):
         assert processes.start("worker", LINELOOP_FAULT="after_item=KILL").wait(60) == -signal.SIGKILL
     processes.start("worker")
@@ -192,7 +192,7 @@ def test_a_run_that_keeps_killing_its_worker_fails_and_can_be_retried(processes)
 
 def test_progress_resets_the_count_of_deaths(processes):
     run = submit(TWO_LOOPS, ITEMS)
-    Run.objects.update(deaths=MAX_DEATHS - 1)
+    Run.objects.update(lost_attempts=MAX_LOST_ATTEMPTS - 1)
     processes.start("worker", LINELOOP_FAULT="after_commit=KILL").wait(60)
     processes.start("worker")
     assert_whole_and_once(run)

@@ -6,8 +6,9 @@ from decimal import Decimal
 import pytest
 from django.db import connection
 
-from loops.engine import checkpoint
-from loops.nodes.repeat import committing, new_inputs, rechecking
+from loops.engine import committer
+from loops.engine.passes import new_inputs, rechecking
+from loops.engine.passes import runner as pass_runner
 from tests.promises.building import ACTIVE, ASK, SPENT, VENDOR, calling, check, look, pipeline, save
 from tests.support.pipelines import compute, failure, fill, node, statuses, values
 from tests.support.processes import eventually
@@ -88,7 +89,7 @@ def after_pass(monkeypatch):
 
     def stage(interfere):
         numbers = itertools.count(1)
-        monkeypatch.setattr(committing, "fault_point", lambda point: interfere(next(numbers)))
+        monkeypatch.setattr(pass_runner, "fault_point", lambda at: at == "after_pass" and interfere(next(numbers)))
 
     return stage
 
@@ -129,10 +130,8 @@ def guarded_lines(limit, *more):
 
 
 def test_an_input_that_changes_after_every_pass_costs_linear_work_and_is_always_current(desk, after_pass, monkeypatch):
-    rechecked, walk_again = [], rechecking.RecheckedPasses._walk_again
-    monkeypatch.setattr(
-        rechecking.RecheckedPasses, "_walk_again", lambda *each: rechecked.append(1) or walk_again(*each)
-    )
+    rechecked, walk_again = [], rechecking.PassRechecker._walk_again
+    monkeypatch.setattr(rechecking.PassRechecker, "_walk_again", lambda *each: rechecked.append(1) or walk_again(*each))
     monkeypatch.setattr(new_inputs, "_FEW_PASSES", 2)
     after_pass(lambda number: desk.add("main", "k", 1))
     done = desk.run(guarded_lines(29), [0] * 40)
@@ -154,7 +153,7 @@ def test_a_repeat_gets_on_although_another_writer_takes_every_chance(desk, monke
         if point == "after_commit" and next(commits) < 50:
             desk.add("main", "k", 1)
 
-    monkeypatch.setattr(checkpoint, "fault_point", interfere)
+    monkeypatch.setattr(committer, "fault_point", interfere)
     assert desk.run(guarded_lines(1000), [1, 2, 3], "wait=false")["status"] == "completed"
     assert next(commits) < 15
 
@@ -180,7 +179,7 @@ def test_no_pass_writes_on_an_old_input(desk, receiver, monkeypatch, shape):
         if point == "after_commit" and len(values("log")) > len(values()):
             fill(("k", 1))
 
-    monkeypatch.setattr(checkpoint, "fault_point", keep_up)
+    monkeypatch.setattr(committer, "fault_point", keep_up)
     run = desk.run(pipeline(SPENT, *before, *each, *body), query="wait=false")
     eventually(lambda: desk.settled(run)["finishedAt"])
     assert (desk.settled(run)["status"], len(desk.values("log"))) == ("failed", 7)

@@ -9,7 +9,7 @@ from ingest.uploads import accept, new_document
 from lineloop.accounts.roles import user_in_role
 from loops.definitions import text
 from loops.definitions.publishing import publish
-from loops.runs.starting import see_through
+from loops.runs.starting import run_inline
 from tests.support.pipelines import define, loop, node, require, write
 
 EXAMPLES = settings.BASE_DIR / "examples"
@@ -55,7 +55,7 @@ def uploaded(definition, document, user=None, name="invoice.json", **options):
     """The run, at its end or its first wait."""
     content = document if isinstance(document, bytes) else encode(document)
     pipeline = publish(definition).version.pipeline
-    return see_through(accept(pipeline, new_document(content, name), user, here=True, **options).run)
+    return run_inline(accept(pipeline, new_document(content, name), user, inline=True, **options).run)
 
 
 def run_url(run, rest="change/"):

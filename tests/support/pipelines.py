@@ -7,7 +7,7 @@ from loops.definitions.publishing import check, publish
 from loops.engine import queue
 from loops.models import Run
 from loops.runs.reading import describe_run, describe_step
-from loops.runs.starting import see_through
+from loops.runs.starting import run_inline
 from stores.imports import import_entries
 from stores.models import Store
 
@@ -61,7 +61,7 @@ def submit(definition, document, **options):
 
 def run(definition, document=None, **options):
     """Runs to the end or the first wait, and returns the run as the API shows it."""
-    return describe_run(see_through(submit(definition, document, here=True, **options)))
+    return describe_run(run_inline(submit(definition, document, inline=True, **options)))
 
 
 def row(described):

@@ -25,7 +25,7 @@ from loops.definitions.publishing import current_version, publish
 from loops.engine.memory import settle_collector
 from loops.models import Pipeline, Run
 from loops.runs import wording
-from loops.runs.inline_worker import cancel_all, see_all_through
+from loops.runs.inline_worker import cancel_all, run_inline_with_jobs
 from loops.runs.reading import describe_run
 
 _REFUSED = "refused"
@@ -89,12 +89,12 @@ class Command(DatabaseCommand):
 
     def _run_inline(self, pipeline: Pipeline, file: Path, dry_run: bool) -> Run:
         """Run one file in the worker thread, while this thread shows progress and handles Ctrl-C."""
-        accepting = self.worker.submit(partial(accept, pipeline, document_at(file), dry_run=dry_run, here=True))
+        accepting = self.worker.submit(partial(accept, pipeline, document_at(file), dry_run=dry_run, inline=True))
         try:
             run = wait_for_result(accepting).run
             on_pause = cache(partial(print_pause, self.notices, file))
             with show_passes(run, self.progress):
-                run = wait_for_result(self.worker.submit(partial(see_all_through, run, on_pause)))
+                run = wait_for_result(self.worker.submit(partial(run_inline_with_jobs, run, on_pause)))
         except KeyboardInterrupt:
             if not accepting.exception():
                 self._cancel(accepting.result().run, file)

@@ -1,3 +1,5 @@
+"""The form for correcting a failed run."""
+
 from typing import Any
 
 from django.http import HttpRequest
@@ -12,7 +14,7 @@ from loops.runs.retrying import correctable
 
 
 def nodes_to_correct(run: Run) -> list[str]:
-    """A file that could not be read has left no values to edit."""
+    """List the nodes that the correction form offers. A file that could not be read has left no values to edit."""
     names = correctable(run)
     if run.error and run.error["code"] == "unreadable_document":
         return [name for name in names if (describe_step(run, name) or {})["payload"] is not None]
@@ -22,7 +24,7 @@ def nodes_to_correct(run: Run) -> list[str]:
 def correction_form(
     request: HttpRequest, run: Run, described: dict[str, Any], nodes: list[str]
 ) -> tuple[str, SheetForm]:
-    """For the node that was asked for, else for the last one that holds the document's values."""
+    """Build the form for the node that was asked for, or else for the last one that holds the document's values."""
     plan = plan_of(run.version_id)
     extracted = [name for name in nodes if plan.nodes[name].type in ("extract", "review")]
     node = request.GET.get("node", "")

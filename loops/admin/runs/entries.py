@@ -10,10 +10,9 @@ from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED
 from loops.definitions.publishing import plan_of
+from loops.engine.passes.rows import KEPT_PASSES
 from loops.models import Pass, Run
-from loops.nodes.repeat.passes import KEPT_PASSES
-from loops.nodes.repeat.rows import Rows
-from loops.runs.levels import level_of
+from loops.runs.pass_history import PassHistory
 from loops.runs.wording import noun
 from stores.keys import stored_form
 from stores.models import Batch, Entry, Store
@@ -22,7 +21,7 @@ Source = tuple[str, tuple[int, ...]]
 
 
 def add_origins(store: Store, entries: list[Any]) -> None:
-    """Tells each entry whether its run is still kept, and its line in the whole list where that is certain."""
+    """Set `has_run` on each entry whose run is still kept, and `line` where its line in the whole list is certain."""
     by_run = defaultdict(list)
     for entry in entries:
         by_run[entry.run].append(entry)
@@ -45,7 +44,7 @@ def add_origins(store: Store, entries: list[Any]) -> None:
 
 
 def _line(entry: Entry, batch: Batch, node: GraphNode, store: Store, passes: int) -> int | None:
-    writers = [each for each in node.with_body() if each.action.store_written() == store.slug]
+    writers = [each for each in node.with_body() if each.store_written == store.slug]
     parents = {writer.parent for writer in writers}
     if entry.item_index is None or len(parents) != 1 or not (inner := parents.pop()) or noun(inner) != "line":
         return None
@@ -57,18 +56,18 @@ def _line(entry: Entry, batch: Batch, node: GraphNode, store: Store, passes: int
         return None
     if batch.path:
         return parse_path(batch.path)[0] * size + entry.item_index + 1
-    # Committed together, the entries do not say their pass. Their order does, if less than a batch wrote nothing.
+    # Entries that committed together do not record their pass. Their order shows it, unless a batch's worth is missing.
     before, count = entry.position - batch.first_position, batch.last_position - batch.first_position + 1
     is_certain = len(writers) == 1 and 0 < passes < KEPT_PASSES and count > (passes - 1) * size
     return before + (entry.item_index - before) % size + 1 if is_certain else None
 
 
 def source_of(entry: Entry, batch: Batch, run: Run) -> Source:
-    """The node, and its pass of each container."""
+    """Return the node that wrote the entry, and the index of its pass in each container."""
     node, path = plan_of(run.version_id).nodes[batch.node], parse_path(batch.path)
-    if entry.item_index is None or not node.action.is_container:
+    if entry.item_index is None or not node.is_container:
         return node.name, path
-    if not any(inner.action.is_container for inner in node.body.nodes):
+    if not any(inner.is_container for inner in node.body.nodes):
         return node.name, (*path, entry.item_index)
     # A Repeat that commits as one step gives its entries only their innermost index, so the passes are searched.
     span = (batch.first_position, batch.last_position)
@@ -80,21 +79,16 @@ def source_of(entry: Entry, batch: Batch, run: Run) -> Source:
 
 
 def _writers(entry: Entry, run: Run, container: GraphNode, path: tuple[int, ...]) -> Iterator[Source]:
-    """In the order in which they wrote."""
-    level = level_of(run, container, path)
-    indexes = (
-        sorted(Rows(run, container, path).indexes_with_steps())
-        if container.type == "repeat"
-        else [entry.item_index or 0]
-    )
-    for index in indexes:
-        if level.status(index) != COMPLETED:
+    """Yield the passes that wrote this entry's key at its item index, in the order in which they wrote."""
+    passes = PassHistory(run, container, path)
+    for index in passes.kept_indexes():
+        if passes.status(index) != COMPLETED:
             continue
         for at, node in enumerate(container.body.nodes):
-            if node.action.is_container:
+            if node.is_container:
                 yield from _writers(entry, run, node, (*path, index))
-            elif index == entry.item_index and node.action.store_written() == entry.store.slug:
-                steps = (level.get(index) or {}).get("steps")
+            elif index == entry.item_index and node.store_written == entry.store.slug:
+                steps = (passes.get(index) or {}).get("steps")
                 if steps and _wrote(steps[at], entry.key):
                     yield container.name, (*path, index)
 

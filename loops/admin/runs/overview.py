@@ -14,7 +14,7 @@ from loops.admin.runs.links import link_to
 from loops.admin.sheets.differences import Difference, first_differences
 from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
-from loops.engine import records
+from loops.engine.steps import load_outcome
 from loops.models import Event, Review, Run
 from loops.runs import wording
 from stores.models import Store
@@ -80,6 +80,6 @@ def _timed(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _changes(run: Run, event: Event) -> list[Difference | None]:
     nodes, changes = plan_of(run.version_id).nodes, []
     for step in event.replaced_steps.filter(path="", node__in=list(event.corrections)):
-        before = records.unpack(step, nodes[step.node], run).payload
+        before = load_outcome(step, nodes[step.node], run).payload
         changes += first_differences(before, event.corrections[step.node]["payload"], (step.node,))
     return changes

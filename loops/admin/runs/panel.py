@@ -18,7 +18,7 @@ from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
 from loops.expressions.typed import usual_kind
 from loops.models import Run
-from loops.runs.levels import Level, level_of
+from loops.runs.pass_history import PassHistory
 from loops.runs.reading import describe_step
 from loops.runs.wording import counted, noun
 from stores.questions import MISSING
@@ -36,131 +36,132 @@ class ItemRow(NamedTuple):
 
 def panel_of(run: Run, described: dict[str, Any], asked: QueryDict) -> dict[str, Any]:
     nodes = plan_of(run.version_id).nodes
-    selected = nodes.get(asked.get("node", "")) or nodes[_most_telling(run, described)]
+    selected = nodes.get(asked.get("node", "")) or nodes[_default_node(run, described)]
     node = selected.top
     summary = next(step for step in described["steps"] if step["node"] == node.name)
     panel = {"node": node.name, "selected": selected.name, "step": summary}
-    if opened := _open_levels(run, selected, asked):
-        level, index = opened[-1]
+    if opened := _open_containers(run, selected, asked):
+        passes, index = opened[-1]
         bars = [_bar(*each, selected) for each in opened]
-        if level.path and level.step:
-            panel["step"] = {"type": level.node.type, "status": level.step.status}
-        panel |= {"node": level.node.name, "bar": bars[-1], "outer_bars": bars[:-1]}
+        if passes.path and passes.step:
+            panel["step"] = {"type": passes.node.type, "status": passes.step.status}
+        panel |= {"node": passes.node.name, "bar": bars[-1], "outer_bars": bars[:-1]}
         if asked.get("view") == "all":
-            return panel | {"table": _table(level, number_in(asked.get("page")), "noted" in asked)}
-        return panel | {"pager": bars[-1] | _pager(level, index)}
+            return panel | {"table": _table(passes, number_in(asked.get("page")), "noted" in asked)}
+        return panel | {"pager": bars[-1] | _pager(passes, index)}
     step = describe_step(run, node.name) or {}
     findings = described["findings"] if node.type in ("extract", "review") else []
     marks = marks_in(step["payload"], run, findings) if findings else {}
     return panel | {"output": step | {"page": _page(step["payload"], marks, number_in(asked.get("page")))}}
 
 
-def _open_levels(run: Run, selected: GraphNode, asked: QueryDict) -> list[tuple[Level, int]]:
-    """From the top level to the node, as far as passes were kept. Each opens where asked, else at its first failure."""
+def _open_containers(run: Run, selected: GraphNode, asked: QueryDict) -> list[tuple[PassHistory, int]]:
+    """Choose a pass of each container around the node, outermost first: the one asked for, or its first failure."""
     numbers = [number_in(text) for text in (*filter(None, asked.get("within", "").split(".")), asked.get("line"))]
-    containers = [node for node in selected.with_containers() if node.action.is_container][::-1]
-    opened: list[tuple[Level, int]] = []
+    containers = [node for node in selected.with_containers() if node.is_container][::-1]
+    opened: list[tuple[PassHistory, int]] = []
     for node, number in zip(containers, chain(numbers, repeat(None)), strict=False):
-        level = level_of(run, node, tuple(index for _, index in opened))
-        if not level.count:
+        passes = PassHistory(run, node, tuple(index for _, index in opened))
+        if not passes.count:
             break
-        index = next(iter(level.failures), 0) if number is None else min(max(number, 1), level.count) - 1
-        opened.append((level, index))
+        index = next(iter(passes.failures), 0) if number is None else min(max(number, 1), passes.count) - 1
+        opened.append((passes, index))
     return opened
 
 
-def _most_telling(run: Run, described: dict[str, Any]) -> str:
+def _default_node(run: Run, described: dict[str, Any]) -> str:
+    """Choose the node to show when none is selected."""
     nodes = plan_of(run.version_id).nodes
     if run.error and run.error["node"]:
         return run.error["node"]
     if described["progress"]:
         return described["progress"]["node"]
     ran = [step for step in described["steps"] if step["status"] not in ("pending", "skipped")]
-    telling = [step for step in ran if step["status"] == "waiting" or nodes[step["node"]].action.is_container]
-    return (telling or ran or described["steps"][:1])[-1]["node"]
+    notable = [step for step in ran if step["status"] == "waiting" or nodes[step["node"]].is_container]
+    return (notable or ran or described["steps"][:1])[-1]["node"]
 
 
 def _page(value: Any, marks: Marks | None = None, number: int | None = None, size: int = PAGE_LINES) -> Page | None:
     return None if value is None else page_of(Sheet(value, marks), number, size=size)
 
 
-def _bar(level: Level, index: int, selected: GraphNode) -> dict[str, Any]:
-    failure, within = level.next_failure(index), ".".join(str(each + 1) for each in level.path)
+def _bar(passes: PassHistory, index: int, selected: GraphNode) -> dict[str, Any]:
+    failure, within = passes.next_failure(index), ".".join(str(each + 1) for each in passes.path)
     outer = within and f"&within={within}"
     return {
-        "node": level.node.name,
+        "node": passes.node.name,
         "within": within,
-        "url": link_to(level.node.name) + outer,
+        "url": link_to(passes.node.name) + outer,
         "turn": f"{link_to(selected.name)}{outer}&line=",
-        "noun": noun(level.node),
+        "noun": noun(passes.node),
         "line": index + 1,
-        "count": level.count,
-        "all": counted(level.count, level.node),
-        "failed": counted(len(level.failures), level.node) if level.failures else "",
+        "count": passes.count,
+        "all": counted(passes.count, passes.node),
+        "failed": counted(len(passes.failures), passes.node) if passes.failures else "",
         "next_failure": None if failure is None else failure + 1,
     }
 
 
-def _pager(level: Level, index: int) -> dict[str, Any]:
-    found, item = level.get(index) or {}, level.items([index])[index]
-    findings = [each for each in level.findings if level.index_of(each) == index]
+def _pager(passes: PassHistory, index: int) -> dict[str, Any]:
+    found, item = passes.get(index) or {}, passes.items([index])[index]
+    findings = [each for each in passes.findings if passes.index_of(each) == index]
     marks: dict[Any, list[Finding]] = defaultdict(list)
     for finding in findings:
-        if finding["field"] and level.is_about_the_item(finding):
+        if finding["field"] and passes.is_about_the_item(finding):
             marks[field_path(item, finding["field"])].append(finding)
-    steps = [_body_step(step, findings, level, index) for step in found.get("steps", ())]
+    steps = [_body_step(step, findings, passes, index) for step in found.get("steps", ())]
     return {
-        "status": level.status(index),
+        "status": passes.status(index),
         "attempts": found.get("attempts", 1),
         "item": None if item is MISSING else _page(item, marks, 1, size=_LINES_OF_A_PASS),
         "value": None if item is MISSING else item,
         "steps": steps,
-        # Such as that of `collect` or `until`, or of a pass whose steps are not kept.
+        # An error without a step: of `collect` or `until`, or of a pass whose steps are not kept.
         "error": None if any(step["error"] for step in steps) else found.get("error"),
         "result": _page(found.get("result"), number=1, size=_LINES_OF_A_PASS),
         "collected": found.get("result"),
     }
 
 
-def _body_step(step: dict[str, Any], findings: list[Finding], level: Level, index: int) -> dict[str, Any]:
-    node = next(each for each in level.node.body.nodes if each.name == step["node"])
+def _body_step(step: dict[str, Any], findings: list[Finding], passes: PassHistory, index: int) -> dict[str, Any]:
+    node = next(each for each in passes.node.body.nodes if each.name == step["node"])
     names = {each.name for each in node.with_body()}
     own = [finding for finding in findings if finding["node"] in names][:_LINES_OF_A_PASS]
     shown: dict[str, Any] = {
-        "findings": _placed(own, level),
+        "findings": _placed(own, passes),
         "shows_error": bool(step["error"])
         and any(each["severity"] == "error" or each["message"] == step["error"]["message"] for each in own),
     }
-    if node.action.is_container:
+    if node.is_container:
         count = step["metadata"].get("itemCount")
-        shown["inner"] = count and {"url": link_to(node.name, (*level.path, index)), "all": counted(count, node)}
+        shown["inner"] = count and {"url": link_to(node.name, (*passes.path, index)), "all": counted(count, node)}
     # A validation's payload only repeats its findings.
     elif node.type != "validation":
         shown["page"] = _page(step["payload"], number=1, size=_LINES_OF_A_PASS)
     return step | shown
 
 
-def _placed(findings: list[Finding], level: Level) -> list[dict[str, Any]]:
-    return [{**finding, "is_deeper": not level.is_about_the_item(finding)} for finding in findings]
+def _placed(findings: list[Finding], passes: PassHistory) -> list[dict[str, Any]]:
+    return [{**finding, "is_deeper": not passes.is_about_the_item(finding)} for finding in findings]
 
 
-def _table(level: Level, number: int | None, only_noted: bool) -> dict[str, Any]:
+def _table(passes: PassHistory, number: int | None, only_noted: bool) -> dict[str, Any]:
     findings: dict[int, list[Finding]] = defaultdict(list)
-    for finding in level.findings:
-        findings[level.index_of(finding)].append(finding)
-    indexes = sorted({*findings, *level.failures}) if only_noted else range(level.count)
+    for finding in passes.findings:
+        findings[passes.index_of(finding)].append(finding)
+    indexes = sorted({*findings, *passes.failures}) if only_noted else range(passes.count)
     pages = max(-(-len(indexes) // _TABLE_LINES), 1)
     number = min(number or 1, pages)
-    items = level.items(list(indexes[(number - 1) * _TABLE_LINES : number * _TABLE_LINES]))
+    items = passes.items(list(indexes[(number - 1) * _TABLE_LINES : number * _TABLE_LINES]))
     tables = Layout([item for item in items.values() if item is not MISSING]).tables
     columns = tables[0].columns if tables else {}
     rows = []
     for index, item in items.items():
         own = sorted(findings[index], key=lambda each: each["severity"])
         # Errors sort first, and so come last here and win.
-        about_item = filter(level.is_about_the_item, reversed(own))
+        about_item = filter(passes.is_about_the_item, reversed(own))
         marks = {field_path(item, each["field"]): each["severity"] for each in about_item}
         cells = "".join(shown_cell(find(item, column), marks.get(column, "")) for column in columns)
-        rows.append(ItemRow(index + 1, level.status(index), mark_safe(cells), _placed(own[:5], level)))
+        rows.append(ItemRow(index + 1, passes.status(index), mark_safe(cells), _placed(own[:5], passes)))
     heads = [(label(column), usual_kind(types)) for column, types in columns.items()]
     return {"columns": heads, "rows": rows, "number": number, "pages": pages, "noted": only_noted}

@@ -1,57 +1,61 @@
-"""Asks the Stores for all of a Loop's items at once, before the first one runs."""
+"""Asks the Stores about all of a Loop's items at once, before the first one runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
+from contextlib import suppress
 
-from loops.contract.frame import Frame, entry
+from loops.contract.frame import Frame, scope_value
 from loops.contract.graph import Graph, GraphNode
+from loops.contract.interfaces import AsksByKey, Pure
 from loops.contract.outcome import Outcome, StepFailure
+from loops.engine.passes.runner import PassRunner
 from loops.expressions.errors import ExpressionError
 from stores.questions import Question
 
-# By node and pass: outcomes that the passes need not work out again.
-Foreseen = dict[GraphNode, list[Outcome | None]]
 
+def prefetch(runner: PassRunner) -> Callable[[Frame], Outcome]:
+    """Ask for every key that can be worked out in advance, and return the function that runs the body's nodes.
 
-def prefetch(body: Graph, frames: Iterable[Frame]) -> Foreseen:
-    """Only a guess: a key that cannot be foreseen is asked for when its node runs, and an error is met there."""
-    scouts = _scouts(body)
-    if not scouts:
-        return {}
+    The keys are only a guess: any other is asked for when its node runs, and an error is reported there.
+    """
+    body, stores, run_node = runner.node.body, runner.frame.stores, runner.frame.context.policy.run_node
+    if not (nodes := _nodes_for_keys(body)):
+        return run_node
     keys: dict[Question, set[str]] = defaultdict(set)
-    outcomes: Foreseen = {node: [] for node in scouts if node.action.is_pure}
-    for frame in frames:
-        for node in scouts:
-            frame.node, outcome = node, None
-            try:
-                if node in outcomes:
-                    outcome = node.action.run(frame)
-                    frame.scope[node.name] = entry(outcome.payload, None)
-                else:
-                    question, key = node.action.question(frame)
+    # By node and pass: outcomes that need not be worked out a second time.
+    outcomes: dict[tuple[GraphNode, int], Outcome] = {}
+    reusable = set() if runner.frame.unknown else {node for node in nodes if _is_independent(node, body)}
+    questions = {node: node.action.question for node in nodes if isinstance(node.action, AsksByKey)}
+    for index in range(runner.items.count):
+        frame = runner.new_frame(index, None, stores)
+        for frame.node in nodes:
+            with suppress(ExpressionError, StepFailure):
+                if ask := questions.get(frame.node):
+                    question, key = ask(frame)
                     keys[question].add(key)
-            except (ExpressionError, StepFailure):
-                pass
-            if node in outcomes:
-                outcomes[node].append(outcome)
+                    continue
+                outcome = frame.node.action.run(frame)
+                frame.scope[frame.node.name] = scope_value(outcome.payload, None)
+                if frame.node in reusable:
+                    outcomes[frame.node, index] = outcome
     for question, wanted in keys.items():
-        frame.stores.prefetch(question, wanted)
-    return {node: known for node, known in outcomes.items() if _is_foreseeable(node, body)}
+        stores.prefetch(question, wanted)
+    return lambda frame: outcomes.get((frame.node, frame.path[-1])) or run_node(frame)
 
 
-def _is_foreseeable(node: GraphNode, body: Graph) -> bool:
-    """It reads nothing that the passes change."""
+def _is_independent(node: GraphNode, body: Graph) -> bool:
+    """Tell whether the node reads nothing that the passes change."""
     changing = {"vars", *(member.name for member in body.nodes)}
     return node.reads.isdisjoint(changing) and not node.uses_findings
 
 
-def _scouts(body: Graph) -> list[GraphNode]:
-    """The nodes that ask, and the pure ones that their keys are made from."""
+def _nodes_for_keys(body: Graph) -> list[GraphNode]:
+    """List the nodes that ask a Store, and the pure ones that their keys are made from."""
     needed: set[str] = set()
-    scouts = []
+    nodes = []
     for node in reversed(body.nodes):
-        key_reads = node.action.question_reads()
-        if key_reads is not None or (node.action.is_pure and node.name in needed):
-            needed |= node.reads if key_reads is None else key_reads
-            scouts.append(node)
-    return scouts[::-1]
+        inputs = node.question_inputs
+        if inputs is not None or (isinstance(node.action, Pure) and node.name in needed):
+            needed |= node.reads if inputs is None else inputs
+            nodes.append(node)
+    return nodes[::-1]

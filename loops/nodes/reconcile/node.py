@@ -12,6 +12,7 @@ from common.values.arithmetic import NUMBER_TYPES, explain
 from common.values.codec import as_text, describe, shorten
 from loops.contract.fields import FieldPath, Key, Source
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Check, HasErrorRules
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Scope
@@ -48,11 +49,10 @@ Rule = tuple[Comparison, Any]
 Mismatch = dict[str, Any]
 
 
-class Reconcile(NodeType):
+class Reconcile(NodeType, Check, HasErrorRules):
     """Pairs the items of two lists by key and compares them, such as what was billed with what was ordered."""
 
     type_name = "reconcile"
-    is_check = True
     loop_advice = "It compares whole lists: put it before or after the Loop."
 
     left: Source = Field(description="The array that is checked, such as the invoice's lines.")

@@ -1,5 +1,6 @@
-"""What a Repeat can be asked to do."""
+"""The Repeat's config."""
 
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,11 +9,14 @@ from common.values.arithmetic import Number
 from loops.contract.fields import Condition, Expression, Slug, Source, WholeNumber, number_up_to
 from loops.contract.graph import GraphNode
 from loops.contract.node_type import NodeType
-from loops.engine.attempts import Attempts
+from loops.contract.pass_limits import PassLimits
+from loops.engine.passes.options import PassOptions
 from loops.nodes.loop.node import MAX_ITEMS
 
 MAX_PASSES = 50_000
 MAX_PAGE_SIZE = 10_000
+# Pages of a Store could bring millions.
+MAX_FINDINGS = 50_000
 _DAY = 24 * 3600
 
 
@@ -78,25 +82,30 @@ class RepeatConfig(NodeType):
             raise ValueError("`pageSize` belongs to `store`")
         return self
 
-    def polls(self, node: GraphNode) -> bool:
-        """Whether it asks about the same keys until they change. Then only its last pass's reads need be current."""
+    def _polls(self, node: GraphNode) -> bool:
+        """Tell whether the passes ask about the same keys until those change."""
         members = list(node.with_body())
-        readers = [member for member in members if member.action.store_read()]
-        of_the_pass = {name for member in members for name in member.gives}
+        readers = [member for member in members if member.store_read]
+        of_the_pass = {name for member in members for name in member.result_names}
         return (
             not (self.source or self.store)
             and any(use.expression is self.until for reader in readers for use in reader.flow.reach.uses)
-            and all(of_the_pass.isdisjoint(reader.action.question_reads() or ()) for reader in readers)
+            and all(of_the_pass.isdisjoint(reader.question_inputs or ()) for reader in readers)
         )
 
     def keeps_its_pages(self, node: GraphNode) -> bool:
-        """Whether new entries of its Store are no change: its passes act or wait, and no later check needs them all."""
+        """Tell whether it ignores new entries of its Store: its passes act or wait, and no later check needs them."""
         members = list(node.with_body())
         later_uses = (use for member in members for use in member.flow.reach.uses if use.node not in members)
-        return (node.can_act or node.is_barrier) and not any(use.decides for use in later_uses)
+        return (any(member.can_act for member in members) or node.is_barrier) and not any(
+            use.decides for use in later_uses
+        )
 
-    def attempts_within(self, outer: Attempts | None) -> Attempts:
-        return Attempts(self.retries, self._pause, self.timeout_seconds, outer, self.on_error != "continue")
+    def pass_options(self, node: GraphNode) -> PassOptions:
+        new_limits = partial(PassLimits, self.retries, self._pause, self.timeout_seconds, self.on_error != "continue")
+        return PassOptions(
+            self.on_error, self.until, self.collect, self.concurrency, new_limits, MAX_FINDINGS, self._polls(node)
+        )
 
     def _pause(self, retry: int) -> float:
         first = (self.backoff != "none") if self.delay_seconds is None else self.delay_seconds

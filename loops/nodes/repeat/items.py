@@ -1,7 +1,5 @@
 """What a Repeat's passes go through: items, batches, a count, or the pages of a Store."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from common.values.arithmetic import NUMBER_TYPES
@@ -9,43 +7,22 @@ from common.values.codec import describe
 from loops.contract.fields import Source
 from loops.contract.frame import Frame
 from loops.contract.outcome import StepFailure
+from loops.engine.passes.options import Items
 from loops.nodes.repeat.config import MAX_PASSES, RepeatConfig
 from stores import paging
 
 
-@dataclass
-class Items:
-    at: Callable[[int], Any]
-    # The passes to run at most, and those beyond maxIterations.
-    count: int
-    omitted: int = 0
-    # How many elements each pass takes.
-    stride: int = 1
-    # A do-while has no known count.
-    is_open: bool = False
-    are_pages: bool = False
-    # JSON from which `find_items` makes the same items again, whatever has changed since.
-    state: Any = None
-
-    @property
-    def total(self) -> int | None:
-        return None if self.is_open else self.count
-
-    def payload(self, index: int) -> dict[str, Any]:
-        place = {"index": index, "offset": index * self.stride}
-        return {"item": self.at(index), **place, "isFirst": index == 0, "isLast": index == self.count - 1}
-
-
 def find_items(config: RepeatConfig, frame: Frame, state: Any = None) -> Items:
+    """Work out the items. With the `state` of earlier ones, the pages of a Store are the same as then."""
     if config.source:
         size = config.batch_size.value(frame.scope) if config.batch_size else None
         items = _elements(_as_array(config.source, frame), size)
     elif config.store:
         items = _pages(config, frame, frame.plan.store_ids[config.store], state)
     elif config.times:
-        items = Items(int, config.times.value(frame.scope))
+        items = Items(int, config.times.value(frame.scope), stride=1)
     else:
-        return Items(int, config.max_iterations, is_open=True)
+        return Items(int, config.max_iterations, stride=1, is_open=True)
     if items.count > config.max_iterations:
         if config.over_limit == "fail":
             raise StepFailure(
@@ -69,7 +46,7 @@ def _as_array(source: Source, frame: Frame) -> list[Any]:
 
 def _elements(array: list[Any], size: int | None) -> Items:
     if size is None:
-        return Items(array.__getitem__, len(array))
+        return Items(array.__getitem__, len(array), stride=1)
     return Items(lambda index: array[index * size : (index + 1) * size], -(-len(array) // size), stride=size)
 
 
@@ -79,12 +56,12 @@ def _pages(config: RepeatConfig, frame: Frame, store_id: int, state: Any) -> Ite
         frame.stores.rely_on_all(store_id, is_snapshot=config.keeps_its_pages(frame.node))
         state = paging.lay_out(store_id, size, config.max_iterations, hidden)
     stored, bounds = state
-    pretended = [{"key": w.key, "value": w.value} for w in frame.stores.pretended.writes if w.store_id == store_id]
+    buffered = [{"key": w.key, "value": w.value} for w in frame.stores.buffer.visible() if w.store_id == store_id]
 
     def page(index: int) -> list[dict[str, Any]]:
         entries = (
             paging.read_page(store_id, bounds[index], bounds[index + 1], hidden) if index + 1 < len(bounds) else []
         )
-        return entries + pretended[max(0, index * size - stored) : max(0, (index + 1) * size - stored)]
+        return entries + buffered[max(0, index * size - stored) : max(0, (index + 1) * size - stored)]
 
-    return Items(page, -(-(stored + len(pretended)) // size), stride=size, are_pages=True, state=state)
+    return Items(page, -(-(stored + len(buffered)) // size), stride=size, are_pages=True, state=state)

@@ -65,7 +65,7 @@ def _used_paths(review: GraphNode, plan: Plan) -> Iterator[Path]:
         yield ()
     # Nodes that run only after a failure just report it, so their reads do not make a field editable.
     for node in (each for each in plan.nodes.values() if review.only_after_failure or not each.only_after_failure):
-        if node.action and node.action.reads_predecessors and review.name in node.predecessors:
+        if review.name in node.unnamed_inputs:
             yield ()
         # An edit that only a validation reads would pass the check, and leave the unchecked original to be stored.
         in_config = [] if isinstance(node.action, Validation) else node.expressions

@@ -1,6 +1,6 @@
 import uuid
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.utils import timezone
 from pydantic import Field
@@ -8,10 +8,11 @@ from pydantic import Field
 from common.values.codec import shorten
 from loops.contract.fields import Condition, Expression, Text
 from loops.contract.frame import Frame
+from loops.contract.interfaces import Correctable, HasDryRun, HasEffect, Rechecks, Waits
 from loops.contract.node_type import NodeType
-from loops.contract.outcome import WAITING, Outcome, RunFailure
+from loops.contract.outcome import Outcome, RunFailure, Suspended
 from loops.definitions.branches import run_side_by_side
-from loops.engine.entry import Entry
+from loops.engine import dry_runs
 from loops.engine.stale import STALE_READ
 from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
@@ -27,14 +28,12 @@ if TYPE_CHECKING:
 _MAX_INSTRUCTIONS_LENGTH = 10_000
 
 
-class ReviewNode(NodeType):
+class ReviewNode(NodeType, Waits, HasEffect, Correctable, Rechecks, HasDryRun):
     """Waits until a person approves, edits or rejects a value."""
 
     type_name = "review"
-    is_barrier = True
     in_repeat = False
-    is_correctable = True
-    is_correctable_by_default = True
+    needs_listing: ClassVar[bool] = False
     loop_advice = "A Loop cannot wait for a person. Review the whole list before the Loop, and loop over its payload."
 
     value: Expression = Field(description="What the reviewer sees. The payload is this value, as approved.")
@@ -64,40 +63,46 @@ class ReviewNode(NodeType):
             return Outcome(value, _metadata(None))
         return self._ask(frame, value)
 
-    def run_partly(self, frame: Frame) -> Outcome:
-        """A dry run asks nobody, so it needs only the value."""
-        if self.value.names.isdisjoint(frame.passed_over):
+    def without_waiting(self, suspended: Outcome) -> Outcome:
+        return Outcome(suspended.effect["original_value"], _metadata(None))
+
+    def dry_run(self, frame: Frame) -> Outcome:
+        """Pass the value on if it is known. A dry run asks nobody, so it needs nothing else."""
+        if self.value.names.isdisjoint(frame.unknown):
             return Outcome(self.value.evaluate(frame.scope), _metadata(None))
-        return super().run_partly(frame)
+        return dry_runs.skip(frame)
+
+    @property
+    def reviews_corrections(self) -> bool:
+        return self.editable
 
     def check_correction(self, node: "GraphNode", plan: "Plan", before: Any, after: Any) -> None:
         if before is not None:
             EditableFields.of(node, plan).refuse_other_edits(before, after)
 
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
-        """A correction is always put before a reviewer: `if` speaks of the value that it replaces."""
+        """Ask a reviewer about the corrected value. `if` is ignored, because it tests the value that was replaced."""
         outcome = self._ask(frame, payload)
         # What `value` gives now shows later which fields a Store has changed.
         with suppress(ExpressionError):
             outcome.state = outcome.state and {"id": outcome.state, "computed": self.value.evaluate(frame.scope)}
         return outcome
 
-    def is_final(self, node: "GraphNode", outcome: Outcome) -> bool:
+    def has_waited(self, outcome: Outcome) -> bool:
         return bool(outcome.metadata and outcome.metadata.get("reviewId"))
 
-    def recheck(self, frame: Frame, earlier: Entry) -> Outcome | None:
-        if not earlier.is_final:
+    def recheck(self, frame: Frame, earlier: Outcome) -> Outcome | None:
+        """Keep the reviewer's decision, and bring the Store data in an approved value up to date."""
+        if not (earlier.metadata and self.has_waited(earlier)):
             return None
-        assert frame.journal and earlier.outcome.metadata
-        state = earlier.outcome.state
-        review = Review.objects.get(pk=earlier.outcome.metadata["reviewId"])
-        has_no_basis = review.node in frame.journal.corrections and not isinstance(state, dict)
+        review, state = Review.objects.get(pk=earlier.metadata["reviewId"]), earlier.state
+        has_no_basis = review.node in frame.context.corrections and not isinstance(state, dict)
         if review.status != Review.Status.APPROVED or has_no_basis:
-            return earlier.outcome
+            return earlier
         then = state["computed"] if isinstance(state, dict) else review.original_value
         return Outcome(refreshed(review, then, self.value.evaluate(frame.scope), frame), _metadata(review), state=state)
 
-    def failure_if_skipped(self, run: Run, node: "GraphNode") -> RunFailure | None:
+    def failure_if_bypassed(self, run: Run, node: "GraphNode") -> RunFailure | None:
         last = _last_review(run, node)
         if last and last.status == Review.Status.REJECTED:
             message = f"{node.name} rejected this document, and the run would now go round that review."
@@ -115,17 +120,15 @@ class ReviewNode(NodeType):
 
     def _ask(self, frame: Frame, value: Any) -> Outcome:
         instructions = self.instructions.render(frame.scope) if self.instructions else ""
-        if frame.run.dry_run:
-            return Outcome(value, _metadata(None))
         effect = {
             "id": str(uuid.uuid4()),
             "original_value": value,
             "findings": list(frame.scope["run"]["findings"]),
             "instructions": shorten(instructions, _MAX_INSTRUCTIONS_LENGTH),
         }
-        return Outcome(None, {"reviewId": effect["id"]}, WAITING, effect=effect, state=effect["id"])
+        return Suspended(None, {"reviewId": effect["id"]}, effect=effect, state=effect["id"])
 
-    def carry_out(self, run: Run, node: str, path: str, effect: Any) -> None:
+    def apply_effect(self, run: Run, node: str, effect: Any) -> None:
         Review.objects.create(run_id=run.id, node=node, editable=self.editable, **effect)
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
@@ -137,10 +140,9 @@ class ReviewNode(NodeType):
             return frame.failed(
                 "review_rejected", f"Rejected{by}{why}", payload=review.value, metadata=_metadata(review)
             )
-        return Outcome(None, {"reviewId": str(review.id)}, WAITING, state=state)
+        return Suspended(None, {"reviewId": str(review.id)}, state=state)
 
-    @classmethod
-    def on_cancel(cls, run: Run) -> None:
+    def on_cancel(self, run: Run) -> None:
         pending = run.reviews.filter(status=Review.Status.PENDING)
         pending.update(status=Review.Status.CANCELLED, decided_at=timezone.now())
 
@@ -151,7 +153,7 @@ def _last_review(run: Run, node: "GraphNode") -> Review | None:
 
 
 def _was_corrected_after(review: Review, run: Run) -> bool:
-    """Whether a retry has brought a new correction since. Each retry lists all that are in force."""
+    """Tell whether a retry has brought a new correction since. Each retry lists all that are in force."""
     then, now = run.retries().filter(created_at__lt=review.created_at).last(), run.retries().last()
     return now is not None and now.corrections != (then.corrections if then else {})
 

@@ -20,7 +20,7 @@ from loops.nodes.store import StoreNode
 
 
 def refreshed(review: Review, then: Any, now: Any, frame: Frame) -> Any:
-    """Give the approved value as the run goes on with it. The node's `value` gave `then` when it asked."""
+    """Return the approved value as the run goes on with it. The node's `value` gave `then` when it asked."""
     node, plan = frame.node, frame.plan
     edited = set(changed_paths(then, review.value))
     around_edits = {edit[:end] for edit in edited for end in range(len(edit) + 1)}
@@ -43,17 +43,17 @@ def refreshed(review: Review, then: Any, now: Any, frame: Frame) -> Any:
             _copy([now], root, (0, *path))
         elif reach.decides or (is_acted_on and (has_unseen_edit or _contradicts_a_store(field, reach, plan))):
             message = (
-                f"{stale.cause_for(frame.run, node)} So {field_name(path) or 'the value'} is no longer what was"
-                f" approved in {node.name}. Retry the run to have it reviewed again."
+                f"{stale.describe_cause(frame.context, node)} So {field_name(path) or 'the value'} is no longer what"
+                f" was approved in {node.name}. Retry the run to have it reviewed again."
             )
             raise RunFailure(stale.STALE_READ, message, node.name)
     return root[0]
 
 
 def _contradicts_a_store(field: Path, reach: Reach, plan: Plan) -> bool:
-    """Whether it would be wrong to store or send this field with the old answers of the reads that feed it."""
+    """Tell whether it would be wrong to store or send this field with the old answers of the reads that feed it."""
     for reader in (node for node in plan.nodes.values() if node.flow.reach.includes(field)):
-        writers = plan.writers_of(reader.action.store_read())
+        writers = plan.writers_of(reader.store_read)
         # Master data, such as a price: a check has passed the new answer, not the old one.
         if not writers and reader.flow.reach.decides:
             return True
@@ -64,7 +64,7 @@ def _contradicts_a_store(field: Path, reach: Reach, plan: Plan) -> bool:
 
 
 def _place_read(reader: GraphNode, writer: GraphNode) -> Path:
-    """Give the part of the writer's value that the reader will look at, down to its first field."""
+    """Return the part of the writer's value that the reader will look at, down to its first field."""
     fields = reader.action.field_path[:1] if isinstance(reader.action, StoreNode) else ()
     return (writer.name, "payload", "value", *(field for field in fields if field.isidentifier()))
 

@@ -6,7 +6,7 @@ import pytest
 
 from loops.definitions import text
 from loops.definitions.starters import starter
-from loops.nodes.repeat import committing
+from loops.engine.passes import runner as pass_runner
 from loops.runs.cancelling import cancel
 from loops.runs.reading import describe_run
 from loops.runs.wording import sentence
@@ -212,7 +212,7 @@ def test_a_dry_run_with_an_unchecked_rule_in_a_body_has_a_page(look, source):
 
 
 def test_a_run_that_a_stale_read_stopped_in_a_repeat_has_a_page(look, monkeypatch):
-    monkeypatch.setattr(committing, "fault_point", lambda point: fill(("k", 1)))
+    monkeypatch.setattr(pass_runner, "fault_point", lambda point: fill(("k", 1)))
     noted = write("noted", "{{ read.payload.value }}", inside="each")
     run = uploaded(define(read(inside=None, operation="sum"), repeat(), noted), [1, 2])
     assert sentence(run, describe_run(run)).startswith("The run failed: The key 'k' of main has changed")

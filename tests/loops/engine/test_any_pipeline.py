@@ -6,9 +6,9 @@ import random
 import pytest
 from django.db import OperationalError
 
-from loops.engine import checkpoint, recovery, runner
+from loops.engine import committer, recovery, runner
+from loops.engine.passes import rows as pass_rows
 from loops.models import Lease
-from loops.nodes.repeat import passes
 from loops.runs.reading import describe_run
 from stores.view import StoreView
 from tests.loops.engine.oracle import Oracle
@@ -29,7 +29,7 @@ def items(seed):
 
 @pytest.fixture(autouse=True)
 def few_passes_are_kept(monkeypatch):
-    monkeypatch.setattr(passes, "KEPT_PASSES", 1)
+    monkeypatch.setattr(pass_rows, "KEPT_PASSES", 1)
 
 
 @seeded
@@ -49,7 +49,7 @@ def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_
         if point in ("before_commit", "after_commit") and chance.random() < 0.3:
             raise OperationalError
 
-    monkeypatch.setattr(checkpoint, "fault_point", strike)
+    monkeypatch.setattr(committer, "fault_point", strike)
     monkeypatch.setattr(StoreView, "is_current", lambda view, revisions: chance.random() < 0.5)
     lost = submit(RandomPipeline(seed).definition("b"), items(seed))
     while not lost.is_finished:

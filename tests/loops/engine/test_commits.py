@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from loops.engine import checkpoint, leases, runner, transitions
+from loops.engine import committer, queries, runner, transitions
 from loops.models import Run
 from loops.runs.cancelling import cancel
 from loops.runs.reverting import revert
@@ -53,7 +53,7 @@ def meanwhile(monkeypatch):
             if point == "before_transaction" and waiting:
                 waiting.pop()()
 
-        monkeypatch.setattr(checkpoint, "fault_point", at)
+        monkeypatch.setattr(committer, "fault_point", at)
 
     return stage
 
@@ -128,11 +128,11 @@ def test_many_real_racers_never_overspend():
 
 
 def test_an_attempt_that_was_taken_over_commits_nothing(meanwhile):
-    stale = submit(define(loop(), write()), [1], here=True)
+    stale = submit(define(loop(), write()), [1], inline=True)
 
     def take_over():
-        transitions.leave(Run.objects.get(), Run.Status.QUEUED, None)
-        leases.claim(stale.id)
+        transitions.release(Run.objects.get(), Run.Status.QUEUED, None)
+        queries.claim_run(stale.id)
 
     meanwhile(take_over)
     assert not runner.execute(stale)

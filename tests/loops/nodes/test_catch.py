@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
 
-from loops.engine import leases, recovery
+from loops.engine import queries, recovery
 from loops.engine.journal import Journal
 from loops.models import Lease, Run
 from loops.runs.retrying import retry
@@ -34,8 +34,8 @@ def note(name, value=None):
 
 
 def give_up(run_id):
-    leases.claim(run_id)
-    Run.objects.update(deaths=recovery.MAX_DEATHS - 1)
+    queries.claim_run(run_id)
+    Run.objects.update(lost_attempts=recovery.MAX_LOST_ATTEMPTS - 1)
     Lease.objects.update(expires_at=timezone.now())
     recovery.sweep()
 
@@ -108,7 +108,7 @@ def test_a_review_in_the_branch_does_not_revive_a_run_that_was_given_up():
 
 def test_a_branch_that_is_given_up_in_its_turn_ends_the_run(monkeypatch):
     queued = submit(define(CATCH, note("log"), edges=[link("oops", "log")]), 1)
-    monkeypatch.setattr(Journal, "drive", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(Journal, "run_and_commit", lambda *arguments: 1 / 0)
     work_off()
     queued.refresh_from_db()
     assert (queued.status, queued.error["code"], queued.attempt) == ("failed", "internal_error", 2)

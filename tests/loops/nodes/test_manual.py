@@ -6,6 +6,7 @@ import pytest
 from django.conf import settings
 
 from common.values.codec import decode, encode
+from loops.contract.interfaces import Container
 from loops.contract.registry import NODE_TYPES
 from loops.definitions import text
 from loops.definitions.publishing import publish
@@ -18,7 +19,7 @@ from tests.support.receivers import Reply
 MANUAL = (settings.BASE_DIR / "docs" / "nodes.md").read_text()
 SECTIONS = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## )", MANUAL, re.MULTILINE | re.DOTALL))
 # The containers have a page of their own.
-TYPES = [name for name, kind in NODE_TYPES.items() if not kind.is_container]
+TYPES = [name for name, kind in NODE_TYPES.items() if not issubclass(kind, Container)]
 
 
 def comment(example, label):

@@ -140,7 +140,7 @@ def test_a_decision_made_just_after_the_run_has_looked_is_not_lost(monkeypatch):
                 person.submit(decide_elsewhere).result()
 
     with monkeypatch.context() as patched:
-        patched.setattr("loops.engine.checkpoint.fault_point", strike)
+        patched.setattr("loops.engine.committer.fault_point", strike)
         runner.wake(waiting["id"])
     assert reread(waiting)["status"] == "waiting"
     work_off()

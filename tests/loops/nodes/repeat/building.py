@@ -1,6 +1,6 @@
 from loops.runs.reading import describe_run
 from loops.runs.retrying import retry
-from loops.runs.starting import see_through
+from loops.runs.starting import run_inline
 from tests.support.pipelines import compute, loop, node, read, require, row, step, write
 
 EACH = "{{ each.payload.item }}"
@@ -41,4 +41,4 @@ def gate(passes_anyway):
 
 
 def again(done, **corrections):
-    return describe_run(see_through(retry(row(done), None, corrections, here=True)))
+    return describe_run(run_inline(retry(row(done), None, corrections, inline=True)))

@@ -12,7 +12,7 @@ from django.utils import timezone
 from loops.engine import clock
 from loops.runs.cancelling import cancel
 from loops.runs.reading import describe_pass, describe_run
-from loops.runs.starting import see_through
+from loops.runs.starting import run_inline
 from tests.loops.nodes.repeat.building import INDEX, call, passes, paths, repeat, save
 from tests.support.pipelines import define, failure, node, reread, row, run, step, submit, values, work_off
 from tests.support.processes import eventually
@@ -36,11 +36,11 @@ def pass_time(monkeypatch):
 
 
 def in_background(definition, document=None):
-    started = submit(definition, document, here=True)
+    started = submit(definition, document, inline=True)
 
     def work():
         try:
-            return describe_run(see_through(started))
+            return describe_run(run_inline(started))
         finally:
             connection.close()
 
@@ -165,9 +165,9 @@ def test_after_a_failure_no_pass_begins_and_those_begun_end(receiver):
 
     receiver.replies = [first_fails]
     started = describe_run(
-        running := submit(define(repeat(times=9, concurrency=2), call(receiver), save()), None, here=True)
+        running := submit(define(repeat(times=9, concurrency=2), call(receiver), save()), None, inline=True)
     )
-    done = describe_run(see_through(running))
+    done = describe_run(run_inline(running))
     assert (failure(done), sorted(paths(receiver)), values()) == (("http_error", "call", 0), ["/0", "/1"], [1])
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.exceptions import Conflict
-from loops.engine import evaluator
+from loops.engine import evaluation
 from loops.runs.reverting import revert
 from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, passes, paths, repeat, save
 from tests.support.pipelines import (
@@ -157,7 +157,7 @@ def test_outputs_are_held_through_passes_that_call_and_sent_once(receiver):
 
 
 def test_a_run_holds_only_so_many_writes_whatever_on_error_says(monkeypatch):
-    monkeypatch.setattr(evaluator, "MAX_HELD_WRITES", 4)
+    monkeypatch.setattr(evaluation, "MAX_PENDING_WRITES", 4)
     definition = define(repeat(batchSize=2, onError="continue"), loop(EACH, inside="each"), write(), commit="run")
     assert (failure(run(definition, [1] * 5))[0], values()) == ("too_many_writes", [])
     assert run(definition, [1] * 4)["committed"] == 4

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from loops.nodes.repeat import passes as limits
+from loops.engine.passes import rows as pass_rows
 from loops.runs.reading import describe_pass
 from tests.loops.nodes.repeat.building import EACH, ECHO, INDEX, passes, repeat, save
 from tests.support.pipelines import (
@@ -125,7 +125,7 @@ def test_a_pass_that_reads_an_appended_variable_sees_all_of_it():
 
 @every_way
 def test_the_pager_has_the_first_passes_and_the_failed_ones_in_full(monkeypatch, commit, dry_run):
-    monkeypatch.setattr(limits, "KEPT_PASSES", 2)
+    monkeypatch.setattr(pass_rows, "KEPT_PASSES", 2)
     body = [require("{{ each.payload.item != 4 }}", inside="each"), save()]
     done = run(define(repeat(times=6, onError="continue"), *body, commit=commit), dry_run=dry_run)
     shown = [describe_pass(row(done), "each", index) for index in range(7)]

@@ -3,8 +3,8 @@
 import pytest
 
 from common.exceptions import Conflict
+from loops.engine.passes import rows as pass_rows
 from loops.expressions import sizes
-from loops.nodes.repeat import passes as repeat_passes
 from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, repeat, save
 from tests.support.pipelines import (
     compute,
@@ -51,7 +51,7 @@ def test_an_output_in_a_repeat_on_a_failure_branch_knows_the_runs_error(receiver
 
 
 def test_a_repeat_that_failed_on_a_failure_branch_does_not_write_again(monkeypatch):
-    monkeypatch.setattr(repeat_passes, "KEPT_PASSES", 1)
+    monkeypatch.setattr(pass_rows, "KEPT_PASSES", 1)
     definition = reporting(require("{{ each.payload.index < 2 }}", "early", "each"), save(INDEX))
     definition["edges"].append(link("early", "save"))
     done = again(run(definition, [-1, -1, -1]))
@@ -59,7 +59,7 @@ def test_a_repeat_that_failed_on_a_failure_branch_does_not_write_again(monkeypat
 
 
 def test_what_a_failure_wrote_within_a_pass_that_was_not_kept_is_not_written_again(monkeypatch):
-    monkeypatch.setattr(repeat_passes, "KEPT_PASSES", 0)
+    monkeypatch.setattr(pass_rows, "KEPT_PASSES", 0)
     outer = repeat("outer", source="{{ data.payload }}")
     inner = repeat(inside="outer", source="{{ outer.payload.item }}", onError="continue")
     body = [require("{{ each.payload.item > 0 }}", inside="each"), save(name="log")]

@@ -15,6 +15,7 @@ from ingest.uploads import MAX_UPLOAD_BYTES, document_of
 from loops.contract.fields import Text
 from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode, Plan
+from loops.contract.interfaces import StartsRuns
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import StepFailure
 from loops.contract.report import Report
@@ -28,21 +29,19 @@ MAX_DEPTH = 10
 class PipelineSlug(Text):
     def prepare(self, source: Any) -> Any:
         if is_constant(super().prepare(source)) and not is_slug(source):
-            raise ValueError(f"{shorten(source)!r} is no slug of a pipeline")
+            raise ValueError(f"{shorten(source)!r} is not a valid slug for a pipeline")
         return source
 
 
-class HandsOn(NodeType):
-    skipped_in_dry_run = True
-    starts_runs = True
-    acts_once = True
+class RunStarter(NodeType, StartsRuns):
+    """The base of the node types that start runs of another pipeline."""
 
     pipeline: PipelineSlug = Field(
         description="The slug of the pipeline to run, in its current version.", json_schema_extra={"x-pipeline": True}
     )
 
     def inspect_installation(self, node: GraphNode, plan: Plan, report: Report) -> None:
-        """No fault, or two pipelines that name each other could never be published."""
+        """Check the other pipeline. A missing one is only a warning, so that two pipelines can name each other."""
         slug = self.pipeline.source
         if not is_constant(slug) or slug == plan.slug:
             return
@@ -53,7 +52,7 @@ class HandsOn(NodeType):
             return
         written = {store for each in target.graph.nodes for store in each.flow.stores_written}
         for reader in (each for each in plan.nodes.values() if each.top.name in node.top.ancestors):
-            if reader.flow.reach.decides and (store := reader.action.store_read()) in written:
+            if reader.flow.reach.decides and (store := reader.store_read) in written:
                 detail = (
                     f"{reader.name} checks {store}, but {slug} writes to it in a run of its own, so other runs can come"
                     f" between. Check it in {slug}."
@@ -61,7 +60,7 @@ class HandsOn(NodeType):
                 report.warn("check_in_other_run", detail, node.name)
 
     def target(self, frame: Frame) -> dict[str, int]:
-        """The columns that tie a new run to its pipeline."""
+        """Return the columns that tie a new run to its pipeline."""
         if frame.run.depth >= MAX_DEPTH:
             message = f"A chain of forwards and splits can be {MAX_DEPTH} deep. Do the pipelines form a circle?"
             raise StepFailure("chain_too_deep", message)
@@ -75,14 +74,14 @@ class HandsOn(NodeType):
 
 
 def run_id(frame: Frame, handed_on: Any, part: int = 0) -> str:
-    """A retry arrives at the same id, so it starts no second run that would store the same again."""
-    # Each failure is news of its own. Any other step hands on once, whatever a retry makes of its value.
+    """Derive a new run's id. A retry arrives at the same id, so it starts no second run that would store again."""
+    # Each failure is reported anew. Any other step starts its run once, whatever a retry makes of its value.
     about = handed_on if frame.node.only_after_failure else part
     return str(uuid.uuid5(frame.run.id, fingerprint([frame.node.name, frame.path, about])))
 
 
 def as_content(value: Any, label: str) -> str:
-    """A value as the JSON of a document, within the limits of an upload."""
+    """Encode a value as a document, and fail the step if that is past the limits of an upload."""
     content = encode(value)
     if len(content) > MAX_UPLOAD_BYTES:
         raise StepFailure("unreadable_document", f"{label} is larger than {MAX_UPLOAD_BYTES // MEGABYTE} MB.")
@@ -92,7 +91,7 @@ def as_content(value: Any, label: str) -> str:
 
 
 def derived_document(run: Run, text: str, suffix: str) -> Document:
-    """Not yet saved. It has the parameters of the run's own document, and a name that points to it."""
+    """Build an unsaved document, with the parameters of the run's own and a name that is derived from it."""
     origin = document_of(run)
     filename = f"{PurePath(origin.filename).stem or 'document'}-{suffix}.json"
     return Document.of(text.encode(), filename, "application/json", origin.params)

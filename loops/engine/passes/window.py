@@ -1,4 +1,4 @@
-"""The passes that have begun and not ended: at most `concurrency`, whether they run or wait."""
+"""Limits how many passes are under way at once, whether they run or wait."""
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -7,29 +7,30 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
+from loops.contract.context import RunContext
 from loops.engine import clock
-from loops.engine.turns import Turns, aside
-from loops.models import Run
+from loops.engine.turns import release_run_lock, turns_of
 
 
 class Window:
-    def __init__(self, run: Run, width: int, perform: Callable[[int], datetime | None]) -> None:
-        """`perform` walks a pass to its end, or to a wait, and then says until when."""
-        self._run, self._width, self._perform = run, width, perform
+    def __init__(self, context: RunContext, width: int, run_pass: Callable[[int], datetime | None]) -> None:
+        self._context, self._width, self._run_pass = context, width, run_pass
         self._running: dict[Future[datetime | None], int] = {}
         self._waiting: dict[int, datetime] = {}
         self._pool: ThreadPoolExecutor | None = None
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
-        if self._width > 1 and (threads := self._resources.enter_context(Turns.of(self._run).threads(self._width))):
+        reserve = self._width > 1 and turns_of(self._context).reserve_threads(self._width)
+        if reserve and (threads := self._resources.enter_context(reserve)):
             self._pool, self._width = ThreadPoolExecutor(threads, "pass"), threads
         return self
 
     def __exit__(self, *error: Any) -> None:
-        with self._resources, aside(self._run):
+        with self._resources:
             if self._pool:
-                self._pool.shutdown(cancel_futures=True)
+                with release_run_lock(self._context):
+                    self._pool.shutdown(cancel_futures=True)
 
     @property
     def wake_at(self) -> datetime:
@@ -37,15 +38,16 @@ class Window:
 
     def begin(self, index: int) -> None:
         if self._pool:
-            self._running[self._pool.submit(Turns.of(self._run).take, partial(self._perform, index))] = index
-        elif wake_at := self._perform(index):
+            self._running[self._pool.submit(turns_of(self._context).take_turn, partial(self._run_pass, index))] = index
+        elif wake_at := self._run_pass(index):
             self._waiting[index] = wake_at
 
     def make_room(self) -> bool:
-        """False if there is none until `wake_at`."""
+        """Wait until another pass may begin. Return False if none can before `wake_at`."""
         return self._shrink_to(self._width - 1)
 
     def drain(self) -> bool:
+        """Wait until all passes have ended. Return False if some wait until `wake_at`."""
         return self._shrink_to(0)
 
     def _shrink_to(self, size: int) -> bool:
@@ -62,7 +64,7 @@ class Window:
         return True
 
     def _collect(self, seconds: float | None) -> None:
-        with aside(self._run):
+        with release_run_lock(self._context):
             ended, _ = wait(self._running, seconds, FIRST_COMPLETED)
         for future in ended:
             index = self._running.pop(future)

@@ -1,0 +1,180 @@
+"""What a node type can be, beyond computing a value. A type inherits those that apply, next to `NodeType`.
+
+The compiler and the engine test for these interfaces, and never for a particular type.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from loops.contract.frame import Frame
+from loops.contract.node_type import NodeType
+from loops.contract.outcome import FAILED, Outcome, RunFailure
+from stores.questions import Question
+
+if TYPE_CHECKING:
+    from loops.contract.graph import GraphNode, Plan
+    from loops.models import Run
+
+# What it reads and changes.
+
+
+class Pure:
+    """Its outcome depends on its expressions alone, so a Loop may run it early to learn which keys will be read."""
+
+
+class ReadsPredecessors:
+    """It takes the payloads of its predecessors without naming them in an expression."""
+
+
+class Check:
+    """Its purpose is to judge the values that it reads, and to report findings."""
+
+
+class SetsVariables(ABC):
+    @abstractmethod
+    def variables_assigned(self) -> Collection[str]: ...
+
+    @abstractmethod
+    def variables_appended(self) -> Collection[str]: ...
+
+
+class UsesStore(ABC):
+    @abstractmethod
+    def store_read(self) -> str | None:
+        """Return the slug of the Store whose entries it returns, if any."""
+
+    def store_written(self) -> str | None:
+        return None
+
+    def writers_seen(self, node: "GraphNode", plan: "Plan") -> list["GraphNode"]:
+        """List the pipeline's nodes whose writes its read can see."""
+        return plan.writers_of(self.store_read())
+
+
+class AsksByKey(UsesStore):
+    """It asks a Store about one key, so a Loop can ask for all of its items in one query."""
+
+    @abstractmethod
+    def question_inputs(self) -> set[str] | None:
+        """List the names that the question is made from, or return None if this config asks nothing."""
+
+    @abstractmethod
+    def question(self, frame: Frame) -> tuple[Question, str]:
+        """Return the question that `run` will ask, and its key."""
+
+
+# How it acts on the world.
+
+
+class HasEffect(ABC):
+    """Its outcome has an `effect`: a row to add, such as a delivery, exactly if its step commits."""
+
+    @abstractmethod
+    def apply_effect(self, run: "Run", node: str, effect: Any) -> None:
+        """Write the effect to the database, inside the step's transaction."""
+
+
+class Output:
+    """It hands data to something outside the run. A dry run skips it."""
+
+
+class CallsOut(Output):
+    """Its `run` calls another system, so the run commits before and after it. A retry repeats its idempotency key."""
+
+
+class StartsRuns(Output, HasEffect):
+    """It starts other runs. After a retry it arrives at the same run ids, so it starts none twice."""
+
+    # It hands on the items of a list, so a correction of that list must be refused once it has.
+    hands_on_items: ClassVar[bool] = False
+
+
+class Resumable(ABC):
+    @abstractmethod
+    def resume(self, frame: Frame, state: Any) -> Outcome:
+        """Continue after a `Suspended` or `Started` outcome. It may be called early, and then suspends again."""
+
+
+class Waits(Resumable):
+    """It may suspend its run, so it is a barrier: no write can stay pending across it."""
+
+    def has_waited(self, outcome: Outcome) -> bool:
+        """Tell whether the step with this outcome has waited, so that it must not run a second time."""
+        return outcome.status != FAILED
+
+    def without_waiting(self, suspended: Outcome) -> Outcome:
+        """Return the outcome with which a dry run goes on."""
+        return Outcome(None, suspended.metadata)
+
+    def failure_if_bypassed(self, run: "Run", node: "GraphNode") -> RunFailure | None:
+        """Return the run's failure in case a later walk takes another route, or None if it may."""
+        return None
+
+    def on_cancel(self, run: "Run") -> None:
+        """Close what the run waits for, inside the cancelling transaction."""
+
+
+# How its step is saved, replaced and simulated.
+
+
+class HasCompactPayload(ABC):
+    """Its outcome may have a `compact` form, which is saved instead of a large payload."""
+
+    @abstractmethod
+    def restore(self, run: "Run", compact: Any) -> Any:
+        """Rebuild the payload."""
+
+
+class Rechecks(ABC):
+    """It decides itself what becomes of its step when an input has changed since it ran."""
+
+    @abstractmethod
+    def recheck(self, frame: Frame, earlier: Outcome) -> Outcome | None:
+        """Return `earlier` to keep it, a new outcome to replace it, or None to run like a new step."""
+
+
+class Correctable:
+    """A retry may replace its payload."""
+
+    # The pipeline must list the node under `correctable`.
+    needs_listing: ClassVar[bool] = True
+
+    @property
+    def reviews_corrections(self) -> bool:
+        """Whether a correction goes to a person who could have made the same change."""
+        return False
+
+    def check_correction(self, node: "GraphNode", plan: "Plan", before: Any, after: Any) -> None:
+        """Raise a `Refusal` if the payload `before` may not be replaced with `after`."""
+
+    def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
+        """Return the step's outcome for a corrected payload. This is called instead of `run`."""
+        return Outcome(payload, metadata)
+
+
+class HasErrorRules(ABC):
+    @abstractmethod
+    def error_rules(self) -> list[str]:
+        """Describe the checks by which it can fail a run. A dry run that skips it reports them as unchecked."""
+
+
+class HasDryRun(ABC):
+    """It can do part of its work where a dry run would skip it: as an `Output`, or because an input is unknown."""
+
+    @abstractmethod
+    def dry_run(self, frame: Frame) -> Outcome:
+        """Do what can be done without acting, and without the names in `frame.unknown`."""
+
+
+class Container(HasCompactPayload):
+    """It runs a body of other nodes once for each pass, with loops.engine.passes."""
+
+    # If true, the container is one step, and commits all of its writes or none. If false, each node of its body makes
+    # steps of its own, which can commit, wait and have failure edges.
+    is_atomic: ClassVar[bool]
+
+    @classmethod
+    @abstractmethod
+    def refuse_inside(cls, node: "GraphNode", kind: type[NodeType]) -> str | None:
+        """Return the reason why this node cannot be in the body, or None if it can."""

@@ -1,0 +1,121 @@
+"""The commit: one short transaction checks the fence, locks the Stores, writes, saves steps and advances the run."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from typing import Any, Self
+
+from django.utils import timezone
+
+from common.faults import fault_point
+from loops.contract.context import RunContext
+from loops.contract.graph import GraphNode
+from loops.contract.interfaces import HasEffect
+from loops.contract.outcome import RowChanges
+from loops.engine import fence, queries
+from loops.engine.acts import acts_of
+from loops.engine.hiding import load_descendants
+from loops.engine.steps import StepState
+from loops.models import Pass, Step
+from stores import writes
+from stores.locks import lock_stores
+
+# Moves the run on, inside the transaction of its last commit.
+Advance = Callable[[], object]
+
+
+class Committer:
+    """Makes the commits of one walk. As a context manager, it rolls back what a lost race has left open."""
+
+    def __init__(self, context: RunContext, path: str) -> None:
+        self.context, self.path = context, path
+        self._acts = acts_of(context)
+        self._transaction = ExitStack()
+        # When `lock_all_stores` took the locks, for as long as it holds them.
+        self.locked_at: datetime | None = None
+        # The rows that it has saved, by node.
+        self.saved: dict[str, Step] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.locked_at = None
+        self._transaction.__exit__(*error)
+
+    def lock_all_stores(self) -> datetime:
+        """Begin the next commit's transaction early, so that reads can be checked. Return when that was.
+
+        All are locked, because a second evaluation may take another branch, and locks are taken in one order only.
+        """
+        if self.locked_at is None:
+            self._begin(self.context.plan.store_ids.values())
+            self.locked_at = timezone.now()
+        return self.locked_at
+
+    def commit(
+        self,
+        unsaved: Sequence[StepState],
+        due: Sequence[StepState],
+        changes: Sequence[RowChanges],
+        advance: Advance | None = None,
+    ) -> None:
+        """Save the `unsaved` steps, commit the writes and effects of the `due` ones, and make the other `changes`."""
+        run = self.context.run
+        outcomes = {step.node: step.outcome for step in due}
+        new_writes = [(writes.Origin(run.id, node.name, self.path), each.writes) for node, each in outcomes.items()]
+        count = sum(len(each.writes) for each in outcomes.values())
+        for step in due:
+            step.mark_effects_committed()
+        # Encoding takes time, so it is done before any lock is taken.
+        rows = [step.to_row(run, self.path) for step in unsaved]
+        changes = [*changes, *(step.outcome.rows for step in unsaved)]
+        inserts = [row for each in changes for row in each.inserts]
+
+        if self.locked_at is None:
+            self._begin({write.store_id for each in outcomes.values() for write in each.writes})
+        batches = writes.commit(new_writes)
+        for update in (update for each in changes for update in each.updates):
+            update()
+        self._save(unsaved, rows, count, inserts)
+        for node, outcome in outcomes.items():
+            self._apply_effect(node, outcome.effect)
+        if advance:
+            advance()
+        fault_point("before_commit")
+        self.locked_at = None
+        self._transaction.close()
+        fault_point("after_commit")
+
+        run.committed += count
+        self._acts.add_committed(batches, (*rows, *inserts))
+        load_descendants.clear(self.context)
+
+    def _begin(self, store_ids: Iterable[int]) -> None:
+        fault_point("before_transaction")
+        self._transaction.enter_context(fence.owned_transaction(self.context.run))
+        lock_stores(store_ids)
+
+    def _save(self, steps: Sequence[StepState], rows: list[Step], count: int, inserts: list[Step | Pass]) -> None:
+        delete_steps(steps)
+        for step, row, row_id in zip(steps, rows, queries.save_steps(self.context.run, rows, count), strict=True):
+            step.row_id = row.pk = row_id
+            step.is_saved, step.outcome.rows = True, RowChanges()
+            self.saved[row.node] = row
+        if inserts:
+            Pass.objects.bulk_create([row for row in inserts if isinstance(row, Pass)], 1_000)
+            Step.objects.bulk_create([row for row in inserts if isinstance(row, Step)], 1_000)
+
+    def _apply_effect(self, node: GraphNode, effect: Any) -> None:
+        if effect is not None and isinstance(node.action, HasEffect):
+            node.action.apply_effect(self.context.run, node.name, effect)
+        elif effect is not None:
+            # A container's effect lists those of its body.
+            for name, _, inner in effect:
+                self._apply_effect(self.context.plan.nodes[name], inner)
+
+
+def delete_steps(steps: Iterable[StepState]) -> None:
+    """Delete the rows of those steps that have one."""
+    if ids := [step.row_id for step in steps if step.row_id]:
+        Step.objects.filter(pk__in=ids).delete()
