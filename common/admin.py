@@ -1,4 +1,4 @@
-"""What the admin pages of every app share."""
+"""Base classes and helpers for the admin pages of every app."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -15,30 +15,34 @@ from django.utils.timezone import localtime
 
 
 def require(request: HttpRequest, permission: str) -> None:
+    """Raise PermissionDenied unless the user has this permission."""
     if not request.user.has_perm(permission):
         raise PermissionDenied
 
 
 def number_in(text: str | None) -> int | None:
-    """A page or line number from a URL."""
+    """Parse a page or line number from a URL. Return None if it is not one."""
     return int(text) if text and text.isdecimal() and len(text) < 19 else None
 
 
 def minute(moment: datetime) -> str:
+    """Format a time in the local time zone, to the minute."""
     return f"{localtime(moment):%Y-%m-%d %H:%M}"
 
 
 class PagesAdmin(admin.ModelAdmin):
-    """A model with pages of its own, beside the stock ones."""
+    """A ModelAdmin that adds custom pages to the stock ones."""
 
     show_full_result_count = False
 
     def route(self, pattern: str, view: Callable[..., HttpResponseBase], name: str) -> URLPattern:
+        """Build the URL pattern of a custom page, behind the admin's login and named like the stock URLs."""
         return path(
             pattern, self.admin_site.admin_view(view), name=f"{self.opts.app_label}_{self.opts.model_name}_{name}"
         )
 
     def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+        """Render one of this model's templates with the admin's usual context."""
         context = {**self.admin_site.each_context(request), "opts": self.opts, **context}
         return TemplateResponse(request, f"admin/{self.opts.app_label}/{self.opts.model_name}/{template}.html", context)
 
@@ -47,7 +51,7 @@ class PagesAdmin(admin.ModelAdmin):
         return super().changelist_view(request, {"title": title, **(extra_context or {})})
 
     def visible(self, request: HttpRequest, object_id: Any) -> Any:
-        """The object, if it is in this user's list."""
+        """Return the object if this user may view it. Otherwise raise PermissionDenied or Http404."""
         if not self.has_view_permission(request):
             raise PermissionDenied
         if (found := self.get_object(request, str(object_id))) is None:
@@ -56,7 +60,7 @@ class PagesAdmin(admin.ModelAdmin):
 
 
 class KeysFirstPaginator(Paginator):
-    """Finds a far page by its keys, so that the rows before it are not read whole."""
+    """A paginator that selects a distant page by primary key first, so earlier rows are not read in full."""
 
     object_list: Any
 
@@ -68,7 +72,7 @@ class KeysFirstPaginator(Paginator):
 
 
 class RecordAdmin(PagesAdmin):
-    """A record of what happened, which nobody adds, edits or deletes by hand."""
+    """A read-only admin for records of what happened, which nobody adds, edits or deletes by hand."""
 
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50

@@ -21,9 +21,9 @@ def check_database() -> None:
     """
     encoding, may_create = queries.encoding_and_create_privilege()
     if encoding != "UTF8" or not may_create:
-        cause = f"has the encoding {encoding}" if may_create else "lets this role create no tables"
+        cause = f"has the encoding {encoding}" if may_create else "does not let this role create tables"
         raise ImproperlyConfigured(
-            f"The database {cause}. Make one with `createdb --owner ROLE --encoding UTF8 --template template0 NAME`."
+            f"The database {cause}. Create one with `createdb --owner ROLE --encoding UTF8 --template template0 NAME`."
         )
 
 

@@ -1,9 +1,11 @@
-"""The one way in which an operation says no, whether the API, the admin or a command asked."""
+"""The exceptions with which an operation refuses a request, whether from the API, the admin or a command."""
 
 from typing import NotRequired, Self, TypedDict
 
 
 class Fault(TypedDict):
+    """One reason for a refusal, or one warning."""
+
     code: str
     detail: str
     node: NotRequired[str]
@@ -11,12 +13,13 @@ class Fault(TypedDict):
 
 
 def format_fault(fault: Fault) -> str:
+    """Format a fault as `node: detail [code]`."""
     place = f"{fault['node']}: " if "node" in fault else ""
     return f"{place}{fault['detail']} [{fault['code']}]"
 
 
 class Refusal(Exception):
-    """A request that cannot be met. Nothing has changed."""
+    """A request that cannot be met. Nothing has been changed."""
 
     status = 400
     headers: dict[str, str] = {}
@@ -27,6 +30,7 @@ class Refusal(Exception):
 
     @classmethod
     def of(cls, faults: list[Fault]) -> Self:
+        """Build a refusal from one or more faults."""
         refusal = cls(faults[0]["code"], faults[0]["detail"])
         refusal.faults = faults
         return refusal
@@ -36,23 +40,29 @@ class Refusal(Exception):
 
 
 class Conflict(Refusal):
-    """The request is well formed, but what it concerns is in the wrong state."""
+    """The request is well formed, but its target is in the wrong state."""
 
     status = 409
 
 
 class TooLarge(Refusal):
+    """The request exceeds a size limit."""
+
     status = 413
 
 
 class Busy(Refusal):
+    """The service has too much work to accept the request now."""
+
     status = 429
     headers = {"Retry-After": "30"}
 
 
 class Unavailable(Refusal):
+    """The service cannot handle the request now, usually because the database is down."""
+
     status = 503
     headers = {"Retry-After": "5"}
 
-    def __init__(self, code: str = "unavailable", detail: str = "The database does not answer. Try again.") -> None:
+    def __init__(self, code: str = "unavailable", detail: str = "The database is unavailable. Try again.") -> None:
         super().__init__(code, detail)

@@ -1,13 +1,14 @@
-"""Named places at which tests make a process die or freeze. They do nothing unless LINELOOP_FAULT names one."""
+"""Named points at which tests kill or freeze a process. They do nothing unless LINELOOP_FAULT names one."""
 
 import os
 import signal
 
-# Such as "before_commit=STOP". It strikes once in each process.
-_armed = dict(fault.split("=") for fault in os.environ.get("LINELOOP_FAULT", "").split())
+# Signal names by point, from a setting such as "before_commit=STOP". Each fires once per process.
+_armed = dict(setting.split("=") for setting in os.environ.get("LINELOOP_FAULT", "").split())
 
 
 def fault_point(name: str) -> None:
-    if _armed and (strike := _armed.pop(name, None)):
-        # To this thread: any other might take the signal while this one ran on past the point.
-        signal.raise_signal(signal.Signals[f"SIG{strike}"])
+    """Send this process the signal that LINELOOP_FAULT sets for `name`, if any."""
+    if _armed and (signal_name := _armed.pop(name, None)):
+        # Signal this very thread. If another one received the signal, this one could run on past the point.
+        signal.raise_signal(signal.Signals[f"SIG{signal_name}"])

@@ -1,3 +1,5 @@
+"""Reads local files within the size limit."""
+
 from pathlib import Path
 
 from common.exceptions import Refusal
@@ -5,7 +7,7 @@ from common.values.limits import MAX_VALUE_BYTES
 
 
 def read_file(path: Path) -> bytes:
-    """One byte past the limit at most, which is enough to be refused."""
+    """Read a file, but at most one byte past the size limit, which is enough for the caller to refuse it."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_VALUE_BYTES + 1)

@@ -1,1 +1,1 @@
-"""The base that every app's REST routes share."""
+"""Base classes and helpers for the REST API of every app."""

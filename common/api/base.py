@@ -1,3 +1,5 @@
+"""The base classes of API endpoints, request bodies and query parameters."""
+
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
@@ -20,22 +22,30 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Body(BaseModel):
+    """A JSON request body, with camelCase keys, strict types and no unknown keys."""
+
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
 
 
 class Query(BaseModel):
+    """The query parameters of a request, with camelCase names and no unknown ones."""
+
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid")
 
 
 class PageQuery(Query):
+    """The query parameters of a paginated list."""
+
     page_size: Annotated[int, Field(ge=1, le=1_000)] = 100
     cursor: str | None = Field(None, description="Part of a page's `next`.")
 
 
 class Endpoint(APIView):
-    # For each method, the Django permissions of which the user needs one.
+    """An API view that checks permissions, and validates its input with pydantic."""
+
+    # Django permissions by HTTP method. The user needs at least one of them.
     needs: dict[str, tuple[str, ...]] = {}
-    # A key that is limited to some pipelines reaches only the routes that apply its limit.
+    # Whether the endpoint enforces `key_limit`. If not, it refuses an API key that is limited to some pipelines.
     applies_key_limit = False
 
     def check_permissions(self, request: Request) -> None:
@@ -47,29 +57,30 @@ class Endpoint(APIView):
         if needed is not None and not any(map(request.user.has_perm, needed)):
             raise PermissionDenied("The role of this key's user does not allow that.")
         if self.key_limit is not None and not self.applies_key_limit:
-            raise PermissionDenied("This key reaches only its pipelines and their runs.")
+            raise PermissionDenied("This key is limited to certain pipelines and their runs.")
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        # A route that writes and has no dry run must not pass over `?dryRun=true`.
+        # A route that writes and has no dry run must refuse `?dryRun=true` instead of ignoring it.
         writes = request.method in self.allowed_methods and request.method not in SAFE_METHODS
         if writes and getattr(self, str(request.method).lower()).operation.query is None:
             self.query(Query)
 
     @property
     def key_limit(self) -> list[str] | None:
-        """The slugs of the pipelines that the request's key is limited to."""
+        """The slugs of the pipelines that the request's API key is limited to, or None if it has no limit."""
         return getattr(self.request.auth, "pipelines", None) or None
 
     def json(self) -> Any:
-        """The body, whatever its Content-Type: `curl -d` calls JSON a form."""
+        """Parse the body as JSON. The Content-Type is ignored, because `curl -d` labels JSON as a form."""
         try:
             return parse(self.request.body).value
         except BadJSON as error:
             raise Refusal("invalid_request", str(error)) from None
 
     def body(self, shape: type[Shape]) -> Shape:
-        return _validated(shape, self.json() if self.request.body else {}, "body")
+        """Validate the JSON body against `shape`. An empty body counts as `{}`."""
+        return _validate(shape, self.json() if self.request.body else {}, "body")
 
     def query(self, shape: type[Shape], ignore_prefix: str | None = None) -> Shape:
         """Validate the query parameters against `shape`, except those that start with `ignore_prefix`.
@@ -80,22 +91,24 @@ class Endpoint(APIView):
         if repeated := [name for name, values in self.request.query_params.lists() if len(set(values)) > 1]:
             raise Refusal("invalid_request", f"query.{repeated[0]}: It can have only one value.")
         if any("\0" in f"{name}{value}" for name, value in given.items()):
-            raise Refusal("invalid_request", "A query parameter holds the character NUL.")
+            raise Refusal("invalid_request", "A query parameter contains the character NUL.")
         if ignore_prefix:
             given = {name: value for name, value in given.items() if not name.startswith(ignore_prefix)}
-        return _validated(shape, given, "query")
+        return _validate(shape, given, "query")
 
     def page(self, rows: QuerySet, order: str, query: PageQuery, describe: Callable[[Sequence[Any]], Any]) -> Response:
+        """Respond with one page of `rows`, which `describe` serializes, and the URL of the next page."""
         paginator = CursorPagination()
         paginator.ordering, paginator.page_size = order, query.page_size
         try:
             found = paginator.paginate_queryset(rows, self.request) or []
         except (NotFound, ValueError, DataError, FieldValidationError):
-            raise Refusal("invalid_request", "The cursor is not one that this list gave out.") from None
+            raise Refusal("invalid_request", "The cursor is not valid for this list. Use a page's `next`.") from None
         return Response({"results": describe(found), "next": paginator.get_next_link()})
 
 
-def _validated(shape: type[Shape], data: Any, place: str) -> Shape:
+def _validate(shape: type[Shape], data: Any, place: str) -> Shape:
+    """Validate `data`, or raise a Refusal with a fault for each error. `place` is "body" or "query"."""
     try:
         return shape.model_validate(data)
     except ValidationError as invalid:

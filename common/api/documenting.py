@@ -1,4 +1,4 @@
-"""What a route says of itself in the OpenAPI schema."""
+"""Annotations that describe a route in the OpenAPI schema."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,7 +13,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Shape(BaseModel):
-    """An object in an answer. Later releases may add keys."""
+    """The schema of an object in a response. Later releases may add keys."""
 
     model_config = ConfigDict(
         alias_generator=to_camel, defer_build=True, field_title_generator=lambda name, _: to_camel(name)
@@ -21,6 +21,8 @@ class Shape(BaseModel):
 
 
 class Parameter(NamedTuple):
+    """A parameter that the route's query model does not cover. `place` is OpenAPI's `in`."""
+
     name: str
     place: str
     description: str
@@ -28,13 +30,16 @@ class Parameter(NamedTuple):
 
 
 def idempotency_key(description: str) -> Parameter:
+    """Describe the Idempotency-Key header."""
     return Parameter("Idempotency-Key", "header", description, {"type": "string", "maxLength": idempotency.MAX_LENGTH})
 
 
 class Operation(NamedTuple):
+    """The description of one HTTP method of a route."""
+
     name: str
     summary: str
-    # By status: a model, `bytes` for a file, or the text of a refusal that not every route has.
+    # The responses by status: a model, `bytes` for a file, or the description of an error specific to this route.
     answers: dict[int, Any]
     query: type[BaseModel] | None = None
     # A model, or JSON Schemas by media type.
@@ -44,6 +49,8 @@ class Operation(NamedTuple):
 
 
 def documented(name: str, summary: str, answers: dict[int, Any], **more: Any) -> Callable[[Method], Method]:
+    """Build a decorator that attaches an Operation to a view method."""
+
     def attach(method: Method) -> Method:
         vars(method)["operation"] = Operation(name, summary, answers, **more)
         return method
@@ -53,6 +60,7 @@ def documented(name: str, summary: str, answers: dict[int, Any], **more: Any) ->
 
 @cache
 def page_of(shape: type[Shape]) -> type[Shape]:
+    """Build the schema of one page of a list."""
     following = Field(description="The URL of the next page.", examples=[None])
     results: Any = list[shape]  # type: ignore[valid-type]
     return create_model(f"{shape.__name__}Page", __base__=Shape, results=(results, ...), next=(str | None, following))

@@ -1,0 +1,1 @@
+"""Template filters that every app's pages use."""

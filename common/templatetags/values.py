@@ -1,4 +1,4 @@
-"""Exact JSON in pages. Django escapes the text that these return."""
+"""Template filters that show JSON values with their exact digits. Django escapes the text that they return."""
 
 import re
 from typing import Any
@@ -16,27 +16,29 @@ register = template.Library()
 
 @register.filter
 def json_block(value: Any) -> str:
+    """Format a value as indented JSON, shortened if it is very long."""
     return shorten(pretty(value), 20_000)
 
 
 @register.filter
 def json_line(value: Any) -> str:
+    """Format a value as JSON on one line, shortened if it is long."""
     return shorten(msgspec.json.format(encode(value), indent=0).decode(), 500)
 
 
 @register.filter
 def plain(value: Any) -> str:
-    """Text without quotes, and a number with every digit that it has."""
+    """Format text without quotes, a number with all its digits, and anything else as JSON."""
     return shorten(as_text(value), 500) if type(value) in (str, *NUMBER_TYPES) else json_line(value)
 
 
 @register.filter
 def kind(value: Any) -> str:
-    """The class that styles a value."""
+    """Return the CSS class for a value's type."""
     return "number" if type(value) in NUMBER_TYPES else "text" if isinstance(value, str) else "literal"
 
 
 @register.filter
 def with_code(text: str) -> SafeString:
-    """A description, in which backticks enclose code."""
+    """Escape a description, and turn its `backticks` into <code> elements."""
     return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))

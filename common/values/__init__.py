@@ -1,1 +1,1 @@
-"""Exact JSON values: their codec, their limits, their arithmetic and their columns."""
+"""Exact JSON values: their codec, limits, arithmetic, paths and model fields."""

@@ -11,11 +11,11 @@ NUMBER_TYPES = frozenset({int, Decimal})
 QUOTIENT_DIGITS = 38
 
 _TRAPS = [DivisionByZero, InvalidOperation, Overflow, Underflow]
-# Wide enough for every number that JSON may bring in.
-_REACH = MAX_DIGITS + MAX_EXPONENT
-_EXACT = Context(MAX_DIGITS, Emin=-_REACH, Emax=_REACH - 1, traps=[*_TRAPS, Inexact])
-_QUOTIENT = Context(QUOTIENT_DIGITS, ROUND_HALF_UP, -_REACH, _REACH - 1, traps=_TRAPS)
-_ROUNDED = Context(MAX_DIGITS, ROUND_HALF_UP, -_REACH, _REACH - 1, traps=_TRAPS)
+# Wide enough for every number that the JSON limits allow.
+_EXPONENT_RANGE = MAX_DIGITS + MAX_EXPONENT
+_EXACT = Context(MAX_DIGITS, Emin=-_EXPONENT_RANGE, Emax=_EXPONENT_RANGE - 1, traps=[*_TRAPS, Inexact])
+_QUOTIENT = Context(QUOTIENT_DIGITS, ROUND_HALF_UP, -_EXPONENT_RANGE, _EXPONENT_RANGE - 1, traps=_TRAPS)
+_ROUNDED = Context(MAX_DIGITS, ROUND_HALF_UP, -_EXPONENT_RANGE, _EXPONENT_RANGE - 1, traps=_TRAPS)
 _ONE = Decimal(1)
 
 
@@ -24,7 +24,7 @@ def _unsigned_zero(number: Decimal) -> Decimal:
 
 
 def _without_exponent(number: Decimal) -> Decimal:
-    """1000, where Decimal would give 1.00E+3."""
+    """Return 1000 where Decimal would give 1.00E+3."""
     if "E+" in str(number) and number.adjusted() < MAX_DIGITS:
         number = _ROUNDED.quantize(number, _ONE)
     return _unsigned_zero(number)
@@ -49,7 +49,7 @@ def divide(left: Number, right: Number) -> Decimal:
 
 
 def _floor_divmod(left: Number, right: Number) -> tuple[Decimal, Decimal]:
-    """Rounds down as Python's integers do, where Decimal rounds towards zero."""
+    """Divide with a remainder, rounding down as Python's integers do. Decimal itself rounds towards zero."""
     if not right:
         raise ZeroDivisionError
     quotient, rest = _EXACT.divmod(left, right)
@@ -89,6 +89,7 @@ def round_half_up(number: Number, places: int, rounding: str = ROUND_HALF_UP) ->
 
 
 def explain(error: ArithmeticError) -> str:
+    """Describe an arithmetic error for a user."""
     if isinstance(error, ZeroDivisionError):
         return "Division by zero"
     return f"The result has no exact value within {MAX_DIGITS} digits; round the numbers first"

@@ -1,4 +1,4 @@
-"""Values as spreadsheet cells. Text stays text, never a formula, and a number keeps its digits."""
+"""Writes values as CSV and XLSX. Text never becomes a formula, and a number keeps its digits."""
 
 import csv
 import io
@@ -17,24 +17,27 @@ Rows = Iterable[Sequence[Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _CHUNK_CHARACTERS = 64 * 1024
-# What a workbook can hold. Its numbers are binary floats.
+# The limits of a workbook. Its numbers are binary floats.
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
 
 
 class DoesNotFit(ValueError):
-    """A workbook would silently cut the data off."""
+    """The data exceeds the limits of a workbook, which would silently truncate it."""
 
 
 def csv_cell(value: Any) -> str:
-    """Null is empty, and an array or object is its JSON."""
+    """Format a value for CSV. Null is empty, an array or object is JSON, and text like a formula is escaped."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else as_text(value)
 
 
 def csv_chunks(rows: Rows) -> Iterator[bytes]:
-    """A CSV file, in constant memory. Without the byte order mark, Excel would not read it as UTF-8."""
+    """Yield a CSV file in chunks, in constant memory.
+
+    It starts with a byte order mark, without which Excel would not read it as UTF-8.
+    """
     buffer = io.StringIO()
     buffer.write("\ufeff")
-    # Where the list separator is a semicolon, a spreadsheet would start a cell, and so a formula, after a bare one.
+    # In locales that separate cells by semicolons, an unquoted one would start a new cell, which could be a formula.
     plain, quoted = csv.writer(buffer), csv.writer(buffer, quoting=csv.QUOTE_ALL)
     for row in rows:
         cells = [csv_cell(value) for value in row]
@@ -47,16 +50,17 @@ def csv_chunks(rows: Rows) -> Iterator[bytes]:
 
 
 def workbook(rows: Rows) -> bytes:
+    """Build an XLSX file in memory."""
     file = io.BytesIO()
     write_workbook(rows, file, in_memory=True)
     return file.getvalue()
 
 
 def write_workbook(rows: Rows, file: IO[bytes], in_memory: bool = False) -> None:
-    """An XLSX file of one sheet. A number with more digits than a spreadsheet keeps is written as text."""
+    """Write an XLSX file with one sheet. A number with more digits than a spreadsheet keeps is written as text."""
     with Workbook(file, {"in_memory": in_memory, "constant_memory": not in_memory}) as book:
         sheet = book.add_worksheet()
-        with_places = cache(lambda places: book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")}))
+        decimal_format = cache(lambda places: book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")}))
         for row, values in enumerate(rows):
             if row >= _MAX_ROWS or len(values) > _MAX_COLUMNS:
                 raise DoesNotFit(f"A workbook holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns at most.")
@@ -64,7 +68,7 @@ def write_workbook(rows: Rows, file: IO[bytes], in_memory: bool = False) -> None
                 if isinstance(value, bool):
                     sheet.write_boolean(row, column, value)
                 elif type(value) in NUMBER_TYPES and _fits_a_float(text := as_text(value)):
-                    sheet.write_number(row, column, Decimal(text), with_places(len(text.partition(".")[2])))
+                    sheet.write_number(row, column, Decimal(text), decimal_format(len(text.partition(".")[2])))
                 elif value is not None:
                     _write_text(sheet, row, column, as_text(value))
 
@@ -78,7 +82,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
         cell = xl_rowcol_to_cell(row, column)
         raise DoesNotFit(f"The cell {cell} has {len(text):,} characters, and a workbook holds {_MAX_CHARACTERS:,}.")
     if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter takes such text for its own markup, and would write it unescaped.
+        # XlsxWriter mistakes such text for its own markup, and would write it unescaped.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     else:
         sheet.write_string(row, column, text)

@@ -1,4 +1,4 @@
-"""The JSON codec of every boundary. Numbers are `int` or `Decimal`, never `float`."""
+"""Encodes, parses and describes JSON for the whole project. Numbers are `int` or `Decimal`, never `float`."""
 
 import hashlib
 import json
@@ -12,9 +12,9 @@ import msgspec
 from common.values.limits import find_excess
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
-# For JSON that `encode` wrote. Anybody else's goes through `parse`.
+# Only for JSON that `encode` wrote. JSON from outside goes through `parse`.
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
-# A Decimal takes 104 bytes, so the millions of short numbers that an upload can hold share them.
+# A Decimal takes 104 bytes and an upload can hold millions of short numbers, so equal ones share one object.
 _shared_decimal = lru_cache(4096)(Decimal)
 _decode_sharing = msgspec.json.Decoder(float_hook=_shared_decimal).decode
 
@@ -26,25 +26,27 @@ _NUL_ESCAPE = re.compile(rb"\\\\|\\u0000")
 
 
 class BadJSON(ValueError):
-    pass
+    """The content is not acceptable JSON. The message is meant for users."""
 
 
 class JSONPastLimits(BadJSON):
-    pass
+    """The JSON is nested too deeply, or has a number that exceeds the limits."""
 
 
 class Parsed(NamedTuple):
+    """A parsed value, and whether NUL was replaced in it."""
+
     value: Any
     had_nul: bool
 
 
 def decode_text(content: bytes) -> str:
-    """UTF-8, -16 or -32, with or without a byte order mark."""
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     return content.decode(json.detect_encoding(content))
 
 
 def parse(content: bytes) -> Parsed:
-    """Reads JSON from outside, within the limits. NUL, which PostgreSQL cannot hold, becomes U+FFFD."""
+    """Parse JSON from outside, and enforce the limits. NUL, which PostgreSQL cannot store, becomes U+FFFD."""
     try:
         raw = decode_text(content).encode()
     except UnicodeError as error:
@@ -58,9 +60,9 @@ def parse(content: bytes) -> Parsed:
         _refuse_excess(clean)
         raise BadJSON("The JSON is too deep, or has a number that is too large.") from None
     except msgspec.DecodeError as error:
-        raise BadJSON(_explain(str(error), clean)) from None
+        raise BadJSON(_explain_syntax_error(str(error), clean)) from None
     finally:
-        # A number that is about to be refused can have megabytes.
+        # The cache must not keep a number that is about to be refused, which can be megabytes long.
         _shared_decimal.cache_clear()
     _refuse_excess(clean)
     return Parsed(value, clean != raw)
@@ -68,23 +70,24 @@ def parse(content: bytes) -> Parsed:
 
 def _refuse_excess(raw: bytes) -> None:
     if excess := find_excess(raw):
-        raise JSONPastLimits(f"The JSON {excess.cause} at {_place(raw, excess.offset)}.") from None
+        raise JSONPastLimits(f"The JSON {excess.cause} at {_line_and_column(raw, excess.offset)}.") from None
 
 
-def _explain(message: str, raw: bytes) -> str:
+def _explain_syntax_error(message: str, raw: bytes) -> str:
+    """Reword msgspec's error with a line and a column. msgspec gives the byte offset only in its message."""
     if found := re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", message):
-        return f"The JSON is malformed at {_place(raw, int(found[2]))}: {found[1]}."
-    return f"The JSON is cut short or malformed: it ends unexpectedly at {_place(raw, len(raw))}."
+        return f"The JSON is malformed at {_line_and_column(raw, int(found[2]))}: {found[1]}."
+    return f"The JSON is cut short or malformed: it ends unexpectedly at {_line_and_column(raw, len(raw))}."
 
 
-def _place(raw: bytes, offset: int) -> str:
+def _line_and_column(raw: bytes, offset: int) -> str:
     line = raw.count(b"\n", 0, offset) + 1
     column = len(raw[raw.rfind(b"\n", 0, offset) + 1 : offset].decode(errors="ignore")) + 1
     return f"line {line}, column {column}"
 
 
 def fingerprint(value: Any) -> str:
-    """The same for a value and for its record, from which a `-0` comes back as `0`."""
+    """Hash a value. The hash is the same after the value has been saved and loaded, which turns `-0` into `0`."""
     return hashlib.sha256(encode(decode(encode(value)))).hexdigest()
 
 
@@ -93,7 +96,7 @@ def pretty(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """A value as it reads inside longer text."""
+    """Format a value for use inside text: text as it is, null as nothing, and anything else as JSON."""
     if isinstance(value, str):
         return value
     if isinstance(value, Decimal):
@@ -102,6 +105,7 @@ def as_text(value: Any) -> str:
 
 
 def kind_of(value: Any) -> str:
+    """Name a value's type for a message, such as "an array"."""
     return _KINDS.get(type(value), "null")
 
 
@@ -110,11 +114,12 @@ def shorten(text: str, length: int = 60) -> str:
 
 
 def printable(text: str, filler: str) -> str:
+    """Replace each unprintable character with `filler`."""
     return "".join(character if character.isprintable() else filler for character in text)
 
 
 def describe(value: Any) -> str:
-    """A value as an error message names it, such as `text ("007")`."""
+    """Describe a value for an error message, such as `text ("007")`."""
     if isinstance(value, bool) or value is None:
         return encode(value).decode()
     if isinstance(value, list | dict):

@@ -16,7 +16,7 @@ decompress = zstandard.decompress
 
 
 class ExactJSONField(models.Field):
-    """A `json` column. It is never SQL's NULL: `None` is JSON's null."""
+    """A `json` column. `None` is saved as JSON's null, never as SQL's NULL."""
 
     empty_strings_allowed = False
 
@@ -24,7 +24,7 @@ class ExactJSONField(models.Field):
         return "json"
 
     def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
-        # As text, or the driver would parse it into floats.
+        # Select it as text, or the driver would parse its numbers into floats.
         return f"({sql})::text", params
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> Any:
@@ -42,7 +42,7 @@ class ExactJSONField(models.Field):
 
 
 class CompressedField(models.BinaryField):
-    """Bytes, stored as Zstandard: several times faster than PostgreSQL's own compression."""
+    """A column of bytes compressed with Zstandard, which is several times faster than PostgreSQL's compression."""
 
     def from_db_value(self, value: bytes | None, expression: Any, connection: Any) -> bytes | None:
         return None if value is None else decompress(value)

@@ -1,4 +1,4 @@
-"""How deep and how large JSON may be, checked on its bytes so that ordinary documents pay little."""
+"""The limits on JSON's size, depth and numbers. They are checked on the bytes, which is cheap for normal documents."""
 
 import re
 from itertools import accumulate
@@ -18,9 +18,9 @@ _ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NUMBER_SHAPE = bytes.maketrans(b"123456789.E+", b"0000000000e-")
 _LONG_EXPONENT = re.compile(rb"0e-?000")
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
-# Each passes over all that is harmless in one match: a loop over the tokens of 25 MB would take half a minute.
+# The next two patterns skip all harmless text in one match. A loop over the tokens of 25 MB would take half a minute.
 _NEXT_BRACKET = rb'(?:[^"\[\]{}]++|%b)*+[\[\]{}]' % _STRING
-# Not with `re`, which needs a look-ahead here, and before Python 3.11.5 loses its place after one in a `*+`.
+# This uses RE2. `re` would need a look-ahead inside `*+`, after which it loses its position before Python 3.11.5.
 _UP_TO_A_LONG_NUMBER = re2.compile(
     rb'(?:[^"0-9.]|"(?:[^"\\]|\\.)*"|[0-9.]{1,%d}(?:[eE][-+]?0*(?:[0-9]{1,2}|%d))?[^"0-9.eE])*'
     % (MAX_DIGITS, MAX_EXPONENT)
@@ -30,21 +30,24 @@ _DEPTH_CHANGE = {ord("["): 1, ord("]"): -1}
 
 
 class Excess(NamedTuple):
+    """A limit that the JSON exceeds, as the predicate of a sentence, and the byte offset where it does."""
+
     cause: str
     offset: int
 
 
 def _brackets(raw: bytes) -> bytes:
-    """Those outside of strings."""
+    """Return the brackets that are outside of strings, with braces turned into square brackets."""
     marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_KIND_OF_BRACKET, _NOT_STRUCTURE)
     return b"".join(marks.replace(b'""', b"").split(b'"')[::2])
 
 
 def is_deeper_than(levels: int, raw: bytes) -> bool:
+    """Return whether the JSON is nested more than `levels` deep. Unbalanced brackets also give True."""
     brackets = _brackets(raw)
     if b"[" * (levels + 1) in brackets:
         return True
-    # Each round peels the innermost level.
+    # Each round removes the innermost level.
     for _ in range(levels):
         if not brackets:
             return False
@@ -53,6 +56,7 @@ def is_deeper_than(levels: int, raw: bytes) -> bool:
 
 
 def find_excess(raw: bytes) -> Excess | None:
+    """Find a place where the JSON exceeds the limit on depth or on numbers."""
     if is_deeper_than(MAX_DEPTH, raw) and (excess := _find_depth(raw)):
         return excess
     shape = raw.translate(_NUMBER_SHAPE)
@@ -60,7 +64,7 @@ def find_excess(raw: bytes) -> Excess | None:
 
 
 def _find_depth(raw: bytes) -> Excess | None:
-    """None where the brackets only fail to pair."""
+    """Find where the nesting gets too deep. Return None if the brackets are merely unbalanced."""
     try:
         count = indexOf(accumulate(map(_DEPTH_CHANGE.__getitem__, _brackets(raw))), MAX_DEPTH + 1) + 1
     except ValueError:

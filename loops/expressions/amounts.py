@@ -1,4 +1,4 @@
-"""Reads amounts as people write them."""
+"""Parses amounts as people write them, such as `1.234,50 €` or `(12.50)`."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_fo
 _LOCAL_CURRENCIES = "euro euros kr dkr nkr skr zł zl kč ft lei лв грн fr sfr rs rp rm r tl kn din 円 元 원"
 _SCALES = "K T TSD L CR M MM MN MLN MIO MD MRD MLD MIL B BIL BN G"
 _HUNDREDTHS = "\N{CENT SIGN}\N{FULLWIDTH CENT SIGN}\N{MILL SIGN}"
-_SPELLINGS = str.maketrans(
+_TO_ASCII = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")
     | dict.fromkeys("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "'")
     | dict.fromkeys("\N{LEFT-TO-RIGHT MARK}\N{RIGHT-TO-LEFT MARK}\N{ZERO WIDTH SPACE}", "")
@@ -26,7 +26,7 @@ _SPELLINGS = str.maketrans(
     | {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789.,-+()"}
 )
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,2})?")
-# Most other amounts in a large table, which are worth a short cut.
+# A fast path for most of the other amounts in a large table.
 _WITH_CENTS = re.compile(
     r"[$€£]?(?P<whole>[0-9]{1,30}|[1-9][0-9]{0,2}(?P<group>[.,])[0-9]{3}(?:(?P=group)[0-9]{3}){0,8})"
     r"(?!(?P=group))(?P<mark>[.,])(?P<cents>[0-9]{1,2})(?:\s?[$€£])?"
@@ -41,7 +41,7 @@ _SIGN_AS_MARK = re.compile(r"(?<=[0-9]) ?([€$£]) ?([0-9]{2})(?=\)?$)")
 _CREDIT_OR_DEBIT = re.compile(r"(?:CR|DR)\.?", re.IGNORECASE)
 _WORD = re.compile(r"[^-+()\s]+")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
-_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_AMBIGUOUS_DIGITS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 # Groups of three, or India's groups of two before the last.
 _GROUPED = re.compile(r"[0-9]*|[1-9][0-9]{0,2}([.,' ])(?:[0-9]{3}\1)*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")
 
@@ -52,6 +52,7 @@ def decimal_mark_of_locale(locale: str) -> str:
 
 
 def group_marks_of_locale(locale: str) -> frozenset[str]:
+    """Return the locale's thousands separators."""
     return _symbols(locale, "group", "currencyGroup")
 
 
@@ -62,16 +63,17 @@ def _symbols(locale: str, *names: str) -> frozenset[str]:
 
 
 def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
-    """Read an amount. `decimal_mark` settles `1,234` and `1.234`, and nothing else.
+    """Parse an amount. `decimal_mark` is used only for ambiguous ones, such as `1,234` and `1.234`.
 
-    Without it, only a bare `1.234` is read, as a decimal, since that is how programs write numbers.
+    Without it, the only ambiguous form that is accepted is a bare `1.234`. It is read as a decimal, since that is how
+    programs write numbers.
     """
     if _PLAIN.fullmatch(text):
         return Decimal(text)
-    if usual := _WITH_CENTS.fullmatch(text):
-        return Decimal(f"{usual['whole'].replace('.', '').replace(',', '')}.{usual['cents']}")
+    if with_cents := _WITH_CENTS.fullmatch(text):
+        return Decimal(f"{with_cents['whole'].replace('.', '').replace(',', '')}.{with_cents['cents']}")
     sign, digits, exponent = _split(text)
-    if _EITHER_WAY.fullmatch(digits) and not exponent:
+    if _AMBIGUOUS_DIGITS.fullmatch(digits) and not exponent:
         if decimal_mark is None and ("," in digits or _words_around(text)):
             raise ambiguous_amount(text)
         mark = decimal_mark or "."
@@ -87,7 +89,7 @@ def read_amount(text: str, decimal_mark: str | None = None) -> Decimal:
 
 
 def read_local_amount(text: str, locale: str | None, shown: Collection[str] = ()) -> Decimal:
-    """Read an amount by the locale and by `shown`, the decimal marks that its document's other figures prove."""
+    """Parse an amount using the locale and `shown`, the decimal marks evident in its document's other figures."""
     if not is_ambiguous(text):
         return read_amount(text)
     if locale:
@@ -98,7 +100,10 @@ def read_local_amount(text: str, locale: str | None, shown: Collection[str] = ()
 
 
 def _decimal_mark_for(text: str, locale: str, shown: Collection[str]) -> str:
-    """Choose the decimal mark for an ambiguous amount. Its lone mark groups thousands only if the locale's does."""
+    """Choose the decimal mark for an ambiguous amount.
+
+    Its only mark counts as a thousands separator only if the locale uses it as one.
+    """
     if mistake := country_mistaken_for_locale(locale):
         raise ambiguous_amount(text, mistake)
     lone, other = (",", ".") if "," in _split(text)[1] else (".", ",")
@@ -107,9 +112,11 @@ def _decimal_mark_for(text: str, locale: str, shown: Collection[str]) -> str:
     elif lone in _symbols(locale, "decimal", "currencyDecimal") or set(shown) == {lone}:
         mark = lone
     else:
-        raise ambiguous_amount(text, f"the locale {locale} writes no {lone!r} in numbers, so set the sender's locale")
+        raise ambiguous_amount(
+            text, f"the locale {locale} does not use {lone!r} in numbers, so set the sender's locale"
+        )
     if shown and mark not in shown:
-        cause = f"the other figures have another decimal mark than the locale {locale}, so set the sender's locale"
+        cause = f"the other figures do not use the decimal mark of the locale {locale}, so set the sender's locale"
         raise ambiguous_amount(text, cause)
     return mark
 
@@ -121,23 +128,23 @@ def ambiguous_amount(text: str, advice: str = "set a locale to say which") -> Am
 
 
 def is_ambiguous(text: str) -> bool:
-    """Whether its value depends on the decimal mark, as that of `1,234` and `1.234` does."""
+    """Return whether the amount's value depends on the decimal mark, as with `1,234` and `1.234`."""
     if _PLAIN.fullmatch(text) or _WITH_CENTS.fullmatch(text):
         return False
     with suppress(Unreadable):
         _, digits, exponent = _split(text)
-        return bool(_EITHER_WAY.fullmatch(digits)) and not exponent
+        return bool(_AMBIGUOUS_DIGITS.fullmatch(digits)) and not exponent
     return False
 
 
 def evident_decimal_marks(texts: Iterable[str]) -> set[str]:
-    """The decimal marks that these amounts prove: `2,50` proves the comma, and so does `1.234.567`."""
+    """Return the decimal marks that these amounts prove: `2,50` proves the comma, and so does `1.234.567`."""
     marks: set[str] = set()
     for text in texts:
         if _PLAIN.fullmatch(text):
             marks.update("." if "." in text else "")
-        elif usual := _WITH_CENTS.fullmatch(text):
-            marks.add(usual["mark"])
+        elif with_cents := _WITH_CENTS.fullmatch(text):
+            marks.add(with_cents["mark"])
         elif not is_ambiguous(text) and not _SIGN_AS_MARK.search(text):
             with suppress(Unreadable):
                 read_amount(text)
@@ -147,15 +154,16 @@ def evident_decimal_marks(texts: Iterable[str]) -> set[str]:
 
 
 def _evident_mark(digits: str) -> str:
-    """The last point or comma, unless it is repeated and so parts thousands."""
+    """Return the last point or comma, or "" if it is repeated and therefore a thousands separator."""
     marks = re.findall("[.,]", digits)
     return marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
 
 
-def _parts(text: str) -> re.Match[str]:
+def _match_parts(text: str) -> re.Match[str]:
+    """Normalize an amount's characters, and split it into the groups of `_PARTS`."""
     if len(text) >= 3 * MAX_DIGITS:
         raise _not_a_number(text)
-    plain = text.translate(_SPELLINGS).strip()
+    plain = text.translate(_TO_ASCII).strip()
     if infix := _SIGN_AS_MARK.search(plain):
         whole, rest = plain[: infix.start()], plain[infix.end() :]
         plain = f"{whole}{',' if '.' in whole else '.'}{infix[2]} {infix[1]}{rest}"
@@ -165,27 +173,27 @@ def _parts(text: str) -> re.Match[str]:
 
 
 def _words_around(text: str) -> list[str]:
-    """Find what stands before and after the digits, other than the sign."""
-    parts = _parts(text)
+    """Return the words before and after the digits, without the sign."""
+    parts = _match_parts(text)
     return _WORD.findall(f"{parts['before']} {parts['after']}")
 
 
 def _split(text: str) -> tuple[int, str, str]:
     """Split an amount into its sign, its digits with their marks, and its exponent."""
-    parts = _parts(text)
+    parts = _match_parts(text)
     around = f"{parts['before']} {parts['after']}"
     sign, words = _SIGNS.get(re.sub(r"[^-+()]", "", around)), _WORD.findall(around)
     if any(map(_CREDIT_OR_DEBIT.fullmatch, words)):
         raise Unreadable(
-            f"{shorten(text)!r} is marked as a credit or a debit, and which of them is negative is a convention."
-            " Take it as text, and settle the sign with an expression such as"
+            f"{shorten(text)!r} is marked as a credit or a debit, and conventions differ on which is negative."
+            " Read it as text, and set the sign with an expression such as"
             " {{ amount | upper | replace('CR', '-') | replace('DR', '') | number }}"
         )
     is_enclosed = "(" not in parts["after"] and ")" not in parts["before"]
     if sign is None or not is_enclosed or not all(map(_is_currency, words)):
         raise _not_a_number(text)
     digits = parts["digits"]
-    if parts["no_cents"] and _EITHER_WAY.fullmatch(digits):
+    if parts["no_cents"] and _AMBIGUOUS_DIGITS.fullmatch(digits):
         digits = re.sub("[.,]", "", digits)
     return sign, digits, parts["exponent"] or ""
 
@@ -201,7 +209,10 @@ def _currency_names() -> frozenset[str]:
 
 
 def _is_currency(word: str) -> bool:
-    """Other words are refused: those of "12k", "12 M€", "99¢" and "12 CR" change the amount."""
+    """Return whether a word names a currency.
+
+    Other words are refused, because those in "12k", "12 M€", "99¢" and "12 CR" change the amount.
+    """
     letters = "".join(c for c in word if unicodedata.category(c) != "Sc" or c in _HUNDREDTHS)
     if letters != word:
         is_scale = letters.removesuffix("US") in _SCALES.split()

@@ -1,4 +1,4 @@
-"""Turns Jinja's tree into closures. A kind of node without a `compile_` method here is refused."""
+"""Compiles Jinja's syntax tree into closures. A kind of syntax node that has no `compile_` method is refused."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -20,12 +20,12 @@ from loops.expressions.sizes import check_size, join_text, measure
 
 Scope = dict[str, Any]
 Evaluate = Callable[[Scope], Any]
-# A name, and the key after it where the expression spells one out.
+# A name, and the key after it if that is a literal.
 Reference = tuple[str, str | None]
-# A name, and all the keys and indexes after it that are spelled out, such as ("review", "payload", "total").
+# A name, and the literal keys and indexes after it, such as ("review", "payload", "total").
 Path = tuple[str | int, ...]
 
-# Well within Python's stack, wherever the engine evaluates the closures.
+# Low enough for Python's stack, wherever the engine evaluates the closures.
 _MAX_NESTING = 150
 
 
@@ -34,6 +34,8 @@ def constant(value: Any) -> Evaluate:
 
 
 def array_of(members: list[Evaluate]) -> Evaluate:
+    """Build a closure that evaluates an array, within the size limit."""
+
     def build(scope: Scope) -> list[Any]:
         array, size = [], 0
         for member in members:
@@ -45,18 +47,20 @@ def array_of(members: list[Evaluate]) -> Evaluate:
 
 
 def object_of(members: list[tuple[str | Evaluate, Evaluate]]) -> Evaluate:
+    """Build a closure that evaluates an object, within the size limit."""
+
     def build(scope: Scope) -> dict[str, Any]:
-        made, size = {}, 0
+        result, size = {}, 0
         for key, member in members:
             if not isinstance(key, str):
                 key = _object_key(key(scope))
                 size += len(key)
-            made[key] = value = member(scope)
+            result[key] = value = member(scope)
             if type(value) is dict or type(value) is list:
                 size = measure((value,), size)
             elif (size := size + (len(value) if type(value) is str else 2)) > MAX_VALUE_BYTES:
                 check_size(size)
-        return made
+        return result
 
     return build
 
@@ -66,6 +70,11 @@ def _object_key(value: Any) -> str:
 
 
 class Compiler:
+    """Compiles expressions, and collects the names and paths that they read.
+
+    `in_key` says that the result is a Store key, in whose text null is an error.
+    """
+
     def __init__(self, locale: str | None, in_key: bool) -> None:
         self.locale, self.in_key = locale, in_key
         self.references: set[Reference] = set()
@@ -73,7 +82,7 @@ class Compiler:
         self._nesting = 0
 
     def compile(self, node: nodes.Node, optional: bool = False) -> Evaluate:
-        """With `optional`, a path gives MISSING instead of an error, also through the filters after it."""
+        """Compile an expression. With `optional`, a missing path gives MISSING, which also passes through filters."""
         self._nesting += 1
         if self._nesting > _MAX_NESTING:
             raise RecursionError
@@ -93,6 +102,7 @@ class Compiler:
         return compiled
 
     def text(self, parts: list[nodes.Expr]) -> Evaluate:
+        """Compile parts whose values are joined as text."""
         members, in_key = array_of([self.compile(part) for part in parts]), self.in_key
         return lambda scope: join_text(members(scope), in_key=in_key)
 
@@ -107,9 +117,9 @@ class Compiler:
             return self._general_path(constant(None), keys, "null", optional)
         names = [key.value if isinstance(key, nodes.Const) and isinstance(key.value, str) else None for key in keys]
         self.references.add((node.name, names[0] if names else None))
-        self.paths.add((node.name, *(key.as_const() for key in takewhile(_is_spelled_out, keys))))
+        self.paths.add((node.name, *(key.as_const() for key in takewhile(_is_literal_key, keys))))
         if node.name == "run" and (not names or names[0] in (None, "findings")):
-            return self._general_path(_run_so_far, keys, "run", optional)
+            return self._general_path(_run_snapshot, keys, "run", optional)
         if optional and None not in names:
             path = (node.name, *names)
             return lambda scope: find(scope, path)
@@ -117,6 +127,7 @@ class Compiler:
         return general if None in names else _path_of_names((node.name, *names), general)
 
     def _general_path(self, root: Evaluate, keys: list[nodes.Expr], label: str, optional: bool) -> Evaluate:
+        """Compile a path whose keys may be computed. `label` names its root in error messages."""
         indexes = [self.compile(key) for key in keys]
 
         def read(scope: Scope) -> Any:
@@ -132,7 +143,7 @@ class Compiler:
         assert node.node is not None
         subject = self.compile(node.node, optional or takes_missing)
         if node.name == "default" and (positional or keywords):
-            # Evaluated only when needed: it may be a path that is missing in its turn.
+            # The fallback is evaluated only when it is needed, because it may be a missing path too.
             fallback = self.compile(next(iter([*positional, *keywords.values()])), optional)
             return lambda scope: fallback(scope) if (value := subject(scope)) is None or value is MISSING else value
         arguments = [self.compile(argument) for argument in positional]
@@ -220,8 +231,8 @@ class Compiler:
 
         def compare(scope: Scope) -> bool:
             left = first(scope)
-            for holds, operand in chain:
-                if not holds(left, right := operand(scope)):
+            for comparison, operand in chain:
+                if not comparison(left, right := operand(scope)):
                     return False
                 left = right
             return True
@@ -229,7 +240,7 @@ class Compiler:
         return compare
 
 
-def _is_spelled_out(key: nodes.Expr) -> bool:
+def _is_literal_key(key: nodes.Expr) -> bool:
     return isinstance(key, nodes.Const) and type(key.value) in (str, int)
 
 
@@ -238,7 +249,10 @@ def _is_slice(node: nodes.Node) -> bool:
 
 
 def _path_of_names(names: tuple[Any, ...], general: Evaluate) -> Evaluate:
-    """The hottest code in a run. Only an object takes a text subscript, so anything else raises."""
+    """Compile the fast form of a path that has only literal text keys. This is the hottest code in a run.
+
+    Only an object accepts a text subscript. Anything else raises, and `general` then reports the error.
+    """
     node, part, field, inner, *_ = (*names, None, None, None)
 
     def read(scope: Scope) -> Any:
@@ -258,6 +272,6 @@ def _path_of_names(names: tuple[Any, ...], general: Evaluate) -> Evaluate:
     return read if 2 <= len(names) <= 4 else read_any
 
 
-def _run_so_far(scope: Scope) -> dict[str, Any]:
-    """The engine appends to the findings; a value taken from them must not change afterwards."""
+def _run_snapshot(scope: Scope) -> dict[str, Any]:
+    """Return `run` with a copy of its findings, so that a computed value does not change when more are added."""
     return {**scope["run"], "findings": list(scope["run"]["findings"])}

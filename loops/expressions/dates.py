@@ -1,4 +1,4 @@
-"""Reads dates as people write them. A time and its zone are passed over: the day is the one written."""
+"""Parses dates as people write them. A time and its zone are ignored, so the result is the day as written."""
 
 import re
 import unicodedata
@@ -25,13 +25,16 @@ _FILLERS = frozenset(["st", "nd", "rd", "th", "of", "the", "er", "de", "del", "d
 
 @lru_cache(maxsize=256)
 def order_of_locale(locale: str) -> str:
-    """Such as "dmy"."""
+    """Return the order in which the locale writes day, month and year, such as "dmy"."""
     pattern = re.sub("'[^']*'", "", find_locale(locale).date_formats["short"].pattern)
     return "".join(dict.fromkeys(re.findall("[dmy]", pattern.lower())))
 
 
 def read_date(text: str, locale: str | None = None, orders: frozenset[str] = frozenset()) -> str:
-    """Without a locale, `orders` rules out the readings that the dates around this one rule out."""
+    """Parse a date and return it in ISO format.
+
+    Without a locale, `orders` resolves an ambiguous date. It holds the orders that the surrounding dates allow.
+    """
     found = readings(text, locale)
     mistake = locale and country_mistaken_for_locale(locale)
     if locale and not mistake and len(found) and "" not in found:
@@ -41,14 +44,14 @@ def read_date(text: str, locale: str | None = None, orders: frozenset[str] = fro
         return found[order]
     if not found:
         raise Unreadable(f"{shorten(text)!r} is not a date")
-    days = sorted({found[order] for order in orders & found.keys()} or set(found.values()))
-    if len(days) > 1:
-        raise Ambiguous(f"{text!r} can mean {' or '.join(days)}; {mistake or 'set a locale to say which'}")
-    return days[0]
+    dates = sorted({found[order] for order in orders & found.keys()} or set(found.values()))
+    if len(dates) > 1:
+        raise Ambiguous(f"{text!r} can mean {' or '.join(dates)}; {mistake or 'set a locale to say which'}")
+    return dates[0]
 
 
 def possible_date_orders(texts: Iterable[str]) -> frozenset[str]:
-    """The orders in which all of these can be dates. None is left if they contradict each other."""
+    """Return the orders in which all of these dates are valid. The set is empty if they contradict each other."""
     orders = frozenset(_ORDERS)
     for found in map(readings, texts):
         if found and "" not in found:
@@ -57,13 +60,13 @@ def possible_date_orders(texts: Iterable[str]) -> frozenset[str]:
 
 
 def readings(text: str, locale: str | None = None) -> dict[str, str]:
-    """The ISO date for each order in which the text is one. The order is "" where no locale has a say."""
+    """Return the ISO date for each order in which the text is valid. The order is "" if the locale does not matter."""
     if len(text) > _MAX_LENGTH:
         return {}
     bare = _TIME.sub("", _fold(text).strip())
     tokens = list(compact.groups()) if (compact := _COMPACT.fullmatch(bare)) else _TOKEN.findall(bare)
     numbers = [token for token in tokens if token.isascii() and token.isdigit()]
-    months, weekdays = _names(locale)
+    months, weekdays = _month_and_weekday_names(locale)
     words = [token for token in tokens if token not in numbers and token not in _FILLERS]
     # "mar" is a month, and also Tuesday in several languages.
     if len(words) + len(numbers) > 3 and words and words[0] in weekdays:
@@ -75,11 +78,11 @@ def readings(text: str, locale: str | None = None) -> dict[str, str]:
         numbers.append(str(months[words[0]]))
     else:
         return {}
-    days = {name: _day(**dict(zip(order, numbers, strict=True))) for name, order in orders.items()}
-    return {name: day for name, day in days.items() if day}
+    dates = {name: _iso_date(**dict(zip(order, numbers, strict=True))) for name, order in orders.items()}
+    return {name: iso_date for name, iso_date in dates.items() if iso_date}
 
 
-def _day(y: str, m: str, d: str) -> str | None:
+def _iso_date(y: str, m: str, d: str) -> str | None:
     if len(y) not in (2, 4) or len(m) > 2 or len(d) > 2:
         return None
     century = 0 if len(y) == 4 else 2000 if int(y) < 69 else 1900
@@ -90,12 +93,13 @@ def _day(y: str, m: str, d: str) -> str | None:
 
 
 def _fold(text: str) -> str:
+    """Remove case and accents."""
     return "".join(c for c in unicodedata.normalize("NFKD", text.lower()) if not unicodedata.combining(c))
 
 
 @lru_cache(maxsize=64)
-def _names(locale: str | None) -> tuple[dict[str, int], frozenset[str]]:
-    """Month numbers by name, and the names of weekdays."""
+def _month_and_weekday_names(locale: str | None) -> tuple[dict[str, int], frozenset[str]]:
+    """Return the month numbers by name, and the names of the weekdays, in the usual languages and the locale's."""
     meanings: dict[str, set[int]] = defaultdict(set, sept={9}, mrz={3}, maerz={3})
     weekdays = set()
     for language in map(find_locale, [*_LANGUAGES, locale or "en"]):

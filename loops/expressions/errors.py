@@ -1,10 +1,13 @@
+"""The errors of expressions."""
+
+
 class BadExpression(ValueError):
-    """Found at publishing: the text is no expression that Lineloop runs."""
+    """The text is not a valid expression. This is raised at publishing."""
 
 
 class ExpressionError(ValueError):
-    """Found in a run: the expression has no value for this data."""
+    """The expression cannot be evaluated for this data. This is raised during a run."""
 
 
 class NullInKey(ExpressionError):
-    """Null would vanish from the text of a key, and unrelated entries would share what is left."""
+    """A part of a Store key is null. It would vanish from the text, so unrelated entries would share a key."""

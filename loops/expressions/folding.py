@@ -27,7 +27,7 @@ def fold_text(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _fold_character(character: str) -> str:
-    """Give a dash for a separator, nothing for an accent or an invisible character, and ASCII where there is one."""
+    """Map a separator to a dash, an accent or invisible character to nothing, and others to ASCII if possible."""
     category = unicodedata.category(character)
     if ord(character) in _ACCENTS or category == "Cf":
         return ""

@@ -9,11 +9,11 @@ from common.values.codec import shorten
 
 
 class Unreadable(ValueError):
-    """Text that is not the number or date that it should be."""
+    """Text cannot be parsed as the expected number, date or locale."""
 
 
 class Ambiguous(Unreadable):
-    """Text with several readings, which a locale would settle."""
+    """Text can be parsed in several ways, and a locale would decide between them."""
 
 
 @lru_cache(maxsize=256)
@@ -26,7 +26,7 @@ def find_locale(name: str) -> Locale:
 
 @lru_cache(maxsize=256)
 def country_mistaken_for_locale(name: str) -> str | None:
-    """Explain the mistake if the name is a country that Babel takes for another country's language.
+    """Return an explanation if `name` is a country code that Babel would read as an unrelated language.
 
     `CA` would be Catalan and `SG` Sango, while `DE` is German either way. `find_locale` accepts them all, because
     published pipelines that have such a name must still compile.

@@ -1,4 +1,4 @@
-"""Operators over plain data. Nothing is converted: text is never a number, and true is not 1."""
+"""The arithmetic and comparison operators. They convert nothing: text is never a number, and true is not 1."""
 
 import operator
 from collections.abc import Callable
@@ -18,6 +18,7 @@ _INTEGER_LIMIT = 10**MAX_DIGITS
 
 
 def require_number(value: Any, purpose: str) -> Number:
+    """Return the value if it is a number. Otherwise raise an error that names `purpose`, an operator or a filter."""
     if type(value) not in NUMBER_TYPES:
         hint = {str: "; read text with the number filter", type(None): "; give it a default"}.get(type(value), "")
         raise ExpressionError(f"{purpose} needs a number, but got {describe(value)}{hint}")
@@ -31,6 +32,8 @@ def require_integer(value: Any, purpose: str) -> int:
 
 
 def _calculation(symbol: str, exact: Callable[[Number, Number], Decimal], on_integers: Binary | None = None) -> Binary:
+    """Build an operator that uses `on_integers` for two integers if the result fits, and otherwise `exact`."""
+
     def calculate(left: Any, right: Any) -> Any:
         if type(left) not in NUMBER_TYPES or type(right) not in NUMBER_TYPES:
             if symbol == "+" and type(left) is type(right) is list:
@@ -57,6 +60,7 @@ CALCULATIONS = {
 
 
 def equal(left: Any, right: Any) -> bool:
+    """Compare like `==`, except that true and false differ from 1 and 0 at any depth."""
     if left != right:
         return False
     kind = type(left)
@@ -68,7 +72,7 @@ def equal(left: Any, right: Any) -> bool:
 
 
 def identity(value: Any) -> Any:
-    """A hashable stand-in, the same for exactly those values that are `equal`."""
+    """Return a hashable key that is the same for two values exactly if they are `equal`."""
     if type(value) is list:
         return tuple(map(identity, value))
     if type(value) is dict:
@@ -77,6 +81,7 @@ def identity(value: Any) -> Any:
 
 
 def require_order(left: Any, right: Any) -> None:
+    """Raise an error unless both values are numbers or both are text."""
     if not ((type(left) in NUMBER_TYPES and type(right) in NUMBER_TYPES) or type(left) is type(right) is str):
         raise ExpressionError(f"Cannot order {describe(left)} against {describe(right)}")
 
@@ -95,7 +100,7 @@ def is_in(member: Any, whole: Any) -> bool:
         return member in whole if type(member) is str else any(equal(member, other) for other in whole)
     if type(member) is str and type(whole) in (str, dict):
         return member in whole
-    raise ExpressionError(f"Cannot look for {describe(member)} in {describe(whole)}")
+    raise ExpressionError(f"Cannot search for {describe(member)} in {describe(whole)}")
 
 
 COMPARISONS: dict[str, Binary] = {

@@ -1,4 +1,4 @@
-"""What may follow `is`. Jinja calls these tests."""
+"""The predicates, which follow `is`. Jinja calls them tests."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _LONGEST_IDENTIFIER = 320
 
 
 def near(value: Any, other: Any, tolerance: Any) -> bool:
-    """A percentage is one of `other`."""
+    """Return whether `value` is within `tolerance` of `other`. A tolerance such as "2%" is relative to `other`."""
     distance = absolute(subtract(require_number(value, "near"), require_number(other, "near")))
     if isinstance(tolerance, str) and (percentage := _PERCENTAGE.fullmatch(tolerance)):
         return multiply(distance, 100) <= multiply(absolute(other), Decimal(percentage[1]))
@@ -44,7 +44,7 @@ def _comparison(name: str) -> Callable[[Any, Any], bool]:
     return lambda value, other: COMPARISONS[name](value, other)
 
 
-_SPELLINGS = {
+_COMPARISON_NAMES = {
     "eq": ["eq", "equalto", "=="],
     "ne": ["ne", "!="],
     "lt": ["lt", "lessthan", "<"],
@@ -54,7 +54,7 @@ _SPELLINGS = {
     "in": ["in"],
 }
 
-# The only ones that may be asked about something missing.
+# The only tests that accept a missing value.
 PRESENCE: dict[str, Callable[..., bool]] = {
     "defined": lambda value: value is not MISSING,
     "undefined": lambda value: value is MISSING,
@@ -72,5 +72,5 @@ PREDICATES: dict[str, Callable[..., bool]] = {
     "iban": _identifier(lambda text: iban.is_valid(text, check_country=False)),
     "vat_id": _identifier(vatin.is_valid),
     "near": near,
-    **{spelling: _comparison(name) for name, spellings in _SPELLINGS.items() for spelling in spellings},
+    **{spelling: _comparison(name) for name, spellings in _COMPARISON_NAMES.items() for spelling in spellings},
 }

@@ -1,4 +1,4 @@
-"""Keeps computed values within their limit, if possible before they are built."""
+"""Enforces the limits on the size and depth of computed values, if possible before they are built."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -17,7 +17,10 @@ def check_size(size: int) -> None:
 
 
 def measure(members: Iterable[Any], size: int = 0) -> int:
-    """Adds the size of an array's or object's members. It stops at the limit: they may be one huge value many times."""
+    """Add the approximate size of an array's or object's members to `size`, and return the sum.
+
+    It raises as soon as the limit is passed, because the members may be one huge value repeated many times.
+    """
     for member in members:
         kind = type(member)
         if kind is str:
@@ -35,6 +38,7 @@ def measure(members: Iterable[Any], size: int = 0) -> int:
 
 
 def join_text(parts: Collection[Any], separator: str = "", *, in_key: bool = False) -> str:
+    """Join values as text, within the size limit. With `in_key`, a null part is an error."""
     texts, size = [], len(separator) * (len(parts) - 1)
     for part in parts:
         if part is None and in_key:

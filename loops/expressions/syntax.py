@@ -1,4 +1,4 @@
-"""Text to Jinja's syntax tree, with exact decimals."""
+"""Parses text into Jinja's syntax tree, with exact decimals."""
 
 import re
 from collections.abc import Iterator
@@ -16,17 +16,17 @@ KEYWORDS = frozenset(
     ["and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "null", "True", "False", "None"]
 )
 
-# What people who come from other languages mean, by Jinja's complaint.
-_SPELLINGS = {"got '='": "==", "char '&'": "and", "got '|'": "or", "char '!'": "not", "char '?'": "a if b else c"}
+# Suggestions for operators from other languages, by a part of Jinja's message. Its errors carry no token or code.
+_SUGGESTIONS = {"got '='": "==", "char '&'": "and", "got '|'": "or", "char '!'": "not", "char '?'": "a if b else c"}
 
-# No definition holds a NUL, so nothing is a comment and `{#` stays text.
+# This turns comments off, so `{#` stays text: no definition can contain NUL.
 _JINJA = Environment(comment_start_string="\0#", comment_end_string="#\0", keep_trailing_newline=True)
-# Under their own names, Jinja would turn the first into binary floats and the line ends of the second into "\n".
-_KEPT_FROM_JINJA = {"float": "decimal", "data": "verbatim"}
+# Tokens that are renamed while Jinja converts the others. It would make binary floats, and normalize line ends.
+_RENAMED_TOKENS = {"float": "decimal", "data": "verbatim"}
 
 
 def raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
-    """Every piece of a text as it is written, unchecked."""
+    """Yield (line, kind, text) for each token exactly as it is written, without any checks."""
     line_ends = iter(re.findall(r"\r\n?|\n", text))
     for line, kind, value in _JINJA.lex(text):
         yield line, kind, re.sub("\n", lambda _: next(line_ends), value)
@@ -37,44 +37,46 @@ def has_expression(text: str) -> bool:
 
 
 def parse(text: str) -> list[nodes.Expr]:
-    """The text's parts: expressions, and the `TemplateData` between them."""
+    """Parse text into its parts: the expressions, and the `TemplateData` between them."""
     parser = Parser(_JINJA, "")
     try:
         parser.stream = TokenStream(_tokens(text), None, None)
         [output] = parser.parse().body
     except TemplateSyntaxError as error:
-        raise BadExpression(f"Syntax error: {error.message}{_advice(error.message or '')}") from None
+        raise BadExpression(f"Syntax error: {error.message}{_suggestion(error.message or '')}") from None
     assert isinstance(output, nodes.Output)
     if any(isinstance(part, nodes.Tuple) for part in output.nodes):
-        raise BadExpression("A comma parts values: write a number with a point, as in 1.19, and an array in [ ]")
+        raise BadExpression("A comma separates values: write a number with a point, as in 1.19, and an array in [ ]")
     return output.nodes
 
 
 def spills_its_braces(text: str) -> bool:
-    """As `{{ a }} > 5` does, which makes it text whatever it was meant to give."""
+    """Return whether there is anything outside the braces, as in `{{ a }} > 5`, which makes the result text."""
     try:
         return has_expression(text) and len(parse(text.strip())) > 1
     except (BadExpression, RecursionError):
         return False
 
 
-def _advice(complaint: str) -> str:
-    return next((f"; did you mean `{right}`?" for wrong, right in _SPELLINGS.items() if wrong in complaint), "")
+def _suggestion(message: str) -> str:
+    return next((f"; did you mean `{right}`?" for wrong, right in _SUGGESTIONS.items() if wrong in message), "")
 
 
 def _tokens(text: str) -> Iterator[Token]:
-    for token in _JINJA.lexer.wrap(_raw_tokens(text)):
+    """Yield the tokens for Jinja's parser, with Decimals in place of floats."""
+    for token in _JINJA.lexer.wrap(_checked_tokens(text)):
         if token.type == "decimal":
             yield Token(token.lineno, "float", Decimal(token.value))  # type: ignore[arg-type]
         elif token.type == "verbatim":
             yield Token(token.lineno, "data", token.value)
         elif token.type == "string" and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in token.value):
-            raise BadExpression("Text cannot hold NUL or half of a surrogate pair")
+            raise BadExpression("Text cannot contain NUL or half of a surrogate pair")
         else:
             yield token
 
 
-def _raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
+def _checked_tokens(text: str) -> Iterator[tuple[int, str, str]]:
+    """Yield the raw tokens, and refuse statements, whitespace control and what exceeds the limits."""
     length = 0
     for line, kind, value in raw_tokens(text):
         if kind in ("block_begin", "raw_begin"):
@@ -86,13 +88,13 @@ def _raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
             raise BadExpression(f"An expression can have at most {MAX_EXPRESSION_LENGTH:,} characters")
         if kind in ("float", "integer"):
             value = _checked_number(value)
-        yield line, _KEPT_FROM_JINJA.get(kind, kind), value.replace("\r", r"\r") if kind == "string" else value
+        yield line, _RENAMED_TOKENS.get(kind, kind), value.replace("\r", r"\r") if kind == "string" else value
 
 
 def _checked_number(literal: str) -> str:
     literal = literal.replace("_", "")
     if literal[:2].lower() in ("0x", "0o", "0b"):
-        raise BadExpression("Numbers are written in decimal")
+        raise BadExpression("Numbers must be written in decimal")
     if excess := find_excess(literal.encode()):
         raise BadExpression(f"The expression {excess.cause}")
     return literal

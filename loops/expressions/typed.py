@@ -1,4 +1,4 @@
-"""What a person has typed into a cell, as a value. A number is read for certain or refused."""
+"""Parses what a person has typed into a table cell. An ambiguous number is refused, never guessed."""
 
 import re
 from collections import Counter
@@ -9,15 +9,15 @@ from common.values.arithmetic import Number
 from loops.expressions.amounts import decimal_mark_of_locale, group_marks_of_locale, read_amount
 from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale
 
-# Empty where nothing says which it is.
+# The type of a cell. It is empty if unknown.
 Kind = Literal["number", "text", "boolean", ""]
 
 _KINDS: dict[type, Kind] = {int: "number", Decimal: "number", str: "text", bool: "boolean"}
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def usual_kind(types: Counter[type]) -> Kind:
-    """Of a column."""
+    """Return the most common kind in a column, given how often each Python type occurs in it."""
     kinds: Counter[Kind] = Counter()
     for each in types.keys() & _KINDS:
         kinds[_KINDS[each]] += types[each]
@@ -25,24 +25,28 @@ def usual_kind(types: Counter[type]) -> Kind:
 
 
 def kind_for(value: Any, usual: Kind = "") -> Kind:
-    """A cell keeps its type, and an empty one takes its column's. Text among numbers may be meant as either."""
+    """Return a cell's kind: that of its value or, if it is empty, the usual kind of its column.
+
+    Text in a column of numbers has no kind, since it may be meant as either.
+    """
     own = _KINDS.get(type(value), usual)
     return "" if (own, usual) == ("text", "number") else own
 
 
 def read_cell(text: str, kind: Kind, locale: str | None) -> Any:
+    """Parse typed text as a value of this kind, or raise Unreadable."""
     if "\0" in text:
-        raise Unreadable("Text cannot hold the character NUL")
+        raise Unreadable("Text cannot contain the character NUL")
     if kind == "text":
         return text
     if not (word := text.strip()):
         return None
     if kind == "number":
-        return _number(word, locale)
+        return _read_number(word, locale)
     if kind == "boolean":
-        if word.lower() not in _TRUTHS:
+        if word.lower() not in _BOOLEANS:
             raise Unreadable("Type true or false")
-        return _TRUTHS[word.lower()]
+        return _BOOLEANS[word.lower()]
     if word.lower() in ("true", "false") or may_be_number(word):
         raise Unreadable("This can be meant as text or not. Choose its type in the bar below")
     return text
@@ -56,14 +60,17 @@ def may_be_number(word: str) -> bool:
     return True
 
 
-def _number(word: str, locale: str | None) -> Number:
-    """The table shows decimal points in every locale, so where the locale writes commas `1.234` could be either."""
-    mark, knows_comma = None, False
+def _read_number(word: str, locale: str | None) -> Number:
+    """Parse a typed number.
+
+    The table shows decimal points in every locale, so `1.234` is ambiguous in a locale with a decimal comma.
+    """
+    mark, uses_comma = None, False
     if locale and not country_mistaken_for_locale(locale):
         mark = decimal_mark_of_locale(locale)
-        knows_comma = mark == "," or "," in group_marks_of_locale(locale)
+        uses_comma = mark == "," or "," in group_marks_of_locale(locale)
     with_point, with_comma = read_amount(word, "."), read_amount(word, ",")
-    if with_point != with_comma and (not knows_comma if "," in word else mark == ","):
+    if with_point != with_comma and (not uses_comma if "," in word else mark == ","):
         decimal, whole = sorted((with_point, with_comma), key=abs)
         spelled = str(decimal).replace(".", mark or ".")
         raise Ambiguous(

@@ -16,15 +16,15 @@ class Lookup(NamedTuple):
     """One path that a config value reads."""
 
     path: Path
-    # Where the text stands within the value, such as ("total",) in {total: "{{ ... }}"}.
+    # Where the text is within the config value, such as ("total",) in {total: "{{ ... }}"}.
     place: Path
     text: str
-    # The text is this path and nothing else, so its value is handed on unchanged.
+    # The text is this path and nothing else, so its value is passed on unchanged.
     is_plain: bool
 
 
 class ValueCompiler:
-    """Collects what the expressions refer to, and every fault in them."""
+    """Compiles config values, and collects what their expressions read and the errors in them."""
 
     def __init__(self, locale: str | None = None, in_key: bool = False) -> None:
         self.locale, self.in_key = locale, in_key
@@ -33,6 +33,7 @@ class ValueCompiler:
         self.faults: list[str] = []
 
     def compile(self, value: Any, place: Path = ()) -> Evaluate:
+        """Compile a value. An invalid expression is added to `faults`, and evaluates to null."""
         if is_constant(value):
             return constant(value)
         if isinstance(value, list):
@@ -40,11 +41,11 @@ class ValueCompiler:
         if isinstance(value, dict):
             return object_of([(key, self.compile(member, (*place, key))) for key, member in value.items()])
         try:
-            return _explaining(self._text(value, place), value)
+            return _with_source_in_errors(self._text(value, place), value)
         except BadExpression as error:
-            self.faults.append(_in(value, str(error)))
+            self.faults.append(_quote_source(value, str(error)))
         except RecursionError:
-            self.faults.append(_in(value, "The expression is nested too deeply"))
+            self.faults.append(_quote_source(value, "The expression is nested too deeply"))
         return constant(None)
 
     def _text(self, text: str, place: Path) -> Evaluate:
@@ -64,24 +65,27 @@ def _is_plain_path(node: nodes.Node) -> bool:
 
 
 def is_constant(value: Any) -> bool:
+    """Return whether a value has no expression at any depth."""
     if isinstance(value, list | dict):
         return all(map(is_constant, value.values() if isinstance(value, dict) else value))
     return not (isinstance(value, str) and syntax.has_expression(value))
 
 
-def _in(text: str, message: str) -> str:
+def _quote_source(text: str, message: str) -> str:
     return f"{message.removesuffix('.')} (in {shorten(' '.join(text.split()), 200)})"
 
 
-def _explaining(evaluate: Evaluate, text: str) -> Evaluate:
+def _with_source_in_errors(evaluate: Evaluate, text: str) -> Evaluate:
+    """Wrap a closure so that its errors become ExpressionErrors that quote the expression."""
+
     def explained(scope: Scope) -> Any:
         try:
             return evaluate(scope)
         except ExpressionError as error:
-            raise type(error)(_in(text, str(error))) from None
+            raise type(error)(_quote_source(text, str(error))) from None
         except Unreadable as error:
-            raise ExpressionError(_in(text, str(error))) from None
+            raise ExpressionError(_quote_source(text, str(error))) from None
         except ArithmeticError as error:
-            raise ExpressionError(_in(text, explain(error))) from None
+            raise ExpressionError(_quote_source(text, explain(error))) from None
 
     return explained

@@ -1,4 +1,4 @@
-"""The whole check of an invoice, as the validation node runs it."""
+"""The complete check of an invoice, as the validation node runs it."""
 
 from typing import Any
 

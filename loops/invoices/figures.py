@@ -1,4 +1,4 @@
-"""Works out figures that an invoice implies, with exact arithmetic. The invoice must have the right shape."""
+"""Calculates the figures that an invoice implies, with exact arithmetic. The invoice must have a valid shape."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -11,7 +11,7 @@ CENT = Decimal("0.01")
 
 
 def add_up(numbers: Iterable[Number | None]) -> Decimal:
-    """Sum the numbers that are stated."""
+    """Sum the numbers, ignoring None."""
     return reduce(add, (number for number in numbers if number is not None), Decimal(0))
 
 
@@ -20,11 +20,12 @@ def distance(left: Number, right: Number) -> Number:
 
 
 def percent_of(base: Number, rate: Number) -> Decimal:
+    """Return `rate` percent of `base`, rounded to cents."""
     return round_half_up(multiply(multiply(base, rate), CENT), 2)
 
 
 def priced_amount(line: Line) -> Decimal | None:
-    """Work out a line's amount from its quantity, price and adjustment, if it states the first two."""
+    """Calculate a line's amount from its quantity, price and adjustment. Return None without the first two."""
     quantity, price = line.get("quantity"), line.get("unitPrice")
     if quantity is None or price is None:
         return None
@@ -35,12 +36,12 @@ def priced_amount(line: Line) -> Decimal | None:
 
 
 def line_amount(line: Line) -> Number | None:
-    """Give the amount that a line states, else the one that its price gives. A line of text has neither."""
+    """Return a line's stated amount, or else its calculated one. A line with only text has neither."""
     return priced_amount(line) if line.get("amount") is None else line["amount"]
 
 
 def sum_of_lines(invoice: Invoice) -> Decimal | None:
-    """Sum the lines' amounts, or give None if no line has one."""
+    """Sum the lines' amounts. Return None if no line has one."""
     amounts = [amount for line in invoice.get("lineItems") or () if (amount := line_amount(line)) is not None]
     return add_up(amounts) if amounts else None
 
@@ -50,13 +51,13 @@ def sum_of_adjustments(invoice: Invoice) -> Decimal:
 
 
 def sum_of_taxes(invoice: Invoice) -> Decimal | None:
-    """Sum the tax of all rates, or give None unless each states its amount."""
+    """Sum the tax of all rates. Return None unless each states its amount."""
     amounts = [tax.get("amount") for tax in invoice.get("taxes") or ()]
     return add_up(amounts) if amounts and None not in amounts else None
 
 
 def bases_by_rate(invoice: Invoice) -> dict[Number, Decimal] | None:
-    """Sum the lines and adjustments of each tax rate, or give None unless each states its rate."""
+    """Sum the lines and adjustments by tax rate. Return None unless each states its rate."""
     if sum_of_lines(invoice) is None:
         return None
     parts = [(line.get("taxRate"), line_amount(line)) for line in invoice["lineItems"]]
@@ -71,10 +72,10 @@ def bases_by_rate(invoice: Invoice) -> dict[Number, Decimal] | None:
 
 
 def rounding_tolerance(invoice: Invoice) -> Decimal:
-    """Give how far a sum may be off: a cent for each line and adjustment, as Factur-X allows (BR-FXEXT-CO-10 to 15)."""
+    """Return how far a sum may be off: a cent per line and adjustment, as Factur-X allows (BR-FXEXT-CO-10 to 15)."""
     return CENT * max(1, len(invoice.get("lineItems") or ()) + len(invoice.get("adjustments") or ()))
 
 
 def is_electronic(invoice: Invoice) -> bool:
-    """Tell whether EN 16931 binds the invoice. Only UBL and CII state a type code."""
+    """Return whether EN 16931 applies to the invoice. Only UBL and CII state a type code."""
     return bool(invoice.get("typeCode"))

@@ -29,7 +29,7 @@ def check_lines(invoice: Invoice) -> Iterator[Problem]:
 
 
 def blame_line(problem: Problem, invoice: Invoice, excess: Number) -> Problem:
-    """Add the suspect line, if there is one, to a problem whose lines add up to `excess` too much."""
+    """Name the line that probably causes a problem, if there is one. The lines' sum is too high by `excess`."""
 
     def is_mispriced(line: Line) -> bool:
         priced, amount = priced_amount(line), line.get("amount")

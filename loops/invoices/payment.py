@@ -29,7 +29,10 @@ def check_payment(invoice: Invoice) -> Iterator[Problem]:
 
 
 def _check_amount_due(invoice: Invoice) -> Iterator[Problem]:
-    """BR-CO-16. It is a warning, since an earlier balance or a third party's payment may be part of the amount."""
+    """Check the amount due (BR-CO-16).
+
+    A mismatch is only a warning, since the amount may include an earlier balance or a third party's payment.
+    """
     total, due = invoice.get("total"), invoice.get("amountDue")
     if total is None or due is None:
         return
@@ -40,6 +43,7 @@ def _check_amount_due(invoice: Invoice) -> Iterator[Problem]:
 
 
 def _check_accounts(invoice: Invoice) -> Iterator[Problem]:
+    """Warn of invalid IBANs, and of a `payeeAccount` that is not among `payeeAccounts`."""
     listed = {iban.compact(as_text(each)): index for index, each in enumerate(invoice.get("payeeAccounts") or ())}
     fields = {account: f"payeeAccounts.{index}" for account, index in listed.items()}
     if first := iban.compact(as_text(invoice.get("payeeAccount"))):
@@ -48,4 +52,4 @@ def _check_accounts(invoice: Invoice) -> Iterator[Problem]:
             yield Problem("warning", "payeeAccounts", f"payeeAccount {shorten(first)} is not among payeeAccounts")
     for account, field in fields.items():
         if _MEANT_AS_IBAN.fullmatch(account) and not iban.is_valid(account, check_country=False):
-            yield Problem("warning", field, f"{shorten(account)} is no valid IBAN")
+            yield Problem("warning", field, f"{shorten(account)} is not a valid IBAN")

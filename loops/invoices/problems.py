@@ -1,4 +1,4 @@
-"""What a check of an invoice reports."""
+"""The problems that the invoice check reports."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +9,8 @@ Line = dict[str, Any]
 
 
 class Problem(NamedTuple):
+    """An error or a warning about an invoice."""
+
     severity: Literal["error", "warning"]
     # A path into the invoice, such as `lineItems.2.amount`.
     field: str | None

@@ -32,7 +32,7 @@ _CURRENCY = _Type(
 _KIND = _Type("invoice, creditNote or receipt", lambda value: value in ("invoice", "creditNote", "receipt"))
 _SIGN = _Type("1 or -1", lambda value: type(value) in NUMBER_TYPES and value in (1, -1))
 
-# A dict stands for an object, and a list for an array of its one element.
+# In these schemas a dict describes an object, and a list describes an array of its one element's type.
 _PARTY = {"name": _TEXT, "taxId": _TEXT}
 _LINE = {
     **dict.fromkeys(["id", "orderLine", "sku", "buyerSku", "description", "unit"], _TEXT),
@@ -59,7 +59,7 @@ def check_shape(value: Any) -> Iterator[Problem]:
     if not isinstance(value, dict):
         yield Problem("error", None, f"An invoice is an object, but this is {describe(value)}")
     elif value.keys().isdisjoint(_INVOICE):
-        yield Problem("error", None, "This is no invoice: it has none of its fields, such as number or total")
+        yield Problem("error", None, "This is not an invoice: it has no invoice fields, such as number or total")
     else:
         yield from _check_value(value, _INVOICE, ())
         kind, sign = value.get("kind"), value.get("sign")

@@ -1,6 +1,6 @@
 """Checks the sums of EN 16931: lines, adjustments, net total, the tax of each rate, and total.
 
-A figure that is not stated is worked out from the others where possible, and otherwise its rule is skipped.
+A figure that is not stated is calculated from the others where possible, and otherwise its rule is skipped.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from loops.invoices.problems import Invoice, Problem
 
 # EN 16931 lets the base and the tax of a rate be off by one unit of the currency (BR-S-08, BR-CO-17).
 _ONE_UNIT = Decimal(1)
-# Paper invoices round their total to these.
+# Paper invoices may round their total to a multiple of one of these.
 _COINS = (Decimal("0.05"), Decimal("0.10"), Decimal(1))
 
 
@@ -30,13 +30,15 @@ def check_sums(invoice: Invoice) -> Iterator[Problem]:
 
 
 class _Sums:
+    """The checks of one invoice's sums, and the figures that they share."""
+
     def __init__(self, invoice: Invoice) -> None:
         self.invoice = invoice
         self.tolerance = figures.rounding_tolerance(invoice)
         self.lines = figures.sum_of_lines(invoice)
         self.total: Number | None = invoice.get("total")
-        self.tax = _first_stated(invoice.get("taxTotal"), figures.sum_of_taxes(invoice))
-        subtotal = _first_stated(invoice.get("lineItemsTotal"), self.lines)
+        self.tax = _first_not_none(invoice.get("taxTotal"), figures.sum_of_taxes(invoice))
+        subtotal = _first_not_none(invoice.get("lineItemsTotal"), self.lines)
         self.adjusted_lines = None if subtotal is None else add(subtotal, figures.sum_of_adjustments(invoice))
         # Receipts and many paper invoices print prices with tax. An electronic invoice never does.
         self.lines_include_tax = (
@@ -47,13 +49,13 @@ class _Sums:
         )
 
     def check_lines_total(self) -> Iterator[Problem]:
-        """BR-CO-10."""
+        """Check that the lines add up to `lineItemsTotal` (BR-CO-10)."""
         if self.lines is not None:
             for problem in self._compare("lineItemsTotal", self.lines, "The lines add up to"):
                 yield blame_line(problem, self.invoice, subtract(self.lines, self.invoice["lineItemsTotal"]))
 
     def check_net_total(self) -> Iterator[Problem]:
-        """BR-CO-13."""
+        """Check that the lines and adjustments add up to `netTotal` (BR-CO-13)."""
         net = self.invoice.get("netTotal")
         if net is None or self.adjusted_lines is None or self.lines_include_tax:
             return
@@ -66,7 +68,7 @@ class _Sums:
             yield self._blame_unconfirmed_lines(problem, subtract(expected, net))
 
     def check_tax_bases(self) -> Iterator[Problem]:
-        """BR-S-08 and its like for the other tax categories."""
+        """Check each rate's base against its lines (BR-S-08, and the same rule for the other tax categories)."""
         bases, taxes = figures.bases_by_rate(self.invoice), self.invoice.get("taxes") or []
         if bases is None or not taxes or self.lines_include_tax or any(tax.get("base") is None for tax in taxes):
             return
@@ -83,10 +85,10 @@ class _Sums:
                 f"{self._lines_label()} at {as_text(rate)}% add up to {expected:f}, but that rate's base is {base:f}"
             )
             field = f"taxes.{indexes[0]}.base" if indexes else "taxes"
-            yield from _judge(distance(base, expected), max(_ONE_UNIT, self.tolerance), field, message)
+            yield from _report_difference(distance(base, expected), max(_ONE_UNIT, self.tolerance), field, message)
 
     def check_tax_amounts(self) -> Iterator[Problem]:
-        """BR-CO-17 and BR-CO-14."""
+        """Check each rate's tax against its base (BR-CO-17), and their sum against `taxTotal` (BR-CO-14)."""
         for index, tax in enumerate(self.invoice.get("taxes") or ()):
             rate, base, amount = tax.get("rate"), tax.get("base"), tax.get("amount")
             if rate is None or base is None or amount is None:
@@ -97,14 +99,14 @@ class _Sums:
                 # A receipt may print the base with tax, too.
                 difference = min(difference, distance(divide(multiply(base, rate), add(100, rate)), amount))
             message = f"{as_text(rate)}% of {as_text(base)} is {expected:f}, but the tax is {as_text(amount)}"
-            yield from _judge(difference, max(_ONE_UNIT, self.tolerance), f"taxes.{index}.amount", message)
+            yield from _report_difference(difference, max(_ONE_UNIT, self.tolerance), f"taxes.{index}.amount", message)
         if (taxes := figures.sum_of_taxes(self.invoice)) is not None:
             yield from self._compare("taxTotal", taxes, "The taxes add up to")
 
     def check_total(self) -> Iterator[Problem]:
-        """BR-CO-15."""
+        """Check that the net total and the tax add up to `total` (BR-CO-15)."""
         stated_net = self.invoice.get("netTotal")
-        net = _first_stated(stated_net, self.adjusted_lines)
+        net = _first_not_none(stated_net, self.adjusted_lines)
         if self.total is None or net is None or (stated_net is None and self.lines_include_tax):
             return
         if self.tax is None:
@@ -121,7 +123,7 @@ class _Sums:
                 yield problem
 
     def _check_total_without_tax(self, net: Number, total: Number) -> Iterator[Problem]:
-        """Warn unless tax can explain the total. It is no error, since the invoice leaves its tax open."""
+        """Warn unless tax can explain the total. This is not an error, since the invoice does not state its tax."""
         bases = figures.bases_by_rate(self.invoice) or {}
         tax_by_rates = add_up(figures.percent_of(base, rate) for rate, base in bases.items())
         if min(distance(net, total), distance(add(net, tax_by_rates), total)) <= self.tolerance:
@@ -135,7 +137,7 @@ class _Sums:
             yield self._blame_unconfirmed_lines(Problem("warning", "total", message), subtract(net, total))
 
     def _is_rounded(self, exact: Number, total: Number) -> bool:
-        """Tell whether the total includes the stated rounding, as in UBL before EN 16931, or is rounded for cash."""
+        """Return whether the total includes the stated rounding, as in UBL before EN 16931, or is rounded for cash."""
         if self.invoice.get("rounding"):
             return distance(add(exact, self.invoice["rounding"]), total) <= self.tolerance
         if figures.is_electronic(self.invoice):
@@ -145,7 +147,7 @@ class _Sums:
     def _compare(self, field: str, expected: Number, label: str) -> Iterator[Problem]:
         if (stated := self.invoice.get(field)) is not None:
             message = f"{label} {as_text(expected)}, but {field} is {as_text(stated)}"
-            yield from _judge(distance(expected, stated), self.tolerance, field, message)
+            yield from _report_difference(distance(expected, stated), self.tolerance, field, message)
 
     def _blame_unconfirmed_lines(self, problem: Problem, excess: Number) -> Problem:
         """Look for a suspect line, unless the lines were already checked against their own total."""
@@ -157,7 +159,8 @@ class _Sums:
         return "The lines and adjustments" if self.invoice.get("adjustments") else "The lines"
 
 
-def _judge(difference: Number, tolerance: Number, field: str, message: str) -> Iterator[Problem]:
+def _report_difference(difference: Number, tolerance: Number, field: str, message: str) -> Iterator[Problem]:
+    """Yield an error if the difference exceeds the tolerance, or else a warning if it is a whole unit or more."""
     if difference > tolerance:
         yield Problem("error", field, message)
     elif difference >= _ONE_UNIT:
@@ -165,5 +168,5 @@ def _judge(difference: Number, tolerance: Number, field: str, message: str) -> I
         yield Problem("warning", field, message)
 
 
-def _first_stated(*numbers: Number | None) -> Number | None:
+def _first_not_none(*numbers: Number | None) -> Number | None:
     return next((number for number in numbers if number is not None), None)

@@ -1,4 +1,4 @@
-"""Sends one request, within limits of time and size. It follows no redirect, and uses no proxy."""
+"""Sends one HTTP request, within limits of time and size. It follows no redirects, and uses no proxy."""
 
 import ssl
 import zlib
@@ -27,13 +27,18 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 @dataclass(repr=False)
 class Answer:
+    """An HTTP response. The request's secrets are masked in what its methods return."""
+
     request: Request
     status: int
     headers: httpx.Headers
     content: bytes
 
     def body(self) -> Any:
-        """JSON as its value, anything else as text, and nothing as null. Raises BadJSON for what only claims to be."""
+        """Return JSON as its value, other content as text, and an empty body as None.
+
+        Raises BadJSON if the body is labelled as JSON but is not valid.
+        """
         if not self.content.strip():
             return None
         media_type = self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
@@ -46,25 +51,27 @@ class Answer:
         return self.text()
 
     def text(self) -> str:
-        labelled = [(name, value) for name, value in self.headers.raw if name.lower() == b"content-type"]
-        text = httpx.Response(self.status, headers=labelled, content=self.content).text
+        """Decode the body in the charset of its Content-Type."""
+        content_type = [(name, value) for name, value in self.headers.raw if name.lower() == b"content-type"]
+        text = httpx.Response(self.status, headers=content_type, content=self.content).text
         return self.request.secrets.mask(text.replace("\0", "\ufffd"))
 
     def failure(self) -> CallFailed | None:
+        """Return the error for this response, or None if its status is 2xx."""
         if 200 <= self.status < 300:
             return None
-        said = "Redirects are not followed." if 300 <= self.status < 400 else " ".join(self.text()[:1000].split())
+        detail = "Redirects are not followed." if 300 <= self.status < 400 else " ".join(self.text()[:1000].split())
         return CallFailed(
             "http_error",
-            f"{self.request.label} was answered with {self.status}. {shorten(said, 300)}".strip(),
+            f"{self.request.label} was answered with {self.status}. {shorten(detail, 300)}".strip(),
             is_transient=self.status in (408, 429) or self.status >= 500,
             was_sent=True,
-            retry_after=seconds_asked(self.headers.get("Retry-After", "")),
+            retry_after=parse_retry_after(self.headers.get("Retry-After", "")),
         )
 
 
-def seconds_asked(retry_after: str) -> int:
-    """Retry-After is a number of seconds or a date."""
+def parse_retry_after(retry_after: str) -> int:
+    """Convert a Retry-After header, a number or a date, to seconds: at most a day, and 0 if it is invalid."""
     try:
         if retry_after.isdecimal():
             seconds = int(retry_after)
@@ -77,12 +84,15 @@ def seconds_asked(retry_after: str) -> int:
 
 
 @cache
-def _trusted_authorities() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
 def send(request: Request, seconds: Number | float, enough_bytes: int | None = None) -> Answer:
-    """Raises CallFailed if no answer comes. With `enough_bytes`, the rest of the answer is not waited for."""
+    """Send a request and return the response. Raise CallFailed if none arrives within `seconds`.
+
+    With `enough_bytes`, only that much of the body is read.
+    """
     network = GuardedNetwork(float(seconds))
     try:
         return _exchange(request, network, enough_bytes)
@@ -96,26 +106,26 @@ def send(request: Request, seconds: Number | float, enough_bytes: int | None = N
 
 def _exchange(request: Request, network: GuardedNetwork, enough_bytes: int | None) -> Answer:
     url = request.url
-    # It adds Host and Content-Length.
+    # httpx adds Host and Content-Length.
     headers = httpx.Request(request.method, url, headers=request.headers, content=request.content).headers.raw
     target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
     with (
-        httpcore.ConnectionPool(_trusted_authorities(), network_backend=network) as pool,
+        httpcore.ConnectionPool(_ssl_context(), network_backend=network) as pool,
         pool.stream(request.method, target, headers=headers, content=request.content) as response,
     ):
         answer, content = Answer(request, response.status, httpx.Headers(response.headers), b""), bytearray()
-        is_packed = answer.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate")
-        unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
-        # A sender that wants only the status has it now, whatever becomes of the body.
+        is_compressed = answer.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate")
+        decompressor = zlib.decompressobj(_GZIP_OR_ZLIB)
+        # With `enough_bytes` the caller needs only the status, so an error while reading the body does not matter.
         with suppress(*([Exception] if enough_bytes else [])):
             for chunk in response.iter_stream():
-                content += unpacker.decompress(chunk, MAX_VALUE_BYTES + 1) if is_packed else chunk
+                content += decompressor.decompress(chunk, MAX_VALUE_BYTES + 1) if is_compressed else chunk
                 if enough_bytes and len(content) >= enough_bytes:
                     break
-                if len(content) + len(unpacker.unused_data) > MAX_VALUE_BYTES:
+                if len(content) + len(decompressor.unused_data) > MAX_VALUE_BYTES:
                     message = f"The answer to {request.label} is larger than {MAX_VALUE_BYTES // MEGABYTE} MB."
                     raise CallFailed("http_error", message, was_sent=True)
-            if is_packed and content and not unpacker.eof:
+            if is_compressed and content and not decompressor.eof:
                 raise zlib.error("The compressed answer is cut short")
         answer.content = bytes(content[:enough_bytes])
         return answer

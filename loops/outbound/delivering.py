@@ -1,4 +1,4 @@
-"""Sends what is in the outbox, at least once, and keeps a log of the attempts."""
+"""Sends the deliveries in the outbox, each at least once, and records the attempts."""
 
 import logging
 import traceback
@@ -19,70 +19,76 @@ from loops.expressions.errors import ExpressionError
 from loops.models import Delivery, DeliveryAttempt, Run
 from loops.outbound.failures import CallFailed
 from loops.outbound.outbox import DELIVER_JOB, Sender, schedule
-from loops.outbound.slow_receivers import NoThreadToSpare, thread_for
+from loops.outbound.slow_receivers import NoThreadAvailable, reserve_thread
 
 logger = logging.getLogger(__name__)
 
 _MINUTE, _HOUR = 60, 3600
-# After each failure in a row: about a day in all.
+# The seconds to wait after each consecutive failure. They add up to about a day.
 PAUSES = (2, 5, 15, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, 30 * _MINUTE, _HOUR, 2 * _HOUR, 4 * _HOUR, 8 * _HOUR, 8 * _HOUR)
 
 
 @queue.job(DELIVER_JOB, queue="deliveries")
 def deliver(run_id: str, delivery_id: str) -> None:
-    """Every due time has a job, so one that finds its delivery not due is a leftover."""
+    """Make one attempt at a delivery.
+
+    Each due time has its own job, so a job that finds its delivery not due is outdated, and does nothing.
+    """
     started_at = clock.now()
     due = Delivery.objects.filter(status=Delivery.Status.PENDING, next_attempt_at__lte=started_at)
     if delivery := due.select_related("run").filter(pk=delivery_id).first():
         try:
-            with thread_for(delivery):
+            with reserve_thread(delivery):
                 fault_point("before_send")
                 failure = _attempt(delivery)
                 fault_point("after_send")
-        except NoThreadToSpare:
-            _put_off(delivery)
+        except NoThreadAvailable:
+            _postpone(delivery)
         else:
             # Once a revert has cancelled the delivery, retention may delete it even during an attempt.
             with suppress(Delivery.DoesNotExist):
-                _record(delivery, started_at, failure)
+                _record_attempt(delivery, started_at, failure)
 
 
-def _put_off(delivery: Delivery) -> None:
+def _postpone(delivery: Delivery) -> None:
+    """Schedule a pending delivery for a minute later, without counting an attempt."""
     with write_transaction():
-        if (delivery := _locked(delivery)).status == Delivery.Status.PENDING:
+        if (delivery := _lock(delivery)).status == Delivery.Status.PENDING:
             schedule(delivery, clock.now() + timedelta(minutes=1))
             delivery.save()
 
 
 def _attempt(delivery: Delivery) -> CallFailed | None:
+    """Send the delivery. Return the error, or None on success."""
     sender = cast(Sender, plan_of(delivery.run.version_id).nodes[delivery.node].action)
     try:
         sender.send(delivery)
     except CallFailed as failure:
         return failure
     except (StepFailure, ExpressionError) as error:
-        # The step has built the same request, so this worker's secrets differ. Another's may not.
+        # The step built the same request without error, so this worker's secrets differ. Another worker may succeed.
         return CallFailed(getattr(error, "code", "expression_error"), str(error), is_transient=True)
     except DatabaseError:
         raise
     except Exception as error:
-        # Without the error's text, which may quote a secret.
-        places = "".join(traceback.format_tb(error.__traceback__))
-        logger.error("Delivery %s crashed with %s\n%s", delivery.id, type(error).__name__, places)
+        # The error's message is not logged, because it may quote a secret.
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("Delivery %s crashed with %s\n%s", delivery.id, type(error).__name__, stack)
         return CallFailed("internal_error", f"Sending crashed ({type(error).__name__}).", is_transient=True)
     return None
 
 
-def _record(delivery: Delivery, started_at: datetime, failure: CallFailed | None) -> None:
+def _record_attempt(delivery: Delivery, started_at: datetime, failure: CallFailed | None) -> None:
+    """Save an attempt's result, and schedule the next attempt after a transient error."""
     with write_transaction():
-        delivery, now = _locked(delivery), clock.now()
+        delivery, now = _lock(delivery), clock.now()
         error = f"{failure} [{failure.code}]" if failure else ""
         DeliveryAttempt.objects.create(delivery=delivery, started_at=started_at, finished_at=now, error=error)
         delivery.attempts += 1
         if failure is None:
             delivery.status, delivery.delivered_at, delivery.next_attempt_at = Delivery.Status.DELIVERED, now, None
             delivery.last_error = ""
-        # Otherwise a revert, or a second copy of this job, has settled it meanwhile.
+        # If it is no longer pending, a revert or a second copy of this job has changed it in the meantime.
         elif delivery.status == Delivery.Status.PENDING:
             delivery.last_error = error
             if failure.is_transient and delivery.failures < len(PAUSES):
@@ -94,12 +100,12 @@ def _record(delivery: Delivery, started_at: datetime, failure: CallFailed | None
 
 
 def resend(delivery: Delivery) -> Delivery:
-    """Sends it again now, under the same id, with a new day of retries. Nothing of a reverted run is resent."""
+    """Queue a delivery again now, with the same id and a new day of retries. Refuse if its run is reverted."""
     with write_transaction():
-        # The lock that a revert takes, or one could slip in between this check and the scheduling.
+        # A revert takes the same lock, so it cannot happen between this check and the scheduling.
         if Run.objects.select_for_update(no_key=True).get(pk=delivery.run_id).reverted_at:
             raise Conflict("run_reverted", f"Run {delivery.run_id} is reverted, so its deliveries are no longer sent.")
-        delivery, now = _locked(delivery), clock.now()
+        delivery, now = _lock(delivery), clock.now()
         if not (delivery.next_attempt_at and delivery.next_attempt_at <= now):
             schedule(delivery, now)
         delivery.failures = 0
@@ -107,11 +113,13 @@ def resend(delivery: Delivery) -> Delivery:
     return delivery
 
 
-def _locked(delivery: Delivery) -> Delivery:
+def _lock(delivery: Delivery) -> Delivery:
+    """Lock the delivery's row, and return a fresh copy of it."""
     return Delivery.objects.select_for_update(no_key=True).defer("message").get(pk=delivery.pk)
 
 
 def describe_delivery(delivery: Delivery) -> dict[str, Any]:
+    """Serialize a delivery for the API."""
     return {
         "id": str(delivery.id),
         "run": str(delivery.run_id),
@@ -128,5 +136,6 @@ def describe_delivery(delivery: Delivery) -> dict[str, Any]:
 
 
 def describe_attempt(attempt: DeliveryAttempt) -> dict[str, Any]:
+    """Serialize a delivery attempt for the API."""
     times = {"startedAt": timestamp(attempt.started_at), "finishedAt": timestamp(attempt.finished_at)}
     return times | {"error": attempt.error or None}

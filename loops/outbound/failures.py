@@ -1,8 +1,10 @@
+"""The error of an outbound call."""
+
 from loops.contract.outcome import StepFailure
 
 
 class CallFailed(StepFailure):
-    """Its message holds no secret."""
+    """An HTTP request or an email has failed. The message contains no secret."""
 
     def __init__(
         self, code: str, message: str, *, is_transient: bool = False, was_sent: bool = False, retry_after: int = 0
@@ -12,5 +14,5 @@ class CallFailed(StepFailure):
         self.is_transient = is_transient
         # The other system may have acted on it.
         self.was_sent = was_sent
-        # How many seconds the other system asked to be left alone.
+        # How many seconds the other system asked us to wait.
         self.retry_after = retry_after

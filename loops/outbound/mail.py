@@ -19,28 +19,29 @@ NOT_CONFIGURED = "No mail server is configured. Set EMAIL_URL, such as smtp+tls:
 
 
 def send_mail(delivery: Delivery) -> None:
+    """Make one attempt to send an email. Raise CallFailed unless the server accepts it for every recipient."""
     if not settings.EMAIL_URL:
         raise CallFailed("email_not_configured", f"{NOT_CONFIGURED} Then resend this delivery.")
     message, backend = _compose(delivery), get_connection()
     try:
         backend.open()
-        refused = _hand_over(message, backend)
+        refused = _submit(message, backend)
     except smtplib.SMTPRecipientsRefused as error:
         is_transient = any(code < 500 for code, _ in error.recipients.values())
-        raise CallFailed("email_failed", _refusals(error.recipients), is_transient=is_transient) from None
+        raise CallFailed("email_failed", _describe_refused(error.recipients), is_transient=is_transient) from None
     except smtplib.SMTPResponseException as error:
-        # A wrong password is the operator's to mend, and no fault of this message.
+        # A wrong password counts as transient: the operator can fix it, and the message itself is fine.
         is_transient = error.smtp_code < 500 or isinstance(error, smtplib.SMTPAuthenticationError)
-        cause = f"The mail server answered {_reply(error.smtp_code, error.smtp_error)}."
+        cause = f"The mail server answered {_describe_reply(error.smtp_code, error.smtp_error)}."
         raise CallFailed("email_failed", cause, is_transient=is_transient) from None
     except OSError as error:
         raise CallFailed("email_failed", f"The mail server cannot be used: {error}.", is_transient=True) from None
     finally:
-        # The message is accepted or not by now, however the goodbye goes.
+        # The result is known by now, so an error while closing the connection does not matter.
         with suppress(OSError):
             backend.close()
     if refused:
-        raise CallFailed("email_failed", f"{_refusals(refused)} The other recipients have the message.")
+        raise CallFailed("email_failed", f"{_describe_refused(refused)} The other recipients have the message.")
 
 
 def _compose(delivery: Delivery) -> EmailMessage:
@@ -51,25 +52,31 @@ def _compose(delivery: Delivery) -> EmailMessage:
         "Date": format_datetime(delivery.created_at),
         "Auto-Submitted": "auto-generated",
     }
-    message = EmailMessage(_subject(content["subject"]), content["body"], to=content["to"], headers=headers)
+    message = EmailMessage(_encode_subject(content["subject"]), content["body"], to=content["to"], headers=headers)
     for id in content["attach"]:
         file = Download.objects.get(pk=id)
-        # A part of type text would have its line ends rewritten, also those inside a cell.
+        # A text/* attachment would have its line ends rewritten, including those inside a cell.
         is_text = file.media_type.startswith("text/")
         message.attach(file.filename, bytes(file.content), "application/octet-stream" if is_text else file.media_type)
     return message
 
 
-def _subject(text: str) -> str:
-    """Mail programs decode whatever looks like an encoded word, so text that does is encoded in its turn."""
+def _encode_subject(text: str) -> str:
+    """Encode a subject unless it is plain ASCII.
+
+    Text that only looks like an encoded word is encoded too, or mail programs would decode it.
+    """
     if text.isascii() and "=?" not in text:
         return text
-    # With its name, the first word fits the first line. Otherwise the subject would gain a leading space.
+    # `header_name` makes the first word fit on the first line. Otherwise the subject would gain a leading space.
     return Header(text, "utf-8", header_name="Subject").encode(linesep="")
 
 
-def _hand_over(message: EmailMessage, backend: Any) -> dict[str, Any]:
-    """Returns the recipients that were refused while others were accepted, which Django would not report."""
+def _submit(message: EmailMessage, backend: Any) -> dict[str, Any]:
+    """Send the message, and return the recipients that were refused while others were accepted.
+
+    Django's SMTP backend would not report those, so this uses its connection directly.
+    """
     if not isinstance(backend, smtp.EmailBackend):
         backend.send_messages([message])
         return {}
@@ -79,10 +86,12 @@ def _hand_over(message: EmailMessage, backend: Any) -> dict[str, Any]:
     return backend.connection.sendmail(sender, recipients, content)
 
 
-def _refusals(refused: dict[str, Any]) -> str:
-    return f"The mail server refused {', '.join(f'{who} ({_reply(*reply)})' for who, reply in refused.items())}."
+def _describe_refused(refused: dict[str, Any]) -> str:
+    return (
+        f"The mail server refused {', '.join(f'{who} ({_describe_reply(*reply)})' for who, reply in refused.items())}."
+    )
 
 
-def _reply(code: int, text: bytes | str) -> str:
-    said = text.decode(errors="replace") if isinstance(text, bytes) else text
-    return shorten(" ".join(f"{code} {said}".replace("\0", " ").split()), 200)
+def _describe_reply(code: int, text: bytes | str) -> str:
+    decoded = text.decode(errors="replace") if isinstance(text, bytes) else text
+    return shorten(" ".join(f"{code} {decoded}".replace("\0", " ").split()), 200)

@@ -1,4 +1,4 @@
-"""The outbox. A delivery is written in its step's transaction, so it exists exactly if the step has committed."""
+"""The outbox. A delivery is written in its step's transaction, so it exists only if the step has committed."""
 
 import uuid
 from collections.abc import Sequence
@@ -32,16 +32,16 @@ class Sender(NodeType, Output, HasEffect):
 
 
 def schedule(delivery: Delivery, at: datetime) -> None:
-    """The caller saves the delivery, in the same transaction."""
+    """Mark a delivery as pending and queue its job. The caller saves the delivery in the same transaction."""
     delivery.status, delivery.next_attempt_at = Delivery.Status.PENDING, at
     queue.defer(DELIVER_JOB, at=at, run_id=str(delivery.run_id), delivery_id=str(delivery.id))
 
 
 def cancel_deliveries(runs: Sequence[Run]) -> None:
-    """Cancel what these runs have yet to send. The caller holds their row locks.
+    """Cancel the unsent deliveries of these runs. The caller holds the runs' row locks.
 
-    An attempt that is under way cannot be called back. If it succeeds it is recorded as delivered, and if it fails
-    no other follows.
+    An attempt that is under way cannot be stopped. If it succeeds it is recorded as delivered, and if it fails it is
+    not retried.
     """
     outstanding = Delivery.objects.filter(run__in=runs, status__in=Delivery.OUTSTANDING)
     outstanding.update(status=Delivery.Status.CANCELLED, next_attempt_at=None)

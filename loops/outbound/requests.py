@@ -1,4 +1,4 @@
-"""From a node's config to a request."""
+"""Builds an HTTP request from a node's config."""
 
 import re
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ _DEFAULT_HEADERS = {"User-Agent": "Lineloop", "Accept": "application/json, */*;q
 
 @dataclass(repr=False)
 class Request:
-    """It holds secrets, so it lives in memory only."""
+    """An HTTP request that is ready to send. It contains secrets, so it is never saved."""
 
     method: str
     url: httpx.URL
@@ -35,22 +35,22 @@ class Request:
     content: bytes = field(default=b"")
 
     def set_body(self, value: Any) -> None:
-        """As JSON, unless the Content-Type names something else that the value can be."""
+        """Encode the body as JSON, unless the Content-Type names another format that suits the value."""
         media_type = self.headers.setdefault("Content-Type", "application/json").partition(";")[0].strip().lower()
         if media_type == "application/x-www-form-urlencoded" and isinstance(value, dict):
-            self.content = _form(value).encode()
+            self.content = _form_encode(value).encode()
         elif isinstance(value, str) and not media_type.endswith(("/json", "+json")):
             self.content = value.encode()
         else:
             self.content = encode(value)
 
 
-def _check_names(headers: dict[str, Confidential]) -> dict[str, Confidential]:
+def _check_header_names(headers: dict[str, Confidential]) -> dict[str, Confidential]:
     for name in headers:
         if not _HEADER_NAME.fullmatch(name):
-            raise ValueError(f"{shorten(name)!r} is no header name")
+            raise ValueError(f"{shorten(name)!r} is not a valid header name")
         if name.lower() in _SET_BY_THE_CONNECTION:
-            raise ValueError(f"The header {name} is set for you")
+            raise ValueError(f"The header {name} is set automatically, so remove it")
     return headers
 
 
@@ -59,12 +59,12 @@ class Caller(NodeType):
 
     url: Url = Field(description="Values placed inside it are percent-encoded.")
     query: dict[str, Confidential] = Field({}, description="Parameters for the URL. They may read secrets.NAME.")
-    headers: Annotated[dict[str, Confidential], AfterValidator(_check_names)] = Field(
+    headers: Annotated[dict[str, Confidential], AfterValidator(_check_header_names)] = Field(
         {}, description="They may read secrets.NAME."
     )
 
     def request(self, method: str, url: str, scope: Scope, known: dict[str, Any] | None = None) -> Request:
-        """`known` has values that were evaluated earlier, under `query` and `headers`."""
+        """Build the request. `known` holds values that were evaluated earlier, under `query` and `headers`."""
         secrets = Secrets()
 
         def evaluated(part: str) -> dict[str, Any]:
@@ -82,14 +82,14 @@ class Caller(NodeType):
 def _with_query(url: str, parameters: dict[str, Any]) -> httpx.URL:
     target = httpx.URL(url)
     try:
-        query = b"&".join(filter(None, (target.query, _form(parameters).encode())))
+        query = b"&".join(filter(None, (target.query, _form_encode(parameters).encode())))
         return target.copy_with(query=query or None)
     except httpx.InvalidURL:
         raise StepFailure("invalid_url", f"The query for {without_query(url)} is too long.") from None
 
 
-def _form(values: dict[str, Any]) -> str:
-    """An array repeats its name, and null leaves it out."""
+def _form_encode(values: dict[str, Any]) -> str:
+    """URL-encode parameters. An array repeats its name for each member, and null values are left out."""
     pairs = [
         (name, as_text(member))
         for name, value in values.items()
@@ -102,7 +102,7 @@ def _form(values: dict[str, Any]) -> str:
 def _header_value(name: str, value: Any) -> str:
     text = as_text(value).strip()
     if _NOT_IN_A_HEADER.search(text):
-        raise StepFailure("invalid_header", f"The header {name} cannot hold a line break or a control character.")
+        raise StepFailure("invalid_header", f"The header {name} cannot contain a line break or a control character.")
     if len(text) > _MAX_HEADER_LENGTH:
         raise StepFailure("invalid_header", f"The header {name} is longer than {_MAX_HEADER_LENGTH:,} characters.")
     return text

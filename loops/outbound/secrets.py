@@ -1,4 +1,4 @@
-"""`secrets.NAME`: read from the environment at the moment of sending, and kept out of everything that is recorded."""
+"""Reads `secrets.NAME` from the environment at the moment of sending, and masks it in everything that is recorded."""
 
 import json
 import os
@@ -12,18 +12,18 @@ from loops.expressions.errors import ExpressionError
 
 PREFIX = "LINELOOP_SECRET_"
 _MASK = "[secret]"
-# Anything shorter turns up in answers by chance.
+# A shorter secret is not masked, because it would appear in responses by chance.
 _MIN_MASKED_LENGTH = 4
 
 
 class Confidential(Expression):
-    """The value of a header or a query parameter."""
+    """An expression that may read secrets: the value of a header or a query parameter."""
 
     extra_names = frozenset({"secrets"})
 
     @property
     def secret_names(self) -> set[str | None]:
-        """None stands for a name that is computed."""
+        """The names of the secrets that it reads. None means a name that is computed at run time."""
         return {key for name, key in self.references if name == "secrets"}
 
 
@@ -34,6 +34,7 @@ class Secrets:
         self._used: set[str] = set()
 
     def evaluate(self, expression: Confidential, scope: Scope) -> Any:
+        """Evaluate an expression with the secrets that it names. Its errors never quote a value."""
         if not (names := expression.secret_names):
             return expression.evaluate(scope)
         known = {name.removeprefix(PREFIX): value for name, value in os.environ.items() if name.startswith(PREFIX)}
@@ -47,11 +48,11 @@ class Secrets:
             raise ExpressionError(f"{source} has no value. The cause is withheld, as it may quote a secret.") from None
         for text in map(str.strip, (*readable.values(), as_text(value))):
             if len(text) >= _MIN_MASKED_LENGTH:
-                self._used |= _spellings(text)
+                self._used |= _encodings(text)
         return value
 
     def mask(self, value: Any) -> Any:
-        """Some systems quote a request in their answer."""
+        """Replace the used secrets anywhere in a value, because some systems quote the request in their response."""
         if not self._used:
             return value
         if isinstance(value, str):
@@ -66,8 +67,8 @@ class Secrets:
         return value
 
 
-def _spellings(text: str) -> set[str]:
-    """As it is, as a server reads a header's bytes, and as a URL or JSON would quote it."""
+def _encodings(text: str) -> set[str]:
+    """Return the forms in which a secret may come back: unchanged, as Latin-1, URL-encoded or JSON-escaped."""
     raw = text.encode(errors="replace")
     plain = {raw.decode(), raw.decode("latin-1")}
     in_json = {json.dumps(each, ensure_ascii=in_ascii)[1:-1] for each in plain for in_ascii in (False, True)}

@@ -1,4 +1,4 @@
-"""Keeps receivers that do not answer from taking all of a worker's threads."""
+"""Keeps slow or unresponsive receivers from occupying all of a worker's delivery threads."""
 
 import threading
 import time
@@ -10,25 +10,26 @@ from loops.models import Delivery
 
 SLOW_SECONDS = 15
 
-# The receivers whose last attempt here took that long.
+# The receivers whose last attempt in this process took at least SLOW_SECONDS.
 _slow_receivers: set[str] = set()
-_threads_for_the_silent = threading.Semaphore(THREADS["deliveries"] // 2)
+_threads_for_slow_receivers = threading.Semaphore(THREADS["deliveries"] // 2)
 
 
-class NoThreadToSpare(Exception):
-    pass
+class NoThreadAvailable(Exception):
+    """All the threads that slow receivers may use are busy."""
 
 
 @contextmanager
-def thread_for(delivery: Delivery) -> Iterator[None]:
+def reserve_thread(delivery: Delivery) -> Iterator[None]:
+    """Time an attempt. If its receiver was slow last time, take one of the limited threads or raise."""
     # All emails go to one mail server.
     receiver = delivery.target.split("/")[2] if delivery.kind == "callback" else delivery.kind
-    was_silent, began = receiver in _slow_receivers, time.monotonic()
-    if was_silent and not _threads_for_the_silent.acquire(blocking=False):
-        raise NoThreadToSpare
+    was_slow, began = receiver in _slow_receivers, time.monotonic()
+    if was_slow and not _threads_for_slow_receivers.acquire(blocking=False):
+        raise NoThreadAvailable
     try:
         yield
     finally:
         (_slow_receivers.add if time.monotonic() - began >= SLOW_SECONDS else _slow_receivers.discard)(receiver)
-        if was_silent:
-            _threads_for_the_silent.release()
+        if was_slow:
+            _threads_for_slow_receivers.release()

@@ -1,4 +1,4 @@
-"""URLs, with the values in them percent-encoded."""
+"""The config field for a URL, which percent-encodes the values placed in it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,47 +16,50 @@ from loops.expressions.values import is_constant
 
 
 class Url(Text):
-    """A value at its very start is a URL itself, such as a base address. All later ones are encoded."""
+    """A URL with expressions. A value at the very start, such as a base address, is kept; later ones are encoded."""
 
     def __init__(self, source: Any, compilation: Compilation) -> None:
         super().__init__(source, compilation)
         compiler = Compiler(compilation.locale, False)
         self._parts = [
             (compiler.compile(part), index > 0 and not isinstance(part, nodes.TemplateData | nodes.Const))
-            for index, part in enumerate(_flattened(syntax.parse(self.source)))
+            for index, part in enumerate(_flatten(syntax.parse(self.source)))
         ]
 
     def prepare(self, source: Any) -> Any:
         source = super().prepare(source).strip()
-        if is_constant(source) and (fault := _fault(source)):
-            raise ValueError(fault)
+        if is_constant(source) and (error := _find_error(source)):
+            raise ValueError(error)
         return source
 
     def render(self, scope: Scope) -> str:
-        # As a whole first, for errors that quote the expression.
+        """Evaluate the URL, or raise StepFailure if the result is not valid."""
+        # Evaluate the whole text first, so that any error quotes the expression.
         self.evaluate(scope)
         texts = [(as_text(part(scope)), is_value) for part, is_value in self._parts]
         url = "".join(quote(text, safe="") if is_value else text for text, is_value in texts).strip()
-        if fault := _fault(url):
-            raise StepFailure("invalid_url", f"{fault}.")
+        if error := _find_error(url):
+            raise StepFailure("invalid_url", f"{error}.")
         return url
 
 
-def _flattened(parts: list[nodes.Expr]) -> Iterator[nodes.Expr]:
+def _flatten(parts: list[nodes.Expr]) -> Iterator[nodes.Expr]:
+    """Yield the parts of a text, with each `a ~ b` split into its operands."""
     for part in parts:
-        yield from _flattened(part.nodes) if isinstance(part, nodes.Concat) else (part,)
+        yield from _flatten(part.nodes) if isinstance(part, nodes.Concat) else (part,)
 
 
-def _fault(text: str) -> str | None:
+def _find_error(text: str) -> str | None:
+    """Return the reason why this URL may not be called, or None."""
     try:
         url = httpx.URL(text)
         url.raw_host.decode().encode("idna")
     except (httpx.InvalidURL, UnicodeError) as error:
-        return f"This is no URL: {shorten(str(error), 200).removesuffix('.')}"
+        return f"This is not a valid URL: {shorten(str(error), 200).removesuffix('.')}"
     if url.userinfo:
-        return "A URL cannot hold a user or password; send them in a header, from `secrets`"
+        return "A URL cannot contain a user or password; send them in a header, from `secrets`"
     if url.scheme not in ("http", "https") or not url.raw_host or not 0 < (url.port or 1) < 2**16:
-        return f"{shorten(text, 200)!r} is no URL such as https://host/path"
+        return f"{shorten(text, 200)!r} is not a URL such as https://host/path"
     # Servers resolve these even when they are encoded, so a value could lead to another resource.
     if not {".", ".."}.isdisjoint(text.partition("?")[0].split("/")):
         return f"The path of {shorten(text, 200)!r} has a part that is only dots"
@@ -64,5 +67,5 @@ def _fault(text: str) -> str | None:
 
 
 def without_query(url: str) -> str:
-    """How messages and lists name a URL."""
+    """Return a URL for messages and lists: shortened, and without its query."""
     return shorten(url.partition("?")[0], 200)

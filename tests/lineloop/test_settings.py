@@ -78,7 +78,8 @@ def test_the_settings_of_another_django_project_are_ignored(processes):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [("OWNER operator ENCODING LATIN1", "the encoding LATIN1"), ("", "create no tables")]
+    ("options", "cause"),
+    [("OWNER operator ENCODING LATIN1", "the encoding LATIN1"), ("", "not let this role create tables")],
 )
 def test_an_unfit_database_is_refused_with_its_cause(processes, options, cause):
     query("CREATE ROLE operator LOGIN")

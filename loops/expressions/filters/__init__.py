@@ -1,4 +1,4 @@
-"""What may follow `|`. Each filter is a plain function whose signature is the one that users see."""
+"""The filters, which follow `|`. Each is a plain function whose signature is the one that users see."""
 
 from loops.expressions.filters import arrays, numbers, text  # noqa: F401
 from loops.expressions.filters.registry import FILTERS

@@ -1,3 +1,5 @@
+"""The filters for arrays."""
+
 from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
@@ -13,19 +15,19 @@ from loops.expressions.predicates import PREDICATES, PRESENCE
 from loops.expressions.sizes import check_size, join_text, measure
 
 
-def _array(value: Any, purpose: str) -> list[Any]:
+def _require_array(value: Any, purpose: str) -> list[Any]:
     if type(value) is not list:
         raise ExpressionError(f"{purpose} needs an array, but got {describe(value)}")
     return value
 
 
-def _sequence(value: Any, purpose: str) -> list[Any] | str:
-    return value if type(value) is str else _array(value, purpose)
+def _require_sequence(value: Any, purpose: str) -> list[Any] | str:
+    return value if type(value) is str else _require_array(value, purpose)
 
 
 def _fields(value: Any, attribute: Any, purpose: str, *, optional: bool = False) -> list[Any]:
-    """The members of an array or, given a path such as "price.net", that field of each."""
-    members = _array(value, purpose)
+    """Return the members of an array or, given a path such as "price.net", that field of each."""
+    members = _require_array(value, purpose)
     if attribute is None:
         return members
     keys = paths.keys_of(require_text(attribute, purpose))
@@ -36,7 +38,8 @@ def _fields(value: Any, attribute: Any, purpose: str, *, optional: bool = False)
     return fields
 
 
-def _ranks(value: Any, attribute: Any, case_sensitive: Any, purpose: str) -> list[Any]:
+def _sort_keys(value: Any, attribute: Any, case_sensitive: Any, purpose: str) -> list[Any]:
+    """Return the value by which each member is ordered, and check that these can be compared."""
     fields = _fields(value, attribute, purpose)
     for field in fields:
         require_order(fields[0], field)
@@ -45,29 +48,29 @@ def _ranks(value: Any, attribute: Any, case_sensitive: Any, purpose: str) -> lis
 
 @register
 def length(value: Any) -> int:
-    return len(value if type(value) is dict else _sequence(value, "length"))
+    return len(value if type(value) is dict else _require_sequence(value, "length"))
 
 
 @register
 def first(value: Any) -> Any:
-    return value[0] if _sequence(value, "first") else None
+    return value[0] if _require_sequence(value, "first") else None
 
 
 @register
 def last(value: Any) -> Any:
-    return value[-1] if _sequence(value, "last") else None
+    return value[-1] if _require_sequence(value, "last") else None
 
 
 @register
 def reverse(value: Any) -> Any:
-    return _sequence(value, "reverse")[::-1]
+    return _require_sequence(value, "reverse")[::-1]
 
 
 @register
 def list_(value: Any) -> list[Any]:
     if type(value) is str:
         check_size(len(value) * len('"x",'))
-    return list(value if type(value) is dict else _sequence(value, "list"))
+    return list(value if type(value) is dict else _require_sequence(value, "list"))
 
 
 @register
@@ -78,25 +81,25 @@ def sum_(value: Any, attribute: Any = None, start: Any = 0) -> Any:
 
 @register
 def min_(value: Any, *, case_sensitive: Any = False, attribute: Any = None) -> Any:
-    ranks = _ranks(value, attribute, case_sensitive, "min")
-    return value[ranks.index(min(ranks))] if ranks else None
+    keys = _sort_keys(value, attribute, case_sensitive, "min")
+    return value[keys.index(min(keys))] if keys else None
 
 
 @register
 def max_(value: Any, *, case_sensitive: Any = False, attribute: Any = None) -> Any:
-    ranks = _ranks(value, attribute, case_sensitive, "max")
-    return value[ranks.index(max(ranks))] if ranks else None
+    keys = _sort_keys(value, attribute, case_sensitive, "max")
+    return value[keys.index(max(keys))] if keys else None
 
 
 @register
 def sort(value: Any, reverse: Any = False, case_sensitive: Any = False, attribute: Any = None) -> list[Any]:
-    ranks = _ranks(value, attribute, case_sensitive, "sort")
-    return [value[index] for index in sorted(range(len(ranks)), key=ranks.__getitem__, reverse=bool(reverse))]
+    keys = _sort_keys(value, attribute, case_sensitive, "sort")
+    return [value[index] for index in sorted(range(len(keys)), key=keys.__getitem__, reverse=bool(reverse))]
 
 
 @register
 def unique(value: Any, case_sensitive: Any = True, attribute: Any = None) -> list[Any]:
-    """Unlike Jinja's, it minds letter case unless told not to: it agrees with `==`, and so drops no data."""
+    """Drop repeated members. Unlike Jinja's filter it is case-sensitive by default, like `==`, so it loses no data."""
     kept: dict[Any, Any] = {}
     for field, member in zip(_fields(value, attribute, "unique"), value, strict=True):
         kept.setdefault(field.lower() if type(field) is str and not case_sensitive else identity(field), member)
@@ -109,10 +112,11 @@ def join(value: Any, d: Any = "", attribute: Any = None) -> str | None:
 
 
 def join_in_key(value: Any, d: Any = "", attribute: Any = None) -> str | None:
+    """Join like `join`, but refuse null members. The compiler uses this inside a Store key."""
     return None if value is None else join_text(_fields(value, attribute, "join"), require_text(d, "join"), in_key=True)
 
 
-def _kept_within_limit(members: Iterator[Any]) -> list[Any]:
+def _list_within_limit(members: Iterator[Any]) -> list[Any]:
     kept, size = [], 0
     for member in members:
         size = measure((member,), size)
@@ -125,13 +129,13 @@ def map_(value: Any, *, attribute: Any, default: Any = MISSING) -> list[Any]:
     if default is MISSING:
         return _fields(value, attribute, "map")
     fields = _fields(value, attribute, "map", optional=True)
-    return _kept_within_limit(FILTERS["default"](field, default) for field in fields)
+    return _list_within_limit(FILTERS["default"](field, default) for field in fields)
 
 
 def over_members(function: Callable[..., Any]) -> Callable[..., list[Any]]:
-    """The other form of `map`, as in `map('round', 2)`."""
-    return lambda value, *args, **named: _kept_within_limit(
-        function(member, *args, **named) for member in _array(value, "map")
+    """Wrap a filter so that it applies to each member of an array, as in `map('round', 2)`."""
+    return lambda value, *args, **named: _list_within_limit(
+        function(member, *args, **named) for member in _require_array(value, "map")
     )
 
 

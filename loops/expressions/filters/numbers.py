@@ -1,3 +1,5 @@
+"""The filters for numbers."""
+
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP
 from typing import Any
 
@@ -22,7 +24,7 @@ def abs_(value: Any) -> Number:
 def round_(value: Any, precision: Any = 0, method: Any = "common") -> Number:
     rounding = _ROUNDINGS.get(require_text(method, "round"))
     if not rounding:
-        raise ExpressionError(f"round knows the methods {', '.join(_ROUNDINGS)}, but got {describe(method)}")
+        raise ExpressionError(f"round supports the methods {', '.join(_ROUNDINGS)}, but got {describe(method)}")
     return round_half_up(require_number(value, "round"), require_integer(precision, "round"), rounding)
 
 

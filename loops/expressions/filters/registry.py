@@ -1,3 +1,5 @@
+"""The table of filters by name, and the `default` filter."""
+
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +11,7 @@ FILTERS: dict[str, Callable[..., Any]] = {}
 
 
 def register(function: Filter) -> Filter:
-    """A trailing underscore, which keeps a name clear of Python's own, is dropped."""
+    """Register a filter under its function's name, less a trailing underscore that avoids a Python built-in."""
     FILTERS[function.__name__.removesuffix("_")] = function
     return function
 

@@ -1,3 +1,5 @@
+"""The filters for text."""
+
 from functools import lru_cache
 from typing import Any
 
@@ -13,12 +15,12 @@ from loops.expressions.folding import fold_text
 from loops.expressions.operators import require_integer
 from loops.expressions.sizes import check_size
 
-# What a piece of split text costs beyond its characters, in JSON.
+# The quotes and the comma that each piece of split text adds in JSON.
 _PIECE_BYTES = 3
 
 
 def require_text(value: Any, purpose: str) -> str:
-    """A number counts as its text: an article number is an article number, however the extractor typed it."""
+    """Return a value as text. A number is accepted too, since an extractor may give an article number as either."""
     if type(value) is str:
         return value
     if type(value) in NUMBER_TYPES:
@@ -26,7 +28,7 @@ def require_text(value: Any, purpose: str) -> str:
     raise ExpressionError(f"{purpose} needs text, but got {describe(value)}")
 
 
-def _checked(text: str) -> str:
+def _within_limit(text: str) -> str:
     if len(text) > MAX_VALUE_BYTES:
         check_size(len(text))
     return text
@@ -41,17 +43,17 @@ def trim(value: Any, chars: Any = None) -> str | None:
 
 @register
 def upper(value: Any) -> str | None:
-    return None if value is None else _checked(require_text(value, "upper").upper())
+    return None if value is None else _within_limit(require_text(value, "upper").upper())
 
 
 @register
 def lower(value: Any) -> str | None:
-    return None if value is None else _checked(require_text(value, "lower").lower())
+    return None if value is None else _within_limit(require_text(value, "lower").lower())
 
 
 @register
 def fold(value: Any) -> str | None:
-    return None if value is None else _checked(fold_text(require_text(value, "fold")))
+    return None if value is None else _within_limit(fold_text(require_text(value, "fold")))
 
 
 @register
@@ -80,16 +82,17 @@ def split(value: Any, separator: Any = None) -> list[str] | None:
 
 @register
 def string(value: Any) -> str | None:
-    return None if value is None else _checked(as_text(value))
+    return None if value is None else _within_limit(as_text(value))
 
 
 @register
 def tojson(value: Any) -> str:
-    return _checked(encode(value).decode())
+    return _within_limit(encode(value).decode())
 
 
 @lru_cache(maxsize=256)
 def compile_pattern(pattern: str) -> Any:
+    """Compile the pattern of a `match` filter with RE2, which runs in linear time."""
     options = re2.Options()
     options.log_errors = False
     try:

@@ -95,13 +95,13 @@ def test_a_certificate_must_be_trusted_and_match_the_name(database, settings, mo
     with Receiver(tls) as receiver:
         named = f"https://erp.test:{receiver.server_port}"
         assert "certificate verify failed" in call(named)["error"]["message"]
-        monkeypatch.setattr(client, "_trusted_authorities", lambda: ssl.create_default_context(cafile=certificate))
+        monkeypatch.setattr(client, "_ssl_context", lambda: ssl.create_default_context(cafile=certificate))
         assert "mismatch" in call(receiver.url)["error"]["message"]
         assert call(named)["status"] == "completed"
     assert len(receiver.requests) == 1
 
 
 def test_retry_after_is_seconds_or_a_date_and_at_most_a_day():
-    assert 50 < client.seconds_asked(format_datetime(timezone.now() + timedelta(minutes=1), usegmt=True)) <= 60
+    assert 50 < client.parse_retry_after(format_datetime(timezone.now() + timedelta(minutes=1), usegmt=True)) <= 60
     asked = ["120", "9" * 30, "", "soon", "-5", "Mon, 01 Jan 2001 00:00:00 GMT"]
-    assert list(map(client.seconds_asked, asked)) == [120, 86_400, 0, 0, 0, 0]
+    assert list(map(client.parse_retry_after, asked)) == [120, 86_400, 0, 0, 0, 0]
