@@ -1,3 +1,5 @@
+"""The admin pages of deliveries: callbacks and emails."""
+
 from typing import Any
 
 from django.contrib import admin, messages
@@ -15,15 +17,15 @@ from loops.models import Delivery
 from loops.outbound.delivering import resend
 
 _RESEND = "loops.resend_delivery"
-_BODY_SHOWN = 20_000
+_MAX_BODY_LENGTH = 20_000
 
 
 @admin.register(Delivery)
 class DeliveryAdmin(RecordAdmin):
-    list_display = ("recipient", "outcome", "cause", "made")
+    list_display = ("recipient", "outcome", "cause", "created")
     list_filter = ("status", "kind", "created_at")
     search_fields = ("target",)
-    search_help_text = "By a part of the URL or the email address."
+    search_help_text = "Search by part of the URL or email address."
     ordering = ("-created_at",)
     actions = ("resend_selected",)
 
@@ -47,8 +49,8 @@ class DeliveryAdmin(RecordAdmin):
     def cause(self, delivery: Delivery) -> str:
         return shorten(delivery.last_error, 90)
 
-    @admin.display(description="Made", ordering="created_at")
-    def made(self, delivery: Delivery) -> str:
+    @admin.display(description="Created", ordering="created_at")
+    def created(self, delivery: Delivery) -> str:
         return minute(delivery.created_at)
 
     def get_urls(self) -> list[URLPattern]:
@@ -62,7 +64,7 @@ class DeliveryAdmin(RecordAdmin):
             "delivery",
             title=f"{delivery.kind.capitalize()} to {shorten(delivery.target, 70)}",
             delivery=delivery,
-            body=shorten(body if isinstance(body, str) else pretty(body), _BODY_SHOWN),
+            body=shorten(body if isinstance(body, str) else pretty(body), _MAX_BODY_LENGTH),
             may_resend=self.has_resend_permission(request) and not delivery.run.reverted_at,
         )
 
@@ -85,7 +87,7 @@ class DeliveryAdmin(RecordAdmin):
         if count:
             self.message_user(request, f"{_deliveries_are(count)} being sent again.")
         if refused:
-            messages.warning(request, f"{_deliveries_are(refused)} not sent again, because the run is reverted.")
+            messages.warning(request, f"{_deliveries_are(refused)} not sent again, because the run was reverted.")
 
 
 def _deliveries_are(count: int) -> str:

@@ -1,4 +1,7 @@
-"""Documents belong to the app above this one, which registers its model here so that pages can name them."""
+"""Lets the admin pages of `loops` show and search the filenames of documents.
+
+Documents belong to `ingest`, which `loops` may not import, so `ingest` registers its model here.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +16,10 @@ def register_documents(model: type[Model]) -> None:
 
 
 def add_filenames(runs: Sequence[Any]) -> None:
-    """Gives each run its `filename`. As a subquery it would be looked up for every row before the page, too."""
+    """Set `filename` on each run, with one query.
+
+    A subquery would be slower, because it would also run for every row before the requested page.
+    """
     documents = _registered[0].objects.filter(pk__in=[run.document for run in runs])
     filenames = dict(documents.values_list("pk", "filename"))
     for run in runs:
@@ -21,4 +27,5 @@ def add_filenames(runs: Sequence[Any]) -> None:
 
 
 def documents_named(text: str) -> QuerySet[Any, Any]:
+    """Return a subquery for the ids of the documents whose filename contains `text`."""
     return _registered[0].objects.filter(_registered[0].name_has(text)).values("pk")

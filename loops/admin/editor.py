@@ -1,4 +1,4 @@
-"""The editor's one view. The page asks it for each change, and is answered with the whole workspace anew."""
+"""The editor's view. The page posts each change to it, and gets the whole workspace back as HTML."""
 
 from typing import Any, cast
 
@@ -17,23 +17,24 @@ from loops.models import Draft, Pipeline
 
 
 def editor_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
-    user, seen = cast(User, request.user), whole_number(request.GET.get("revision"))
+    """Apply the posted change, if any, try the draft on the user's sample, and render the result."""
+    user, revision = cast(User, request.user), whole_number(request.GET.get("revision"))
     reply, is_stale = _selection(request), False
     if request.method == "POST":
         if not context["can_change"]:
             raise PermissionDenied
         try:
-            _carry_out(request, pipeline, seen, reply)
+            _handle_post(request, pipeline, revision, reply)
         except Refusal as refusal:
             reply, is_stale = _selection(request), isinstance(refusal, Conflict)
             reply.notice, reply.is_refusal = refusal.faults[0]["detail"], True
-            if is_stale and request.POST.get("entry") == "text" and request.POST.get("text"):
+            if is_stale and request.POST.get("operation") == "text" and request.POST.get("text"):
                 reply.notice += f" You had entered: {request.POST['text']}"
     draft = drafts.draft_of(pipeline) if reply.draft is None else reply.draft
-    if reply.draft is None and seen not in (None, draft.revision) and not is_stale:
+    if reply.draft is None and revision not in (None, draft.revision) and not is_stale:
         is_stale = True
-        reply.notice = f"{drafts.who_changed(draft)} has changed this draft meanwhile. This is how it is now."
-    sample, trial = _try(request, draft, reply) if context["can_change"] else (None, None)
+        reply.notice = f"{drafts.last_editor(draft)} has changed this draft. You now see the latest draft."
+    sample, trial = _run_trial(request, draft, reply) if context["can_change"] else (None, None)
     context |= {
         "screen": Screen(draft, reply, trial),
         "is_stale": is_stale,
@@ -50,25 +51,27 @@ def _selection(request: HttpRequest) -> Reply:
 
 
 def _sample_key(pipeline: Pipeline) -> str:
-    """Each user has a sample of their own, which stays from one visit to the next."""
+    """Return the session key of the user's sample document for this pipeline."""
     return f"sample-of-{pipeline.pk}"
 
 
-def _carry_out(request: HttpRequest, pipeline: Pipeline, seen: int | None, reply: Reply) -> None:
-    user, asked = cast(User, request.user), request.POST.dict()
-    if asked.get("action") != "try":
-        with drafts.changing(pipeline, seen, user) as draft:
-            act(draft, asked, reply)
+def _handle_post(request: HttpRequest, pipeline: Pipeline, revision: int | None, reply: Reply) -> None:
+    """Change the draft or, for the action `try`, choose or clear the sample document."""
+    user, params = cast(User, request.user), request.POST.dict()
+    if params.get("action") != "try":
+        with drafts.edit_draft(pipeline, revision, user) as draft:
+            act(draft, params, reply)
         reply.draft = draft
     elif file := request.FILES.get("file"):
         request.session[_sample_key(pipeline)] = str(samples().keep(file).id)
-    elif asked.get("text"):
-        request.session[_sample_key(pipeline)] = str(samples().find(asked["text"], user).id)
+    elif params.get("text"):
+        request.session[_sample_key(pipeline)] = str(samples().find(params["text"], user).id)
     else:
         request.session.pop(_sample_key(pipeline), None)
 
 
-def _try(request: HttpRequest, draft: Draft, reply: Reply) -> tuple[Sample | None, Trial | None]:
+def _run_trial(request: HttpRequest, draft: Draft, reply: Reply) -> tuple[Sample | None, Trial | None]:
+    """Try the draft on the user's sample, if there is one. If that is refused, say why in the reply."""
     key, sample = _sample_key(draft.pipeline), None
     if document := request.GET.get("document"):
         request.session[key] = document
@@ -82,5 +85,5 @@ def _try(request: HttpRequest, draft: Draft, reply: Reply) -> tuple[Sample | Non
     except Refusal as refusal:
         if sample is None:
             del request.session[key]
-        reply.notice = reply.notice or f"It cannot be tried: {refusal.faults[0]['detail']}"
+        reply.notice = reply.notice or f"The draft cannot be tried: {refusal.faults[0]['detail']}"
         return sample, None

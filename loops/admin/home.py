@@ -1,4 +1,4 @@
-"""The figures of the admin's home page."""
+"""The statistics on the admin's home page."""
 
 from collections import Counter
 from datetime import date, datetime, time, timedelta
@@ -18,18 +18,22 @@ from loops.models import Delivery, Review, Run
 
 DAYS = 14
 _MAX_FAILURES = 6
-# From the bottom of a bar to its top.
+# In the order in which they are stacked in a bar, from the bottom.
 _OUTCOMES = ("completed", "failed", "cancelled", "unfinished")
 
 
-class Waiting(NamedTuple):
+class Tile(NamedTuple):
+    """A count of things that are pending, with a link to their list."""
+
     label: str
     number: int
     url: str
-    needs_somebody: bool = False
+    needs_action: bool = False
 
 
 class Day(NamedTuple):
+    """One bar of the chart of runs."""
+
     day: date
     url: str
     total: int
@@ -38,6 +42,7 @@ class Day(NamedTuple):
 
 
 def overview(request: HttpRequest) -> dict[str, Any]:
+    """Return the home page's context. It is empty for a user who may not view runs."""
     if not (request.user.has_perm("loops.view_run") or request.user.has_perm("loops.view_own_run")):
         return {}
     runs, today = runs_of(request), timezone.localdate()
@@ -47,7 +52,7 @@ def overview(request: HttpRequest) -> dict[str, Any]:
     recent = runs.filter(created_at__gte=midnights[0], dry_run=False)
     days = _days(recent, midnights)
     return {
-        "waiting": _waiting(request, runs),
+        "waiting": _tiles(request, runs),
         "days": days,
         "busiest": max(day.total for day in days),
         "totals": [(outcome, sum(day.parts[at][1] for day in days)) for at, outcome in enumerate(_OUTCOMES)],
@@ -55,11 +60,11 @@ def overview(request: HttpRequest) -> dict[str, Any]:
     }
 
 
-def _list_of(model: str, **filters: Any) -> str:
+def _changelist_url(model: str, **filters: Any) -> str:
     return f"{reverse(f'admin:loops_{model}_changelist')}?{urlencode(filters)}"
 
 
-def _waiting(request: HttpRequest, runs: QuerySet[Run]) -> list[Waiting]:
+def _tiles(request: HttpRequest, runs: QuerySet[Run]) -> list[Tile]:
     unfinished = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
     counts = dict(runs.filter(status__in=unfinished).values_list("status").annotate(count=Count("*")))
     waiting = []
@@ -67,14 +72,14 @@ def _waiting(request: HttpRequest, runs: QuerySet[Run]) -> list[Waiting]:
         name = model.__name__.lower()
         if admin.site.is_registered(model) and request.user.has_perm(f"loops.view_{name}"):
             count = model.objects.filter(status=status).count()
-            waiting.append(Waiting(label, count, _list_of(name, status=status), needs_somebody=True))
+            waiting.append(Tile(label, count, _changelist_url(name, status=status), needs_action=True))
     return waiting + [
-        Waiting(f"Runs {each}", counts.get(each, 0), _list_of("run", status__exact=each)) for each in unfinished
+        Tile(f"Runs {each}", counts.get(each, 0), _changelist_url("run", status__exact=each)) for each in unfinished
     ]
 
 
 def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
-    # Several times faster than turning each run's time into a local date.
+    # width_bucket is several times faster than turning each run's time into a local date.
     bounds = Value(midnights, ArrayField(DateTimeField()))
     day = Func(F("created_at"), bounds, function="width_bucket", output_field=IntegerField())
     counts: list[Counter[str]] = [Counter() for _ in range(DAYS)]
@@ -84,7 +89,7 @@ def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
     return [
         Day(
             start.date(),
-            _list_of("run", created_at__gte=start, created_at__lt=end, dry_run__exact=0),
+            _changelist_url("run", created_at__gte=start, created_at__lt=end, dry_run__exact=0),
             count.total(),
             [(outcome, count[outcome], f"{count[outcome] / busiest:.2%}") for outcome in _OUTCOMES],
         )
@@ -93,7 +98,8 @@ def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
 
 
 def _failures(runs: QuerySet[Run], since: datetime) -> list[dict[str, Any]]:
-    commonest = (
+    """Return the most common failures, grouped by pipeline, error code and node."""
+    most_common = (
         runs.filter(status=Run.Status.FAILED)
         .values("pipeline", slug=F("pipeline__slug"), code=error_part("code"), node=error_part("node"))
         .annotate(count=Count("*"), example=Max(Collate(error_part("message"), "C")))
@@ -103,9 +109,9 @@ def _failures(runs: QuerySet[Run], since: datetime) -> list[dict[str, Any]]:
     return [
         dict(
             each,
-            url=_list_of(
+            url=_changelist_url(
                 "run", pipeline__id__exact=each["pipeline"], failure=f"{each['code']}:{each['node'] or ''}", **filters
             ),
         )
-        for each in commonest[:_MAX_FAILURES]
+        for each in most_common[:_MAX_FAILURES]
     ]

@@ -1,4 +1,4 @@
-"""The page on which a pipeline is paused, and its retention is set."""
+"""The settings page of a pipeline, where it is paused and its retention is set."""
 
 from typing import Any
 
@@ -19,13 +19,13 @@ class SettingsForm(forms.ModelForm):
 
 
 def settings_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
-    is_sent = request.method == "POST"
-    if is_sent and not context["can_change"]:
+    is_post = request.method == "POST"
+    if is_post and not context["can_change"]:
         raise PermissionDenied
-    form = SettingsForm(request.POST if is_sent else None, initial=forms.model_to_dict(pipeline))
+    form = SettingsForm(request.POST if is_post else None, initial=forms.model_to_dict(pipeline))
     if form.is_valid():
         pipeline.change_settings(form.cleaned_data)
-        messages.success(request, f"Saved. {pipeline} {'is paused' if pipeline.paused else 'takes documents'}.")
+        messages.success(request, f"Saved. {pipeline} {'is paused' if pipeline.paused else 'accepts documents'}.")
         return redirect("admin:loops_pipeline_settings", pipeline.pk)
     for field in form.fields.values():
         field.disabled = not context["can_change"]

@@ -1,3 +1,5 @@
+"""The admin of pipelines: their list, the YAML page, and the routes to their other pages."""
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
@@ -43,7 +45,9 @@ _PAGES: dict[str, Page] = {
 
 
 class StartForm(forms.Form):
-    slug = forms.SlugField(max_length=MAX_SLUG_LENGTH, help_text="Part of its upload address, such as invoices.")
+    """Creates a pipeline as a draft, either blank or from a starter."""
+
+    slug = forms.SlugField(max_length=MAX_SLUG_LENGTH, help_text="Part of its upload URL, such as invoices.")
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
     start = forms.ChoiceField(
         choices=lambda: [("", "Only the upload node."), *((each.name, each.description) for each in starters())],
@@ -58,9 +62,11 @@ class StartForm(forms.Form):
 
 
 class PipelineForm(forms.ModelForm):
+    """Publishes a definition that is entered as text."""
+
     definition = forms.CharField(
         widget=forms.Textarea({"class": "code", "rows": 32, "spellcheck": "false"}),
-        help_text="YAML or JSON. A change is published at once as a new version; runs keep the one they began with.",
+        help_text="YAML or JSON. A change is published at once as a new version; existing runs keep their version.",
         initial=_BLANK,
         strip=False,
     )
@@ -88,14 +94,17 @@ class PipelineForm(forms.ModelForm):
         if self.instance.pk and definition["slug"] != self.instance.slug:
             raise forms.ValidationError(f"The slug must stay {self.instance.slug}. For a copy, add a new pipeline.")
         if not self.instance.pk and Pipeline.objects.filter(slug=definition["slug"]).exists():
-            raise forms.ValidationError(f"There is a pipeline {definition['slug']} already. Choose another slug.")
+            raise forms.ValidationError(f"The pipeline {definition['slug']} already exists. Choose another slug.")
         return definition
 
     def clean(self) -> None:
+        """Refuse to replace a version that was published after the form was opened. A second submit succeeds."""
         current = self.instance.current
         if current and self.cleaned_data.get("based_on") != current.number:
             self.data = {**dict(self.data.items()), "based_on": current.number}
-            raise forms.ValidationError(f"Somebody has published {current} meanwhile. Publish again to replace it.")
+            raise forms.ValidationError(
+                f"Somebody has published {current} in the meantime. Publish again to replace it."
+            )
 
 
 @admin.register(Pipeline)
@@ -121,14 +130,15 @@ class PipelineAdmin(PagesAdmin):
     readonly_fields = ("version", "warnings", "source")
 
     def get_urls(self) -> list[URLPattern]:
-        guard = self.admin_site.admin_view
+        admin_view = self.admin_site.admin_view
         pages = [
-            path(f"<int:object_id>/{name}/", guard(partial(self.page_view, page)), name=f"loops_pipeline_{name}")
+            path(f"<int:object_id>/{name}/", admin_view(partial(self.page_view, page)), name=f"loops_pipeline_{name}")
             for name, page in _PAGES.items()
         ]
-        return [path("start/", guard(self.start_view), name="loops_pipeline_start"), *pages, *super().get_urls()]
+        return [path("start/", admin_view(self.start_view), name="loops_pipeline_start"), *pages, *super().get_urls()]
 
     def page_view(self, page: Page, request: HttpRequest, object_id: int) -> HttpResponse:
+        """Check the view permission, load the pipeline, and call one of the views in _PAGES."""
         if not self.has_view_permission(request):
             raise PermissionDenied
         pipeline = get_object_or_404(self.get_queryset(request), pk=object_id)
@@ -147,7 +157,7 @@ class PipelineAdmin(PagesAdmin):
         form = StartForm(request.POST or None)
         if form.is_valid():
             try:
-                pipeline = drafts.begin(**form.cleaned_data, user=cast(User, request.user))
+                pipeline = drafts.create_pipeline(**form.cleaned_data, user=cast(User, request.user))
                 return redirect("admin:loops_pipeline_editor", pipeline.pk)
             except Refusal as refusal:
                 form.add_error("slug", refusal.faults[0]["detail"])
@@ -198,6 +208,6 @@ class PipelineAdmin(PagesAdmin):
         return _link(pipeline, "Upload", "admin:ingest_document_add", "pipeline")
 
 
-def _link(pipeline: Pipeline, words: str, page: str, parameter: str) -> str:
+def _link(pipeline: Pipeline, label: str, page: str, parameter: str) -> str:
     url = reverse(page, query={parameter: pipeline.pk})
-    return format_html('<a href="{}">{}</a>', url, words) if pipeline.current else ""
+    return format_html('<a href="{}">{}</a>', url, label) if pipeline.current else ""

@@ -1,3 +1,5 @@
+"""The admin pages of reviews: the queue, and the page on which a review is decided."""
+
 from typing import Any, cast
 
 from django.contrib import admin, messages
@@ -26,12 +28,12 @@ from loops.runs.wording import place_of
 
 _DECIDE = "loops.decide_review"
 _MAX_FINDINGS = 100
-# In which the admin hands a list's filters on to the pages of its rows.
+# The query parameter in which Django's admin passes a list's filters on to the page of an object.
 _FILTERS = "_changelist_filters"
 
 
 class QueueFilter(admin.SimpleListFilter):
-    """The list is the queue unless somebody asks for more."""
+    """Filters by status, and shows only pending reviews by default."""
 
     title = "status"
     parameter_name = "status"
@@ -40,10 +42,11 @@ class QueueFilter(admin.SimpleListFilter):
         return [*Review.Status.choices, ("all", "All")]
 
     def value(self) -> str:
-        asked = super().value()
-        return asked if asked in (*Review.Status.values, "all") else Review.Status.PENDING
+        selected = super().value()
+        return selected if selected in (*Review.Status.values, "all") else Review.Status.PENDING
 
     def choices(self, changelist: Any) -> Any:
+        # Leave out Django's own "All", which would select the default.
         return list(super().choices(changelist))[1:]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Review]) -> QuerySet[Review]:
@@ -52,7 +55,7 @@ class QueueFilter(admin.SimpleListFilter):
 
 @admin.register(Review)
 class ReviewAdmin(RecordAdmin):
-    list_display = ("name", "state", "why", "since")
+    list_display = ("name", "state", "about", "since")
     list_filter = (QueueFilter, "run__pipeline")
     sortable_by = ("since",)
 
@@ -75,17 +78,17 @@ class ReviewAdmin(RecordAdmin):
     @admin.display(description="Status")
     def state(self, review: Review) -> str:
         return format_html(
-            '<span class="status {}">{}</span><div class="quiet">{}</div>', *_tone(review), review.decider or ""
+            '<span class="status {}">{}</span><div class="quiet">{}</div>', *_status_badge(review), review.decider or ""
         )
 
     @admin.display(description="About")
-    def why(self, review: Review) -> str:
+    def about(self, review: Review) -> str:
         if review.note or not review.findings:
             return shorten(review.note or review.instructions, 90)
         more = len(review.findings) - 1
         return shorten(review.findings[0]["message"], 80) + (f" (and {more:,} more)" if more else "")
 
-    @admin.display(description="Asked", ordering="created_at")
+    @admin.display(description="Requested", ordering="created_at")
     def since(self, review: Review) -> str:
         if review.decided_at:
             return minute(review.created_at)
@@ -103,7 +106,7 @@ class ReviewAdmin(RecordAdmin):
             require(request, _DECIDE)
             if self._decide(request, review, form):
                 return redirect(self._url_after(request, review))
-        following = self._following(request, review)
+        next_review = self._next_review_id(request, review)
         findings = sorted(review.findings, key=lambda finding: finding["severity"])[:_MAX_FINDINGS]
         return self.page(
             request,
@@ -115,18 +118,19 @@ class ReviewAdmin(RecordAdmin):
             may_decide=may_decide,
             findings=[finding | {"place": place_of(finding, review.run.version_id)} for finding in findings],
             changes=first_differences(review.original_value, review.value),
-            following=following and _url(request, following),
+            next_review=next_review and _url(request, next_review),
             note=request.POST.get("note", ""),
             max_note_length=MAX_NOTE_LENGTH,
         )
 
     def _decide(self, request: HttpRequest, review: Any, form: SheetForm) -> bool:
+        """Record the posted decision, and tell the user. Return whether it was recorded."""
         user, note = cast(User, request.user), request.POST.get("note", "").replace("\0", "").strip()
         try:
             if request.POST["decision"] == "reject":
                 decided = reject(review, user, note)
             elif not form.is_bound:
-                # Somebody else has decided, and this is refused with their name.
+                # The review is already decided. This call raises a Conflict that says by whom.
                 decided = approve(review, user, note=note)
             elif form.is_valid() and not form.only_moves:
                 decided = approve(review, user, form.cleaned_data["value"], note)
@@ -136,26 +140,26 @@ class ReviewAdmin(RecordAdmin):
             messages.error(request, f"{refusal.faults[0]['detail']} Your decision was not recorded.")
             return False
         left = self._queue(request).count()
-        rest = f"{left:,} more wait{pluralize(left, 's,')}." if left else "The queue is empty."
+        rest = f"{left:,} more {pluralize(left, 'is,are')} waiting." if left else "The queue is empty."
         messages.success(
             request, f"You {decided.status} {_title(review)}{' with your changes' if decided.edited else ''}. {rest}"
         )
         return True
 
     def _queue(self, request: HttpRequest) -> QuerySet[Review]:
-        """Of the pipeline that the list was filtered by, if it was."""
+        """Return the pending reviews, oldest first, keeping the list's filter by pipeline."""
         pending = Review.objects.filter(status=Review.Status.PENDING).order_by("created_at")
         pipeline = number_in(QueryDict(request.GET.get(_FILTERS, "")).get("run__pipeline__id__exact"))
         return pending.filter(run__pipeline=pipeline) if pipeline else pending
 
-    def _following(self, request: HttpRequest, review: Review) -> Any:
-        """The id of the next in the queue. After the last comes the first, which somebody may have skipped."""
+    def _next_review_id(self, request: HttpRequest, review: Review) -> Any:
+        """Return the id of the next review in the queue. It wraps around, to reach skipped ones."""
         others = self._queue(request).exclude(pk=review.pk).values_list("pk", flat=True)
         return others.filter(created_at__gte=review.created_at).first() or others.first()
 
     def _url_after(self, request: HttpRequest, review: Review) -> str:
-        following = self._following(request, review)
-        return _url(request, following) if following else reverse("admin:loops_review_changelist")
+        next_review = self._next_review_id(request, review)
+        return _url(request, next_review) if next_review else reverse("admin:loops_review_changelist")
 
 
 def _url(request: HttpRequest, review_id: Any) -> str:
@@ -166,5 +170,6 @@ def _title(review: Any) -> str:
     return review.run.filename or f"run {review.run}"
 
 
-def _tone(review: Review) -> tuple[str, str]:
+def _status_badge(review: Review) -> tuple[str, str]:
+    """Return the CSS class and the text of the review's status."""
     return "waiting" if review.status == Review.Status.PENDING else review.status, review.status

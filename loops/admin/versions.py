@@ -1,4 +1,4 @@
-"""The pages on which a draft is published, and versions are compared and restored."""
+"""The pages on which a draft is published, and on which versions are compared and restored."""
 
 from copy import deepcopy
 from typing import Any, cast
@@ -18,15 +18,16 @@ from loops.editor import drafts
 from loops.editor.actions import whole_number
 from loops.editor.changes import RENAMED, Change, changes, differs
 from loops.editor.renaming import likely_renames, rename_node
-from loops.editor.screen import plainly
+from loops.editor.screen import fault_message
 from loops.models import Pipeline, Version
 
-_VERSIONS_A_PAGE = 50
+_VERSIONS_PER_PAGE = 50
 
 
 def _comparison(before: Version | None, after: dict[str, Any]) -> dict[str, Any]:
+    """Return the template context that shows the changes from `before` to `after`."""
     earlier, found = deepcopy(before.definition()) if before else {}, []
-    # Else every expression and edge that names a renamed node would be listed, and hide the changes that matter.
+    # Apply renames first. Otherwise every expression and edge that names a renamed node would be listed as changed.
     for old, new in likely_renames(earlier, after).items():
         rename_node(earlier, old, new)
         found.append(Change(RENAMED, f"Node {old} to {new}", [], new))
@@ -43,8 +44,8 @@ def publish_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, An
     context |= _comparison(pipeline.current, draft.definition) | {
         "title": f"Publish {pipeline}",
         "draft": draft,
-        "faults": [(fault.get("node"), plainly(fault)) for fault in report.faults],
-        "warnings": [(warning.get("node"), plainly(warning)) for warning in report.warnings],
+        "faults": [(fault.get("node"), fault_message(fault)) for fault in report.faults],
+        "warnings": [(warning.get("node"), fault_message(warning)) for warning in report.warnings],
     }
     return TemplateResponse(request, "admin/loops/pipeline/publish.html", context)
 
@@ -54,13 +55,13 @@ def _publish(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) 
         raise PermissionDenied
     user = cast(User, request.user)
     try:
-        with drafts.changing(pipeline, whole_number(request.POST.get("revision")), user) as draft:
+        with drafts.edit_draft(pipeline, whole_number(request.POST.get("revision")), user) as draft:
             version, is_new = drafts.publish_draft(draft, whole_number(request.POST.get("replaces")) or 0, user)
     except Refusal as refusal:
         messages.error(request, f"Nothing was published. {refusal.faults[0]['detail']}")
         return redirect("admin:loops_pipeline_publish", pipeline.pk)
-    news = "is published. New runs use it." if is_new else "stays current: the draft does the same."
-    messages.success(request, f"Version {version.number} {news}")
+    result = "is published. New runs use it." if is_new else "stays current, because the draft is equivalent to it."
+    messages.success(request, f"Version {version.number} {result}")
     return redirect("admin:loops_pipeline_editor", pipeline.pk)
 
 
@@ -70,7 +71,7 @@ def versions_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, A
     versions, draft = pipeline.versions.select_related("published_by").order_by("-number"), drafts.draft_of(pipeline)
     context |= {
         "title": f"Versions of {pipeline}",
-        "versions": Paginator(versions, _VERSIONS_A_PAGE).get_page(request.GET.get("page")),
+        "versions": Paginator(versions, _VERSIONS_PER_PAGE).get_page(request.GET.get("page")),
         "draft": draft,
     }
     if current := pipeline.current:
@@ -86,10 +87,10 @@ def _restore(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) 
         raise PermissionDenied
     version = pipeline.versions.filter(number=whole_number(request.POST.get("restore")) or 0).first()
     try:
-        with drafts.changing(pipeline, whole_number(request.POST.get("revision")), cast(User, request.user)) as draft:
+        with drafts.edit_draft(pipeline, whole_number(request.POST.get("revision")), cast(User, request.user)) as draft:
             drafts.restore(draft, version)
     except Refusal as refusal:
         messages.error(request, refusal.faults[0]["detail"])
         return redirect("admin:loops_pipeline_versions", pipeline.pk)
-    messages.success(request, f"The draft is now as {version} was. Publish it to use it, or undo this in the editor.")
+    messages.success(request, f"The draft now matches {version}. Publish it to use it, or undo this in the editor.")
     return redirect("admin:loops_pipeline_publish", pipeline.pk)

@@ -1,1 +1,1 @@
-"""The routes of pipelines and runs."""
+"""The REST API of pipelines, runs, reviews, deliveries and downloads."""

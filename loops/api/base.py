@@ -1,3 +1,5 @@
+"""The base class and helpers of the endpoints for pipelines and runs."""
+
 from contextlib import suppress
 from typing import cast
 
@@ -9,8 +11,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.response import Response
 
 from common.api.base import Endpoint, Query
-from common.sql import columns, instance, prepared
-from loops.api import shapes
+from loops.api import queries, shapes
 from loops.models import Pipeline, Run, Step
 from loops.runs.reading import current_steps, describe_run
 
@@ -20,11 +21,14 @@ RUN_ANSWERS: dict[int, object] = dict.fromkeys((200, 202, 422), shapes.Run)
 
 
 class WaitQuery(Query):
-    wait: bool = Field(False, description=f"Answer when the run ends or waits, or after {WAIT_SECONDS} seconds.")
+    wait: bool = Field(False, description=f"Respond when the run ends or waits, or after {WAIT_SECONDS} seconds.")
 
 
 class PipelineEndpoint(Endpoint):
-    """Reaches pipelines and runs only through `pipelines` and `runs`, which apply the key's and the role's limits."""
+    """An endpoint that reads pipelines or runs.
+
+    Subclasses must use `pipelines` and `runs`, which apply the limits of the API key and of the user's role.
+    """
 
     applies_key_limit = True
 
@@ -37,11 +41,10 @@ class PipelineEndpoint(Endpoint):
         return published if self.key_limit is None else published.filter(slug__in=self.key_limit)
 
     def pipeline(self, slug: str) -> Pipeline:
-        """One of `pipelines`, found faster."""
-        if self.key_limit is None or slug in self.key_limit:
-            published = f"SELECT {columns(Pipeline)} FROM loops_pipeline WHERE slug = %s AND current_id IS NOT NULL"
-            for row in prepared(published, [slug]):
-                return instance(Pipeline, row)
+        """Return the one of `pipelines` with this slug, or raise NotFound."""
+        is_allowed = self.key_limit is None or slug in self.key_limit
+        if is_allowed and (pipeline := queries.find_published_pipeline(slug)):
+            return pipeline
         raise NotFound("No Pipeline has this name or id.")
 
     def runs(self) -> QuerySet[Run]:
@@ -50,8 +53,8 @@ class PipelineEndpoint(Endpoint):
 
 
 def answer_with(run: Run, waited: bool) -> Response:
-    """The answer to an upload or a retry."""
-    # The run is durable. A 503 now would have the client upload it again, so it gets what is known.
+    """Build the response to an upload or a retry."""
+    # The run is already saved. A 503 now would make the client upload it again, so respond without the steps.
     steps: dict[str, Step] = {}
     with suppress(DatabaseError, InterfaceError):
         steps = run.saved_steps or current_steps([run])[run.id]

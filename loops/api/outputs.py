@@ -1,3 +1,5 @@
+"""The endpoints of deliveries and downloads."""
+
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -43,7 +45,7 @@ class DeliveryDetail(DeliveryEndpoint):
 
 
 class Resend(DeliveryEndpoint):
-    @documented("resendDelivery", "Send a delivery again", {200: shapes.Delivery, 409: "Its run is reverted."})
+    @documented("resendDelivery", "Send a delivery again", {200: shapes.Delivery, 409: "Its run was reverted."})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(describe_delivery(resend(get_object_or_404(self.deliveries(), pk=id))))
 

@@ -1,3 +1,5 @@
+"""The endpoints of pipeline definitions and settings."""
+
 from typing import Annotated, Any
 
 from django.conf import settings
@@ -21,7 +23,7 @@ from stores.models import MAX_DAYS
 class SettingsBody(Body):
     paused: bool = Field(False, description="Refuse uploads, and forwards and splits to this pipeline.")
     retention_days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = Field(
-        None, description="Delete runs and their documents this long after they finish. Null keeps all."
+        None, description="Delete runs and their documents this long after they finish. Null keeps them forever."
     )
 
 
@@ -62,7 +64,7 @@ class PipelineDetail(PipelineEndpoint):
     )
     def put(self, request: Request, slug: str) -> Response:
         if self.key_limit is not None and slug not in self.key_limit:
-            raise PermissionDenied("This key reaches only its own pipelines.")
+            raise PermissionDenied("This API key is limited to other pipelines.")
         definition = text.load(request.body)
         if isinstance(definition, dict) and definition.setdefault("slug", slug) != slug:
             raise Refusal("invalid_config", "The definition's slug differs from the one in the URL.")
@@ -74,7 +76,7 @@ class PipelineDetail(PipelineEndpoint):
 class PipelineSettings(PipelineEndpoint):
     needs = {"GET": ("loops.view_pipeline",), "PATCH": ("loops.change_pipeline",)}
 
-    @documented("getPipelineSettings", "Read the pause and the retention", {200: shapes.PipelineSettings})
+    @documented("getPipelineSettings", "Read a pipeline's settings", {200: shapes.PipelineSettings})
     def get(self, request: Request, slug: str) -> Response:
         return Response(describe_settings(get_object_or_404(self.pipelines(), slug=slug)))
 
@@ -86,7 +88,7 @@ class PipelineSettings(PipelineEndpoint):
         example={"paused": False, "retentionDays": 90},
     )
     def patch(self, request: Request, slug: str) -> Response:
-        """Keys that are left out stay as they are. These settings belong to no version."""
+        """Omitted keys keep their values. Changing these settings does not create a version."""
         pipeline = get_object_or_404(self.pipelines(), slug=slug)
         pipeline.change_settings(self.body(SettingsBody).model_dump(exclude_unset=True))
         return Response(describe_settings(pipeline))

@@ -1,3 +1,5 @@
+"""The endpoints of reviews."""
+
 from typing import Any
 from uuid import UUID
 
@@ -14,7 +16,7 @@ from loops.api.runs import NoteBody
 from loops.models import Review
 from loops.runs.reviewing import UNCHANGED, approve, describe_review, reject
 
-_DECISION = {200: shapes.Review, 409: "It is decided already."}
+_DECISION_RESPONSES = {200: shapes.Review, 409: "The review was already decided."}
 
 
 class ReviewQuery(PageQuery):
@@ -51,7 +53,13 @@ class ReviewDetail(ReviewEndpoint):
 
 
 class Approve(ReviewEndpoint):
-    @documented("approveReview", "Approve, perhaps with another value", _DECISION, body=ApproveBody, example={})
+    @documented(
+        "approveReview",
+        "Approve a review, optionally with an edited value",
+        _DECISION_RESPONSES,
+        body=ApproveBody,
+        example={},
+    )
     def post(self, request: Request, id: UUID) -> Response:
         review, body = self.review(id), self.body(ApproveBody)
         value = body.value if "value" in body.model_fields_set else UNCHANGED
@@ -59,6 +67,6 @@ class Approve(ReviewEndpoint):
 
 
 class Reject(ReviewEndpoint):
-    @documented("rejectReview", "Reject a review", _DECISION, body=NoteBody, example={"note": "Not ordered"})
+    @documented("rejectReview", "Reject a review", _DECISION_RESPONSES, body=NoteBody, example={"note": "Not ordered"})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(describe_review(reject(self.review(id), self.user, self.body(NoteBody).note)))

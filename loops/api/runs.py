@@ -1,3 +1,5 @@
+"""The endpoints that read, retry, cancel and revert runs."""
+
 from typing import Any
 from uuid import UUID
 
@@ -25,7 +27,7 @@ class RunQuery(PageQuery):
 
 
 class PassQuery(Query):
-    path: str = Field("", description="Of a container inside Repeats: the pass of each, such as 3.1.")
+    path: str = Field("", description="For a container inside Repeats: the pass index of each, such as 3.1.")
 
 
 class RetryBody(Body):
@@ -87,8 +89,8 @@ class Retry(RunEndpoint):
 
     @documented(
         "retryRun",
-        "Resume a failed run, perhaps with corrected payloads",
-        RUN_ANSWERS | {409: "It has not failed, a node is not correctable, or a write or a call would repeat."},
+        "Resume a failed run, optionally with corrected payloads",
+        RUN_ANSWERS | {409: "The run has not failed, a node is not correctable, or a write or a call would repeat."},
         query=WaitQuery,
         body=RetryBody,
         example={"corrections": {"extract": {"number": "007", "lineItems": []}}},
@@ -103,7 +105,7 @@ class Retry(RunEndpoint):
 class Cancel(RunEndpoint):
     needs = {"POST": ("loops.cancel_run",)}
 
-    @documented("cancelRun", "Stop a run", {200: shapes.Run, 409: "It is finished already."})
+    @documented("cancelRun", "Stop a run", {200: shapes.Run, 409: "The run has already finished."})
     def post(self, request: Request, id: UUID) -> Response:
         return Response(reading.describe_run(cancel(self.run(id), self.user)))
 
@@ -114,7 +116,7 @@ class Revert(RunEndpoint):
     @documented(
         "revertRun",
         "Withdraw the entries of a run and its children, and cancel their unsent deliveries",
-        {200: shapes.Run, 409: "It is unfinished, or reverted already."},
+        {200: shapes.Run, 409: "The run has not finished, or was already reverted."},
         body=NoteBody,
         example={"note": "Wrong supplier"},
     )

@@ -1,4 +1,4 @@
-"""The answers of this app's routes, for the OpenAPI schema. A test holds the answers to them."""
+"""The response bodies of this app's endpoints, for the OpenAPI schema. A test checks real responses against them."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -14,7 +14,7 @@ StepStatus = Literal["pending", "running", "waiting", "completed", "failed", "sk
 
 
 class Pipeline(Shape):
-    """The definition, which PUT takes back as it is."""
+    """A pipeline's definition. It can be sent back unchanged with PUT."""
 
     slug: str = Field(examples=["invoices"])
     name: str | None = Field(None, examples=["Supplier invoices"])
@@ -27,7 +27,7 @@ class Pipeline(Shape):
         examples=[[{"name": "upload", "type": "upload"}, {"name": "extract", "type": "extract"}]]
     )
     edges: list[dict[str, Any]] = Field(
-        description="Spelled out, also where the published definition left them out.",
+        description="Always listed, even if the published definition left them implicit.",
         examples=[[{"from": "upload", "to": "extract"}]],
     )
     version: int = Field(examples=[1])
@@ -41,9 +41,9 @@ class PipelineSettings(Shape):
 
 class Place(Shape):
     node: str | None = Field(examples=["check"])
-    item_index: int | None = Field(description="In the innermost container, from 0.", examples=[2])
+    item_index: int | None = Field(description="The index in the innermost container, from 0.", examples=[2])
     item_path: list[int] = Field(description="One index for each container.", examples=[[2]])
-    row: int | None = Field(None, description="In the uploaded file, where that is a table.", examples=[4])
+    row: int | None = Field(None, description="The row in the uploaded file, if that is a table.", examples=[4])
 
 
 class Error(Place):
@@ -66,7 +66,7 @@ class _Step(Shape):
 
 
 class StepSummary(_Step):
-    """A top-level node's part in a run."""
+    """What one top-level node did in a run."""
 
 
 class Step(_Step):
@@ -81,10 +81,10 @@ class Pass(Shape):
     item: Any = Field(examples=[{"sku": "ENV-C5", "quantity": 3}])
     status: StepStatus = Field(examples=["completed"])
     steps: list[Step] = Field(description="Every node of the body, in order.")
-    kept: bool = Field(True, description="Of a Repeat: false if the pass's steps were not kept.")
-    attempts: int = Field(1, description="Of a Repeat.")
-    result: Any = Field(None, description="Of a Repeat: what `collect` gave.")
-    error: Error | None = Field(None, description="Of a Repeat.")
+    kept: bool = Field(True, description="Repeat only: false if the pass's steps were not kept.")
+    attempts: int = Field(1, description="Repeat only: how many times the pass was tried.")
+    result: Any = Field(None, description="Repeat only: the value of `collect`.")
+    error: Error | None = Field(None, description="Repeat only: the error of a failed pass.")
 
 
 class Progress(Shape):
@@ -111,13 +111,13 @@ class Run(Shape):
     error: Error | None = Field(examples=[None])
     findings: list[Finding] = Field(examples=[[]])
     steps: list[StepSummary]
-    progress: Progress | None = Field(description="The passes of a Repeat that is under way.", examples=[None])
+    progress: Progress | None = Field(description="The progress of a running Repeat.", examples=[None])
     parent: UUID | None = Field(description="The run whose `split` started it.", examples=[None])
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
     reverted_at: datetime | None = Field(examples=[None])
-    writes: list[Write] = Field([], description="Only of a dry run: what it would commit.")
+    writes: list[Write] = Field([], description="Dry runs only: the entries that the run would commit.")
 
 
 class Event(Shape):
@@ -125,9 +125,9 @@ class Event(Shape):
     user: str | None = Field(examples=["accounts"])
     note: str = Field(examples=[""])
     created_at: datetime
-    error: Error | None = Field(description="Of a retry: the error that it answered.")
+    error: Error | None = Field(description="Retries only: the error that the run had failed with.")
     corrected: list[str] = Field(examples=[["extract"]])
-    steps: list[Step] = Field(description="Of a retry: the steps that it replaced.")
+    steps: list[Step] = Field(description="Retries only: the steps that the retry replaced.")
 
 
 class Review(Shape):
@@ -167,4 +167,4 @@ class Delivery(Shape):
     created_at: datetime
     next_attempt_at: datetime | None = Field(examples=[None])
     delivered_at: datetime | None
-    log: list[Attempt] = Field([], description="Only where a single delivery is read.")
+    log: list[Attempt] = Field([], description="The attempts. Included only when a single delivery is read.")

@@ -1,3 +1,5 @@
+"""The URLs of this app's endpoints, relative to /api/v1/."""
+
 from django.urls import path
 
 from loops.api import outputs, pipelines, reviews, runs

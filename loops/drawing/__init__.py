@@ -1,4 +1,4 @@
-"""A pipeline's graph as a picture, laid out on the server. It needs no script.
+"""Draws a pipeline's graph. The layout is computed on the server, so the page needs no JavaScript.
 
 In a view:
 
@@ -9,7 +9,7 @@ In its template, with `lineloop/graph.css` linked:
 
     {% include "admin/loops/graph.html" %}
 
-A node without a mark is drawn plain. The statuses are those of steps, and `running`.
+A node without a mark is drawn without a status. A mark's status is that of a step, or `running`.
 """
 
 from loops.drawing.picture import Drawing, Mark, draw, draw_version

@@ -1,6 +1,6 @@
-"""A small line drawing for each node type, as an SVG path on a grid of 16."""
+"""An icon for each node type, as an SVG path on a 16 by 16 grid."""
 
-_ANY = "M3 3h10v10H3z"
+_DEFAULT = "M3 3h10v10H3z"
 _ICONS = {
     "upload": "M8 11V2M4.5 5.5 8 2l3.5 3.5M2 11v3h12v-3",
     "download": "M8 2v9M4.5 7.5 8 11l3.5-3.5M2 11v3h12v-3",
@@ -27,4 +27,4 @@ _ICONS = {
 
 
 def icon(type_name: str) -> str:
-    return _ICONS.get(type_name, _ANY)
+    return _ICONS.get(type_name, _DEFAULT)

@@ -1,4 +1,4 @@
-"""Places boxes in rows so that arrows run downwards, cross little, and pass through no box."""
+"""A layered graph layout: places boxes in rows so that arrows point down, rarely cross, and pass through no box."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
-_GAP_ACROSS, _GAP_DOWN = 24, 17
+_GAP_X, _GAP_Y = 24, 17
 _SWEEPS = 4
 
 
 @dataclass(eq=False)
 class Cell:
-    """A box, or the room that an arrow takes in a row that it passes. `x` and `y` are its top left corner."""
+    """A box, or the space reserved for an arrow in a row that it crosses. `x` and `y` are its top left corner."""
 
     width: int = 0
     height: int = 0
@@ -29,6 +29,8 @@ class Cell:
 
 @dataclass(eq=False)
 class Route:
+    """The course of an arrow, as the cells that it passes through."""
+
     source: Cell
     target: Cell
     label: Cell
@@ -37,23 +39,23 @@ class Route:
 
 
 def arrange(boxes: Sequence[Cell], routes: Sequence[Route]) -> tuple[int, int]:
-    """Sets every position, and returns the width and height of the whole."""
+    """Set the position of every cell, and return the total width and height."""
     if not boxes:
         return 0, 0
     rows = _fill_rows(boxes, routes)
-    _untangle(rows)
+    _reduce_crossings(rows)
     _align(rows)
     left, top = min(row[0].x for row in rows), 0
     for row in rows:
         bottom = top + max(cell.height for cell in row)
         for cell in row:
             cell.x, cell.y, cell.row_bottom = cell.x - left, top, bottom
-        top = bottom + _GAP_DOWN
-    return max(row[-1].x + row[-1].width for row in rows), top - _GAP_DOWN
+        top = bottom + _GAP_Y
+    return max(row[-1].x + row[-1].width for row in rows), top - _GAP_Y
 
 
 def _depths(boxes: Sequence[Cell], routes: Sequence[Route]) -> dict[Cell, int]:
-    """The longest way to each box. A draft may have a cycle, which is cut at its first box."""
+    """Return the length of the longest path to each box. A cycle, which a draft may have, is cut at its first box."""
     sources: dict[Cell, list[Cell]] = {box: [] for box in boxes}
     for route in routes:
         sources[route.target].append(route.source)
@@ -66,7 +68,7 @@ def _depths(boxes: Sequence[Cell], routes: Sequence[Route]) -> dict[Cell, int]:
 
 
 def _fill_rows(boxes: Sequence[Cell], routes: Sequence[Route]) -> list[list[Cell]]:
-    """Boxes stand in every other row; the rows between them hold the labels."""
+    """Assign the cells to rows. Boxes go in every other row, and the rows between them hold the labels."""
     depths = _depths(boxes, routes)
     rows: dict[int, list[Cell]] = defaultdict(list)
     for box in boxes:
@@ -74,18 +76,18 @@ def _fill_rows(boxes: Sequence[Cell], routes: Sequence[Route]) -> list[list[Cell
     for route in routes:
         upper, lower = sorted((route.source, route.target), key=depths.__getitem__)
         between = range(2 * depths[upper] + 1, max(2 * depths[lower], 2 * depths[upper] + 2))
-        passing = [route.label, *(Cell() for _ in between[1:])]
-        for number, cell in zip(between, passing, strict=True):
+        waypoints = [route.label, *(Cell() for _ in between[1:])]
+        for number, cell in zip(between, waypoints, strict=True):
             rows[number].append(cell)
-        route.cells = [upper, *passing, lower]
+        route.cells = [upper, *waypoints, lower]
         for first, second in pairwise(route.cells):
             first.below.append(second)
             second.above.append(first)
     return [rows[number] for number in sorted(rows)]
 
 
-def _untangle(rows: list[list[Cell]]) -> None:
-    """Sorts each row by where its neighbours stand. The first row keeps the order written."""
+def _reduce_crossings(rows: list[list[Cell]]) -> None:
+    """Sort each row by the mean position of each cell's neighbours. The first row keeps its order."""
     places = {cell: (index + 0.5) / len(row) for row in rows for index, cell in enumerate(row)}
     for downwards in (True, False, True):
         for row in rows[1:] if downwards else rows[:0:-1]:
@@ -95,19 +97,23 @@ def _untangle(rows: list[list[Cell]]) -> None:
 
 
 def _align(rows: list[list[Cell]]) -> None:
+    """Move the cells sideways to line up with their neighbours, sweeping down and up several times."""
     for downwards in (True, *(False, True) * _SWEEPS):
         for row in rows if downwards else reversed(rows):
             _spread(row, [fmean(n.centre for n in (c.above if downwards else c.below) or [c]) for c in row])
 
 
 def _spread(row: list[Cell], centres: list[float]) -> None:
-    """As near to these centres as the cells can stand, in order and apart: neighbours that collide move as one."""
+    """Place a row's cells as near to `centres` as possible, in order and without overlap.
+
+    Neighbours that would collide are moved as one group.
+    """
     offsets, offset = [], 0
     groups: list[list[float]] = []
     for cell, centre in zip(row, centres, strict=True):
         offsets.append(offset)
         groups.append([centre - cell.width // 2 - offset])
-        offset += cell.width + _GAP_ACROSS
+        offset += cell.width + _GAP_X
         while len(groups) > 1 and fmean(groups[-2]) > fmean(groups[-1]):
             groups[-2:] = [groups[-2] + groups[-1]]
     shifts = [shift for group in groups for shift in [round(fmean(group))] * len(group)]

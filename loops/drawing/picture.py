@@ -1,4 +1,4 @@
-"""A definition as boxes and arrows. It may have faults, as a draft does: what cannot be drawn is left out."""
+"""Turns a definition into boxes and arrows. The definition may have errors: what cannot be drawn is left out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,16 +21,20 @@ _LABEL_HEIGHT, _LABEL_LENGTH, _LETTER_WIDTH = 20, 30, 7
 
 @dataclass(frozen=True)
 class Mark:
+    """What to show on a node in addition to its definition, such as its status in a run."""
+
     status: str = ""
     # A few characters, such as a timing.
     note: str = ""
     url: str = ""
-    # Shown when the pointer rests on the node.
+    # The tooltip.
     title: str = ""
 
 
 @dataclass
 class Box:
+    """A node as drawn."""
+
     name: str
     type: str
     summary: str
@@ -47,15 +51,17 @@ class Box:
 
 @dataclass
 class Arrow:
-    # Its place among the definition's edges.
+    """An edge as drawn."""
+
+    # Its position among the definition's edges.
     index: int
     source: str
     target: str
     when: str
     text: str
     route: Route
-    # The run did not come this way.
-    is_idle: bool = False
+    # True if the run skipped the node at either end.
+    is_skipped: bool = False
 
     @property
     def label(self) -> str:
@@ -63,7 +69,7 @@ class Arrow:
 
     @property
     def path(self) -> str:
-        """Straight down within a row, and bent only between rows, where no box stands."""
+        """The SVG path of the line. It is straight within a row, and bends only between rows, clear of the boxes."""
         first, *between, last = self.route.cells
         parts = [f"M{first.centre} {first.y + first.height}"]
         for upper, lower in pairwise([first, *(cell for cell in between if cell.row_bottom > cell.y), last]):
@@ -73,6 +79,7 @@ class Arrow:
 
     @property
     def head(self) -> str:
+        """The SVG path of the arrowhead."""
         target = self.route.target
         if target is self.route.cells[-1]:
             return f"M{target.centre} {target.y}l-4 -7h8z"
@@ -81,6 +88,8 @@ class Arrow:
 
 @dataclass
 class Drawing:
+    """A laid-out graph, ready for its template."""
+
     width: int = 0
     height: int = 0
     # In reading order, each container before its body.
@@ -88,16 +97,19 @@ class Drawing:
     arrows: list[Arrow] = field(default_factory=list)
 
     def marked(self, marks: Mapping[str, Mark]) -> "Drawing":
-        idle = {name for name, mark in marks.items() if mark.status == "skipped"}
+        """Return a copy with these marks, by node name."""
+        skipped = {name for name, mark in marks.items() if mark.status == "skipped"}
         return replace(
             self,
             boxes=[replace(box, mark=marks.get(box.name, Mark())) for box in self.boxes],
-            arrows=[replace(arrow, is_idle=not idle.isdisjoint((arrow.source, arrow.target))) for arrow in self.arrows],
+            arrows=[
+                replace(arrow, is_skipped=not skipped.isdisjoint((arrow.source, arrow.target))) for arrow in self.arrows
+            ],
         )
 
     def move(self, right: int, down: int) -> None:
-        passing = [cell for arrow in self.arrows for cell in arrow.route.cells[1:-1]]
-        for cell in [*(box.cell for box in self.boxes), *passing]:
+        waypoints = [cell for arrow in self.arrows for cell in arrow.route.cells[1:-1]]
+        for cell in [*(box.cell for box in self.boxes), *waypoints]:
             cell.x, cell.y, cell.row_bottom = cell.x + right, cell.y + down, cell.row_bottom + down
 
 
@@ -106,15 +118,17 @@ def draw(definition: dict[str, Any], marks: Mapping[str, Mark] | None = None) ->
 
 
 def draw_version(version_id: int, marks: Mapping[str, Mark] | None = None) -> Drawing:
-    return _plain_version(version_id).marked(marks or {})
+    """Draw a published version. Its layout is cached."""
+    return _unmarked_version(version_id).marked(marks or {})
 
 
 @lru_cache(maxsize=64)
-def _plain_version(version_id: int) -> Drawing:
+def _unmarked_version(version_id: int) -> Drawing:
     return draw(Version.objects.select_related("pipeline").get(pk=version_id).definition())
 
 
 def _draw_level(definition: dict[str, Any], parent: str | None) -> Drawing:
+    """Lay out the top level, or the body of `parent`, with the bodies nested in it."""
     boxes, bodies = {}, {}
     for node in definition["nodes"]:
         if node.get("parent") == parent:

@@ -1,4 +1,7 @@
-"""Changes to a definition's graph. Each works in place; `refuse_new_faults` says whether the result may stand."""
+"""Edits to a definition's nodes and edges.
+
+Each edit changes the definition in place. `refuse_new_faults` then checks the result.
+"""
 
 from itertools import count
 from typing import Any, NamedTuple
@@ -10,14 +13,16 @@ from loops.contract.registry import NODE_TYPES
 from loops.contract.report import Report
 from loops.definitions import structure
 from loops.definitions.shape import MAX_NODES, EdgeShape, NodeShape
-from loops.editor.controls import first_config
+from loops.editor.controls import initial_config
 from loops.editor.drafts import Definition
 
-# Every pipeline has these faults on its way to being finished.
-_UNFINISHED = ("empty_loop", "unreachable_node")
+# Every pipeline has these errors while it is being built, so they do not block an edit.
+_TOLERATED_CODES = ("empty_loop", "unreachable_node")
 
 
 class EdgeKind(NamedTuple):
+    """An option of the edge menu, and the keys that it sets on the edge."""
+
     label: str
     keys: dict[str, Any]
 
@@ -33,7 +38,11 @@ EDGE_KINDS = {
 
 
 class Spot(NamedTuple):
-    """Where a node goes: into an edge, else after a node, else unconnected into a container or the top level."""
+    """Where to place a node. The first field that is set applies.
+
+    The node is inserted into `edge`, or connected `after` a node, or left unconnected inside `parent`. With no field
+    set, it is left unconnected at the top level.
+    """
 
     edge: int | None = None
     after: str | None = None
@@ -54,21 +63,22 @@ def find_edge(definition: Definition, index: int | None) -> dict[str, Any]:
 
 
 def add_node(definition: Definition, type_name: str, spot: Spot) -> str:
+    """Add a node of this type, and return its generated name."""
     if type_name not in NODE_TYPES:
         raise Refusal("invalid_config", f"There is no node type {shorten(type_name)}.")
     if len(definition["nodes"]) >= MAX_NODES:
-        raise Refusal("invalid_config", f"A pipeline can have {MAX_NODES} nodes.")
+        raise Refusal("invalid_config", f"A pipeline can have at most {MAX_NODES} nodes.")
     kind = NODE_TYPES[type_name]
-    node: dict[str, Any] = {"name": _free_name(definition, type_name), "type": type_name}
-    if config := first_config(kind):
+    node: dict[str, Any] = {"name": _unused_name(definition, type_name), "type": type_name}
+    if config := initial_config(kind):
         node["config"] = config
     definition["nodes"].append(node)
-    # Nothing can lead to such a node, so it stands alone wherever it was asked for.
+    # No edge may lead to a catch node, so it is always added unconnected.
     _put(definition, node, Spot(parent=spot.parent) if kind.starts_on == "failure" else spot)
     return node["name"]
 
 
-def _free_name(definition: Definition, stem: str) -> str:
+def _unused_name(definition: Definition, stem: str) -> str:
     taken = {node["name"] for node in definition["nodes"]} | structure.RESERVED
     return next(name for number in count(1) if (name := f"{stem}{number if number > 1 else ''}") not in taken)
 
@@ -79,30 +89,31 @@ def move_node(definition: Definition, name: str, spot: Spot) -> None:
     stays = spot == Spot(parent=node.get("parent")) or spot.after == name
     if stays or (edge and name in (edge["from"], edge["to"])):
         return
-    _take_out(definition, name)
+    _detach(definition, name)
     _put(definition, node, Spot(definition["edges"].index(edge)) if edge else spot)
 
 
 def _put(definition: Definition, node: dict[str, Any], spot: Spot) -> None:
+    """Set the node's parent, and add the edges that connect it at `spot`."""
     edge = None if spot.edge is None else find_edge(definition, spot.edge)
     after = edge["from"] if edge else spot.after
     node.pop("parent", None)
     if parent := find_node(definition, after).get("parent") if after else spot.parent:
         node["parent"] = parent
     if edge:
-        # The onward edge takes the old one's place, which settles the order in which its target merges.
+        # The outgoing edge takes the old edge's position, which decides the order in which its target merges.
         definition["edges"][spot.edge] = {"from": node["name"], "to": edge["to"]}
         definition["edges"].append(edge | {"to": node["name"]})
     elif after:
         connect(definition, after, node["name"])
 
 
-def _take_out(definition: Definition, name: str) -> None:
+def _detach(definition: Definition, name: str) -> None:
     """Disconnect a node and close the gap. Refuse if that loses a condition, or makes a node run more often."""
     edges, kept = definition["edges"], list[dict[str, Any]]()
     for edge in edges:
         if edge["from"] == name:
-            kept += [bridge for bridge in _bridges(edge, edges) if bridge not in edges + kept]
+            kept += [bypass for bypass in _bypass_edges(edge, edges) if bypass not in edges + kept]
         elif edge["to"] != name:
             kept.append(edge)
     for edge in edges:
@@ -113,21 +124,21 @@ def _take_out(definition: Definition, name: str) -> None:
     definition["edges"] = kept
 
 
-def _bridges(outgoing: dict[str, Any], edges: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Build the edges that replace one which leaves the node that is taken out."""
+def _bypass_edges(outgoing: dict[str, Any], edges: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Build the edges that replace an outgoing edge of the node that is being detached."""
     incoming, kind = [edge for edge in edges if edge["to"] == outgoing["from"]], kind_of(outgoing)
     if kind in ("success", "always"):
         return [edge | {"to": outgoing["to"]} for edge in incoming]
     if kind in ("failure", "recover"):
-        # It was about this node's failure, which can no longer happen.
+        # The edge handled this node's failure, which can no longer happen.
         return []
-    # A condition moves to the node before, unless it would mix with another there: an edge has one kind, and
+    # A condition moves to the previous node, unless it would mix with another there: an edge has one kind, and
     # `otherwise` depends on all the conditions of its source.
     if len(incoming) == 1 and kind_of(incoming[0]) == "success":
         source = incoming[0]["from"]
         if not any(edge["from"] == source and kind_of(edge) in ("if", "otherwise") for edge in edges):
             return [outgoing | {"from": source}]
-    raise _cannot_take_out(outgoing["from"], outgoing, f"{outgoing['to']} would lose the condition under which it runs")
+    raise _detach_refusal(outgoing["from"], outgoing, f"{outgoing['to']} would lose the condition under which it runs")
 
 
 def _refuse_unguarded_start(outgoing: dict[str, Any], edges: list[dict[str, Any]], kept: list[dict[str, Any]]) -> None:
@@ -135,29 +146,31 @@ def _refuse_unguarded_start(outgoing: dict[str, Any], edges: list[dict[str, Any]
     name, target = outgoing["from"], outgoing["to"]
     ran_anyway = any(e["from"] == name and e["to"] == target and kind_of(e) in ("success", "always") for e in edges)
     if not ran_anyway and not any(edge["to"] == target for edge in kept):
-        raise _cannot_take_out(name, outgoing, f"{target} would run for every item")
+        raise _detach_refusal(name, outgoing, f"{target} would run for every item")
 
 
 def _refuse_wider_otherwise(incoming: dict[str, Any], kept: list[dict[str, Any]]) -> None:
-    """Refuse to drop a condition beside an `otherwise` edge, which would then fire in its cases too."""
+    """Refuse to drop a condition beside an `otherwise` edge, which would then be followed more often."""
     siblings = [edge for edge in kept if edge["from"] == incoming["from"]]
     if not any(edge.get("if") == incoming["if"] for edge in siblings):
         for edge in siblings:
             if kind_of(edge) == "otherwise":
-                raise _cannot_take_out(incoming["to"], incoming, f"{edge['to']} would run in its cases too")
+                raise _detach_refusal(incoming["to"], incoming, f"{edge['to']} would also run in that node's cases")
 
 
-def _cannot_take_out(name: str, edge: dict[str, Any], consequence: str) -> Refusal:
+def _detach_refusal(name: str, edge: dict[str, Any], consequence: str) -> Refusal:
     advice = f"First change or delete the edge from {edge['from']} to {edge['to']}."
     return Refusal("invalid_config", f"Without {name}, {consequence}. {advice}")
 
 
 def with_body(definition: Definition, name: str) -> set[str]:
+    """Return the names of a node and of all the nodes nested inside it."""
     members = (node["name"] for node in definition["nodes"] if node.get("parent") == name)
     return {name}.union(*(with_body(definition, member) for member in members))
 
 
 def drop_nodes(definition: Definition, names: set[str]) -> None:
+    """Delete nodes, their edges, and their mentions in the pipeline's options. Gaps are not closed."""
     definition["nodes"] = [node for node in definition["nodes"] if node["name"] not in names]
     definition["edges"] = [edge for edge in definition["edges"] if names.isdisjoint((edge["from"], edge["to"]))]
     if definition.get("result") in names:
@@ -167,19 +180,22 @@ def drop_nodes(definition: Definition, names: set[str]) -> None:
 
 
 def remove_node(definition: Definition, name: str) -> None:
-    _take_out(definition, find_node(definition, name)["name"])
+    """Delete a node with its body, and connect the nodes before it to those after it."""
+    _detach(definition, find_node(definition, name)["name"])
     drop_nodes(definition, with_body(definition, name))
 
 
 def connect(definition: Definition, source: str, target: str) -> int:
+    """Add a plain edge, and return its index."""
     edge = {"from": source, "to": target}
     if edge in definition["edges"]:
-        raise Refusal("invalid_config", f"{source} leads to {target} already.")
+        raise Refusal("invalid_config", f"{source} is already connected to {target}.")
     definition["edges"].append(edge)
     return len(definition["edges"]) - 1
 
 
 def kind_of(edge: dict[str, Any]) -> str:
+    """Return the edge's key in EDGE_KINDS."""
     return "if" if edge.get("if") is not None else "recover" if edge.get("recover") else edge.get("when") or "success"
 
 
@@ -192,22 +208,28 @@ def set_kind(edge: dict[str, Any], kind: str) -> None:
         edge.update(EDGE_KINDS[kind].keys)
 
 
-def drop_abandoned_stores(before: Definition, after: Definition) -> None:
-    """A Store cannot be deleted, so publishing must not create one whose name was mistyped and has been replaced."""
-    if after.get("stores") and (abandoned := _stores_chosen(before) - _stores_chosen(after)):
-        after["stores"] = [slug for slug in after["stores"] if slug not in abandoned]
+def drop_replaced_stores(before: Definition, after: Definition) -> None:
+    """Remove from `stores` those that the edit left unused.
+
+    A Store cannot be deleted, so publishing must not create one whose name was mistyped and then corrected.
+    """
+    if after.get("stores") and (replaced := _stores_used(before) - _stores_used(after)):
+        after["stores"] = [slug for slug in after["stores"] if slug not in replaced]
 
 
-def _stores_chosen(definition: Definition) -> set[str]:
+def _stores_used(definition: Definition) -> set[str]:
     named = ((node.get("config") or {}).get("store") for node in definition["nodes"])
     return {slug for slug in named if isinstance(slug, str)}
 
 
 def refuse_new_faults(before: Definition, after: Definition) -> None:
-    """By the checks of publishing, but only those of the graph: a fault in a node's settings is marked instead."""
+    """Raise a Refusal if the edit added an error to the graph's structure.
+
+    Errors in a node's settings do not block an edit; the page marks them instead.
+    """
     known = _graph_faults(before)
     for fault in _graph_faults(after):
-        if fault not in known and fault["code"] not in _UNFINISHED:
+        if fault not in known and fault["code"] not in _TOLERATED_CODES:
             raise Refusal.of([fault])
 
 

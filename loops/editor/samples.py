@@ -1,4 +1,7 @@
-"""The documents that a draft is tried on. They belong to the app above this one, which registers how to reach them."""
+"""The interface to the sample documents that a draft is tried on.
+
+Documents belong to `ingest`, which `loops` may not import, so `ingest` registers an implementation here.
+"""
 
 from typing import NamedTuple, Protocol
 from uuid import UUID
@@ -15,14 +18,16 @@ class Sample(NamedTuple):
 
 
 class Samples(Protocol):
+    """Saves, finds and lists sample documents."""
+
     def keep(self, file: UploadedFile) -> Sample:
-        """Saves the file as a document, without a run. Raises a Refusal for one that an upload would refuse."""
+        """Save the file as a document, without a run. Raise a Refusal if an upload would refuse it."""
 
     def find(self, document_id: str, user: User) -> Sample:
-        """Raises a Refusal if there is none, or the user may not read it."""
+        """Return a document. Raise a Refusal if it does not exist, or the user may not read it."""
 
     def recent(self, pipeline: Pipeline, user: User) -> list[Sample]:
-        """Those of this pipeline's runs first."""
+        """List recent documents, starting with those of this pipeline's runs."""
 
 
 _registered: list[Samples] = []
@@ -30,4 +35,5 @@ register_samples = _registered.append
 
 
 def samples() -> Samples:
+    """Return the registered implementation."""
     return _registered[-1]

@@ -1,4 +1,4 @@
-"""Everything that the editor's page shows of a draft."""
+"""The view model of the editor's page."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -30,12 +30,13 @@ from loops.models import Draft
 from loops.runs.wording import entries, place_in
 
 
-def about(kind: type[NodeType]) -> str:
+def type_description(kind: type[NodeType]) -> str:
+    """Return the first paragraph of a node type's docstring, which is written for users."""
     return (getdoc(kind) or "").partition("\n\n")[0]
 
 
-def plainly(fault: Fault) -> str:
-    """Without the words that only a definition's text has."""
+def fault_message(fault: Fault) -> str:
+    """Return a fault's message, without the parts that make sense only for a definition written as text."""
     if fault["code"] == "empty_loop":
         return f"{fault['detail'].partition(':')[0]}: drag one into it."
     return fault["detail"].removeprefix("config: ").removeprefix("config.")
@@ -43,6 +44,8 @@ def plainly(fault: Fault) -> str:
 
 @dataclass
 class Screen:
+    """Everything that the editor's templates show of a draft, its selection and its trial."""
+
     draft: Draft
     reply: Reply
     trial: Trial | None = None
@@ -57,25 +60,30 @@ class Screen:
         index = self.reply.edge
         self.edge_index = index if not self.node and index in range(len(self.definition["edges"])) else None
         self.edge = None if self.edge_index is None else self.definition["edges"][self.edge_index]
-        # The node whose scope the form's expressions have.
-        self.subject: GraphNode | None = self.plan.nodes[self.edge["from"]] if self.edge else self.node
+        # The node in whose scope the form's expressions are evaluated.
+        self.scope_node: GraphNode | None = self.plan.nodes[self.edge["from"]] if self.edge else self.node
         self.form = form_for(self.definition, self.node.name if self.node else None, self.edge_index)
-        self.remarks = self._place_remarks()
-        if self.trial and self.subject:
-            hints.show_results(self.subject, self.plan, self.form, self.trial, bool(self.edge))
+        self.problems = self._assign_problems()
+        if self.trial and self.scope_node:
+            hints.show_results(self.scope_node, self.plan, self.form, self.trial, bool(self.edge))
 
-    def _place_remarks(self) -> list[dict[str, Any]]:
-        """Puts each fault beside its control, and returns those that have none. The pipeline's form lists all."""
-        left, controls = [], list(self.form.walk())[1:]
-        for severity, remarks in (("fault", self.report.faults), ("warning", self.report.warnings)):
-            for remark in remarks:
-                is_own = remark.get("node") == (self.subject.name if self.subject else None)
-                if control := _control_of(remark, controls) if is_own else None:
-                    rest = remark["detail"].removeprefix(control.place)
-                    control.faults.append(rest[2:] if rest.startswith(":") else f"This{rest}")
-                elif is_own or not self.subject:
-                    left.append({"severity": severity, "node": remark.get("node"), "text": plainly(remark)})
-        return left
+    def _assign_problems(self) -> list[dict[str, Any]]:
+        """Attach each fault and warning of the selection to its control, and return the others.
+
+        If nothing is selected, those of all nodes are returned.
+        """
+        unassigned, controls = [], list(self.form.walk())[1:]
+        for severity, problems in (("error", self.report.faults), ("warning", self.report.warnings)):
+            for problem in problems:
+                is_own = problem.get("node") == (self.scope_node.name if self.scope_node else None)
+                if control := _control_of(problem, controls) if is_own else None:
+                    rest = problem["detail"].removeprefix(control.location)
+                    control.problems.append(rest[2:] if rest.startswith(":") else f"This{rest}")
+                elif is_own or not self.scope_node:
+                    unassigned.append(
+                        {"severity": severity, "node": problem.get("node"), "text": fault_message(problem)}
+                    )
+        return unassigned
 
     @cached_property
     def is_changed(self) -> bool:
@@ -83,12 +91,13 @@ class Screen:
         return current is None or differs(current.definition(), self.definition)
 
     @property
-    def is_behind(self) -> bool:
+    def is_outdated(self) -> bool:
+        """Whether the draft has changes, and another version was published after they began."""
         return self.draft.based_on_id != self.draft.pipeline.current_id and self.is_changed
 
     @property
     def panel_id(self) -> str:
-        """It outlasts a renaming, so that the page keeps the panel and what is being typed in it."""
+        """The side panel's id. A rename does not change it, so the page keeps what is being typed there."""
         return f"node-{list(self.plan.nodes).index(self.node.name)}" if self.node else f"edge-{self.edge_index}"
 
     @cached_property
@@ -98,10 +107,10 @@ class Screen:
             marks = {name: Mark(self.trial.outcomes.get(name, Skipped()).status) for name in self.plan.nodes}
             for name, rules in self.trial.unchecked.items():
                 marks[name] = Mark(marks[name].status, "not checked", title="\n".join(rules))
-        for status, remarks in (("warning", self.report.warnings), ("fault", self.report.faults)):
+        for status, problems in (("warning", self.report.warnings), ("fault", self.report.faults)):
             by_node = defaultdict(list)
-            for remark in remarks:
-                by_node[remark.get("node", "")].append(plainly(remark))
+            for problem in problems:
+                by_node[problem.get("node", "")].append(fault_message(problem))
             for name, texts in by_node.items():
                 shown = marks[name].status if status == "warning" and name in marks else status
                 marks[name] = Mark(shown, f"{len(texts)} {status}{'s' * (len(texts) > 1)}", title="\n".join(texts))
@@ -113,12 +122,12 @@ class Screen:
         for name, kind in sorted(NODE_TYPES.items()):
             group = "Containers" if issubclass(kind, Container) else "Anywhere" if kind.in_loop else "Outside a Loop"
             if kind.starts_on != "upload":
-                groups[group].append({"type": name, "about": about(kind), "icon": icon(name)})
+                groups[group].append({"type": name, "description": type_description(kind), "icon": icon(name)})
         return [{"title": title, "types": groups[title]} for title in ("Containers", "Anywhere", "Outside a Loop")]
 
     @property
-    def next_spot(self) -> dict[str, Any]:
-        """Where a node goes that is chosen from the palette without dragging."""
+    def default_spot(self) -> dict[str, Any]:
+        """Where a node is added when its type is clicked in the palette instead of dragged."""
         if self.edge:
             return {"into": str(self.edge_index), "words": f"between {self.edge['from']} and {self.edge['to']}"}
         node = self.node or next(n for n in reversed(self.plan.graph.nodes) if not n.only_after_failure)
@@ -127,12 +136,12 @@ class Screen:
         return {"after": node.name, "words": f"after {node.name}"}
 
     @property
-    def node_facts(self) -> dict[str, Any]:
+    def node_details(self) -> dict[str, Any]:
         assert self.node
         node, edges = self.node, enumerate(self.definition["edges"])
         others = [other for other in self.plan.nodes.values() if other is not node]
         return {
-            "about": about(type_of(node)),
+            "description": type_description(type_of(node)),
             "icon": icon(node.type),
             "containers": [other.name for other in others if issubclass(type_of(other), Container)],
             "siblings": [other.name for other in others if other.parent is node.parent],
@@ -145,11 +154,12 @@ class Screen:
 
     @property
     def suggestions(self) -> dict[str, Any]:
-        subject = self.subject
-        return hints.suggestions(subject, self.plan, self.form, self.trial, bool(self.edge)) if subject else {}
+        scope_node = self.scope_node
+        return hints.suggestions(scope_node, self.plan, self.form, self.trial, bool(self.edge)) if scope_node else {}
 
     @property
     def outcome(self) -> Outcome | None:
+        """The selected node's outcome in the trial."""
         if not (self.trial and self.node) or self.node.name in self.trial.unfinished:
             return None
         return self.trial.outcomes.get(self.node.name, Skipped())
@@ -160,13 +170,14 @@ class Screen:
 
     @property
     def shown_pass(self) -> dict[str, Any] | None:
-        """What the container around the selection gives its body: the `item` and its `index`."""
-        container = self.subject and self.subject.parent
+        """The payload that the selection's container gave its body in the shown pass: `item` and `index`."""
+        container = self.scope_node and self.scope_node.parent
         scope = self.trial.final_scopes.get(container.name) if self.trial and container else None
         return scope[container.name]["payload"] if scope and container else None
 
     @property
-    def verdict(self) -> dict[str, str]:
+    def trial_summary(self) -> dict[str, str]:
+        """The trial's status, and a sentence that describes it."""
         assert self.trial
         trial = self.trial
         stored = f"It would store {entries(len(trial.writes)) if trial.writes else 'nothing'}."
@@ -188,13 +199,13 @@ class Screen:
         if trial.unfinished:
             return {"status": "waiting", "text": f"Tried up to the faults in {', '.join(sorted(trial.unfinished))}."}
         if trial.unchecked:
-            text = f"Completed, but not checked: {', '.join(trial.unchecked)}. A trial calls nobody. {stored}"
+            text = f"Completed, but not checked: {', '.join(trial.unchecked)}. A trial makes no calls. {stored}"
             return {"status": "waiting", "text": text}
         return {"status": "completed", "text": f"Completed. {stored}"}
 
     @property
     def steppers(self) -> list[dict[str, Any]]:
-        """One for each container that ran. Passes count from 1 for people."""
+        """The data of the pass selector of each container that ran. Passes are numbered from 1."""
         assert self.trial
         found = []
         for name in sorted(self.trial.passes, key=lambda name: len(containers_of(self.plan.nodes[name]))):
@@ -209,4 +220,7 @@ class Screen:
 
 
 def _control_of(fault: Fault, controls: list[Control]) -> Control | None:
-    return next((c for c in reversed(controls) if fault["detail"].startswith((f"{c.place}:", f"{c.place} "))), None)
+    """Return the innermost control whose location starts the fault's message."""
+    return next(
+        (c for c in reversed(controls) if fault["detail"].startswith((f"{c.location}:", f"{c.location} "))), None
+    )

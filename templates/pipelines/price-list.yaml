@@ -3,7 +3,7 @@ slug: price-list
 name: Price list import
 stores: [price-list]
 commit: run
-# locale: de_DE   # Needed only where the file leaves open what 1,250 or 03/04/2026 means.
+# locale: de_DE   # Needed only if the file has ambiguous values, such as 1,250 or 03/04/2026.
 nodes:
   - {name: upload, type: upload}
   - name: extract
@@ -22,7 +22,7 @@ nodes:
       rules:
         - {check: "{{ extract.payload.lineItems | default([]) | length > 0 }}", message: The file has no prices}
 
-  # A Loop takes 500 rows, so a Repeat hands it the list in batches. `commit: run` stores them together.
+  # A Loop takes at most 500 rows, so a Repeat passes it the list in batches. `commit: run` stores them together.
   - name: batches
     type: repeat
     config: {source: "{{ extract.payload.lineItems }}", batchSize: 500, onError: report}

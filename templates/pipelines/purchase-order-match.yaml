@@ -14,7 +14,7 @@ nodes:
   - name: id
     type: transform
     config:
-      value:  # fold evens out case, accents, dashes and leading zeros. Letter by letter, it keeps zeros and no dash.
+      value:  # fold normalizes case, accents, dashes and leading zeros. Applied per character, it keeps zeros and drops dashes.
         name: "{{ extract.payload.seller.name | default('') | fold }}"
         taxId: "{{ extract.payload.seller.taxId | default('') | string | list | map('fold') | join }}"
         number: "{{ extract.payload.number | default('') | fold }}"
@@ -44,7 +44,7 @@ nodes:
           {{ extract.payload.netTotal if extract.payload.netTotal | default(none) is number
           else extract.payload.lineItemsTotal | default(extract.payload.lineItems | map(attribute='amount', default=0) | sum)
           + extract.payload.adjustments | default([]) | map(attribute='amount', default=0) | sum }}
-  # Only lines can be matched. This refuses freight outside them, and a credit note that gives back less than they say.
+  # Only lines can be matched. This refuses charges outside the lines, and a credit note for less than its lines add up to.
   - name: check_header
     type: validation
     config:
@@ -60,7 +60,7 @@ nodes:
       key: "{{ id.payload.taxId or id.payload.name }} / {{ id.payload.kind }} / {{ id.payload.number }}"
       value: "{{ extract.payload }}"
       ifExists: fail
-  # Further keys, with the total, find a copy that lacks the tax id or the separators in its number.
+  # These extra keys include the total. They catch a duplicate that lacks the tax id or the separators in its number.
   - {name: spellings, type: loop, config: {source: "{{ [[id.payload.name, id.payload.number], [id.payload.name,
       id.payload.bareNumber], [id.payload.taxId, id.payload.bareNumber]] | selectattr('0') | unique }}"}}
   - name: save_spelling
@@ -73,7 +73,7 @@ nodes:
       value: "{{ save_invoice.payload.key }}"
       ifExists: fail
 
-  # The Loop acts as if it ran alone: of two invoices that arrive at once, the later sees what the earlier billed.
+  # The Loop behaves as if it ran alone: if two invoices arrive at once, the second sees what the first billed.
   - name: lines
     type: loop
     config: {source: "{{ extract.payload.lineItems }}", onError: report}
@@ -85,7 +85,7 @@ nodes:
         key: >-
           {{ header.payload.order }} /
           {{ (lines.payload.item.orderLine | default('') | trim or lines.payload.item.sku | default('') | trim) | upper }}
-        # A credit note gives back.
+        # A credit note counts as negative.
         quantity: "{{ header.payload.sign * lines.payload.item.quantity | default(0) }}"
         amount: "{{ header.payload.sign * lines.payload.item.amount | default(0) }}"
         invoice: "{{ save_invoice.payload.key }}"
@@ -130,7 +130,7 @@ nodes:
           message: "{{ line.payload.key }}: this line credits {{ line.payload.quantity | abs }},
             but only {{ billed.payload.value }} were billed"
         # A credit may give back less than the ordered price only if what stays billed is within that price, as after a discount.
-        # Any other would leave room to bill the goods twice.
+        # Otherwise the goods could be billed twice.
         - check: >-
             {{ line.payload.amount <= (line.payload.quantity * ordered.payload.value.unitPrice) | round(2)
             or line.payload.quantity < 0 and charged.payload.value + line.payload.amount
@@ -157,7 +157,7 @@ edges:
   - {from: check_header, to: save_invoice}
   - {from: save_invoice, to: spellings}
   - {from: spellings, to: lines}
-  # A line of text alone bills nothing.
+  # Skip text-only lines, which bill nothing.
   - {from: line, to: ordered, if: "{{ line.payload.quantity != 0 or line.payload.amount != 0 }}"}
   - {from: ordered, to: check_order}
   - {from: check_order, to: billed}

@@ -13,13 +13,13 @@ nodes:
     config:
       value:
         callbackUrl: null   # where each stored invoice is posted
-        failureEmail: null  # who hears of a failure
+        failureEmail: null  # who is emailed if a run fails
   - name: extract
     type: extract
     config:
       schema: {type: object, required: [lineItems]}
 
-  # Whatever is odd is only a warning here, and any warning, Extract's too, brings in a person.
+  # Problems are only warnings here. Any warning, including one from extract, sends the invoice to review.
   - name: screen
     type: validation
     config:
@@ -42,7 +42,7 @@ nodes:
   - name: id
     type: transform
     config:
-      value:  # fold evens out case, accents, dashes and leading zeros. Letter by letter, it keeps zeros and no dash.
+      value:  # fold normalizes case, accents, dashes and leading zeros. Applied per character, it keeps zeros and drops dashes.
         name: "{{ review.payload.seller.name | default('') | fold }}"
         taxId: "{{ review.payload.seller.taxId | default('') | string | list | map('fold') | join }}"
         number: "{{ review.payload.number | default('') | fold }}"
@@ -74,7 +74,7 @@ nodes:
       key: "{{ id.payload.taxId or id.payload.name }} / {{ id.payload.kind }} / {{ id.payload.number }}"
       value: "{{ approved.payload }}"
       ifExists: fail
-  # Further keys, with the total, find a copy that lacks the tax id or the separators in its number.
+  # These extra keys include the total. They catch a duplicate that lacks the tax id or the separators in its number.
   - {name: spellings, type: loop, config: {source: "{{ [[id.payload.name, id.payload.number], [id.payload.name,
       id.payload.bareNumber], [id.payload.taxId, id.payload.bareNumber]] | selectattr('0') | unique }}"}}
   - name: save_spelling

@@ -10,7 +10,7 @@ nodes:
   - name: id
     type: transform
     config:
-      value:  # fold evens out case, accents, dashes and leading zeros. Letter by letter, it keeps zeros and no dash.
+      value:  # fold normalizes case, accents, dashes and leading zeros. Applied per character, it keeps zeros and drops dashes.
         name: "{{ extract.payload.seller.name | default('') | fold }}"
         taxId: "{{ extract.payload.seller.taxId | default('') | string | list | map('fold') | join }}"
         number: "{{ extract.payload.number | default('') | fold }}"
@@ -33,7 +33,7 @@ nodes:
       key: "{{ id.payload.taxId or id.payload.name }} / {{ id.payload.kind }} / {{ id.payload.number }}"
       value: "{{ extract.payload }}"
       ifExists: fail
-  # Further keys, with the total, find a copy that lacks the tax id or the separators in its number.
+  # These extra keys include the total. They catch a duplicate that lacks the tax id or the separators in its number.
   - {name: spellings, type: loop, config: {source: "{{ [[id.payload.name, id.payload.number], [id.payload.name,
       id.payload.bareNumber], [id.payload.taxId, id.payload.bareNumber]] | selectattr('0') | unique }}"}}
   - name: save_spelling
@@ -65,7 +65,7 @@ nodes:
       key: "{{ id.payload.taxId or id.payload.name }} / {{ prices.payload.item.sku | trim | upper }}
         / {{ extract.payload.currency | default('-') | upper }}"
       value: {price: "{{ prices.payload.item.unitPrice / (prices.payload.item.baseQuantity | default(1) or 1) }}"}
-  - name: last_price  # Of earlier invoices only, since this one's prices are still pending.
+  - name: last_price  # Reads earlier invoices only, because this invoice's prices are still pending writes.
     type: store
     parent: prices
     config: {mode: get, store: supplier-prices, key: "{{ save_price.payload.key }}", path: price, includePending: false}

@@ -9,7 +9,7 @@ nodes:
     type: validation
     config:
       invoice: "{{ extract.payload }}"
-      # `invoice` skips what is not stated, so these rules say what must be.
+      # `invoice` skips missing fields, so these rules require the essential ones.
       rules:
         - check: "{{ extract.payload.number | default('') | fold != '' }}"
           field: number

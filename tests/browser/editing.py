@@ -1,4 +1,4 @@
-"""What a person does in the editor."""
+"""Helpers that use the editor in a browser."""
 
 from playwright.sync_api import expect
 
@@ -11,7 +11,7 @@ def settled(page):
 
 
 def hold_back(page):
-    """The next request waits until the function that this returns is called."""
+    """Delay the editor's next request until the returned function is called."""
     held = []
     page.route("**/editor/?*", lambda route: held.append(route), times=1)
 

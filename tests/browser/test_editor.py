@@ -74,7 +74,7 @@ def test_an_admin_builds_the_invoice_pipeline_by_dragging_publishes_it_and_corre
     expect(box(page, "check")).to_have_attribute("data-status", "failed")
     expect(box(page, "store")).to_have_attribute("data-status", "skipped")
     page.get_by_label("File to try").set_input_files(EXAMPLES / "invoice.json")
-    page.get_by_text("4 would-be writes").click()
+    page.get_by_text("4 entries would be stored").click()
     expect(page.get_by_role("row", name="ENV-C5")).to_contain_text('"total": 12.30')
     assert (Version.objects.count(), Run.objects.count(), Store.objects.count()) == (0, 0, 0)
 
@@ -181,7 +181,7 @@ def test_a_node_is_dragged_out_of_its_loop_and_back_into_an_edge(page):
     expect(box(page, "check")).to_have_attribute("data-status", "fault")
     expect(page.get_by_label("Side panel")).to_contain_text("line is inside loop and cannot be read from outside")
     expect(node(page, "check")).to_be_focused()
-    # Just above the last node runs the edge that has closed the gap.
+    # The edge that closed the gap is just above the last node.
     drag(page, node(page, "check"), node(page, "save"), target_position={"x": 97, "y": -12}, force=True)
     expect(box(page, "check")).to_have_attribute("data-status", "")
     edges = {(edge["from"], edge["to"]) for edge in drafts.draft_of(pipeline).definition["edges"]}
@@ -229,10 +229,10 @@ def test_an_admin_is_told_when_another_has_changed_the_draft(page):
     pipeline = open_invoices(page)
     node(page, "save").click()
     settled(page)
-    with drafts.changing(pipeline, 1, User.objects.create_user("other")) as draft:
-        act(draft, {"action": "enter", "node": "save", "path": "key", "entry": "text", "text": "theirs"}, Reply())
+    with drafts.edit_draft(pipeline, 1, User.objects.create_user("other")) as draft:
+        act(draft, {"action": "enter", "node": "save", "path": "key", "operation": "text", "text": "theirs"}, Reply())
     enter(page.get_by_label("Key", exact=True), "mine")
-    expect(page.get_by_role("alert")).to_contain_text("other has changed this draft meanwhile")
+    expect(page.get_by_role("alert")).to_contain_text("other has changed this draft in the meantime")
     expect(page.get_by_role("alert")).to_contain_text("You had entered: mine")
     expect(page.get_by_label("Key", exact=True)).to_have_value("theirs")
 

@@ -25,7 +25,7 @@ def test_reviews_go_from_the_queue_to_approval_and_rejection(page):
     page.get_by_label("lineItems / 2 / amount").fill("12,30")
     page.get_by_role("button", name="Approve").click()
 
-    expect(page.locator(".messagelist")).to_have_text("You approved first.json with your changes. 1 more waits.")
+    expect(page.locator(".messagelist")).to_have_text("You approved first.json with your changes. 1 more is waiting.")
     expect(page.get_by_role("heading", name="Review of second.json")).to_be_visible()
     page.get_by_label("Note").fill("Not ours")
     page.get_by_label("Note").press("Enter")

@@ -149,7 +149,7 @@ def test_a_file_whose_answer_was_lost_is_sent_again_and_runs_once(page):
     page.get_by_label("Files").set_input_files({"name": "a.json", "mimeType": "", "buffer": encode(invoice())})
     page.get_by_role("button", name="Upload").click()
     for _ in range(2):
-        expect(page.get_by_role("row", name="a.json")).to_contain_text("No answer came")
+        expect(page.get_by_role("row", name="a.json")).to_contain_text("The server did not respond")
         with page.expect_response("**/add/"):
             page.get_by_role("button", name="Upload").click()
     assert Run.objects.count() == 1

@@ -1,1 +1,1 @@
-"""Any JSON value as labelled fields and tables, to read or to correct."""
+"""Sheets: any JSON value shown as labelled fields and tables, for reading or correcting."""

@@ -1,4 +1,4 @@
-"""What a correction changed, for the record."""
+"""Lists what a correction changed in a value."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -20,7 +20,7 @@ class Difference(NamedTuple):
 
 
 def first_differences(before: Any, after: Any, path: Path = ()) -> list[Difference | None]:
-    """None at the end stands for those that are left out."""
+    """Return the first few differences. A final None means that there are more."""
     found = list(islice(differences(before, after, path), _MAX_SHOWN + 1))
     return [each if position < _MAX_SHOWN else None for position, each in enumerate(found)]
 
@@ -38,7 +38,10 @@ def differences(before: Any, after: Any, path: Path = ()) -> Iterator[Difference
 
 
 def _pairs(before: list[Any], after: list[Any]) -> Iterator[tuple[Any, Any]]:
-    """The positions that differ. A removed line must not make every later one look changed."""
+    """Yield the old and new positions of the items that differ, with None for an added or removed item.
+
+    Items are aligned first, so that removing a line does not make every later line look changed.
+    """
     old, new = list(map(encode, before)), list(map(encode, after))
     if len(old) == len(new):
         yield from ((at, at) for at in range(len(old)) if old[at] != new[at])

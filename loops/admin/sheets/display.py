@@ -1,4 +1,7 @@
-"""A page of a sheet, ready for its template. Cells are written here: a template is slow over thousands of them."""
+"""Prepares one page of a sheet for its template.
+
+The HTML of the cells is built here, because a template is too slow for thousands of them.
+"""
 
 from collections.abc import Sequence
 from html import escape
@@ -26,7 +29,7 @@ class Row(NamedTuple):
     id: str
     label: str
     cells: SafeString
-    # Its findings and faults, as severity and message.
+    # Its findings and input errors, as (severity, message).
     notes: list[tuple[str, str]]
     is_removed: bool
     is_new: bool
@@ -37,9 +40,11 @@ class Row(NamedTuple):
 
 
 class Section(NamedTuple):
+    """The fields on a page, or the rows of one table."""
+
     table: Table | None
     title: str
-    # Each with its kind and its width in characters.
+    # Each column's label, kind and width in characters.
     columns: list[tuple[str, Kind, int]]
     rows: list[Row]
     can_add_and_remove: bool = False
@@ -61,21 +66,24 @@ class Page(NamedTuple):
 
 
 def page_of(sheet: Sheet, number: int | None = None, *, editable: bool = False, size: int = PAGE_LINES) -> Page:
-    """Without a number: the page of the first fault, else of the first finding."""
+    """Build a page of the sheet.
+
+    Without a `number`, build the page with the first input error or, failing that, the first finding.
+    """
     lines = sheet.lines()
     count = -(-len(lines) // size)
-    number = min(max(number or _first_noted(sheet, lines) // size + 1, 1), count)
+    number = min(max(number or _first_flagged_line(sheet, lines) // size + 1, 1), count)
     shown = lines[(number - 1) * size : number * size]
-    sections = [_section(sheet, table, list(its), editable) for table, its in groupby(shown, lambda line: line.table)]
+    sections = [_section(sheet, table, list(rows), editable) for table, rows in groupby(shown, lambda line: line.table)]
     return Page(sections, number, count, editable)
 
 
-def _first_noted(sheet: Sheet, lines: list[Line]) -> int:
-    faulty = {name.rpartition("-")[0] or name for name in sheet.faults}
+def _first_flagged_line(sheet: Sheet, lines: list[Line]) -> int:
+    invalid_lines = {name.rpartition("-")[0] or name for name in sheet.errors}
     errors = [path for path, findings in sheet.marks.items() if _severity(findings) == "error"]
     marked = {path[:depth] for path in errors or sheet.marks for depth in range(len(path) + 1)}
-    noted = (line.id in faulty if faulty else sheet.path_of(line) in marked for line in lines)
-    return next((position for position, is_noted in enumerate(noted) if is_noted), 0)
+    flagged = (line.id in invalid_lines if invalid_lines else sheet.path_of(line) in marked for line in lines)
+    return next((position for position, is_flagged in enumerate(flagged) if is_flagged), 0)
 
 
 def _section(sheet: Sheet, table: Table | None, lines: list[Line], editable: bool) -> Section:
@@ -94,9 +102,9 @@ def _section(sheet: Sheet, table: Table | None, lines: list[Line], editable: boo
 def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
     path = sheet.path_of(line)
     places = dict.fromkeys([path, *(cell.path for cell in cells)])
-    notes = [("error", sheet.faults[cell.id]) for cell in cells if cell.id in sheet.faults]
+    notes = [("error", sheet.errors[cell.id]) for cell in cells if cell.id in sheet.errors]
     findings = sorted((each for place in places for each in sheet.marks.get(place, ())), key=itemgetter("severity"))
-    # Two nodes may have said the same, one as a warning.
+    # Two nodes may report the same message. Show it once, as an error if either did.
     for finding in findings:
         if all(message != _note(finding) for _, message in notes):
             notes.append((finding["severity"], _note(finding)))
@@ -106,7 +114,7 @@ def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
 
 
 def _note(finding: Finding) -> str:
-    """A file's rows count its header too, so the row that the run names has another number than its line here."""
+    """Return a finding's message with its row in the file. That differs from the line number, since headers count."""
     lacks_row = "row" in finding and not finding["message"].startswith(f"Row {finding['row']}")
     return finding["message"] + (f" (row {finding['row']} of the file)" if lacks_row else "")
 
@@ -120,14 +128,15 @@ def _text(cell: Cell) -> str:
 
 
 def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
-    mark = "error" if cell.id in sheet.faults else _severity(sheet.marks.get(cell.path, ()))
+    """Return the HTML of a cell, with an input if it can be edited."""
+    mark = "error" if cell.id in sheet.errors else _severity(sheet.marks.get(cell.path, ()))
     if not (editable and cell.is_editable):
         return shown_cell(cell.value, mark)
     text = _text(cell)
-    # An input would drop the line breaks; a textarea drops only a first one, which is why it is given one.
+    # An <input> would drop line breaks. A <textarea> drops only a leading one, so an extra one is added below.
     has_breaks = "\n" in text or "\r" in text
-    invalid = ' aria-invalid="true"' if cell.id in sheet.faults else ""
-    # Only the label and the text come from the document.
+    invalid = ' aria-invalid="true"' if cell.id in sheet.errors else ""
+    # Only the label and the text come from the document, so only they need escaping.
     attributes = f'data-cell="{cell.id}" data-kind="{cell.kind}" aria-label="{escape(label(cell.path))}"{invalid}'
     if has_breaks:
         return f'<td class="{cell.kind} {mark}"><textarea {attributes}>\n{escape(text)}</textarea></td>'
@@ -135,6 +144,7 @@ def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
 
 
 def shown_cell(value: Any, mark: str = "") -> str:
+    """Return the HTML of a read-only cell. `mark` is a severity, used as a CSS class."""
     if isinstance(value, list):
         text = f"{len(value):,} item{pluralize(len(value))}"
     else:

@@ -1,3 +1,5 @@
+"""The form with which a sheet is edited."""
+
 import hashlib
 from typing import Any
 
@@ -13,9 +15,13 @@ from loops.nodes.review.edits import ALL_FIELDS, EditableFields
 
 
 class SheetForm(forms.Form):
-    """Corrects a value. All changes travel in one field, so no number of lines reaches Django's limit on fields."""
+    """Corrects a value.
+
+    All changes are sent in one field, so that a long table cannot reach Django's limit on the number of fields.
+    """
 
     changes = forms.CharField(required=False, strip=False)
+    # The fingerprint of the value that the page showed.
     basis = forms.CharField(required=False)
 
     def __init__(
@@ -24,13 +30,13 @@ class SheetForm(forms.Form):
         super().__init__(data)
         self.locale, self.editable = locale, bool(fields.paths)
         self.sheet = Sheet(value, marks, fields=fields)
-        # Cells are known by their place, which means nothing in another value.
+        # Cells are identified by position, so changes are valid only for the value that they were made to.
         self.fingerprint = hashlib.sha256(encode([value, list(marks)])).hexdigest()
         self._page_number = number_in(self.data.get("page"))
 
     @property
     def only_moves(self) -> bool:
-        """It was sent to turn the page or add a line."""
+        """Whether the form was submitted only to turn the page or add a line."""
         return "page" in self.data or "add_to" in self.data
 
     def clean(self) -> None:
@@ -40,13 +46,13 @@ class SheetForm(forms.Form):
             if self.editable:
                 self.sheet.changes = Changes.model_validate_json(self.cleaned_data.get("changes", "?") or "{}")
         except ValidationError:
-            raise forms.ValidationError("The changes did not arrive whole. Please make them again.") from None
+            raise forms.ValidationError("The changes could not be read. Please make them again.") from None
         if self.only_moves:
             self._add_line(number_in(self.data.get("add_to")))
             return
         self.cleaned_data["value"] = self.sheet.corrected(self.locale)
-        if self.sheet.faults:
-            raise forms.ValidationError(list(self.sheet.faults.values())[:10])
+        if self.sheet.errors:
+            raise forms.ValidationError(list(self.sheet.errors.values())[:10])
 
     def _add_line(self, table: int | None) -> None:
         if table is not None and table < len(self.sheet.layout.tables):

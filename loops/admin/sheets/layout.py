@@ -1,4 +1,4 @@
-"""Which part of a value is a field, and which a table."""
+"""Divides a JSON value into fields and tables."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ _MAX_COLUMNS = 60
 
 
 def has_room(value: Any, path: Path) -> bool:
-    """Whether a plain value can be put at this path without destroying anything."""
+    """Return whether a scalar can be put at this path without overwriting or reshaping anything but a scalar."""
     for part in path:
         is_object = isinstance(value, dict) or value is None or value is MISSING
         found = find(value, (part,))
@@ -25,12 +25,12 @@ def has_room(value: Any, path: Path) -> bool:
 
 
 def label(path: Path) -> str:
-    """Positions count from 1, like lines."""
+    """Return a path as shown to users, such as "lineItems / 2 / amount". Positions are numbered from 1."""
     return " / ".join(part if isinstance(part, str) else str(part + 1) for part in path) or "value"
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Arrays count as leaves."""
+    """Yield the path and value of everything inside nested objects. Arrays are not entered."""
     if isinstance(value, dict) and value:
         for name, inner in value.items():
             yield from leaves(inner, (*path, name))
@@ -40,28 +40,30 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 @dataclass(eq=False)
 class Table:
+    """A non-empty array, shown with one row for each item."""
+
     number: int
     path: Path
     rows: list[Any]
-    # Paths within a row, each with how often it holds which type.
+    # The paths within a row, each with a count of the types found there.
     columns: dict[Path, Counter[type]] = field(default_factory=dict)
 
 
 class Layout:
-    """Every plain value has exactly one place: among the fields, or in a cell of a table."""
+    """The fields and tables of a value. Every scalar appears exactly once, as a field or as a table cell."""
 
     def __init__(self, value: Any, wanted: Iterable[Path] = ()) -> None:
-        """`wanted` are paths that get a place even if the value lacks them."""
+        """Lay out `value`. The paths in `wanted` get a field or a column even if the value lacks them."""
         self.value = value
         self.fields: list[Path] = []
         self.tables: list[Table] = []
         for path, leaf in leaves(value):
             self._place(path, leaf)
         for table in self.tables:
-            self._fill(table)
+            self._add_columns(table)
         for path in wanted:
             if find(value, path) is MISSING and has_room(value, path):
-                self._make_place(path)
+                self._add_missing(path)
 
     def _place(self, path: Path, leaf: Any) -> None:
         if isinstance(leaf, list) and leaf:
@@ -69,7 +71,7 @@ class Layout:
         else:
             self.fields.append(path)
 
-    def _fill(self, table: Table) -> None:
+    def _add_columns(self, table: Table) -> None:
         for index, row in enumerate(table.rows):
             for column, leaf in leaves(row):
                 fits = column in table.columns or len(table.columns) < _MAX_COLUMNS
@@ -80,7 +82,7 @@ class Layout:
                 if not fits or (isinstance(leaf, list) and leaf):
                     self._place((*table.path, index, *column), leaf)
 
-    def _make_place(self, path: Path) -> None:
+    def _add_missing(self, path: Path) -> None:
         for table in reversed(self.tables):
             depth = len(table.path)
             if path[:depth] == table.path and len(table.columns) < _MAX_COLUMNS:

@@ -1,4 +1,4 @@
-"""Where in a value each finding of a run belongs."""
+"""Maps a run's findings to the cells and rows of a value that they are about."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ _MAX_FINDINGS = 2_000
 
 
 def field_path(value: Any, field: str | None) -> Path:
-    """Of a finding's field, such as `amount`, `lineItems.3.amount` or `lineItems[3].amount`."""
+    """Parse a finding's field, such as `amount`, `lineItems.3.amount` or `lineItems[3].amount`, into a path."""
     if not field or (isinstance(value, dict) and field in value):
         return (field,) if field else ()
     path: Path = ()
@@ -27,7 +27,11 @@ def field_path(value: Any, field: str | None) -> Path:
 
 
 def marks_in(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
-    """A finding about an item goes to the row that equals the item, so a filtered or sorted list misleads nobody."""
+    """Group findings by the path in `value` that they are about.
+
+    A finding about an item goes to the row that equals the item, not to its index, because the list may have been
+    filtered or sorted.
+    """
     rows: dict[bytes, list[Path]] = defaultdict(list)
     for table in Layout(value).tables:
         for index, row in enumerate(table.rows):
@@ -46,7 +50,8 @@ def marks_in(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, li
 
 
 def _cell_or_row(value: Any, place: Path, finding: Finding) -> Path:
+    """Return the path of the finding's field if it can be marked, or else `place`."""
     path = (*place, *field_path(find(value, place), finding["field"]))
-    # A field that is absent gets a cell only where an error may be asking for it.
+    # A missing field gets a cell only for an error, which the user may need to fix by filling it in.
     is_shown = find(value, path) is not MISSING or finding["severity"] == "error"
     return path if is_shown and (has_room(value, path) or (path and isinstance(path[-1], int))) else place

@@ -1,4 +1,4 @@
-"""A value, the findings about it, and what somebody has changed in it."""
+"""The model of a sheet: a value, the findings about it, and the user's changes to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -18,18 +18,20 @@ Marks = Mapping[Path, Sequence[Finding]]
 MAX_NEW_ROWS = 500
 
 
-class Typed(BaseModel):
+class CellInput(BaseModel):
+    """What the user typed into a cell, and the kind that they chose for it."""
+
     text: str
     kind: Kind = ""
 
 
 class Changes(BaseModel):
-    """All that the browser sends. What nobody touched never leaves the server, so it cannot come back altered."""
+    """The changes that the browser sends. Untouched values are not sent, so they cannot come back altered."""
 
-    cells: dict[str, Typed] = {}
-    # Ids of rows.
+    cells: dict[str, CellInput] = {}
+    # The ids of the removed rows.
     removed: list[str] = []
-    # How many rows, by the number of their table.
+    # The number of added rows, by table number.
     added: dict[int, Annotated[int, Field(ge=0, le=MAX_NEW_ROWS)]] = {}
 
 
@@ -42,7 +44,7 @@ class Cell(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A field if it has no table, else a row."""
+    """A row of a table or, if `table` is None, a field. `at` is its position."""
 
     table: Table | None
     at: int
@@ -57,6 +59,8 @@ class Line(NamedTuple):
 
 
 class Sheet:
+    """A value laid out as lines and cells. `fields` limits which of them can be edited."""
+
     def __init__(
         self,
         value: Any,
@@ -66,9 +70,9 @@ class Sheet:
     ) -> None:
         self.marks, self.changes, self.fields = marks or {}, changes or Changes(), fields
         self.layout = Layout(value, self.marks)
-        self._usual = {table: list(map(usual_kind, table.columns.values())) for table in self.layout.tables}
-        # By cell, after `corrected`.
-        self.faults: dict[str, str] = {}
+        self._column_kinds = {table: list(map(usual_kind, table.columns.values())) for table in self.layout.tables}
+        # Input errors by cell id, filled in by `corrected`.
+        self.errors: dict[str, str] = {}
 
     def lines(self) -> list[Line]:
         lines = [Line(None, index) for index in range(len(self.layout.fields))]
@@ -88,14 +92,16 @@ class Sheet:
             yield Cell(line.id, path, value, kind_for(value), is_editable)
             return
         row = None if line.is_new else line.table.rows[line.at]
-        for number, (column, usual) in enumerate(zip(line.table.columns, self._usual[line.table], strict=True)):
+        for number, (column, column_kind) in enumerate(
+            zip(line.table.columns, self._column_kinds[line.table], strict=True)
+        ):
             value = find(row, column)
             holds_arrays = line.is_new and list in line.table.columns[column]
             is_editable = has_room(row, column) and not holds_arrays and self.fields.allow((*path, *column))
-            yield Cell(f"{line.id}-{number}", (*path, *column), value, kind_for(value, usual), is_editable)
+            yield Cell(f"{line.id}-{number}", (*path, *column), value, kind_for(value, column_kind), is_editable)
 
     def corrected(self, locale: str | None) -> Any:
-        """A copy of the value with the changes. It counts only if there are no `faults` afterwards."""
+        """Return a copy of the value with the changes applied. It is valid only if `errors` is then empty."""
         # The value is held in a list, so that it can be replaced like any of its parts.
         root = [decode(encode(self.layout.value))]
         touched = {name.rpartition("-")[0] or name: None for name in self.changes.cells}
@@ -118,7 +124,7 @@ class Sheet:
                 try:
                     _put(root, (0, *cell.path), read_cell(typed.text, typed.kind or cell.kind, locale))
                 except Unreadable as error:
-                    self.faults[cell.id] = f"{label(cell.path)}: {error}."
+                    self.errors[cell.id] = f"{label(cell.path)}: {error}."
 
 
 def _blank_row(table: Any) -> Any:
@@ -131,7 +137,7 @@ def _blank_row(table: Any) -> Any:
 
 def _put(holder: Any, path: Path, value: Any) -> None:
     if not has_room(holder, path):
-        raise Unreadable("Another cell of this line takes the same place")
+        raise Unreadable("This conflicts with another cell of the line")
     for part in path[:-1]:
         if not isinstance(find(holder, (part,)), dict | list):
             holder[part] = {}

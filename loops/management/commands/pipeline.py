@@ -1,3 +1,5 @@
+"""The `pipeline` command."""
+
 from pathlib import Path
 from typing import Any
 

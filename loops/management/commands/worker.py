@@ -1,3 +1,5 @@
+"""The `worker` command."""
+
 from typing import Any
 
 from common.commands import DatabaseCommand

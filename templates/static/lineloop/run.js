@@ -1,10 +1,10 @@
-// Keeps the run's picture in step with the panel beside it.
+// Keeps the run's drawing in sync with the panel beside it.
 
 import { fitGraph } from "./graph.js";
 
 let scrolled = null;
 let selected = null;
-// The number of a line that is being typed while the page follows its run.
+// The line number input, if the user is typing in it while the page refreshes.
 let typed = null;
 
 function showSelected() {
@@ -16,7 +16,7 @@ function showSelected() {
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (new URL(detail.xhr.responseURL).pathname !== location.pathname) {
-    // The session has ended, and the answer is the login page.
+    // The session has ended, and the response is the login page.
     detail.shouldSwap = false;
     location.reload();
   }

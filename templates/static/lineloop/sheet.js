@@ -1,4 +1,4 @@
-// Keeps what is typed into a sheet in its form's one `changes` field. Cells are text here; the server reads them.
+// Collects a sheet's edits in the form's `changes` field. Cells are sent as text, and the server parses them.
 
 const field = document.querySelector("input[name=changes]");
 const form = field.form;
@@ -55,7 +55,7 @@ form.addEventListener("focusin", ({ target }) => {
 });
 
 form.addEventListener("keydown", (event) => {
-  // By Tab, the buttons are thousands of cells away.
+  // Escape jumps to the buttons, which may be thousands of Tab presses away.
   if (event.key === "Escape" && event.target.closest(".sheet")) form.querySelector(".decision").focus();
   const step = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step && event.target.dataset.cell) {
@@ -83,8 +83,9 @@ for (const cell of form.querySelectorAll("[data-cell]")) {
 }
 save();
 
-const places = ["[aria-invalid]", "tbody.new:last-child", "td.error", "tbody.error", "td.warning", "tbody.warning"];
-const first = places.map((place) => form.querySelector(`.sheet ${place}`)).find(Boolean);
+// Start at the cell that most needs attention.
+const selectors = ["[aria-invalid]", "tbody.new:last-child", "td.error", "tbody.error", "td.warning", "tbody.warning"];
+const first = selectors.map((selector) => form.querySelector(`.sheet ${selector}`)).find(Boolean);
 if (first) {
   (first.querySelector("[data-cell]") ?? first).focus({ preventScroll: true });
   const box = first.closest(".scrolls");

@@ -1,10 +1,10 @@
-// Sends each file in a request of its own, and follows its run.
+// Uploads each file in its own request, and polls its run.
 
 const form = document.querySelector("#upload");
 const chooser = form.elements.files;
 const table = form.querySelector("#files");
 const POLL_MILLISECONDS = 1000;
-const RUNS_A_POLL = 50;
+const RUNS_PER_POLL = 50;
 let uploads = [];
 let isSending = false;
 
@@ -50,7 +50,7 @@ function post(upload) {
   body.set("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
   body.set("files", upload.file);
   body.set("key", upload.key);
-  // Unlike fetch, this tells how much has been sent.
+  // Unlike fetch, XMLHttpRequest reports upload progress.
   const request = new XMLHttpRequest();
   request.open("POST", location.pathname);
   request.setRequestHeader("Accept", "application/json");
@@ -66,18 +66,18 @@ async function send(upload) {
   upload.run = answer?.runs?.[0];
   if (upload.run) show(upload, upload.run.status, upload.run.sentence);
   else if (answer?.refusals) show(upload, "refused", answer.refusals.join(" ").replace(`${upload.file.name}: `, ""));
-  else show(upload, "interrupted", "No answer came. Press Upload to send it again; it will not run twice.");
+  else show(upload, "interrupted", "The server did not respond. Press Upload to send it again; it will not run twice.");
 }
 
-async function follow() {
-  const open = inStatus("queued", "running", "waiting").sort((a, b) => (a.asked ?? 0) - (b.asked ?? 0)).slice(0, RUNS_A_POLL);
+async function poll() {
+  const open = inStatus("queued", "running", "waiting").sort((a, b) => (a.polledAt ?? 0) - (b.polledAt ?? 0)).slice(0, RUNS_PER_POLL);
   if (open.length) {
-    for (const upload of open) upload.asked = Date.now();
+    for (const upload of open) upload.polledAt = Date.now();
     const query = new URLSearchParams(open.map((upload) => ["run", upload.run.id]));
     const answer = await fetch(`${form.dataset.outcomes}?${query}`).then((response) => response.json()).catch(() => null);
     for (const run of answer?.runs ?? []) show(open.find((upload) => upload.run.id === run.id), run.status, run.sentence);
   }
-  setTimeout(follow, POLL_MILLISECONDS);
+  setTimeout(poll, POLL_MILLISECONDS);
 }
 
 form.addEventListener("submit", async (event) => {
@@ -85,7 +85,7 @@ form.addEventListener("submit", async (event) => {
   if (isSending) return;
   const due = inStatus("ready", "interrupted");
   if (!due.length) return chooser.click();
-  // A file that is sent again keeps its first pipeline, under which its key counts.
+  // A file that is sent again keeps its first pipeline, because idempotency keys are per pipeline.
   for (const upload of due) upload.body ??= new FormData(form);
   isSending = true;
   for (const upload of due) if (uploads.includes(upload)) await send(upload);
@@ -98,7 +98,7 @@ chooser.addEventListener("change", () => {
   chooser.value = "";
 });
 
-// The whole page takes the drop: beside the zone, the browser would open the file instead.
+// The whole page accepts drops. Otherwise the browser would open a file that is dropped outside the zone.
 document.addEventListener("dragover", (event) => {
   event.preventDefault();
   form.classList.add("dragging");
@@ -114,4 +114,4 @@ document.addEventListener("drop", (event) => {
 window.addEventListener("beforeunload", (event) => isSending && event.preventDefault());
 
 form.classList.add("scripted");
-follow();
+poll();

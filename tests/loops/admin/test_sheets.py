@@ -35,7 +35,7 @@ def corrected(text, cells=None, locale=None, marks=None, **changes):
     typed = {name: {"text": each} for name, each in (cells or {}).items()}
     sheet = Sheet(decode(text), marks, Changes(cells=typed, **changes))
     value = sheet.corrected(locale)
-    return list(sheet.faults.values()) or encode(value).decode()
+    return list(sheet.errors.values()) or encode(value).decode()
 
 
 @given(values)
@@ -91,7 +91,7 @@ def test_a_number_is_read_as_people_type_it(text, locale, expected):
         ("1e999", None, "exponent"),
     ],
 )
-def test_a_number_that_is_not_certain_is_refused(text, locale, message):
+def test_an_ambiguous_or_invalid_number_is_refused(text, locale, message):
     with pytest.raises(Unreadable, match=message):
         read_cell(text, "number", locale)
 
@@ -102,14 +102,14 @@ def test_a_cell_keeps_its_type_and_an_empty_one_takes_that_of_its_column():
     assert corrected(rows, typed) == '[{"id":"008","n":1.0,"ok":true},{"id":"009","ok":false,"n":2.50}]'
 
 
-def test_where_nothing_says_whether_digits_are_a_number_the_person_is_asked():
+def test_the_user_is_asked_for_the_type_if_digits_could_be_text_or_a_number():
     question = "This can be meant as text or not. Choose its type in the bar below."
     assert corrected('{"order":null}', {"0": "4711"}) == [f"order: {question}"]
     assert corrected('[{"n":1},{"n":2},{"n":"three"}]', {"0-2-0": "3"}) == [f"3 / n: {question}"]
     assert corrected('{"order":null}', {"0": "PO-1"}) == '{"order":"PO-1"}'
 
 
-def test_a_field_that_a_finding_misses_gets_a_cell():
+def test_a_missing_field_that_a_finding_names_gets_a_cell():
     assert corrected('{"a":1}', {"1": "ACME"}, marks={("seller", "name"): []}) == '{"a":1,"seller":{"name":"ACME"}}'
 
 

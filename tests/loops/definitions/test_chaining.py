@@ -58,7 +58,7 @@ def test_implied_edges_add_no_faults_of_their_own(database, nodes, found):
 
 def test_a_draft_begun_without_edges_is_drawn_and_published_with_them(api):
     client = staff("admin")
-    pipeline = drafts.begin("test", "", LINES, None)
+    pipeline = drafts.create_pipeline("test", "", LINES, None)
     page = f"/admin/loops/pipeline/{pipeline.pk}"
     arrows = client.get(f"{page}/editor/").context["screen"].drawing.arrows
     assert len(arrows) == len(EDGES)

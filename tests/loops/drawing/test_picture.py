@@ -78,7 +78,7 @@ def test_a_version_is_drawn_with_its_marks_and_its_conditions_as_text(database):
         (node("merge", "merge"), "merge"),
     ],
 )
-def test_a_node_says_what_tells_it_from_others_of_its_type(drawn, caption):
+def test_a_caption_shows_the_distinctive_settings_of_its_node(drawn, caption):
     assert draw({"nodes": [drawn | {"parent": None}]}).boxes[0].summary == caption
 
 

@@ -1,3 +1,5 @@
+"""Fixtures that drive the editor through its view."""
+
 import pytest
 
 from loops.definitions.publishing import publish
@@ -7,41 +9,41 @@ from tests.support.admin import invoice_pipeline, staff
 
 
 class Editor:
-    """The editor's page as its script uses it: each request names the revision of the answer before."""
+    """Uses the editor's view as its JavaScript does: each request names the revision of the previous response."""
 
     def __init__(self, pipeline, client):
         self.pk, self.client = pipeline.pk, client
-        self.look()
+        self.get()
 
     def url(self, page="editor"):
         return f"/admin/loops/pipeline/{self.pk}/{page}/"
 
-    def _take(self, response):
+    def _remember(self, response):
         assert response.status_code == 200
         self.html, self.screen = response.text, response.context["screen"]
         self.revision = self.screen.draft.revision
         return self.screen
 
-    def look(self, **view):
-        return self._take(self.client.get(self.url(), view))
+    def get(self, **view):
+        return self._remember(self.client.get(self.url(), view))
 
-    def ask(self, action, **fields):
+    def post(self, action, **fields):
         view = {"revision": self.revision, "node": fields.get("node", "")}
-        return self._take(self.client.post(self.url(), {"action": action, **fields}, query_params=view)).reply
+        return self._remember(self.client.post(self.url(), {"action": action, **fields}, query_params=view)).reply
 
     def do(self, action, **fields):
-        reply = self.ask(action, **fields)
+        reply = self.post(action, **fields)
         assert not reply.is_refusal, reply.notice
 
     def refusal(self, action, **fields):
         before = self.definition
-        reply = self.ask(action, **fields)
+        reply = self.post(action, **fields)
         assert reply.is_refusal
         assert self.definition == before
         return reply.notice
 
-    def enter(self, node, path, text="", entry="text"):
-        self.do("enter", node=node, path=path, entry=entry, text=text)
+    def enter(self, node, path, text="", operation="text"):
+        self.do("enter", node=node, path=path, operation=operation, text=text)
 
     @property
     def definition(self):
@@ -57,7 +59,7 @@ class Editor:
 
 @pytest.fixture
 def edit(database):
-    """Publishes a definition, by default the invoice pipeline, and opens it."""
+    """Return a function that publishes a definition, by default the invoice pipeline, and opens it in the editor."""
 
     def open_editor(definition=None, role="admin", name=None):
         return Editor(publish(definition or invoice_pipeline()).version.pipeline, staff(role, name))

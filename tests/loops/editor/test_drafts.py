@@ -20,7 +20,7 @@ START = "/admin/loops/pipeline/start/"
 
 
 def publish_from(editor, **fields):
-    """Sends the publishing page's form as it stood after the editor's last answer."""
+    """Submit the publishing form with the revision of the editor's last response."""
     current = editor.screen.draft.pipeline.current
     sent = {"revision": editor.revision, "replaces": current.number if current else 0}
     return editor.client.post(editor.url("publish"), sent | fields, follow=True).text
@@ -53,7 +53,7 @@ def test_publishing_shows_what_changed_and_makes_the_next_version(edit):
     assert (change.subject, change.differences) == ("Node save", [("key", "{{ line.payload.sku }}", '"007"')])
     assert "Version 2 is published" in publish_from(editor)
     assert (current().definition(), current().published_by) == (editor.definition, editor.client.user)
-    assert not editor.look().is_changed
+    assert not editor.get().is_changed
 
 
 def test_a_renamed_node_is_one_change_and_hides_no_other(edit):
@@ -92,13 +92,13 @@ def test_a_draft_with_faults_is_not_published(edit):
     assert current().number == 1
 
 
-def test_a_change_or_a_publishing_based_on_an_older_draft_is_refused(edit):
+def test_a_change_or_a_publish_based_on_an_older_draft_is_refused(edit):
     first, second = edit(name="first"), edit(name="second")
     first.enter("save", "key", "a")
     assert "first has changed this draft" in publish_from(second)
     assert "first has changed this draft" in second.refusal("remove", node="save")
     second.enter("save", "key", "b")
-    assert "second has changed this draft" in first.look(revision=first.revision).reply.notice
+    assert "second has changed this draft" in first.get(revision=first.revision).reply.notice
     assert current().number == 1
 
 
@@ -108,7 +108,7 @@ def test_of_changes_made_at_once_to_one_revision_only_one_is_taken(edit):
     def change(name):
         together.wait()
         try:
-            with drafts.changing(Pipeline.objects.get(), editor.revision, editor.client.user) as draft:
+            with drafts.edit_draft(Pipeline.objects.get(), editor.revision, editor.client.user) as draft:
                 drafts.replace(draft, draft.definition | {"name": name})
             return name
         except Conflict:
@@ -134,8 +134,8 @@ def test_a_changed_draft_replaces_a_version_published_elsewhere_only_knowingly(e
     editor = edit()
     editor.enter("save", "key", "a")
     publish(invoice_pipeline(onError="report"))
-    assert "published version 2 meanwhile" in publish_from(editor)
-    assert editor.look().is_behind
+    assert "published version 2 in the meantime" in publish_from(editor)
+    assert editor.get().is_outdated
     assert "Version 3 is published" in publish_from(editor)
 
 
@@ -146,7 +146,7 @@ def test_versions_are_compared_and_an_old_one_is_restored_as_a_new_one(edit):
     assert change.differences == [("value", "1", "3")]
     editor.client.post(editor.url("versions"), {"restore": 1, "revision": editor.revision})
     assert current().number == 3
-    editor.look()
+    editor.get()
     publish_from(editor)
     values = [version.definition()["nodes"][1]["config"]["value"] for version in Version.objects.order_by("number")]
     assert values == [1, 2, 3, 1]
@@ -168,14 +168,14 @@ def test_a_new_pipeline_starts_as_a_draft_without_faults_that_takes_no_documents
 
 def test_only_a_pipeline_that_was_never_published_can_be_deleted(edit):
     editor = edit()
-    unpublished = drafts.begin("new", "", drafts.BLANK, editor.client.user)
+    unpublished = drafts.create_pipeline("new", "", drafts.BLANK, editor.client.user)
     for pk in (editor.pk, unpublished.pk):
         editor.client.post(f"/admin/loops/pipeline/{pk}/delete/", {"post": "yes"})
     assert [pipeline.pk for pipeline in Pipeline.objects.all()] == [editor.pk]
 
 
 @pytest.mark.parametrize(("role", "looking"), [("viewer", 200), ("reviewer", 200), ("uploader", 403)])
-def test_other_roles_may_look_at_most(edit, role, looking):
+def test_other_roles_may_at_most_view(edit, role, looking):
     editor, client = edit(), staff(role)
     sent = {"action": "remove", "node": "save", "revision": 1, "replaces": 1, "restore": 1, "slug": "new"}
     for page in ("editor", "publish", "versions"):

@@ -38,8 +38,8 @@ from tests.support.pipelines import compute, define, link, node, run, write
         ("rename", {"node": "loop", "text": ""}, "no identifier"),
         ("remove", {"node": "upload"}, "starts with a node of type upload"),
         ("remove", {"edge": "9"}, "no such edge"),
-        ("enter", {"path": "slug", "entry": "text", "text": "other"}, "no longer there"),
-        ("enter", {"node": "save", "path": "key", "entry": "text", "text": "a\0"}, "NUL"),
+        ("enter", {"path": "slug", "operation": "text", "text": "other"}, "no longer exists"),
+        ("enter", {"node": "save", "path": "key", "operation": "text", "text": "a\0"}, "NUL"),
     ],
 )
 def test_an_edit_that_breaks_a_rule_is_refused_with_the_reason(edit, action, fields, reason):
@@ -50,7 +50,7 @@ def test_other_faults_are_marked_on_their_nodes_and_beside_their_settings(edit):
     editor = edit()
     editor.enter("check", "rules.1.check", "{{ 1 + }}")
     assert {box.name: box.mark.status for box in editor.screen.drawing.boxes if box.mark.status} == {"check": "fault"}
-    [(path, [fault])] = [(control.path, control.faults) for control in editor.screen.form.walk() if control.faults]
+    [(path, [fault])] = [(control.path, control.problems) for control in editor.screen.form.walk() if control.problems]
     assert (path, fault[:12]) == ("rules.1.check", "Syntax error")
 
 
@@ -115,7 +115,7 @@ def test_after_a_node_is_deleted_the_others_run_for_the_same_items(edit, edges):
         ([("a", "b"), ("b", "c", BIG), ("a", "d", OTHERWISE)], "c would lose the condition"),
         ([("a", "b"), ("b", "c", OTHERWISE), ("a", "d", BIG)], "c would lose the condition"),
         ([("a", "b"), ("b", "c", FAILURE)], "c would run for every item"),
-        ([("a", "b", BIG), ("a", "d", OTHERWISE)], "d would run in its cases too"),
+        ([("a", "b", BIG), ("a", "d", OTHERWISE)], "d would also run in that node's cases"),
     ],
 )
 def test_a_node_is_not_deleted_or_moved_where_another_would_then_run_more_often(edit, edges, reason):
@@ -140,9 +140,9 @@ def test_a_node_dropped_where_it_is_keeps_its_edges(edit):
 
 def test_an_emptied_condition_is_a_fault_and_not_an_edge_that_always_fires(edit):
     editor = edit(define(compute("a", 1), edges=[link("upload", "a", {"if": "{{ upload.success }}"})]))
-    editor.do("enter", edge="0", path="if", entry="text", text="")
+    editor.do("enter", edge="0", path="if", operation="text", text="")
     assert editor.screen.report.faults
-    assert editor.look(edge=0).form.children[0].faults
+    assert editor.get(edge=0).form.children[0].problems
 
 
 NAMES = st.sampled_from(["upload", "extract", "loop", "line", "check", "save", "transform", "loop2", "catch", ""])
@@ -160,7 +160,7 @@ REQUESTS = st.fixed_dictionaries(
 
 
 @given(st.lists(REQUESTS, min_size=5, max_size=25))
-def test_whatever_is_asked_the_draft_can_be_drawn_keeps_the_rules_and_can_be_undone(requests):
+def test_after_any_requests_the_draft_is_drawable_structurally_valid_and_can_be_undone(requests):
     draft = Draft(definition=invoice_pipeline())
     for request in requests:
         before = deepcopy(draft.definition)
@@ -180,9 +180,9 @@ def test_whatever_is_asked_the_draft_can_be_drawn_keeps_the_rules_and_can_be_und
 
 def test_the_correctable_list_is_chosen_from_a_menu_and_follows_its_nodes(edit):
     editor = edit(define(compute("a", 1), compute("b", 1), write(value=1, inside=None), correctable=["a"]))
-    editor.enter("", "correctable", entry="add")
+    editor.enter("", "correctable", operation="add")
     row = next(control for control in editor.screen.form.walk() if control.path == "correctable.1")
-    assert row.options == ["a", "b", "upload"] and row.faults
+    assert row.options == ["a", "b", "upload"] and row.problems
     editor.enter("", "correctable.1", "b")
     editor.do("rename", node="a", text="code")
     assert editor.definition["correctable"] == ["code", "b"]

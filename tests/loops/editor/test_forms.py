@@ -10,8 +10,8 @@ from loops.contract.registry import NODE_TYPES
 from loops.definitions import text
 from loops.definitions.starters import starters
 from loops.drawing.icons import icon
+from loops.editor.control_edits import enter_text
 from loops.editor.controls import node_form
-from loops.editor.entering import enter_text
 from loops.models import Draft
 from tests.support.pipelines import compute, define, node, write
 
@@ -23,24 +23,24 @@ AWKWARD = decode(
 
 
 class SentControls(HTMLParser):
-    """What a browser would send for each control of the side panel, if the user left it as it is."""
+    """Collects what a browser would send for each control of the side panel, if the user left it unchanged."""
 
     def __init__(self, html):
         super().__init__()
-        self.requests, self.open = [], None
+        self.requests, self.open, self.tag = [], None, None
         self.feed(html.replace("\r\n", "\n"))
 
     def handle_starttag(self, tag, attributes):
-        given = dict(attributes)
-        asked = dict(parse_qsl(given.get("data-do", "")))
+        self.tag, given = tag, dict(attributes)
+        params = dict(parse_qsl(given.get("data-do", "")))
         if tag == "option" and self.open and ("selected" in given or "text" not in self.open):
             self.open["text"] = given["value"]
-        elif tag != "button" and asked.get("entry") in ("text", "kind", "key"):
-            self.requests.append(asked | ({"text": given["value"]} if tag == "input" else {}))
+        elif tag != "button" and params.get("operation") in ("text", "kind", "key"):
+            self.requests.append(params | ({"text": given["value"]} if tag == "input" else {}))
             self.open = None if tag == "input" else self.requests[-1]
 
     def handle_data(self, data):
-        if self.open and self.lasttag == "textarea":
+        if self.open and self.tag == "textarea":
             self.open["text"] = data.removeprefix("\n")
 
     def handle_endtag(self, tag):
@@ -49,7 +49,7 @@ class SentControls(HTMLParser):
 
 
 def save_untouched(editor, name):
-    editor.look(node=name)
+    editor.get(node=name)
     requests = SentControls(editor.html).requests
     for request in requests:
         editor.do(node=name, **request)
@@ -57,16 +57,16 @@ def save_untouched(editor, name):
 
 
 def filled(kind):
-    """A config with every setting of the type, found by using its form."""
+    """Build a config with every setting of the node type, by filling in its form."""
     drafted = {"type": kind}
     for _ in range(3):
         for control in list(node_form(drafted).walk())[:0:-1]:
             if control.text or control.children:
                 continue
             scalar = decode("19.90") if control.widget == "number" else next(iter(control.options), "007")
-            inner = {} if hasattr(control.member, "model_fields") else "007"
+            inner = {} if hasattr(control.inner_type, "model_fields") else "007"
             rows = {"list": [inner], "fields": {"z": inner, "10": inner}}
-            control.put(rows.get(control.widget, decode("19.90") if control.is_free else scalar))
+            control.put(rows.get(control.widget, decode("19.90") if control.is_untyped else scalar))
     return drafted.get("config", {})
 
 
@@ -123,7 +123,7 @@ def test_what_is_typed_into_text_is_kept_as_that_text(typed):
         ('{"b": 1.0, "a": []}', '{"b":1.0,"a":[]}'),
     ],
 )
-def test_a_value_without_a_kind_takes_that_of_what_is_typed(typed, meant):
+def test_the_kind_of_an_empty_value_is_inferred_from_what_is_typed(typed, meant):
     drafted = {"type": "transform"}
     enter_text(node_form(drafted).children[0], typed)
     assert encode(drafted["config"]["value"]).decode() == meant
@@ -133,18 +133,18 @@ def test_a_value_is_built_from_rows_without_writing_json(edit):
     editor = edit(define(compute("a", "")))
     editor.enter("a", "value", "fields", "kind")
     for index, name in enumerate(["price", "tags", "gone"]):
-        editor.enter("a", "value", entry="add")
+        editor.enter("a", "value", operation="add")
         editor.enter("a", f"value.{index}", name, "key")
     editor.enter("a", "value.0", "number", "kind")
     editor.enter("a", "value.0", " 19.90 ")
     editor.enter("a", "value.1", "4711")
     editor.enter("a", "value.1", "text", "kind")
     editor.enter("a", "value.1", "list", "kind")
-    editor.enter("a", "value.2", entry="remove")
-    editor.enter("a", "value.1", entry="raise")
+    editor.enter("a", "value.2", operation="remove")
+    editor.enter("a", "value.1", operation="up")
     assert encode(editor.config("a")) == b'{"value":{"tags":["4711"],"price":19.90}}'
-    assert "not a number" in editor.refusal("enter", node="a", path="value.1", entry="text", text="19k")
-    assert "already" in editor.refusal("enter", node="a", path="value.1", entry="key", text="tags")
+    assert "not a number" in editor.refusal("enter", node="a", path="value.1", operation="text", text="19k")
+    assert "already" in editor.refusal("enter", node="a", path="value.1", operation="key", text="tags")
 
 
 @pytest.mark.parametrize(
@@ -153,14 +153,14 @@ def test_a_value_is_built_from_rows_without_writing_json(edit):
 )
 def test_a_number_is_read_as_people_type_it(edit, typed, number):
     editor = edit(define(compute("a", [typed, 0])))
-    assert "choose Number" in editor.look(node="a").form.children[0].children[0].caution
+    assert "choose Number" in editor.get(node="a").form.children[0].children[0].caution
     editor.enter("a", "value.0", "number", "kind")
     editor.enter("a", "value.1", typed)
     assert encode(editor.config("a")["value"]).decode() == f"[{number},{number}]"
 
 
 @pytest.mark.parametrize(
-    ("locale", "value", "entry", "typed"),
+    ("locale", "value", "operation", "typed"),
     [
         (None, "1,000", "kind", "number"),
         (None, 5, "text", "1,000"),
@@ -168,15 +168,15 @@ def test_a_number_is_read_as_people_type_it(edit, typed, number):
         ("de_DE", "", "text", "1.000"),
     ],
 )
-def test_a_number_that_reads_two_ways_is_refused(edit, locale, value, entry, typed):
+def test_an_ambiguous_number_is_refused(edit, locale, value, operation, typed):
     editor = edit(define(compute("a", value), locale=locale))
-    assert "two ways" in editor.refusal("enter", node="a", path="value", entry=entry, text=typed)
+    assert "two ways" in editor.refusal("enter", node="a", path="value", operation=operation, text=typed)
 
 
 def test_a_kind_that_cannot_keep_the_value_says_so(edit):
     editor = edit(define(compute("a", {"price": 5})))
-    notice = editor.ask("enter", node="a", path="value", entry="kind", text="null").notice
-    assert notice == '{"price":5} is dropped. Undo brings it back.'
+    notice = editor.post("enter", node="a", path="value", operation="kind", text="null").notice
+    assert notice == '{"price":5} was dropped. Undo brings it back.'
 
 
 def test_a_source_or_a_condition_needs_no_braces_and_is_cautioned_if_they_enclose_a_part(edit):
@@ -223,7 +223,7 @@ def test_a_long_table_is_one_control_that_still_keeps_its_digits(edit):
 def test_another_pipeline_is_chosen_from_a_menu_or_by_an_expression(edit):
     edit(define(slug="archive"))
     editor = edit(define(node("on", "forward", pipeline="archive")))
-    assert editor.look(node="on").form.children[0].options == ["archive", "test"]
+    assert editor.get(node="on").form.children[0].options == ["archive", "test"]
     for typed in ("{{ upload.payload.kind }}", " "):
         editor.enter("on", "pipeline", typed, "other")
         assert editor.config("on") == {"pipeline": "{{ upload.payload.kind }}"}
@@ -231,7 +231,7 @@ def test_another_pipeline_is_chosen_from_a_menu_or_by_an_expression(edit):
 
 def test_an_attachment_is_chosen_among_the_downloads_and_follows_a_renaming(edit):
     editor = edit(define(node("file", "download", value=1), node("mail", "email", to="a@example.com")))
-    editor.enter("mail", "attach", entry="add")
+    editor.enter("mail", "attach", operation="add")
     assert editor.screen.form.children[-1].children[0].options == ["file"]
     editor.enter("mail", "attach.0", "file")
     editor.do("rename", node="file", text="report")
@@ -248,4 +248,4 @@ def test_a_count_is_one_box_for_a_number_or_an_expression(typed, expected):
     repeat = node("each", "repeat", times="{{ 1 }}")
     [control] = [each for each in node_form(repeat).walk() if each.path == "times"]
     enter_text(control, typed)
-    assert (control.is_free, repeat["config"]) == (False, expected)
+    assert (control.is_untyped, repeat["config"]) == (False, expected)

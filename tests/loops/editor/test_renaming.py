@@ -1,6 +1,6 @@
 import pytest
 
-from loops.editor.renaming import renamed
+from loops.editor.renaming import rename_in_text
 from tests.support.pipelines import compute, define, link, loop, node, run
 
 
@@ -26,7 +26,7 @@ from tests.support.pipelines import compute, define, link, loop, node, run
     ],
 )
 def test_only_what_names_the_node_is_rewritten(pattern):
-    assert renamed(pattern.replace("@", "first"), "first", "größe", "loop") == pattern.replace("@", "größe")
+    assert rename_in_text(pattern.replace("@", "first"), "first", "größe", "loop") == pattern.replace("@", "größe")
 
 
 def test_a_pipeline_gives_the_same_result_after_every_node_is_renamed(edit):

@@ -34,7 +34,7 @@ def test_a_trial_lists_the_writes_of_the_draft_and_leaves_nothing_but_its_docume
     before = [model.objects.count() for model in models]
     trial = try_on(editor, invoice(3))
     assert [(write["store"], write["key"]) for write in trial.writes] == [("unborn", f"SKU-{n}") for n in (1, 2, 3)]
-    assert editor.screen.verdict["text"] == "Completed. It would store 3 entries."
+    assert editor.screen.trial_summary["text"] == "Completed. It would store 3 entries."
     assert [model.objects.count() for model in models] == before
 
 
@@ -58,30 +58,30 @@ def test_a_trial_opens_at_the_failed_pass_and_steps_through_the_others(edit):
     editor = edit(invoice_pipeline(onError="report"))
     try_on(editor, invoice(500, bad=[400, 450]))
     assert editor.screen.steppers == [{"name": "loop", "number": 400, "count": 500, "left": 0, "next_failure": 450}]
-    failed = editor.look(node="check")
+    failed = editor.get(node="check")
     assert (statuses(failed)["check"], statuses(failed)["save"]) == ("failed", "skipped")
     assert results(failed)["rules.1.check"] == "false"
-    good = editor.look(node="line", passes="loop:6")
+    good = editor.get(node="line", passes="loop:6")
     assert statuses(good)["save"] == "completed"
     assert results(good) == {"value.0": '"SKU-7"', "value.1": "4.10", "value.2": "12.30", "value.3": '"007"'}
-    assert editor.look(passes="loop:9999,gone:3").steppers[0]["number"] == 500
+    assert editor.get(passes="loop:9999,gone:3").steppers[0]["number"] == 500
 
 
 def test_a_body_node_shows_the_item_of_the_pass_also_if_it_was_skipped(edit):
     editor, document = edit(batched_pipeline(4)), invoice(12, bad=[6])
     try_on(editor, document)
     lines = document["lineItems"]
-    assert editor.look(node="save").shown_pass["item"] == lines[5]
+    assert editor.get(node="save").shown_pass["item"] == lines[5]
     assert "Item of pass 2" in editor.html
-    assert editor.look(node="line", passes="batches:2,loop:0").shown_pass["item"] == lines[8]
-    assert editor.look(node="loop", passes="batches:0").shown_pass["item"] == lines[:4]
-    assert editor.look(node="extract").shown_pass is None
+    assert editor.get(node="line", passes="batches:2,loop:0").shown_pass["item"] == lines[8]
+    assert editor.get(node="loop", passes="batches:0").shown_pass["item"] == lines[:4]
+    assert editor.get(node="extract").shown_pass is None
 
 
-def test_the_items_fields_and_every_upstream_node_are_offered_before_what_lies_deep(edit):
+def test_the_items_fields_and_every_upstream_node_are_offered_before_deeper_paths(edit):
     editor = edit()
     try_on(editor, invoice(bad=[2]))
-    offered = [path for path, _ in editor.look(node="save").suggestions["paths"]]
+    offered = [path for path, _ in editor.get(node="save").suggestions["paths"]]
     assert offered[:3] == ["loop.payload.item", "loop.payload.item.sku", "loop.payload.item.description"]
     assert offered.index("line.payload.sku") < offered.index("upload.payload")
     assert offered.index("upload.payload") < offered.index("check.payload.findings[0]")
@@ -92,23 +92,23 @@ def test_a_failed_run_leads_to_a_trial_of_its_document_at_the_failed_node(edit):
     [link] = re.findall('href="([^"]*)">Try in the editor', editor.client.get(run_url(failed)).text)
     screen = editor.client.get(unescape(link)).context["screen"]
     assert (screen.node.name, screen.steppers[0]["number"]) == ("check", 3)
-    assert editor.look().verdict["text"].startswith("Line 3 of 4 failed")
-    assert "There is no such document" in editor.look(document="x").reply.notice
+    assert editor.get().trial_summary["text"].startswith("Line 3 of 4 failed")
+    assert "There is no such document" in editor.get(document="x").reply.notice
     assert "Try in the editor" not in staff("reviewer").get(run_url(failed)).text
 
 
 def test_an_expression_shows_the_variables_as_they_were_before_its_node(edit):
     editor = edit(define(node("a", "variable", set={"n": 1}), node("b", "variable", set={"n": "{{ vars.n + 1 }}"})))
     try_on(editor, {})
-    assert results(editor.look(node="b")) == {"set.0": "2"}
+    assert results(editor.get(node="b")) == {"set.0": "2"}
 
 
 def test_a_draft_with_faults_is_tried_up_to_them_and_offers_the_samples_fields_there(edit):
     editor = edit()
     editor.enter("check", "rules.0.check", "{{ nobody }}")
     try_on(editor, invoice() | {"Order no.": 7})
-    screen = editor.look(node="check")
-    assert screen.verdict["text"] == "Tried up to the faults in check."
+    screen = editor.get(node="check")
+    assert screen.trial_summary["text"] == "Tried up to the faults in check."
     offered = dict(screen.suggestions["paths"])
     assert (offered["line.payload.total"], offered["loop.payload.item.unitPrice"]) == ("12.30", "4.10")
     assert offered['extract.payload["Order no."]'] == "7"
@@ -117,23 +117,23 @@ def test_a_draft_with_faults_is_tried_up_to_them_and_offers_the_samples_fields_t
 
 def test_a_fault_in_the_pipelines_own_settings_is_named_instead_of_a_trial(edit):
     editor = edit()
-    editor.do("enter", path="locale", entry="text", text="nowhere")
+    editor.do("enter", path="locale", operation="text", text="nowhere")
     assert try_on(editor, invoice()) is None
-    assert editor.screen.reply.notice.startswith("It cannot be tried: locale")
+    assert editor.screen.reply.notice.startswith("The draft cannot be tried: locale")
 
 
 def test_an_edges_condition_shows_its_value(edit):
     editor = edit(define(compute("a", 1), edges=[link("upload", "a", {"if": "{{ upload.payload > 3 }}"})]))
     try_on(editor, 2)
-    assert results(editor.look(edge=0)) == {"if": "false"}
+    assert results(editor.get(edge=0)) == {"if": "false"}
     assert statuses(editor.screen)["a"] == "skipped"
 
 
-def test_a_trial_calls_nobody_and_shows_no_secret(edit, receiver, monkeypatch):
+def test_a_trial_makes_no_calls_and_shows_no_secret(edit, receiver, monkeypatch):
     monkeypatch.setenv("LINELOOP_SECRET_TOKEN", "very-secret")
     editor = edit(define(node("call", "http", url=receiver.url, headers={"X-Token": "{{ secrets.TOKEN }}"})))
     try_on(editor, {})
-    assert statuses(editor.look(node="call"))["call"] == "skipped"
+    assert statuses(editor.get(node="call"))["call"] == "skipped"
     assert "very-secret" not in editor.html
     assert not receiver.requests
 
@@ -170,7 +170,7 @@ def test_a_documents_text_stays_text(edit):
     )
     try_on(editor, {markup: markup}, "<img src=x>.json")
     for name in ("upload", "require"):
-        editor.look(node=name)
+        editor.get(node=name)
         assert "&lt;img src=x&gt;" in editor.html
         assert "<img src=x" not in editor.html
 
@@ -179,7 +179,7 @@ def test_a_trial_goes_on_past_a_rule_that_needs_a_call_and_marks_it(edit):
     nodes = node("erp", "http", url="https://erp.example"), require("{{ erp.payload.body }}", inside=None)
     editor = edit(define(*nodes, write(value=1, inside=None)))
     try_on(editor, {})
-    assert editor.screen.verdict["text"] == (
-        "Completed, but not checked: require. A trial calls nobody. It would store 1 entry."
+    assert editor.screen.trial_summary["text"] == (
+        "Completed, but not checked: require. A trial makes no calls. It would store 1 entry."
     )
     assert [box.name for box in editor.screen.drawing.boxes if box.mark.note == "not checked"] == ["require"]

@@ -1,6 +1,6 @@
-// Selecting, zooming, and going from node to node by keyboard.
+// The canvas: selection, zoom and keyboard navigation.
 
-import { ask, editor, select } from "./server.js";
+import { editor, request, select } from "./server.js";
 
 export const canvas = document.getElementById("canvas");
 const DIRECTIONS = { ArrowDown: [0, 1], ArrowUp: [0, -1], ArrowRight: [1, 0], ArrowLeft: [-1, 0] };
@@ -31,9 +31,9 @@ canvas.addEventListener("keydown", (event) => {
   } else if (node && ["Enter", " "].includes(key)) {
     select({ node: nameOf(node) }, key === "Enter" ? "node-name" : "");
   } else if (["Delete", "Backspace"].includes(key) && "editable" in editor.dataset) {
-    // An edge is known by its position, which the next one takes once it is deleted.
+    // Edges are identified by index. While a change is pending (the panel is inert), it may mean another edge.
     const change = node ? { node: nameOf(node) } : editor.querySelector(".panel").inert ? {} : selection();
-    if (change.node || change.edge) ask({ change: { action: "remove", ...change } });
+    if (change.node || change.edge) request({ change: { action: "remove", ...change } });
   } else return;
   event.preventDefault();
 });
@@ -46,9 +46,9 @@ function neighbour(node, [right, down]) {
   const from = centre(node);
   const candidates = [...canvas.querySelectorAll(".graph-node")].map((other) => {
     const [x, y] = [centre(other).x - from.x, centre(other).y - from.y];
-    return { other, ahead: x * right + y * down, aside: Math.abs(x * down + y * right) };
+    return { other, ahead: x * right + y * down, sideways: Math.abs(x * down + y * right) };
   });
-  const distance = ({ ahead, aside }) => ahead + aside * (down ? 0.3 : 3);
+  const distance = ({ ahead, sideways }) => ahead + sideways * (down ? 0.3 : 3);
   return candidates.filter(({ ahead }) => ahead > 4).sort((a, b) => distance(a) - distance(b))[0]?.other;
 }
 
@@ -59,19 +59,19 @@ function zoomTo(factor) {
   const before = graph.getBoundingClientRect();
   zoom = Math.min(Math.max(factor, 0.2), 1.5);
   document.body.style.setProperty("--zoom", zoom);
-  // What was in the middle stays there.
+  // Keep the same point at the centre of the view.
   const after = graph.getBoundingClientRect();
   const growth = after.width / before.width;
   canvas.scrollBy(after.x + (x - before.x) * growth - x, after.y + (y - before.y) * growth - y);
 }
 
-function fitting() {
+function zoomsToFit() {
   const { width, height } = canvas.querySelector(".graph").style;
   return [(canvas.clientWidth - 50) / parseInt(width), (canvas.clientHeight - 60) / (parseInt(height) + 32)];
 }
 
 document.getElementById("zoom").addEventListener("click", ({ target }) => {
-  zoomTo({ in: zoom * 1.2, out: zoom / 1.2, fit: Math.min(1, ...fitting()) }[target.dataset.zoom] ?? zoom);
+  zoomTo({ in: zoom * 1.2, out: zoom / 1.2, fit: Math.min(1, ...zoomsToFit()) }[target.dataset.zoom] ?? zoom);
 });
 
 canvas.addEventListener("wheel", (event) => {
@@ -86,6 +86,6 @@ function revealSelection(block) {
 }
 
 editor.addEventListener("shown", () => revealSelection("nearest"));
-zoomTo(Math.max(0.7, Math.min(1, fitting()[0])));
+zoomTo(Math.max(0.7, Math.min(1, zoomsToFit()[0])));
 canvas.scrollTo((canvas.scrollWidth - canvas.clientWidth) / 2, 0);
 revealSelection("center");

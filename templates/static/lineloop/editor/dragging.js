@@ -1,7 +1,7 @@
-// Dragging a type from the palette, a node to another place, a port to a node, or the canvas itself.
+// Drag gestures: adding a node from the palette, moving a node, connecting a port to a node, and panning.
 
 import { canvas, nameOf } from "./canvas.js";
-import { ask, editor } from "./server.js";
+import { editor, request } from "./server.js";
 
 const THRESHOLD = 5;
 const SCROLL_MARGIN = 28;
@@ -33,23 +33,25 @@ function swallowClick() {
   setTimeout(() => removeEventListener("click", swallow, true));
 }
 
+/** Return the function that starts the gesture for a drag from `element`, if there is one. */
 function gestureAt(element) {
   const type = element.closest("#palette [data-type]")?.dataset.type;
-  if (type) return () => carrying(type, { action: "add", type }, spotAt);
+  if (type) return () => startDrag(type, { action: "add", type }, spotAt);
   if ("editable" in editor.dataset && element.closest(".port, .graph-node")) {
     const node = nameOf(element);
-    if (element.matches(".port")) return (down) => carrying(node, { action: "connect", node }, nodeAt, wireFrom(down));
-    return () => carrying(node, { action: "move", node }, spotAt);
+    if (element.matches(".port")) return (down) => startDrag(node, { action: "connect", node }, nodeAt, wireFrom(down));
+    return () => startDrag(node, { action: "move", node }, spotAt);
   }
-  return canvas.contains(element) && panning;
+  return canvas.contains(element) && startPan;
 }
 
-function panning(down) {
+function startPan(down) {
   const { scrollLeft, scrollTop } = canvas;
   return { move: ({ x, y }) => canvas.scrollTo(scrollLeft + down.x - x, scrollTop + down.y - y), end() {} };
 }
 
-function carrying(label, change, targetAt, wire = null) {
+/** Show `label` at the pointer. On drop, post `change` with the fields of the target that `targetAt` finds. */
+function startDrag(label, change, targetAt, wire = null) {
   const ghost = Object.assign(document.body.appendChild(document.createElement("div")), { className: "ghost" });
   const own = [...canvas.querySelectorAll(".graph-box")].find((box) => box.dataset.node === change.node);
   const find = ({ x, y }) => {
@@ -65,7 +67,7 @@ function carrying(label, change, targetAt, wire = null) {
     ghost.textContent = `${label} ${target?.words ?? ""}`;
   };
   let pointer = null;
-  // By the clock, since a pointer that rests at the edge sends no events.
+  // Scroll on a timer, because a pointer that rests at the border sends no events.
   const scrolling = setInterval(() => scrollNearEdges(pointer) && mark(pointer), 30);
   return {
     move(event) {
@@ -82,7 +84,7 @@ function carrying(label, change, targetAt, wire = null) {
       own?.classList.remove("lifted");
       ghost.remove();
       wire?.remove();
-      if (target) ask({ change: { ...change, ...target.fields } });
+      if (target) request({ change: { ...change, ...target.fields } });
     },
   };
 }

@@ -1,8 +1,8 @@
-// The editor's page holds no rules. It tells the server what the user did, and shows the answer.
+// The editor's entry point. The page has no editing logic: it posts what the user did, and shows the response.
 
 import { focusCanvas, selection } from "./canvas.js";
 import "./dragging.js";
-import { afterSaving, ask, editor, isBusy, select } from "./server.js";
+import { afterSaving, editor, isBusy, request, select } from "./server.js";
 import "./suggestions.js";
 
 const search = document.getElementById("palette-search");
@@ -11,7 +11,7 @@ const isTyping = (element) => element.matches("textarea, input:not([type=file])"
 
 function perform(control, more = {}) {
   const change = { ...(control.closest("[data-on-selected]") && selection()), ...fieldsOf(control.dataset.do), ...more };
-  ask({ change, look: change.action === "try" ? { passes: "" } : {} });
+  request({ change, viewChange: change.action === "try" ? { passes: "" } : {} });
 }
 
 function save(control) {
@@ -21,7 +21,7 @@ function save(control) {
 
 function showPass(control, number) {
   const others = editor.dataset.passes;
-  ask({ look: { passes: `${others}${control.closest("[data-container]").dataset.container}:${Math.max(number - 1, 0)}` } });
+  request({ viewChange: { passes: `${others}${control.closest("[data-container]").dataset.container}:${Math.max(number - 1, 0)}` } });
 }
 
 editor.addEventListener("click", (event) => {
@@ -68,7 +68,7 @@ document.addEventListener("keydown", (event) => {
   else if (isTyping(target) || !search) return;
   else if (key === "/") search.select();
   else if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key.toLowerCase())) {
-    ask({ change: { action: key === "y" || event.shiftKey ? "redo" : "undo" } });
+    request({ change: { action: key === "y" || event.shiftKey ? "redo" : "undo" } });
   } else return;
   event.preventDefault();
 });
@@ -93,9 +93,9 @@ function takeFirstMatch(key) {
 
 editor.addEventListener("shown", ({ detail: { focus } }) => {
   if (search) filterPalette();
-  // After a move, the element with the focus may show another node, which Delete would take.
-  const isAdrift = !focus && editor.dataset.node && document.activeElement.matches(".graph-node");
-  if (focus === "canvas" || isAdrift) return focusCanvas();
+  // After a move, the focused element may show a different node, which Delete would then remove.
+  const isFocusStale = !focus && editor.dataset.node && document.activeElement.matches(".graph-node");
+  if (focus === "canvas" || isFocusStale) return focusCanvas();
   const area = document.getElementById(focus);
   const controls = "input, textarea, select";
   const control = area?.matches(controls) ? area : area?.querySelector(controls);

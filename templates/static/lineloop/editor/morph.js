@@ -1,4 +1,4 @@
-// Makes the page equal to the server's HTML but keeps its elements, and so the focus, scrolling and unsaved typing.
+// Updates the page in place to match the server's HTML. Reusing elements keeps focus, scrolling and unsaved typing.
 
 const identity = (node) => `${node.nodeName}#${node.id ?? ""}`;
 
@@ -14,9 +14,9 @@ export function morph(old, fresh) {
 
 function copyAttributes(old, fresh) {
   // Whether a <details> is open is the user's choice.
-  const isOurs = ({ name }) => name !== "open";
-  for (const { name } of [...old.attributes].filter(isOurs)) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of [...fresh.attributes].filter(isOurs)) {
+  const isCopied = ({ name }) => name !== "open";
+  for (const { name } of [...old.attributes].filter(isCopied)) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of [...fresh.attributes].filter(isCopied)) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
 }
@@ -35,23 +35,23 @@ function morphChildren(old, fresh) {
   const wanted = new Set(children.map(identity));
   let at = old.firstChild;
   for (const child of children) {
-    // An element that moves loses the focus, so what is in its way is removed instead.
+    // Moving an element would take away its focus, so remove the nodes before it instead.
     let match = at;
     while (match && identity(match) !== identity(child) && (child.id || !(match.id && wanted.has(identity(match))))) {
       match = match.nextSibling;
     }
     if (match && identity(match) === identity(child)) {
-      while (at !== match) at = removed(at);
+      while (at !== match) at = removeAndAdvance(at);
       morph(match, child);
       at = match.nextSibling;
     } else {
       old.insertBefore(child, at);
     }
   }
-  while (at) at = removed(at);
+  while (at) at = removeAndAdvance(at);
 }
 
-function removed(node) {
+function removeAndAdvance(node) {
   const next = node.nextSibling;
   node.remove();
   return next;

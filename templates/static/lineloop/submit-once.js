@@ -1,4 +1,4 @@
-// A double click sends a form once. The second request would be refused, and only that refusal would be shown.
+// Stops a double click from submitting a form twice. The second request would be refused, hiding the first result.
 
 const PAUSE_MILLISECONDS = 10_000;
 let sentAt = -Infinity;
