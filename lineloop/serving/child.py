@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import signal
 import sys
 import time
@@ -80,6 +81,9 @@ def _stop_with_supervisor() -> None:
     signal.signal(signal.SIGIO, lambda number, frame: signal.raise_signal(signal.SIGTERM))
     fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
+    # The supervisor writes nothing, so a readable pipe was closed while this process was still starting.
+    if select.select([sys.stdin], [], [], 0)[0]:
+        signal.raise_signal(signal.SIGTERM)
 
 
 if __name__ == "__main__":
