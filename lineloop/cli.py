@@ -10,6 +10,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 from django.db import OperationalError
 
+from lineloop.startup import load_django
+
 USAGE = """\
 Usage: lineloop COMMAND [options]
 
@@ -52,8 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
     use_settings(as_service=arguments[0] == "worker")
     try:
-        # Django would hide an error in the settings behind "Unknown command".
-        settings.INSTALLED_APPS  # noqa: B018
+        # Left to itself, Django would also hide an error in the settings behind "Unknown command".
+        load_django()
         execute_from_command_line(["lineloop", *arguments])
     except ImproperlyConfigured as error:
         print(f"lineloop: {error}", file=sys.stderr)

@@ -5,10 +5,12 @@ from wsgiref.types import WSGIApplication
 from django.core.wsgi import get_wsgi_application
 
 from lineloop.cli import use_settings
+from lineloop.startup import load_django
 
 
 def _build() -> WSGIApplication:
     use_settings(as_service=True)
+    load_django()
     django_application = get_wsgi_application()
 
     from lineloop.web.bodies import with_chunked_bodies
