@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 from django.apps import apps
 from django.core.cache import cache
-from django.db import connection, transaction
+from django.db import connection
 from hypothesis import HealthCheck, settings
 
 from common.commands import migrate_if_needed
 from common.sql import query
 from lineloop.config.outbound import mail_settings
 from loops.engine.heartbeat import heartbeat
+from loops.engine.memory import settle_collector
 from tests.support.api import Api
 from tests.support.processes import Processes
 from tests.support.receivers import Mailbox, Receiver
@@ -26,10 +27,17 @@ settings.load_profile("seeded")
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 
 
+def pytest_collection_finish():
+    settle_collector()
+
+
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_blocker):
     """The throwaway home's private PostgreSQL is the test database."""
     with django_db_blocker.unblock():
+        # Commits still reach the operating system, so they survive the tests that kill PostgreSQL.
+        for statement in ("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"):
+            query(statement)
         migrate_if_needed()
 
 
@@ -48,9 +56,8 @@ def database(django_db_setup, django_db_blocker):
         ]
         others = ["procrastinate_periodic_defers", "procrastinate_jobs", "procrastinate_workers", "django_admin_log"]
         users = ["auth_user_groups", "auth_user_user_permissions", "auth_user"]
-        with transaction.atomic():
-            for table in [model._meta.db_table for model in own] + others + users:
-                query(f"DELETE FROM {table}")
+        tables = [model._meta.db_table for model in own] + others + users
+        query("; ".join(f"DELETE FROM {table}" for table in tables))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 
 _home = tempfile.mkdtemp(prefix="lineloop-tests-")
@@ -12,7 +13,12 @@ for name in [name for name in os.environ if name.startswith(("DATABASE_URL", "EM
     if name != "LINELOOP_POSTGRES_BIN":
         del os.environ[name]
 os.environ["LINELOOP_HOME"] = _home
+# The tests start hundreds of processes. Without __pycache__, each would compile the whole project again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 from lineloop.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise every new test client lists all static files, which takes longer than its requests.
+WHITENOISE_AUTOREFRESH = True
