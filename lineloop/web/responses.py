@@ -74,7 +74,7 @@ def handle_exception(error: Exception, context: Any) -> Response:
 def _describe_missing(error: Http404) -> str:
     """Name the model that `get_object_or_404` found no row of. Its DoesNotExist is the error's context."""
     for model in apps.get_models():
-        if type(error.__context__) is model.DoesNotExist:
+        if type(error.__context__) is model.DoesNotExist:  # type: ignore[attr-defined]
             return f"No {model._meta.object_name} has this name or id."
     return str(error)
 
