@@ -10,7 +10,7 @@ from common.sql import query
 from loops.definitions import text
 from loops.definitions.starters import starter
 from loops.engine.heartbeat import heartbeat
-from loops.engine.memory import settle_collector
+from loops.engine.memory import tune_garbage_collector
 from loops.runs.starting import run_inline
 from stores.models import Store
 from tests.support.pipelines import compute, define, loop, node, require, submit, write
@@ -20,7 +20,7 @@ ROWS = 50_000
 
 def timed(definition, content):
     """Run a document inline. Return the run, its seconds, and the peak megabytes of this process."""
-    settle_collector()
+    tune_garbage_collector()
     started = time.perf_counter()
     run = run_inline(submit(definition, content, inline=True))
     seconds = time.perf_counter() - started

@@ -1,11 +1,15 @@
 """The project's own models: API keys, and the totals that keep /metrics right after runs are deleted."""
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from lineloop.accounts.key_owners import is_service_account
+
+def is_service_account(user: User) -> bool:
+    """Tell whether the account is for a program: it has no password and no access to the admin."""
+    return not (user.has_usable_password() or user.is_staff or user.is_superuser)
 
 
 class Tally(models.Model):

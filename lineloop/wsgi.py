@@ -15,12 +15,12 @@ def _build() -> WSGIApplication:
 
     from lineloop.web.bodies import with_chunked_bodies
     from loops.engine.heartbeat import heartbeat
-    from loops.engine.memory import settle_collector
+    from loops.engine.memory import tune_garbage_collector
 
     # Start it before any run does: an import of entries may wait for a Store that a frozen process has locked, and
     # only a lease heartbeat ends such a process's connections.
     heartbeat.start()
-    settle_collector()
+    tune_garbage_collector()
     return with_chunked_bodies(django_application)
 
 

@@ -96,14 +96,29 @@ def test_the_python_example_works_in_a_program_of_its_own(processes):
     assert (done.stdout, done.stderr) == ("completed 4\n", "")
 
 
-def test_an_installed_node_type_is_known_to_the_commands(processes, tmp_path):
+@pytest.fixture
+def plugin(tmp_path):
+    """Installs the manual's node type in the folder that it returns."""
     (tmp_path / "acme_nodes.py").write_text(blocks(PYTHON, "python")[1])
     (installed := tmp_path / "acme-1.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: acme\nVersion: 1\n")
     (installed / "entry_points.txt").write_text("[lineloop.nodes]\nacme = acme_nodes\n")
+    return str(tmp_path)
+
+
+@pytest.mark.parametrize("first", ["lineloop", "lineloop.nodes", "acme_nodes"])
+def test_a_program_may_import_the_api_and_an_installed_node_type_in_any_order(processes, plugin, first):
+    definition = define(node("ean", "acme_ean", code="4006381333931"))
+    program = f"import {first}, lineloop; print(lineloop.publish({definition})['version'])"
+    environment = processes.environment | {"PYTHONPATH": plugin}
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("1\n", "")
+
+
+def test_an_installed_node_type_is_known_to_the_commands(processes, plugin, tmp_path):
     ean = node("ean", "acme_ean", inside="loop", code="{{ loop.payload.item }}")
     (tmp_path / "p.json").write_bytes(encode(define(loop(), ean)))
     (tmp_path / "d.json").write_bytes(encode(["4006381333931", "4006381333932", "1"]))
-    done = decode(processes.call("run", "p.json", "d.json", "--json", PYTHONPATH=str(tmp_path)).stdout)
+    done = decode(processes.call("run", "p.json", "d.json", "--json", PYTHONPATH=plugin).stdout)
     assert failure(done) == ("no_ean", "ean", 2)
     assert [(each["severity"], each["itemIndex"]) for each in done["findings"]] == [("warning", 1), ("error", 2)]

@@ -5,7 +5,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 import lineloop
 from common.values.codec import encode
-from lineloop.nodes import NodeType, register
+from lineloop.nodes import NodeType, Outcome, register
 from tests.support.pipelines import define, loop, values, write
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -50,3 +50,8 @@ def test_a_built_in_type_cannot_be_replaced():
 
     with pytest.raises(ImproperlyConfigured):
         register(Impostor)
+
+
+def test_an_outcome_takes_its_findings_as_the_third_argument():
+    finding = {"message": "Loud."}
+    assert Outcome("payload", None, [finding]).findings == [finding]

@@ -3,10 +3,7 @@
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-
-def is_service_account(user: User) -> bool:
-    """Tell whether the account is for a program: it has no password and no access to the admin."""
-    return not (user.has_usable_password() or user.is_staff or user.is_superuser)
+from lineloop.models import is_service_account
 
 
 def may_issue_key(issuer: User, owner: User) -> bool:

@@ -160,7 +160,7 @@ class GraphNode:
     @property
     def can_act(self) -> bool:
         """Whether it may write, call or send. Its body does not count."""
-        return isinstance(self.action, interfaces.Output) or self.store_written is not None
+        return isinstance(self.action, interfaces.ActsOutside) or self.store_written is not None
 
     @property
     def store_read(self) -> str | None:

@@ -75,15 +75,15 @@ class HasEffect(ABC):
         """Write the effect to the database, inside the step's transaction."""
 
 
-class Output:
-    """It hands data to something outside the run. A dry run skips it."""
+class ActsOutside:
+    """It calls, sends, makes a file or starts a run. A dry run skips it."""
 
 
-class CallsOut(Output):
+class CallsOut(ActsOutside):
     """Its `run` calls another system, so the run commits before and after it. A retry repeats its idempotency key."""
 
 
-class StartsRuns(Output, HasEffect):
+class StartsRuns(ActsOutside, HasEffect):
     """It starts other runs. After a retry it arrives at the same run ids, so it starts none twice."""
 
     # It hands on the items of a list, so a correction of that list must be refused once it has.
@@ -160,7 +160,7 @@ class HasErrorRules(ABC):
 
 
 class HasDryRun(ABC):
-    """It can do part of its work where a dry run would skip it: as an `Output`, or because an input is unknown."""
+    """It can do part of its work where a dry run would skip it, because it acts or lacks an input."""
 
     @abstractmethod
     def dry_run(self, frame: Frame) -> Outcome:

@@ -13,9 +13,9 @@ from loops.contract.graph import GraphNode
 from loops.contract.interfaces import HasEffect
 from loops.contract.outcome import RowChanges
 from loops.engine import fence, queries
-from loops.engine.acts import acts_of
 from loops.engine.hiding import load_descendants
-from loops.engine.steps import StepState
+from loops.engine.records.acts import acts_of
+from loops.engine.records.steps import StepState
 from loops.models import Pass, Step
 from stores import writes
 from stores.locks import lock_stores

@@ -1,7 +1,8 @@
 """How a dry run evaluates and commits.
 
-It skips every `Output`, and every node that reads a skipped one. `Frame.unknown` lists the names that have no value
-for that reason. If a skipped node has a rule that could have failed the run, the dry run fails with `unchecked`.
+It skips every node that `ActsOutside`, and every node that reads a skipped one. `Frame.unknown` lists the names that
+have no value for that reason. If a skipped node has a rule that could have failed the run, the dry run fails with
+`unchecked`.
 """
 
 from collections.abc import Collection, Iterable
@@ -9,13 +10,13 @@ from collections.abc import Collection, Iterable
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode, Plan
-from loops.contract.interfaces import Check, HasDryRun, HasErrorRules, Output, UsesStore, Waits
+from loops.contract.interfaces import ActsOutside, Check, HasDryRun, HasErrorRules, UsesStore, Waits
 from loops.contract.outcome import FAILED, FINDINGS, WAITING, Error, Outcome, RowChanges, Skipped, make_error
 from loops.definitions.flow import store_name
 from loops.engine.committer import Advance
 from loops.engine.evaluation import call_node
 from loops.engine.journal import Journal
-from loops.engine.steps import StepState
+from loops.engine.records.steps import StepState
 
 UNCHECKED = "unchecked"
 
@@ -45,7 +46,7 @@ class DryRunJournal(Journal):
 def run_node(frame: Frame) -> Outcome:
     """Run the frame's node as far as a dry run can, and bring `frame.unknown` up to date."""
     node, action = frame.node, frame.node.action
-    can_run = not isinstance(action, Output) and has_inputs(frame)
+    can_run = not isinstance(action, ActsOutside) and has_inputs(frame)
     # An earlier pass may have left these marks, or an edge that could not be decided.
     for member in node.with_body():
         frame.unknown.discard(member.name)

@@ -9,7 +9,7 @@ from loops.contract.outcome import Interruption
 from loops.engine import stale
 from loops.engine.committer import Committer
 from loops.engine.history import History
-from loops.engine.steps import StepState
+from loops.engine.records.steps import StepState
 from stores.reads import Changes
 from stores.view import StoreView
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.interfaces import StartsRuns
-from loops.engine.acts import acts_of
-from loops.engine.steps import StepState
+from loops.engine.records.acts import acts_of
+from loops.engine.records.steps import StepState
 from loops.models import Run
-from stores.hidden import Hidden, Stretch
+from stores.hidden import Hidden, PositionRange
 
 
 @per_attempt
@@ -24,7 +24,7 @@ def hide_steps(context: RunContext, steps: Sequence[StepState], path: str) -> Hi
         lasts = {batch.store_id: batch.last for batch in batches}
         for store_id, first in {batch.store_id: batch.first for batch in reversed(batches)}.items():
             # Once a pass has written to a Store, what the other passes add there builds on its write.
-            ranges.append(Stretch(store_id, first, None if path else lasts[store_id]))
+            ranges.append(PositionRange(store_id, first, None if path else lasts[store_id]))
     starts = [step.started_at for step in steps if step.node.contains(StartsRuns)]
     started = [run.id for run in load_descendants(context) if run.created_at >= min(starts)] if starts else []
     return Hidden(context.run.id, tuple(ranges), tuple(started))

@@ -16,11 +16,11 @@ from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED, FINDINGS, RUNNING, WAITING, Outcome, RunFailure
 from loops.definitions.flow import store_name
 from loops.engine import stale
-from loops.engine.acts import acts_of
 from loops.engine.committer import delete_steps
 from loops.engine.hiding import hide_steps
-from loops.engine.passes.rows import PassRows
-from loops.engine.steps import StepState
+from loops.engine.records.acts import acts_of
+from loops.engine.records.rows import PassRows
+from loops.engine.records.steps import StepState
 from loops.models import Step
 from stores.hidden import NOTHING, Hidden
 

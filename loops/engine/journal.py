@@ -21,7 +21,7 @@ from loops.engine.committer import Advance, Committer
 from loops.engine.evaluation import call_node, evaluate_step
 from loops.engine.guards import ReadGuard, RunningContainer, WalkAgain
 from loops.engine.history import History
-from loops.engine.steps import StepState, load_outcome
+from loops.engine.records.steps import StepState, load_outcome
 from loops.engine.walker import Waiting, walk
 from loops.models import Step
 from stores.buffer import WriteBuffer

@@ -3,7 +3,7 @@
 import gc
 
 
-def settle_collector() -> None:
+def tune_garbage_collector() -> None:
     """Make the collector run rarely. Call this once a process has loaded its code.
 
     A Loop makes thousands of objects that live until its commit, and by default Python searches them for cycles after

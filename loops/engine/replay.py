@@ -11,7 +11,7 @@ from loops.contract.frame import Frame, path_text
 from loops.contract.graph import GraphNode
 from loops.contract.interfaces import CallsOut, StartsRuns
 from loops.contract.outcome import COMPLETED, FAILED, Outcome
-from loops.engine.acts import Acts, acts_of
+from loops.engine.records.acts import Acts, acts_of
 from loops.models import Step
 
 

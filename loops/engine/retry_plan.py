@@ -15,9 +15,9 @@ from loops.contract.interfaces import Correctable, Waits
 from loops.contract.outcome import COMPLETED, FAILED, Error
 from loops.contract.report import suggestion
 from loops.definitions.correctable import why_never_correctable
-from loops.engine.acts import Acts, pass_path
 from loops.engine.passes.variables import refuse_broken_chain
 from loops.engine.policies import policy_for
+from loops.engine.records.acts import Acts, pass_path
 from loops.engine.replay import is_replayable
 from loops.engine.stale import STALE_READ
 from loops.models import Pass, Step

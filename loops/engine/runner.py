@@ -25,7 +25,7 @@ from loops.engine import fence, queries, queue, transitions
 from loops.engine.heartbeat import heartbeat
 from loops.engine.journal import Journal, NewFrame
 from loops.engine.policies import policy_for
-from loops.engine.steps import load_outcome
+from loops.engine.records.steps import load_outcome
 from loops.models import Run, Step
 from stores.view import StoreView
 

@@ -8,7 +8,7 @@ from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import Error, Outcome, RunFailure
 from loops.engine.evaluation import call_node
-from loops.engine.passes.inline import list_writes
+from loops.engine.records.inline import list_writes
 from stores.reads import Keys
 
 STALE_READ = "stale_read"

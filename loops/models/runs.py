@@ -155,7 +155,7 @@ class Step(models.Model):
     status = models.TextField()
     error = ExactJSONField(null=True)
     findings = ExactJSONField(default=list)
-    # JSON: the payload and the rest of what a resumed run needs. See loops.engine.steps.
+    # JSON: the payload and the rest of what a resumed run needs. See loops.engine.records.steps.
     record = CompressedField()
     committed = models.IntegerField(default=0)
     # It has written, called or sent: something that running it again would do twice.
@@ -189,7 +189,7 @@ class Pass(models.Model):
     index = models.IntegerField()
     status = models.TextField()
     acted = models.BooleanField(default=False)
-    # See loops.engine.passes.options.Summary.
+    # See loops.engine.records.summary.
     summary = ExactJSONField()
     # JSON, for a pass that is kept in full.
     item = CompressedField(null=True)

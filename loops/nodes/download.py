@@ -11,7 +11,7 @@ from common.values.cells import DoesNotFit, csv_chunks, workbook
 from common.values.codec import describe, encode, printable
 from loops.contract.fields import Expression, Text
 from loops.contract.frame import Frame
-from loops.contract.interfaces import HasEffect, Output
+from loops.contract.interfaces import ActsOutside, HasEffect
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
 from loops.models import Download, Run
@@ -27,7 +27,7 @@ _MAX_STEM_BYTES = 200
 _NOT_IN_A_FILENAME = re.compile(r'[\\/:*?"<>|]')
 
 
-class DownloadNode(NodeType, Output, HasEffect):
+class DownloadNode(NodeType, ActsOutside, HasEffect):
     """Makes a file, which the API serves and an email can attach."""
 
     type_name = "download"

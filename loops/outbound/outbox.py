@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from loops.contract.interfaces import HasEffect, Output
+from loops.contract.interfaces import ActsOutside, HasEffect
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.engine import clock, queue
@@ -14,7 +14,7 @@ from loops.models import Delivery, Run
 DELIVER_JOB = "deliver"
 
 
-class Sender(NodeType, Output, HasEffect):
+class Sender(NodeType, ActsOutside, HasEffect):
     """A node type whose steps make deliveries."""
 
     def send(self, delivery: Delivery) -> None:

@@ -7,7 +7,7 @@ from loops.contract.interfaces import Waits
 from loops.contract.outcome import RUNNING, WAITING
 from loops.definitions.publishing import plan_of
 from loops.engine import recovery, transitions
-from loops.engine.acts import load_acts
+from loops.engine.records.acts import load_acts
 from loops.models import Event, Run
 from loops.runs.locking import lock_with_descendants, locked, with_descendants
 

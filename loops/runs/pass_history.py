@@ -8,10 +8,10 @@ from common.values.paths import MISSING
 from loops.contract.frame import path_text
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Finding
-from loops.engine.passes.inline import restore_outputs
-from loops.engine.passes.options import Summary
-from loops.engine.passes.rows import KEPT_FAILURES, PassRows
-from loops.engine.steps import load_outcome
+from loops.engine.records.inline import restore_outputs
+from loops.engine.records.rows import KEPT_FAILURES, PassRows
+from loops.engine.records.steps import load_outcome
+from loops.engine.records.summary import Summary
 from loops.models import Run
 
 NOT_RUN = "not run"
@@ -77,7 +77,7 @@ class PassHistory:
 
 
 class _InlinePasses:
-    """Reads the record that loops.engine.passes.inline writes."""
+    """Reads the record that loops.engine.records.inline writes."""
 
     def __init__(self, node: GraphNode, record: dict[str, Any]) -> None:
         self._node, self._record = node, record
@@ -105,7 +105,7 @@ class _InlinePasses:
 
 
 class _RowPasses:
-    """Reads the rows that loops.engine.passes.rows writes, and the container's payload, which lists all passes."""
+    """Reads the rows that loops.engine.records.rows writes, and the container's payload, which lists all passes."""
 
     def __init__(self, rows: PassRows, payload: dict[str, Any]) -> None:
         self._rows, self._listed = rows, {each["index"]: each for each in payload.get("passes", ())}

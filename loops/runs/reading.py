@@ -10,7 +10,7 @@ from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode, Plan
 from loops.contract.outcome import COMPLETED, PENDING, RUNNING, SKIPPED, WAITING, Outcome
 from loops.definitions.publishing import plan_of
-from loops.engine.steps import load_outcome
+from loops.engine.records.steps import load_outcome
 from loops.models import Run, Step
 from loops.runs.pass_history import PassHistory
 

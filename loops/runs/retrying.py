@@ -13,11 +13,11 @@ from loops.contract.interfaces import Correctable, Pure
 from loops.contract.outcome import FAILED, RUNNING
 from loops.definitions.publishing import plan_of
 from loops.engine import queries, transitions
-from loops.engine.acts import load_acts
-from loops.engine.passes.rows import PassRows
 from loops.engine.passes.variables import carried_variables
+from loops.engine.records.acts import load_acts
+from loops.engine.records.rows import PassRows
+from loops.engine.records.steps import load_outcome
 from loops.engine.retry_plan import Approval, RetryPlan, RunHistory, plan_retry
-from loops.engine.steps import load_outcome
 from loops.models import Event, Review, Run, Step
 from loops.runs.locking import locked
 

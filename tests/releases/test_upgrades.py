@@ -118,6 +118,11 @@ def test_its_data_opens_and_its_runs_go_on_under_todays_rules(upgraded):
 
     assert [ended(*runs(slug)) for slug in ("completed", "failed", "queued")] == ["completed", "require", "completed"]
     assert api.get(f"runs/{runs('failed')[0]['id']}/steps/loop/items/1")["item"] == -4
+    saved_pass = api.get(f"runs/{runs('blocked')[0]['id']}/steps/each/items/1")
+    assert [(step["node"], step["status"]) for step in saved_pass["steps"]] == [
+        ("vendor", "completed"),
+        ("active", "completed"),
+    ]
     assert (ended(*runs("paused")), values("passes"), values("lines")) == ("completed", [0, 1, 2], [1, 2, 5])
 
     # Their steps do not say what they read, and are checked all the same.

@@ -54,7 +54,7 @@ def compute(name, value, inside=None):
 
 
 def submit(definition, document, **options):
-    """Publishes and uploads. The run is queued, unless `here` is given."""
+    """Publishes and uploads. The run is queued, unless `inline` is given."""
     content = document if isinstance(document, bytes) else encode(document)
     return accept(publish(definition).version.pipeline, new_document(content), **options).run
 

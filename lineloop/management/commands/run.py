@@ -22,7 +22,7 @@ from lineloop.terminal.progress import progress_bars, show_passes
 from lineloop.terminal.worker import UninterruptibleWorker, wait_for_result
 from loops.definitions import text
 from loops.definitions.publishing import current_version, publish
-from loops.engine.memory import settle_collector
+from loops.engine.memory import tune_garbage_collector
 from loops.models import Pipeline, Run
 from loops.runs import wording
 from loops.runs.inline_worker import cancel_all, run_inline_with_jobs
@@ -43,7 +43,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         files = [file for path in options["files"] for file in _files_at(path)]
         pipeline, outcomes = self._find_or_publish(options["pipeline"], options["dry_run"]), Counter[str]()
-        settle_collector()
+        tune_garbage_collector()
         self.console = Console(file=options.get("stdout") or sys.stdout, markup=False, highlight=False, emoji=False)
         self.notices = Console(file=options.get("stderr") or sys.stderr, markup=False, highlight=False, emoji=False)
         # If the results go to the terminal too, their console draws the bars, so that the bars stay below them.

@@ -10,7 +10,7 @@ from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED
 from loops.definitions.publishing import plan_of
-from loops.engine.passes.rows import KEPT_PASSES
+from loops.engine.records.rows import KEPT_PASSES
 from loops.models import Pass, Run
 from loops.runs.pass_history import PassHistory
 from loops.runs.wording import noun

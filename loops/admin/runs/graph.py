@@ -11,7 +11,7 @@ from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.definitions.publishing import plan_of
 from loops.drawing import Drawing, Mark, draw_version
-from loops.engine.passes.rows import KEPT_FAILURES, KEPT_PASSES
+from loops.engine.records.rows import KEPT_FAILURES, KEPT_PASSES
 from loops.models import Run
 from loops.runs.pass_history import PassHistory
 from loops.runs.wording import counted, duration, noun

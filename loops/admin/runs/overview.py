@@ -14,7 +14,7 @@ from loops.admin.runs.links import link_to
 from loops.admin.sheets.differences import Difference, first_differences
 from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
-from loops.engine.steps import load_outcome
+from loops.engine.records.steps import load_outcome
 from loops.models import Event, Review, Run
 from loops.runs import wording
 from stores.models import Store

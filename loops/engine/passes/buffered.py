@@ -14,8 +14,8 @@ from loops.contract.frame import Frame, path_text
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import FAILED, Outcome
 from loops.engine.evaluation import evaluate_step
-from loops.engine.passes.options import BodyStep, Summary
 from loops.engine.passes.runner import PassRunner
+from loops.engine.records.summary import BodyStep, Summary
 from loops.engine.walker import walk
 from stores.buffer import Write
 

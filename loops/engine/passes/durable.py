@@ -10,9 +10,9 @@ from loops.engine.committer import Committer
 from loops.engine.journal import Journal
 from loops.engine.passes.journal import PassJournal
 from loops.engine.passes.new_inputs import hand_to_passes
-from loops.engine.passes.options import Summary
-from loops.engine.passes.rows import PassRows, is_kept
 from loops.engine.passes.runner import PassRunner
+from loops.engine.records.rows import PassRows, is_kept
+from loops.engine.records.summary import Summary
 from loops.models import Pass, Step
 from stores.reads import Reads
 

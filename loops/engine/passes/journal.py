@@ -9,7 +9,7 @@ from loops.contract.frame import Frame
 from loops.contract.outcome import Failed, Outcome, RowChanges, Suspended
 from loops.engine import clock, fence
 from loops.engine.journal import Journal
-from loops.engine.passes.options import Summary
+from loops.engine.records.summary import Summary
 from loops.models import Step
 from stores.hidden import Hidden
 from stores.reads import Reads

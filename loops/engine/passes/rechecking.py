@@ -15,17 +15,17 @@ from common.values.codec import fingerprint
 from loops.contract.frame import Frame
 from loops.contract.outcome import COMPLETED, Outcome, RowChanges, Started
 from loops.engine import stale
-from loops.engine.acts import Acts, Written, acts_of
 from loops.engine.committer import delete_steps
 from loops.engine.journal import Journal
 from loops.engine.passes.durable import SavedPasses
 from loops.engine.passes.journal import PassJournal
-from loops.engine.passes.options import Summary
-from loops.engine.passes.rows import PassRows, is_kept
 from loops.engine.passes.runner import PassRunner
-from loops.engine.steps import StepState
+from loops.engine.records.acts import Acts, Written, acts_of
+from loops.engine.records.rows import PassRows, is_kept
+from loops.engine.records.steps import StepState
+from loops.engine.records.summary import Summary
 from loops.models import Pass, Step
-from stores.hidden import Hidden, Stretch
+from stores.hidden import Hidden, PositionRange
 from stores.reads import Changes, Reads
 
 
@@ -172,5 +172,5 @@ class _LaterWrites:
         for store_id, batches in self._by_store.items():
             seen = bisect_right(batches, self._last_seen[index], key=lambda batch: batch.number)
             if seen < len(batches):
-                ranges.append(Stretch(store_id, batches[seen].first, batches[-1].last))
+                ranges.append(PositionRange(store_id, batches[seen].first, batches[-1].last))
         return Hidden(self._run_id, tuple(ranges))

@@ -11,9 +11,10 @@ from loops.contract.outcome import Error, Finding, Outcome, Suspended
 from loops.contract.pass_limits import PassLimits
 from loops.engine import fence
 from loops.engine.evaluation import TOO_MANY_WRITES
-from loops.engine.passes.options import Items, PassOptions, Summary
+from loops.engine.passes.options import Items, PassOptions
 from loops.engine.passes.variables import SharedVariables
 from loops.engine.passes.window import Window
+from loops.engine.records.summary import Summary
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from stores.view import StoreView

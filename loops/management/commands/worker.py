@@ -5,7 +5,7 @@ from typing import Any
 from common.commands import DatabaseCommand
 from loops.engine import queue
 from loops.engine.heartbeat import heartbeat, tick_seconds
-from loops.engine.memory import settle_collector
+from loops.engine.memory import tune_garbage_collector
 
 
 class Command(DatabaseCommand):
@@ -13,5 +13,5 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         heartbeat.start()
-        settle_collector()
+        tune_garbage_collector()
         queue.work(heartbeat_seconds=tick_seconds())

@@ -11,9 +11,9 @@ from loops.contract.interfaces import Container
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
 from loops.engine.passes.buffered import BufferedRecorder
-from loops.engine.passes.inline import InlineRecord, restore_outputs
 from loops.engine.passes.options import Items, PassOptions
 from loops.engine.passes.runner import PassRunner
+from loops.engine.records.inline import InlineRecord, restore_outputs
 from loops.expressions.compiler import Path
 from loops.models import Run
 from loops.nodes.loop.prefetch import prefetch

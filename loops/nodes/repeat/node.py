@@ -10,17 +10,17 @@ from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, RowChanges, Started
 from loops.contract.report import Report
 from loops.engine import stale
-from loops.engine.acts import acts_of
 from loops.engine.evaluation import call_node
 from loops.engine.journal import Journal
 from loops.engine.passes.buffered import BufferedRecorder
 from loops.engine.passes.durable import DurableRecorder
 from loops.engine.passes.options import Items
 from loops.engine.passes.rechecking import PassRechecker
-from loops.engine.passes.rows import PassRows, RowRecord
 from loops.engine.passes.runner import PassRunner
 from loops.engine.passes.variables import chained_variables
-from loops.engine.steps import StepState
+from loops.engine.records.acts import acts_of
+from loops.engine.records.rows import PassRows, RowRecord
+from loops.engine.records.steps import StepState
 from loops.models import Run
 from loops.nodes.repeat.config import RepeatConfig
 from loops.nodes.repeat.items import find_items

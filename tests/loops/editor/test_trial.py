@@ -5,8 +5,11 @@ import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
 
+from common.sql import query
 from common.values.codec import encode
+from ingest.models import Document
 from loops.editor import trial as trials
 from loops.models import Draft
 from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
@@ -24,6 +27,16 @@ def results(screen):
 
 def statuses(screen):
     return {box.name: box.mark.status for box in screen.drawing.boxes}
+
+
+def test_a_trial_runs_where_nothing_can_be_written(edit):
+    editor = edit(batched_pipeline())
+    draft = editor.screen.draft
+    try_on(editor, invoice(3))
+    with transaction.atomic():
+        query("SET TRANSACTION READ ONLY")
+        trial = trials.try_draft(draft.pipeline, draft.definition, Document.objects.get().pk, {})
+    assert (trial.error, len(trial.writes)) == (None, 3)
 
 
 def test_a_trial_lists_the_writes_of_the_draft_and_leaves_nothing_but_its_document(edit):

@@ -7,7 +7,7 @@ import pytest
 from django.db import OperationalError
 
 from loops.engine import committer, recovery, runner
-from loops.engine.passes import rows as pass_rows
+from loops.engine.records import rows as pass_rows
 from loops.models import Lease
 from loops.runs.reading import describe_run
 from stores.view import StoreView

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.values.codec import encode
-from loops.engine.passes import inline
+from loops.engine.records import inline
 from loops.runs.reading import describe_pass
 from tests.support.pipelines import (
     ITEM,

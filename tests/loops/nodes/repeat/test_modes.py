@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from loops.engine.passes import rows as pass_rows
+from loops.engine.records import rows as pass_rows
 from loops.runs.reading import describe_pass
 from tests.loops.nodes.repeat.building import EACH, ECHO, INDEX, passes, repeat, save
 from tests.support.pipelines import (

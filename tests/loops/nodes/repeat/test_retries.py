@@ -3,7 +3,7 @@
 import pytest
 
 from common.exceptions import Conflict
-from loops.engine.passes import rows as pass_rows
+from loops.engine.records import rows as pass_rows
 from loops.expressions import sizes
 from tests.loops.nodes.repeat.building import EACH, INDEX, again, call, gate, repeat, save
 from tests.support.pipelines import (

@@ -10,9 +10,9 @@ from common.values.codec import encode
 from loops.contract.frame import Frame, path_text
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import Outcome, RowChanges
-from loops.engine.acts import pass_path
-from loops.engine.passes.options import BodyStep, Summary
-from loops.engine.steps import StepState
+from loops.engine.records.acts import pass_path
+from loops.engine.records.steps import StepState
+from loops.engine.records.summary import BodyStep, Summary
 from loops.models import Pass, Run, Step
 
 KEPT_PASSES, KEPT_FAILURES = 100, 1_000

@@ -21,7 +21,7 @@ from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
 from loops.contract.frame import Frame
 from loops.contract.graph import Graph
 from loops.contract.outcome import FAILED, SKIPPED, Outcome
-from loops.engine.passes.options import BodyStep, Summary
+from loops.engine.records.summary import BodyStep, Summary
 from loops.expressions.errors import ExpressionError
 
 _MAX_RECORD_BYTES = 10 * MAX_VALUE_BYTES
