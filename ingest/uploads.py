@@ -13,7 +13,7 @@ from django.db import IntegrityError
 from common import idempotency
 from common.exceptions import Conflict, Refusal, TooLarge
 from common.files import read_file
-from common.values.codec import BadJSON, JSONPastLimits, printable, shorten
+from common.values.codec import BadJSON, JSONExceedsLimits, printable, shorten
 from common.values.limits import MEGABYTE
 from ingest.models import Document
 from ingest.queries import find_idempotency_key
@@ -47,7 +47,7 @@ def new_document(
         raise Refusal("unreadable_document", "The file is empty.")
     document = Document.of(content, _label(filename), _label(media_type).lower(), params or {})
     is_declared_json = document.media_type.endswith(("/json", "+json"))
-    if isinstance(document.json, BadJSON if is_declared_json else JSONPastLimits):
+    if isinstance(document.json, BadJSON if is_declared_json else JSONExceedsLimits):
         raise Refusal("unreadable_document", str(document.json))
     return document
 

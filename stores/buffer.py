@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from stores.questions import Statistics, Tally, follow
+from common.values.paths import find
+from stores.questions import Statistics, Tally
 
 
 class Write(msgspec.Struct, gc=False):
@@ -84,7 +85,7 @@ class WriteBuffer:
             return start
         tally = self._tallies.get((question, key, include_pending, start), start)
         for value in values[tally.entries - start.entries :]:
-            tally = tally.including(follow(value, question.path))
+            tally = tally.including(find(value, question.path, text_indexes=True))
         self._tallies[question, key, include_pending, start] = tally
         return tally
 

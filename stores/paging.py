@@ -7,7 +7,7 @@ from stores import queries
 from stores.hidden import Hidden
 
 
-def lay_out(store_id: int, size: int, max_pages: int, hidden: Hidden) -> tuple[int, list[int]]:
+def page_boundaries(store_id: int, size: int, max_pages: int, hidden: Hidden) -> tuple[int, list[int]]:
     """Return the count of entries, and the boundaries of the first `max_pages` pages.
 
     Page n runs from the position `boundaries[n]` up to, but not including, `boundaries[n + 1]`.

@@ -1,6 +1,5 @@
 """The questions that a run can ask about a key. Each is hashable, and is answered for many keys in one query."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -8,15 +7,8 @@ import msgspec
 
 from common.values.arithmetic import NUMBER_TYPES, Number, add
 from common.values.codec import decode
-from common.values.paths import MISSING as MISSING
-from common.values.paths import find
 from stores import queries
 from stores.hidden import Hidden
-
-
-def follow(value: Any, path: Sequence[str]) -> Any:
-    """Return the field of an entry's value at `path`, or MISSING."""
-    return find(value, path, text_indexes=True)
 
 
 class Newest(msgspec.Struct, frozen=True):
@@ -42,7 +34,7 @@ class Tally(NamedTuple):
     # Entries whose field is a number.
     numbers: int = 0
     # Entries whose field is absent, or neither a number nor null.
-    misfits: int = 0
+    non_numbers: int = 0
     total: Number = 0
     least: Number | None = None
     greatest: Number | None = None
@@ -50,10 +42,10 @@ class Tally(NamedTuple):
     def including(self, field: Any) -> "Tally":
         """Return this tally with one more entry's field added."""
         if type(field) not in NUMBER_TYPES:
-            return self._replace(entries=self.entries + 1, misfits=self.misfits + (field is not None))
+            return self._replace(entries=self.entries + 1, non_numbers=self.non_numbers + (field is not None))
         least = field if self.least is None else min(self.least, field)
         greatest = field if self.greatest is None else max(self.greatest, field)
-        return Tally(self.entries + 1, self.numbers + 1, self.misfits, add(self.total, field), least, greatest)
+        return Tally(self.entries + 1, self.numbers + 1, self.non_numbers, add(self.total, field), least, greatest)
 
 
 class Statistics(msgspec.Struct, frozen=True):
@@ -66,7 +58,10 @@ class Statistics(msgspec.Struct, frozen=True):
     def ask(self, keys: list[str], now: datetime, hidden: Hidden) -> dict[str, Tally]:
         since = _window_start(now, self.within_days)
         rows = queries.field_statistics(self.store_id, keys, since, hidden, list(self.path))
-        return {key: Tally(entries, numbers, misfits, *decode(sums)) for key, entries, numbers, misfits, sums in rows}
+        return {
+            key: Tally(entries, numbers, non_numbers, *decode(sums))
+            for key, entries, numbers, non_numbers, sums in rows
+        }
 
 
 class Exists(msgspec.Struct, frozen=True):

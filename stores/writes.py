@@ -58,7 +58,7 @@ def _append(store_id: int, writes_by_origin: dict[Origin | None, list[Write]]) -
     return batches
 
 
-def withdraw(runs: Sequence[UUID]) -> int:
+def revert_entries(runs: Sequence[UUID]) -> int:
     """Mark every entry of these runs as reverted, inside the caller's transaction, and return their count."""
     store_ids = set(Batch.objects.filter(run__in=runs).values_list("store_id", flat=True))
     lock_stores(store_ids)

@@ -29,7 +29,7 @@ class BadJSON(ValueError):
     """The content is not acceptable JSON. The message is meant for users."""
 
 
-class JSONPastLimits(BadJSON):
+class JSONExceedsLimits(BadJSON):
     """The JSON is nested too deeply, or has a number that exceeds the limits."""
 
 
@@ -70,7 +70,7 @@ def parse(content: bytes) -> Parsed:
 
 def _refuse_excess(raw: bytes) -> None:
     if excess := find_excess(raw):
-        raise JSONPastLimits(f"The JSON {excess.cause} at {_line_and_column(raw, excess.offset)}.") from None
+        raise JSONExceedsLimits(f"The JSON {excess.cause} at {_line_and_column(raw, excess.offset)}.") from None
 
 
 def _explain_syntax_error(message: str, raw: bytes) -> str:

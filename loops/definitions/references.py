@@ -7,7 +7,7 @@ from common.values.codec import shorten
 from loops.contract.fields import Expression
 from loops.contract.graph import GraphNode, Plan
 from loops.contract.report import Report, suggestion
-from loops.expressions.syntax import spills_its_braces
+from loops.expressions.syntax import has_text_outside_braces
 
 _NODE_KEYS = ("payload", "metadata", "success", "error")
 _UNBRACED = re.compile(r"\{? *(\w+)\.(?:payload|metadata)\b")
@@ -47,7 +47,11 @@ def check_references(expression: Expression, visible: set[str], node: GraphNode,
 
 def check_braces(expression: Expression, node: GraphNode, plan: Plan, report: Report) -> None:
     """Warn about an expression whose braces are missing, or enclose only part of a condition."""
-    if isinstance(source := expression.source, str) and expression.kind == "condition" and spills_its_braces(source):
+    if (
+        isinstance(source := expression.source, str)
+        and expression.kind == "condition"
+        and has_text_outside_braces(source)
+    ):
         detail = (
             f"{shorten(source)!r} gives text, not true or false. Put the whole condition inside one pair of braces."
         )

@@ -17,7 +17,7 @@ from common.values.codec import encode, pretty
 from loops.contract.fields import Condition, Expression, Key, Source, Text, WholeNumber
 from loops.contract.node_type import NodeType
 from loops.contract.registry import NODE_TYPES
-from loops.expressions.syntax import has_expression, spills_its_braces
+from loops.expressions.syntax import has_expression, has_text_outside_braces
 from loops.expressions.typed import may_be_number
 
 GROUP, LIST, FIELDS, CHOICE, TEXT, NUMBER, JSON = "group", "list", "fields", "choice", "text", "number", "json"
@@ -125,7 +125,7 @@ class Control:
         """A warning about text that was probably meant as something else, or ""."""
         if not isinstance(self.value, str):
             return ""
-        if self.needs_expression and spills_its_braces(self.value):
+        if self.needs_expression and has_text_outside_braces(self.value):
             return "This gives text, so the step will fail. Put all of it inside one pair of braces."
         if self.is_untyped and may_be_number(self.value):
             return "This is text. If you mean a number, choose Number above."

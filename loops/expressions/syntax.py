@@ -50,7 +50,7 @@ def parse(text: str) -> list[nodes.Expr]:
     return output.nodes
 
 
-def spills_its_braces(text: str) -> bool:
+def has_text_outside_braces(text: str) -> bool:
     """Return whether there is anything outside the braces, as in `{{ a }} > 5`, which makes the result text."""
     try:
         return has_expression(text) and len(parse(text.strip())) > 1

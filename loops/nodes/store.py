@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 
 from common.values.arithmetic import divide, explain
 from common.values.codec import describe, shorten
+from common.values.paths import MISSING, find
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression, FieldPath, Key, Slug, WholeNumber
 from loops.contract.frame import Frame
@@ -18,7 +19,7 @@ from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from stores.buffer import Write
 from stores.models import MAX_DAYS, Entry, Store
-from stores.questions import MISSING, Exists, Newest, Question, Statistics, Tally, follow
+from stores.questions import Exists, Newest, Question, Statistics, Tally
 
 if TYPE_CHECKING:
     from loops.contract.graph import GraphNode, Plan
@@ -218,7 +219,7 @@ class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
             raise ExpressionError(explain(error)) from None
 
     def _field(self, value: Any, key: str) -> Any:
-        field = follow(value, self.field_path)
+        field = find(value, self.field_path, text_indexes=True)
         if field is MISSING:
             try:
                 paths.require(value, paths.keys_of(".".join(self.field_path)), "value")
@@ -230,11 +231,11 @@ class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
         if self.operation == "count":
             return tally.entries
         # Ignoring them would make a mistyped path add up to 0.
-        if tally.misfits:
+        if tally.non_numbers:
             what = f"have no number at {self.path}" if self.path else "are not numbers (`path` picks a field)"
             raise ExpressionError(
                 f"Cannot take the {self.operation} of {shorten(key)!r} in {self.store}:"
-                f" {tally.misfits} of its {tally.entries} values {what}. Text does not count as a number"
+                f" {tally.non_numbers} of its {tally.entries} values {what}. Text does not count as a number"
             )
         if self.operation == "avg":
             return divide(tally.total, tally.numbers) if tally.numbers else None
@@ -243,7 +244,7 @@ class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
 
 def _first_writer(store_id: int, key: str, frame: Frame) -> str:
     """Say who stored the key's oldest entry."""
-    # A range and not `=`, as in stores.questions, so that the key's index is used.
+    # A range and not `=`, as in stores.queries, so that the key's index is used.
     entries = Entry.objects.filter(store=store_id, key__range=(key, key), reverted=False)
     first = entries.order_by("key", "position").values_list("run").first()
     if first is None or first[0] == frame.run.id:

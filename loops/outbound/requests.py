@@ -12,7 +12,7 @@ from common.values.codec import as_text, encode, shorten
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import StepFailure
 from loops.expressions.compiler import Scope
-from loops.outbound.secrets import Confidential, Secrets
+from loops.outbound.secrets import SecretExpression, Secrets
 from loops.outbound.urls import Url, without_query
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -45,7 +45,7 @@ class Request:
             self.content = encode(value)
 
 
-def _check_header_names(headers: dict[str, Confidential]) -> dict[str, Confidential]:
+def _check_header_names(headers: dict[str, SecretExpression]) -> dict[str, SecretExpression]:
     for name in headers:
         if not _HEADER_NAME.fullmatch(name):
             raise ValueError(f"{shorten(name)!r} is not a valid header name")
@@ -58,8 +58,8 @@ class Caller(NodeType):
     """What `http` and `callback` share."""
 
     url: Url = Field(description="Values placed inside it are percent-encoded.")
-    query: dict[str, Confidential] = Field({}, description="Parameters for the URL. They may read secrets.NAME.")
-    headers: Annotated[dict[str, Confidential], AfterValidator(_check_header_names)] = Field(
+    query: dict[str, SecretExpression] = Field({}, description="Parameters for the URL. They may read secrets.NAME.")
+    headers: Annotated[dict[str, SecretExpression], AfterValidator(_check_header_names)] = Field(
         {}, description="They may read secrets.NAME."
     )
 

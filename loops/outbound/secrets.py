@@ -16,7 +16,7 @@ _MASK = "[secret]"
 _MIN_MASKED_LENGTH = 4
 
 
-class Confidential(Expression):
+class SecretExpression(Expression):
     """An expression that may read secrets: the value of a header or a query parameter."""
 
     extra_names = frozenset({"secrets"})
@@ -33,7 +33,7 @@ class Secrets:
     def __init__(self) -> None:
         self._used: set[str] = set()
 
-    def evaluate(self, expression: Confidential, scope: Scope) -> Any:
+    def evaluate(self, expression: SecretExpression, scope: Scope) -> Any:
         """Evaluate an expression with the secrets that it names. Its errors never quote a value."""
         if not (names := expression.secret_names):
             return expression.evaluate(scope)

@@ -7,7 +7,7 @@ from common.exceptions import Conflict
 from loops.models import Event, Run
 from loops.outbound.outbox import cancel_deliveries
 from loops.runs.locking import lock_with_descendants, locked
-from stores.writes import withdraw
+from stores.writes import revert_entries
 
 
 def revert(run: Run, user: User | None, note: str) -> Run:
@@ -23,5 +23,5 @@ def revert(run: Run, user: User | None, note: str) -> Run:
         Run.objects.filter(pk__in=[member.pk for member in family]).update(reverted_at=run.reverted_at)
         Event.objects.bulk_create(Event(run=each, kind=Event.Kind.REVERTED, user=user, note=note) for each in family)
         cancel_deliveries(family)
-        withdraw([member.id for member in family])
+        revert_entries([member.id for member in family])
     return run

@@ -3,13 +3,13 @@
 from functools import cache, partial
 from typing import Any
 
+from common.values.paths import MISSING
 from loops.contract.outcome import Finding
 from loops.contract.source_rows import unpack_rows
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from loops.runs.pass_history import PassHistory
 from loops.runs.reading import describe_step
-from stores.questions import MISSING
 
 
 class Subjects:

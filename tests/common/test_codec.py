@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 from hypothesis import given
 
-from common.values.codec import BadJSON, JSONPastLimits, encode, parse
+from common.values.codec import BadJSON, JSONExceedsLimits, encode, parse
 from common.values.limits import is_deeper_than
 from tests.support.strategies import json_values
 
@@ -50,7 +50,7 @@ def test_a_fault_is_named_with_its_place(raw, words):
 )
 def test_each_limit_holds_from_both_sides(within, past):
     assert encode(parse(within).value)
-    with pytest.raises(JSONPastLimits, match="line 1, column"):
+    with pytest.raises(JSONExceedsLimits, match="line 1, column"):
         parse(past)
 
 

@@ -8,9 +8,10 @@ from django.http import QueryDict
 from django.utils.safestring import SafeString, mark_safe
 
 from common.admin import number_in
+from common.values.paths import MISSING, find
 from loops.admin.runs.links import link_to
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of, shown_cell
-from loops.admin.sheets.layout import Layout, find, label
+from loops.admin.sheets.layout import Layout, label
 from loops.admin.sheets.marks import field_path, marks_in
 from loops.admin.sheets.sheet import Marks, Sheet
 from loops.contract.graph import GraphNode
@@ -21,7 +22,6 @@ from loops.models import Run
 from loops.runs.pass_history import PassHistory
 from loops.runs.reading import describe_step
 from loops.runs.wording import counted, noun
-from stores.questions import MISSING
 
 _TABLE_LINES = 500
 _LINES_OF_A_PASS = 30

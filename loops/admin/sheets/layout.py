@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from common.values.paths import MISSING
-from common.values.paths import find as find
+from common.values.paths import MISSING, find
 
 Path = tuple[str | int, ...]
 

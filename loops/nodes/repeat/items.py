@@ -54,7 +54,7 @@ def _pages(config: RepeatConfig, frame: Frame, store_id: int, state: Any) -> Ite
     size, hidden = config.page_size, frame.stores.hidden
     if state is None:
         frame.stores.rely_on_all(store_id, is_snapshot=config.keeps_its_pages(frame.node))
-        state = paging.lay_out(store_id, size, config.max_iterations, hidden)
+        state = paging.page_boundaries(store_id, size, config.max_iterations, hidden)
     stored, bounds = state
     buffered = [{"key": w.key, "value": w.value} for w in frame.stores.buffer.visible() if w.store_id == store_id]
 

@@ -30,7 +30,7 @@ def statuses(screen):
 
 
 def test_a_trial_runs_where_nothing_can_be_written(edit):
-    editor = edit(batched_pipeline())
+    editor = edit(batched_pipeline(2))
     draft = editor.screen.draft
     try_on(editor, invoice(3))
     with transaction.atomic():

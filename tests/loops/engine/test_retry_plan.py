@@ -12,7 +12,7 @@ from loops.models import Pass, Step
 from tests.support.pipelines import compute, define, link, loop, node, require, write
 
 # The example in docs/architecture.md.
-INVOICE = node("extract", "extract"), write("k", 1, "header", None), loop(name="lines"), write(inside="lines")
+INVOICE = node("extract", "extract"), write("k", 1, "header", None), loop(name="lines"), write(value=1, inside="lines")
 REVIEW = node("review", "review", value="{{ upload.payload }}", editable=False)
 EACH = node("each", "repeat", times=3, onError="report")
 
@@ -65,7 +65,7 @@ def test_a_run_that_commits_as_a_whole_restarts_after_its_last_barrier():
 
 
 def test_a_failure_branch_runs_again_and_a_recovered_failure_does_not():
-    edges = [link("upload", "soft"), link("soft", "hard", when="always", recover=True)]
+    edges = [link("upload", "soft"), link("soft", "hard", when="failure", recover=True)]
     edges.append(link("hard", "tell", when="failure"))
     pipeline = plan(compute("soft", 1), compute("hard", 1), compute("tell", 1), edges=edges)
     others = Step(node="soft", status="failed"), Step(node="tell", status="completed", after_failure=True)
