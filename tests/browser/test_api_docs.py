@@ -1,8 +1,10 @@
 from playwright.sync_api import expect
 
+from tests.support.api import Api
 
-def test_the_page_loads_nothing_from_elsewhere_and_its_requests_work(browser, processes):
-    _, api = processes.serve("--workers", 0)
+
+def test_the_page_loads_nothing_from_elsewhere_and_its_requests_work(browser, server, database):
+    api = Api.in_role("admin", server.url)
     with browser.new_context(base_url=api.url) as context:
         elsewhere = []
         context.route(lambda url: not url.startswith(api.url), lambda route: (elsewhere.append(route), route.abort()))

@@ -16,7 +16,7 @@ def published(slug):
     return Pipeline.objects.get(slug=slug).current.definition()
 
 
-def test_an_admin_builds_the_invoice_pipeline_by_dragging_publishes_it_and_corrects_a_bad_invoice(page):
+def test_an_admin_builds_the_invoice_pipeline_by_dragging_publishes_it_and_corrects_a_bad_invoice(page, worker):
     start_blank(page, "invoices")
     panel, corner = page.get_by_label("Side panel"), {"target_position": {"x": 40, "y": 200}}
     page.get_by_label("File to try").set_input_files(EXAMPLES / "invoice-bad-line.json")

@@ -8,7 +8,7 @@ from tests.support.pipelines import define, submit
 from tests.support.receivers import Reply
 
 
-def test_a_loop_is_dragged_into_a_repeat_tried_and_published_and_a_bad_line_is_found_in_its_batch(page):
+def test_a_loop_is_dragged_into_a_repeat_tried_and_published_and_a_bad_line_is_found_in_its_batch(page, worker):
     open_invoices(page)
     panel, corner = page.get_by_label("Side panel"), {"target_position": {"x": 30, "y": 30}}
     from_palette(page, "repeat", node(page, "extract"))
@@ -54,7 +54,7 @@ def test_a_loop_is_dragged_into_a_repeat_tried_and_published_and_a_bad_line_is_f
     expect(page.get_by_label("Passes of loop")).to_be_visible()
 
 
-def test_the_page_of_a_run_follows_its_repeat(page, receiver):
+def test_the_page_of_a_run_follows_its_repeat(page, receiver, worker):
     receiver.replies = [Reply(), Reply(), receiver.hold]
     run = submit(define(repeat(times=3), call(receiver)), {})
     page.goto(run_url(run))

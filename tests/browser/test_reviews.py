@@ -8,7 +8,7 @@ from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, ru
 from tests.support.pipelines import values
 
 
-def test_reviews_go_from_the_queue_to_approval_and_rejection(page):
+def test_reviews_go_from_the_queue_to_approval_and_rejection(page, worker):
     first, _ = (
         uploaded(reviewed_pipeline(), invoice(3, bad=(2,)), name=name) for name in ("first.json", "second.json")
     )
@@ -36,20 +36,25 @@ def test_reviews_go_from_the_queue_to_approval_and_rejection(page):
     assert encode(values()) == b"[12.30,12.30,12.30]"
 
 
-@pytest.mark.parametrize("has_scripts", [True, False])
-def test_enter_in_a_field_never_decides_retries_or_reverts(page, browser, has_scripts):
+@pytest.fixture(params=[True, False], ids=["with scripts", "without scripts"])
+def other_context(request, page, browser):
+    with browser.new_context(java_script_enabled=request.param, storage_state=page.context.storage_state()) as other:
+        yield other
+
+
+def test_enter_in_a_field_never_decides_retries_or_reverts(page, other_context):
+    tab, posts = other_context.new_page(), []
+    tab.on("request", lambda request: request.method == "POST" and posts.append(request.post_data))
+
     def posts_after(path, field, button):
-        """Presses Enter in the field, and then the button. Returns the bodies of the requests that were posted."""
-        posts = []
-        with browser.new_context(java_script_enabled=has_scripts, storage_state=page.context.storage_state()) as own:
-            tab = own.new_page()
-            tab.on("request", lambda request: request.method == "POST" and posts.append(request.post_data))
-            tab.goto(urljoin(page.url, path))
-            tab.get_by_label(field).fill("1")
-            tab.get_by_label(field).press("Enter")
-            tab.get_by_label(field).fill("222")
-            with tab.expect_navigation():
-                tab.get_by_role("button", name=button).click()
+        """Press Enter in the field, and then the button. Return the bodies of the requests that were posted."""
+        posts.clear()
+        tab.goto(urljoin(page.url, path))
+        tab.get_by_label(field).fill("1")
+        tab.get_by_label(field).press("Enter")
+        tab.get_by_label(field).fill("222")
+        with tab.expect_navigation():
+            tab.get_by_role("button", name=button).click()
         return posts
 
     for editable in (False, True):

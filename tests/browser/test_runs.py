@@ -8,7 +8,7 @@ from tests.support.admin import invoice, invoice_pipeline, run_url, uploaded
 from tests.support.pipelines import compute, define, node, require, stored
 
 
-def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page):
+def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page, worker):
     publish(invoice_pipeline(onError="report"))
     page.get_by_role("link", name="Upload documents").click()
     file = {"name": "march.json", "mimeType": "application/json", "buffer": encode(invoice(500, bad=(400, 450)))}
@@ -58,7 +58,7 @@ def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page):
     assert stored("prices") == []
 
 
-def test_the_picture_follows_a_run_to_the_node_that_fails(page):
+def test_the_picture_follows_a_run_to_the_node_that_fails(page, worker):
     steps = [compute(f"step{number}", number) for number in range(20)]
     definition = define(node("review", "review", value=1), *steps, require("{{ false }}", inside=None))
     run = uploaded(definition, {})
@@ -84,7 +84,7 @@ def test_the_cell_that_takes_the_focus_is_never_covered(page):
         }""")
 
 
-def test_a_long_invoice_is_paged_corrected_and_retried_by_keyboard(page):
+def test_a_long_invoice_is_paged_corrected_and_retried_by_keyboard(page, worker):
     page.goto(run_url(uploaded(invoice_pipeline(), invoice(200, bad=(2,)))))
     page.get_by_role("link", name="Previous").press("Enter")
     expect(page.locator("#item")).to_contain_text("sku-1")
@@ -96,7 +96,7 @@ def test_a_long_invoice_is_paged_corrected_and_retried_by_keyboard(page):
     expect(page.locator(".verdict")).to_have_text("Completed. 200 entries were stored.")
 
 
-def test_lines_are_added_and_removed_and_a_type_is_chosen_without_touching_the_rest(page):
+def test_lines_are_added_and_removed_and_a_type_is_chosen_without_touching_the_rest(page, worker):
     document = invoice(3, bad=(2,)) | {"order": None, "note": "\nTwo\r\nlines ", "id": 12345678901234567890123}
     run = uploaded(invoice_pipeline(), document)
     page.goto(run_url(run, "correct/"))
@@ -117,7 +117,7 @@ def test_lines_are_added_and_removed_and_a_type_is_chosen_without_touching_the_r
     assert encode(run.events.get().corrections["extract"]["payload"]) == expected.replace(b'"NEW"', new)
 
 
-def test_dropped_files_each_show_their_outcome_and_a_bad_one_stops_no_other(page):
+def test_dropped_files_each_show_their_outcome_and_a_bad_one_stops_no_other(page, worker):
     publish(invoice_pipeline())
     page.goto("/admin/ingest/document/add/")
     files = {"good.json": encode(invoice()), "<b>cut.json": b'{"number": ', "bad.json": encode(invoice(bad=(3,)))}

@@ -9,6 +9,7 @@ import time
 import tomllib
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from django.conf import settings
@@ -51,6 +52,12 @@ def plain_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("DJANGO_")}
 
 
+class Server(NamedTuple):
+    supervisor: subprocess.Popen
+    url: str
+    log: Path
+
+
 class Processes:
     def __init__(self, folder: Path):
         self.folder, self.started, self.command = folder, {}, LINELOOP
@@ -85,14 +92,19 @@ class Processes:
     def output(self, process):
         return self.started[process].read_text()
 
-    def serve(self, *arguments, **environment):
-        """Returns the supervisor, and a client with an admin's key, once the server answers."""
+    def start_server(self, *arguments, **environment):
+        """Start `lineloop serve` on a free port, and return once it listens."""
         process = self.start("serve", "--port", 0, "--web", 1, *arguments, **environment)
         url = re.search(r"http://[\d.]+:\d+", printed := eventually(lambda: self.output(process)))
         assert url, printed
-        api = Api.in_role("admin", url[0])
+        return Server(process, url[0], self.started[process])
+
+    def serve(self, *arguments, **environment):
+        """Start a server. Once it answers, return its supervisor and a client with an admin's key."""
+        server = self.start_server(*arguments, **environment)
+        api = Api.in_role("admin", server.url)
         api.get("/healthz")
-        return process, api
+        return server.supervisor, api
 
     def kill(self, process):
         if process.poll() is None:
