@@ -14,7 +14,7 @@ from common.commands import migrate_if_needed
 from common.sql import query
 from lineloop.config.outbound import mail_settings
 from loops.engine.heartbeat import heartbeat
-from loops.engine.memory import settle_collector
+from loops.engine.memory import tune_garbage_collector
 from tests.support.api import Api
 from tests.support.processes import Processes
 from tests.support.receivers import Mailbox, Receiver
@@ -28,7 +28,7 @@ os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 
 
 def pytest_collection_finish():
-    settle_collector()
+    tune_garbage_collector()
 
 
 @pytest.fixture(scope="session")
