@@ -30,7 +30,7 @@ def add_runs(template_run, user):
         when, percentile = {"created_at": now - timedelta(days=13) * (1 - number / RUNS)}, number % 100
         status = "failed" if percentile < 10 else "waiting" if percentile < 12 else "completed"
         error = template_run.error | {"message": f"Expected {number}"} if status == "failed" else None
-        document = Document.of(b"{}", f"invoice-{number}.json", "application/json", {})
+        document = Document.from_content(b"{}", f"invoice-{number}.json", "application/json", {})
         document.created_at = when["created_at"]
         origin = {"pipeline_id": template_run.pipeline_id, "version_id": template_run.version_id, "user_id": user.pk}
         run = Run(document=document.pk, status=status, error=error, **origin, **when)

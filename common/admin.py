@@ -20,7 +20,7 @@ def require(request: HttpRequest, permission: str) -> None:
         raise PermissionDenied
 
 
-def number_in(text: str | None) -> int | None:
+def parse_number(text: str | None) -> int | None:
     """Parse a page or line number from a URL. Return None if it is not one."""
     return int(text) if text and text.isdecimal() and len(text) < 19 else None
 

@@ -42,14 +42,14 @@ class Document(models.Model):
         return self.filename or str(self.id)[:8]
 
     @classmethod
-    def of(cls, content: bytes, filename: str, media_type: str, params: dict[str, str]) -> Self:
+    def from_content(cls, content: bytes, filename: str, media_type: str, params: dict[str, str]) -> Self:
         """Build an unsaved document, with its size and hash."""
         measures = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
         names = {"filename": filename, "folded_filename": _fold(filename)}
         return cls(content=content, media_type=media_type, params=params, **names, **measures)
 
     @staticmethod
-    def name_has(text: str) -> models.Q:
+    def filename_contains(text: str) -> models.Q:
         """Build a filter for documents whose file name contains this text, in any case."""
         return models.Q(folded_filename__contains=_fold(text))
 

@@ -45,7 +45,7 @@ def new_document(
         raise too_large()
     if not content:
         raise Refusal("unreadable_document", "The file is empty.")
-    document = Document.of(content, _label(filename), _label(media_type).lower(), params or {})
+    document = Document.from_content(content, _label(filename), _label(media_type).lower(), params or {})
     is_declared_json = document.media_type.endswith(("/json", "+json"))
     if isinstance(document.json, BadJSON if is_declared_json else JSONExceedsLimits):
         raise Refusal("unreadable_document", str(document.json))

@@ -56,7 +56,7 @@ class DocumentAdmin(RecordAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Document], search_term: str
     ) -> tuple[QuerySet[Document], bool]:
-        return queryset.filter(*map(Document.name_has, search_term.split())), False
+        return queryset.filter(*map(Document.filename_contains, search_term.split())), False
 
     @admin.display(description="Document")
     def name(self, document: Document) -> str:

@@ -94,4 +94,4 @@ def derived_document(run: Run, text: str, suffix: str) -> Document:
     """Build an unsaved document, with the parameters of the run's own and a name that is derived from it."""
     origin = document_of(run)
     filename = f"{PurePath(origin.filename).stem or 'document'}-{suffix}.json"
-    return Document.of(text.encode(), filename, "application/json", origin.params)
+    return Document.from_content(text.encode(), filename, "application/json", origin.params)

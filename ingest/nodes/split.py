@@ -10,7 +10,7 @@ from ingest.models import Document
 from ingest.nodes.child_runs import RunStarter, as_content, derived_document, run_id
 from loops.contract.fields import Source, WholeNumber
 from loops.contract.frame import Frame
-from loops.contract.interfaces import HasDryRun, HasErrorRules, Waits
+from loops.contract.interfaces import SupportsDryRun, Waits
 from loops.contract.outcome import Outcome, StepFailure, Suspended
 from loops.definitions.flow import store_name
 from loops.definitions.publishing import plan_of
@@ -26,7 +26,7 @@ from stores.buffer import WriteBuffer
 MAX_PARTS = 10_000
 
 
-class Split(RunStarter, Waits, HasErrorRules, HasDryRun):
+class Split(RunStarter, Waits, SupportsDryRun):
     """Runs each part of a list through another pipeline, and waits for all of them."""
 
     type_name = "split"
@@ -68,10 +68,10 @@ class Split(RunStarter, Waits, HasErrorRules, HasDryRun):
     def error_rules(self) -> list[str]:
         return ["the parts"]
 
-    def dry_run(self, frame: Frame) -> Outcome:
+    def dry_run(self, frame: Frame) -> Outcome | None:
         """Start no run, but make a trial of each part: the other pipeline's checks can fail this run."""
         if not dry_runs.has_inputs(frame):
-            return dry_runs.skip(frame)
+            return None
         target, contents = self._documents(frame)
         plan, run, unchecked = plan_of(target["version_id"]), frame.run, dict[str, None]()
         # Each part sees what this run and the parts before it would have stored.

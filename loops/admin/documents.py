@@ -28,4 +28,4 @@ def add_filenames(runs: Sequence[Any]) -> None:
 
 def documents_named(text: str) -> QuerySet[Any, Any]:
     """Return a subquery for the ids of the documents whose filename contains `text`."""
-    return _registered[0].objects.filter(_registered[0].name_has(text)).values("pk")
+    return _registered[0].objects.filter(_registered[0].filename_contains(text)).values("pk")

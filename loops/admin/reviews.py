@@ -13,13 +13,13 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from common.admin import RecordAdmin, minute, number_in, require
+from common.admin import RecordAdmin, minute, parse_number, require
 from common.exceptions import Refusal
 from common.values.codec import shorten
 from loops.admin.documents import add_filenames
 from loops.admin.sheets.differences import first_differences
 from loops.admin.sheets.forms import SheetForm
-from loops.admin.sheets.marks import marks_in
+from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Review
 from loops.nodes.review.edits import NO_FIELDS
@@ -99,7 +99,7 @@ class ReviewAdmin(RecordAdmin):
         review = self.visible(request, object_id)
         add_filenames([review.run])
         may_decide = review.status == Review.Status.PENDING and request.user.has_perm(_DECIDE)
-        marks = marks_in(review.value, review.run, review.findings)
+        marks = findings_by_path(review.value, review.run, review.findings)
         locale, fields = plan_of(review.run.version_id).locale, editable_fields(review) if may_decide else NO_FIELDS
         form = SheetForm(request.POST if may_decide and request.POST else None, review.value, marks, locale, fields)
         if "decision" in request.POST:
@@ -132,7 +132,7 @@ class ReviewAdmin(RecordAdmin):
             elif not form.is_bound:
                 # The review is already decided. This call raises a Conflict that says by whom.
                 decided = approve(review, user, note=note)
-            elif form.is_valid() and not form.only_moves:
+            elif form.is_valid() and not form.is_navigation:
                 decided = approve(review, user, form.cleaned_data["value"], note)
             else:
                 return False
@@ -149,7 +149,7 @@ class ReviewAdmin(RecordAdmin):
     def _queue(self, request: HttpRequest) -> QuerySet[Review]:
         """Return the pending reviews, oldest first, keeping the list's filter by pipeline."""
         pending = Review.objects.filter(status=Review.Status.PENDING).order_by("created_at")
-        pipeline = number_in(QueryDict(request.GET.get(_FILTERS, "")).get("run__pipeline__id__exact"))
+        pipeline = parse_number(QueryDict(request.GET.get(_FILTERS, "")).get("run__pipeline__id__exact"))
         return pending.filter(run__pipeline=pipeline) if pipeline else pending
 
     def _next_review_id(self, request: HttpRequest, review: Review) -> Any:

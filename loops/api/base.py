@@ -52,7 +52,7 @@ class PipelineEndpoint(Endpoint):
         return runs if self.key_limit is None else runs.filter(pipeline__slug__in=self.key_limit)
 
 
-def answer_with(run: Run, waited: bool) -> Response:
+def run_response(run: Run, waited: bool) -> Response:
     """Build the response to an upload or a retry."""
     # The run is already saved. A 503 now would make the client upload it again, so respond without the steps.
     steps: dict[str, Step] = {}

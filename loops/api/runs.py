@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from common.api.base import Body, PageQuery, Query
 from common.api.documenting import documented, page_of
 from loops.api import shapes
-from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, answer_with
+from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, run_response
 from loops.models import Run
 from loops.runs import reading
 from loops.runs.cancelling import cancel
@@ -99,7 +99,7 @@ class Retry(RunEndpoint):
         run = self.run(id)
         waits = self.query(WaitQuery).wait or run.dry_run
         run = retry(run, self.user, self.body(RetryBody).corrections, inline=waits)
-        return answer_with(run_with_timeout(run, WAIT_SECONDS) if waits else run, waits)
+        return run_response(run_with_timeout(run, WAIT_SECONDS) if waits else run, waits)
 
 
 class Cancel(RunEndpoint):

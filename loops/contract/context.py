@@ -51,7 +51,7 @@ class RunContext:
     # The run has no row in the database: see loops.engine.trials.
     is_trial: bool = False
     # Wraps the log of every walk, so that the editor can see each step of its trial.
-    watch: Callable[[StepLog], StepLog] | None = None
+    wrap_log: Callable[[StepLog], StepLog] | None = None
     # The values of `per_attempt` functions.
     memos: dict["per_attempt[Any]", Any] = field(default_factory=dict)
 

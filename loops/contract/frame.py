@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from loops.contract.context import RunContext, StepLog
-from loops.contract.outcome import Error, Failed, Finding, Place
+from loops.contract.outcome import Error, Failed, Finding, PassPath, Place
 from loops.contract.pass_limits import PassLimits
 from loops.contract.source_rows import row_of
 from loops.expressions.compiler import Scope
@@ -35,8 +35,7 @@ class Frame(msgspec.Struct, eq=False):
     context: RunContext
     stores: StoreView
     scope: Scope
-    # The index of the pass in each enclosing container.
-    path: tuple[int, ...] = ()
+    path: PassPath = ()
     # The node that is running.
     node: "GraphNode" = None  # type: ignore[assignment]
     # The first failure that no edge has recovered from.
@@ -116,10 +115,10 @@ def scope_value(payload: Any, metadata: dict[str, Any] | None, error: Error | No
     return {"payload": payload, "metadata": metadata or {}, "success": error is None, "error": error}
 
 
-def path_text(path: tuple[int, ...]) -> str:
+def path_text(path: PassPath) -> str:
     """Write a frame's path as the database has it, such as "3.1"."""
     return ".".join(map(str, path))
 
 
-def parse_path(text: str) -> tuple[int, ...]:
+def parse_path(text: str) -> PassPath:
     return tuple(map(int, text.split("."))) if text else ()

@@ -173,7 +173,7 @@ class GraphNode:
     @property
     def question_inputs(self) -> set[str] | None:
         """The names from which it makes a question to a Store, or None if it asks none."""
-        return self.action.question_inputs() if isinstance(self.action, interfaces.AsksByKey) else None
+        return self.action.question_inputs() if isinstance(self.action, interfaces.UsesStore) else None
 
     @property
     def unnamed_inputs(self) -> list[str]:
@@ -231,8 +231,7 @@ class Plan:
 
     slug: str = ""
     locale: str | None = None
-    # The pipeline has `commit: run`.
-    holds_writes: bool = False
+    commit: str = "step"
     result: str | None = None
     # The top-level nodes that the pipeline lists under `correctable`.
     correctable: frozenset[str] = frozenset()

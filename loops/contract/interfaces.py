@@ -51,17 +51,13 @@ class UsesStore(ABC):
         """List the pipeline's nodes whose writes its read can see."""
         return plan.writers_of(self.store_read())
 
-
-class AsksByKey(UsesStore):
-    """It asks a Store about one key, so a Loop can ask for all of its items in one query."""
-
-    @abstractmethod
     def question_inputs(self) -> set[str] | None:
-        """List the names that the question is made from, or return None if this config asks nothing."""
+        """If it asks about one key, list the names that the question is made from."""
+        return None
 
-    @abstractmethod
     def question(self, frame: Frame) -> tuple[Question, str]:
-        """Return the question that `run` will ask, and its key."""
+        """Return that question and its key, so that a Loop can ask for all of its items in one query."""
+        raise NotImplementedError
 
 
 # How it acts on the world.
@@ -84,7 +80,7 @@ class CallsOut(ActsOutside):
 
 
 class StartsRuns(ActsOutside, HasEffect):
-    """It starts other runs. After a retry it arrives at the same run ids, so it starts none twice."""
+    """It starts other runs. Their ids are deterministic, so a retry starts no duplicate."""
 
     # It hands on the items of a list, so a correction of that list must be refused once it has.
     hands_on_items: ClassVar[bool] = False
@@ -98,6 +94,9 @@ class Resumable(ABC):
 
 class Waits(Resumable):
     """It may suspend its run, so it is a barrier: no write can stay pending across it."""
+
+    # If the run fails at this step with `stale_read`, a retry runs it again.
+    asks_again_when_stale: ClassVar[bool] = False
 
     def has_waited(self, outcome: Outcome) -> bool:
         """Tell whether the step with this outcome has waited, so that it must not run a second time."""
@@ -153,18 +152,16 @@ class Correctable:
         return Outcome(payload, metadata)
 
 
-class HasErrorRules(ABC):
-    @abstractmethod
+class SupportsDryRun:
+    """It has something to say when a dry run would skip it, because it acts or lacks an input."""
+
     def error_rules(self) -> list[str]:
         """Describe the checks by which it can fail a run. A dry run that skips it reports them as unchecked."""
+        return []
 
-
-class HasDryRun(ABC):
-    """It can do part of its work where a dry run would skip it, because it acts or lacks an input."""
-
-    @abstractmethod
-    def dry_run(self, frame: Frame) -> Outcome:
-        """Do what can be done without acting, and without the names in `frame.unknown`."""
+    def dry_run(self, frame: Frame) -> Outcome | None:
+        """Do what can be done without acting, and without the names in `frame.unknown`. Return None to be skipped."""
+        return None
 
 
 class Container(HasCompactPayload):

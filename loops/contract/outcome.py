@@ -17,6 +17,9 @@ PENDING = "pending"
 # The name under which the run's findings count among a node's inputs.
 FINDINGS = "run.findings"
 
+# The index of the pass in each enclosing container. It is empty at the top level.
+PassPath = tuple[int, ...]
+
 
 class Place(TypedDict):
     """Where in a run an error or a finding arose."""
@@ -39,7 +42,7 @@ class Finding(Place):
     message: str
 
 
-def make_error(code: str, message: str, node: str | None = None, path: tuple[int, ...] = ()) -> Error:
+def make_error(code: str, message: str, node: str | None = None, path: PassPath = ()) -> Error:
     """Build an error of the given node or, without one, of the run itself. A running node uses `Frame.failed`."""
     place: Place = {"node": node, "itemIndex": path[-1] if path else None, "itemPath": list(path)}
     return {"code": code, "message": message, **place}
@@ -130,6 +133,6 @@ class Interruption(Exception):
 class RunFailure(Interruption):
     """Fails the whole run at once. No edge and no `onError` recovers from it; only the `catch` branch still runs."""
 
-    def __init__(self, code: str, message: str, node: str, path: tuple[int, ...] = ()) -> None:
+    def __init__(self, code: str, message: str, node: str, path: PassPath = ()) -> None:
         super().__init__(message)
         self.error = make_error(code, message, node, path)

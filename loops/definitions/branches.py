@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from loops.contract.graph import Graph, GraphNode
 
 
-def run_side_by_side(first: GraphNode, second: GraphNode, graph: Graph) -> bool:
+def may_run_in_parallel(first: GraphNode, second: GraphNode, graph: Graph) -> bool:
     """Return whether one run may reach both nodes, with neither upstream of the other."""
     if first.name in second.ancestors or second.name in first.ancestors:
         return False

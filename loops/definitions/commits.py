@@ -6,7 +6,7 @@ from loops.contract.report import Report
 
 
 def check_commits(plan: Plan, report: Report) -> None:
-    if not plan.holds_writes:
+    if plan.commit != "run":
         return
     nodes = [node for node in plan.nodes.values() if node.action and not node.top.only_after_failure]
     barriers = [node for node in nodes if isinstance(node.action, Waits)]

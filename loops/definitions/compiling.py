@@ -30,7 +30,7 @@ def compile_definition(definition: Any, report: Report) -> Plan:
     outline = read_leniently(Outline, definition, report, "")
     if outline is None:
         return Plan()
-    plan = Plan(outline.slug, outline.locale, outline.commit == "run", outline.result)
+    plan = Plan(outline.slug, outline.locale, outline.commit or "step", outline.result)
     plan.correctable = frozenset(outline.correctable or ())
     if len(outline.nodes) > MAX_NODES:
         report.fault("invalid_config", f"A pipeline can have {MAX_NODES} nodes, but this has {len(outline.nodes)}.")

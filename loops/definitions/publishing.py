@@ -46,10 +46,10 @@ def check(definition: Any) -> Report:
     return report
 
 
-def publish(definition: Any, user: User | None = None, on_trial: bool = False) -> Published:
+def publish(definition: Any, user: User | None = None, for_dry_run: bool = False) -> Published:
     """Save the definition as the pipeline's current version, or raise a Refusal that lists every error.
 
-    A definition that has not changed keeps its version. A version saved `on_trial` is only for dry runs: it does not
+    A definition that has not changed keeps its version. A version saved `for_dry_run` is only for dry runs: it does not
     become current, even for a new pipeline, until it is published without that flag.
     """
     report = check(definition)
@@ -76,9 +76,9 @@ def publish(definition: Any, user: User | None = None, on_trial: bool = False) -
                 published_by=user,
             )
             _save_graph(version, definition)
-        elif not on_trial:
+        elif not for_dry_run:
             pipeline.versions.filter(pk=version.pk).update(published_by=user, published_at=Now())
-        if not on_trial:
+        if not for_dry_run:
             pipeline.current = version
             pipeline.save(update_fields=["current"])
     return Published(version, is_new=True)

@@ -134,7 +134,7 @@ def _run(pipeline: Pipeline, plan: Plan, document: UUID, trial: Trial) -> Trial:
     plan.store_ids = {slug: -number for number, slug in enumerate(plan.stores_named(), 1)}
     plan.store_ids.update(Store.objects.filter(slug__in=plan.store_ids).values_list("slug", "id"))
     context = trial_context(Run(pipeline=pipeline, document=document), plan)
-    context.watch = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
+    context.wrap_log = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
     try:
         trial.error, trial.findings, trial.writes, _ = run_trial(context)
     except _OutOfTime:

@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from common.faults import fault_point
 from loops.contract.context import RunContext
+from loops.contract.frame import path_text
 from loops.contract.graph import GraphNode
 from loops.contract.interfaces import HasEffect
-from loops.contract.outcome import RowChanges
+from loops.contract.outcome import PassPath, RowChanges
 from loops.engine import fence, queries
 from loops.engine.hiding import load_descendants
 from loops.engine.records.acts import acts_of
@@ -27,7 +28,7 @@ Advance = Callable[[], object]
 class Committer:
     """Makes the commits of one walk. As a context manager, it rolls back what a lost race has left open."""
 
-    def __init__(self, context: RunContext, path: str) -> None:
+    def __init__(self, context: RunContext, path: PassPath) -> None:
         self.context, self.path = context, path
         self._acts = acts_of(context)
         self._transaction = ExitStack()
@@ -57,25 +58,25 @@ class Committer:
         self,
         unsaved: Sequence[StepState],
         due: Sequence[StepState],
-        changes: Sequence[RowChanges],
+        changes: RowChanges,
         advance: Advance | None = None,
     ) -> None:
         """Save the `unsaved` steps, commit the writes and effects of the `due` ones, and make the other `changes`."""
-        run = self.context.run
+        run, path = self.context.run, path_text(self.path)
         outcomes = {step.node: step.outcome for step in due}
-        new_writes = [(writes.Origin(run.id, node.name, self.path), each.writes) for node, each in outcomes.items()]
+        new_writes = [(writes.Origin(run.id, node.name, path), each.writes) for node, each in outcomes.items()]
         count = sum(len(each.writes) for each in outcomes.values())
         for step in due:
             step.mark_effects_committed()
-        # Encoding takes time, so it is done before any lock is taken.
+        # Encoding takes time, so it comes first. No lock is held yet, unless reads had to be checked.
         rows = [step.to_row(run, self.path) for step in unsaved]
-        changes = [*changes, *(step.outcome.rows for step in unsaved)]
-        inserts = [row for each in changes for row in each.inserts]
+        all_changes = [changes, *(step.outcome.rows for step in unsaved)]
+        inserts = [row for each in all_changes for row in each.inserts]
 
         if self.locked_at is None:
             self._begin({write.store_id for each in outcomes.values() for write in each.writes})
         batches = writes.commit(new_writes)
-        for update in (update for each in changes for update in each.updates):
+        for update in (update for each in all_changes for update in each.updates):
             update()
         self._save(unsaved, rows, count, inserts)
         for node, outcome in outcomes.items():
@@ -88,7 +89,7 @@ class Committer:
         fault_point("after_commit")
 
         run.committed += count
-        self._acts.add_committed(batches, (*rows, *inserts))
+        self._acts.add(batches, (*rows, *inserts))
         load_descendants.clear(self.context)
 
     def _begin(self, store_ids: Iterable[int]) -> None:

@@ -10,12 +10,11 @@ from collections.abc import Collection, Iterable
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode, Plan
-from loops.contract.interfaces import ActsOutside, Check, HasDryRun, HasErrorRules, UsesStore, Waits
-from loops.contract.outcome import FAILED, FINDINGS, WAITING, Error, Outcome, RowChanges, Skipped, make_error
+from loops.contract.interfaces import ActsOutside, Check, SupportsDryRun, UsesStore, Waits
+from loops.contract.outcome import FAILED, FINDINGS, WAITING, Error, Outcome, PassPath, Skipped, make_error
 from loops.definitions.flow import store_name
-from loops.engine.committer import Advance
 from loops.engine.evaluation import call_node
-from loops.engine.journal import Journal
+from loops.engine.journal import Commit, Journal
 from loops.engine.records.steps import StepState
 
 UNCHECKED = "unchecked"
@@ -27,32 +26,32 @@ class DryRunJournal(Journal):
     def evaluate(self, frame: Frame, suspended: Outcome | None) -> Outcome:
         return _without_waiting(super().evaluate(frame, suspended), frame)
 
-    def _commit(self, due: list[StepState], *changes: RowChanges, advance: Advance | None = None) -> None:
-        self._clear_buffer()
+    def _check_and_save(self, due: list[StepState], commit: Commit) -> None:
         slugs = {store_id: slug for slug, store_id in self.context.plan.store_ids.items()}
         for step in due:
             writes = step.outcome.writes
             self.stores.buffer.add(writes, pending=False)
-            step.would_write = [
-                {"store": slugs[each.store_id], "key": each.key, "value": each.value} for each in writes
-            ]
-        if advance:
-            self._committer.commit(self.history.unsaved(), (), changes, advance)
-
-    def _commit_before(self, node: GraphNode, started: StepState | None = None) -> None:
-        pass
+            step.would_write = [{"store": slugs[w.store_id], "key": w.key, "value": w.value} for w in writes]
+        if commit.advance:
+            self._save(self.known.unsaved(), [], commit)
 
 
 def run_node(frame: Frame) -> Outcome:
     """Run the frame's node as far as a dry run can, and bring `frame.unknown` up to date."""
     node, action = frame.node, frame.node.action
+    if frame.is_atomic and not frame.unknown:
+        # Nothing in this body acts or waits, and nothing has been skipped. This saves a Loop thousands of checks.
+        return call_node(frame, action.run)
     can_run = not isinstance(action, ActsOutside) and has_inputs(frame)
     # An earlier pass may have left these marks, or an edge that could not be decided.
     for member in node.with_body():
         frame.unknown.discard(member.name)
         note_unchecked(member, frame, [])
-    run = action.run if can_run else action.dry_run if isinstance(action, HasDryRun) else skip
-    outcome = _without_waiting(call_node(frame, run), frame)
+    if can_run:
+        outcome = _without_waiting(call_node(frame, action.run), frame)
+    else:
+        partial = call_node(frame, action.dry_run) if isinstance(action, SupportsDryRun) else None
+        outcome = partial or skip(frame)
     # A variable that gets a new value is known again. In a container, that may not hold for every pass.
     if outcome.variables and not node.is_container:
         frame.unknown.difference_update(f"vars.{name}" for name in outcome.variables)
@@ -112,12 +111,12 @@ def _mark_skipped(nodes: Iterable[GraphNode], frame: Frame) -> None:
     for member in (member for node in nodes for member in node.with_body()):
         frame.unknown |= {member.name, FINDINGS} if isinstance(member.action, Check) else {member.name}
         # What only reports a failure cannot be what fails the run.
-        if isinstance(member.action, HasErrorRules) and not member.only_after_failure:
+        if isinstance(member.action, SupportsDryRun) and not member.only_after_failure:
             note_unchecked(member, frame, member.action.error_rules())
 
 
 @per_attempt
-def _unchecked(context: RunContext) -> dict[tuple[str, tuple[int, ...]], list[str]]:
+def _unchecked(context: RunContext) -> dict[tuple[str, PassPath], list[str]]:
     """Keep the rules of severity `error` that could not be evaluated, by node and pass."""
     return {}
 

@@ -8,7 +8,7 @@ from loops.contract.graph import GraphNode
 from loops.contract.outcome import Interruption
 from loops.engine import stale
 from loops.engine.committer import Committer
-from loops.engine.history import History
+from loops.engine.known_steps import KnownSteps
 from loops.engine.records.steps import StepState
 from stores.reads import Changes
 from stores.view import StoreView
@@ -35,8 +35,8 @@ class RunningContainer:
 class ReadGuard:
     """Watches the reads of one walk. The guard of a pass also checks the reads of the enclosing walks."""
 
-    def __init__(self, history: History, stores: StoreView, committer: Committer) -> None:
-        self._history, self._stores, self._committer = history, stores, committer
+    def __init__(self, known: KnownSteps, stores: StoreView, committer: Committer) -> None:
+        self._known, self._stores, self._committer = known, stores, committer
         # False if the run's other passes can write between this walk's steps.
         self.ignores_own_writes = True
         self.container: RunningContainer | None = None
@@ -59,13 +59,13 @@ class ReadGuard:
         acting = [*due, *filter(None, [call])]
         # A failure is checked like a write, so that it is not recorded for data that has changed. The failure of a call
         # or a review is kept in any case.
-        failures = [step for step in self._history.unsaved() if step.fails_its_walk and not step.has_waited]
+        failures = [step for step in self._known.unsaved() if step.fails_its_walk and not step.has_waited]
         writers = [*(step for step in due if step.outcome.writes), *failures]
         outer = self.outer if acting or failures else []
         for guard in (*outer, self):
             if guard.interruption:
                 raise guard.interruption
-            guard._history.prepare_commit(acts=any(step.advances_run for step in acting))
+            guard._known.prepare_commit(acts=any(step.advances_run for step in acting))
 
         readers = {each for step in (*acting, *failures) for each in self._readers_before(step.node, step in writers)}
         has_outer_readers = any(guard._readers_before_pass(bool(writers)) for guard in outer)
@@ -75,21 +75,21 @@ class ReadGuard:
 
     def _lock_and_verify(self, readers: set[StepState], outer: list["ReadGuard"], writes: bool) -> None:
         was_locked = self._committer.locked_at is not None
-        now, changes = self._committer.lock_all_stores(), Changes(self._history.context.plan.store_ids.values())
+        now, changes = self._committer.lock_all_stores(), Changes(self._known.context.plan.store_ids.values())
         for guard in outer:
             if guard._mark_stale(guard._readers_before_pass(writes), changes, now) and guard.container:
                 guard.container.inputs_version += guard.container.refresh()
         is_stale = self._mark_stale(readers, changes, now)
         if is_stale or not (was_locked or self._stores.is_current(changes.revisions)):
-            self._history.outdate_unsaved_reads()
+            self._known.outdate_unsaved_reads()
             raise WalkAgain(self)
 
     def _mark_stale(self, readers: Iterable[StepState], changes: Changes, now: datetime) -> bool:
         """Mark the steps that must be evaluated again, and tell whether there are any."""
-        context = self._history.context
+        context = self._known.context
         if found := self._inputs_version != self._latest_inputs_version:
             self._inputs_version = self._latest_inputs_version
-            self._history.outdate_all()
+            self._known.outdate_all()
         for step in readers:
             changed = changes.since(step.reads, context.run.id if self.ignores_own_writes else None)
             if (changed := step.reads.touched_by(changed)) or step.reads.has_expired(now):
@@ -113,19 +113,19 @@ class ReadGuard:
           that has done its job: see `Flow.settled_by`.
         - A step that only reports a failure calls and sends without any check.
         """
-        history = self._history
-        readers = [step for step in history.walked if step.reads]
+        known = self._known
+        readers = [step for step in known.walked if step.reads]
         upstream = node.flow.upstream if writes else ()
         if node.only_after_failure or not readers:
             return [step for step in readers if step.node.name in upstream]
-        begun = [history.begun[node.name]] if node.name in history.begun else []
-        written = {step.node.name for step in (*history.walked, *begun) if history.has_written(step)}
+        begun = [known.begun[node.name]] if node.name in known.begun else []
+        written = {step.node.name for step in (*known.walked, *begun) if known.has_written(step)}
         needed = node.flow.upstream_of_later_writes.union(upstream)
         return [step for step in readers if step.node.name in needed or written.isdisjoint(step.node.flow.settled_by)]
 
     def _readers_before_pass(self, writes: bool) -> list[StepState]:
         """Select the steps whose reads must be current before a pass of the running container acts."""
         assert self.container
-        step = self._history.begun[self.container.node.name]
+        step = self._known.begun[self.container.node.name]
         earlier_passes = [step] if writes and step.node.flow.passes_share_reads and step.reads else []
         return [*self._readers_before(step.node, writes), *earlier_passes]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.interfaces import StartsRuns
+from loops.contract.outcome import PassPath
 from loops.engine.records.acts import acts_of
 from loops.engine.records.steps import StepState
 from loops.models import Run
@@ -16,7 +17,7 @@ def load_descendants(context: RunContext) -> list[Run]:
     return context.run.descendants()
 
 
-def hide_steps(context: RunContext, steps: Sequence[StepState], path: str) -> Hidden:
+def hide_steps(context: RunContext, steps: Sequence[StepState], path: PassPath) -> Hidden:
     """Hide what these steps have written, and what the runs that they started have written."""
     ranges = []
     for step in steps:

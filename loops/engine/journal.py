@@ -1,13 +1,13 @@
 """Performs a graph's steps, replays the saved ones, and decides when to commit.
 
 There is no saved position. A run that resumes, or whose reads have gone stale, walks from its start. It replays each
-known step, and evaluates again those that its `History` marks.
+known step, and evaluates again those that its `KnownSteps` marks.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from django.utils import timezone
 
@@ -15,12 +15,12 @@ from loops.contract.context import RunContext
 from loops.contract.frame import Frame
 from loops.contract.graph import Graph, GraphNode
 from loops.contract.interfaces import CallsOut, Correctable, Rechecks, Resumable
-from loops.contract.outcome import RUNNING, WAITING, Interruption, Outcome, RowChanges, RunFailure, Suspended
+from loops.contract.outcome import RUNNING, WAITING, Interruption, Outcome, PassPath, RowChanges, RunFailure, Suspended
 from loops.engine import replay, stale
 from loops.engine.committer import Advance, Committer
 from loops.engine.evaluation import call_node, evaluate_step
 from loops.engine.guards import ReadGuard, RunningContainer, WalkAgain
-from loops.engine.history import History
+from loops.engine.known_steps import KnownSteps
 from loops.engine.records.steps import StepState, load_outcome
 from loops.engine.walker import Waiting, walk
 from loops.models import Step
@@ -33,6 +33,17 @@ Result = TypeVar("Result")
 NewFrame = Callable[[StoreView], Frame]
 # Called at the end of a walk, with its frame and the outcome that has suspended it, if any.
 OnEnd = Callable[[Frame, Suspended | None], Result]
+
+
+class Commit(NamedTuple):
+    """What one commit of a journal includes, beside the effects that are due."""
+
+    include_pending: bool = False
+    # A step that is about to call, or to make commits of its own. Nothing may then be unsaved, and no Store locked.
+    next_step: StepState | None = None
+    changes: RowChanges = RowChanges()
+    advance: Advance | None = None
+    keeps_steps: bool = True
 
 
 class _StopInMemory(Interruption):
@@ -51,19 +62,19 @@ class Journal:
     _current: StepState
 
     def __init__(
-        self, context: RunContext, rows: Iterable[Step] = (), path: str = "", buffer: WriteBuffer | None = None
+        self, context: RunContext, rows: Iterable[Step] = (), path: PassPath = (), buffer: WriteBuffer | None = None
     ) -> None:
         self.context, self.path, rows = context, path, list(rows)
-        self.holds_writes, self.has_rows = context.policy.holds_writes, bool(rows)
-        self.history = History(context, [row for row in rows if not row.replaced_by_id], path)
+        self.has_rows = bool(rows)
+        self.known = KnownSteps(context, [row for row in rows if not row.replaced_by_id], path)
         self.stores = StoreView(buffer or WriteBuffer())
         # The entries that none of this walk's reads may see.
         self.hidden = NOTHING
         self._savepoint = self.stores.buffer.savepoint()
         self._committer = Committer(context, path)
-        self.guard = ReadGuard(self.history, self.stores, self._committer)
+        self.guard = ReadGuard(self.known, self.stores, self._committer)
         replaced = [(row, context.plan.nodes[row.node]) for row in rows if row.replaced_by_id]
-        self._replayable = {n: row for row, n in replaced if replay.is_replayable(row, n, self.history.acts)}
+        self._replayable = {n: row for row, n in replaced if replay.is_replayable(row, n, self.known.acts)}
         self._keep_first_act = {node for row, node in replaced if replay.keeps_first_act(row, node)}
         self._is_in_memory = False
         self._stop_at: GraphNode | None = None
@@ -76,7 +87,7 @@ class Journal:
     @property
     def saved_rows(self) -> dict[str, Step]:
         """The current rows of the steps that this journal has saved, by node."""
-        return {name: row for name, row in self._committer.saved.items() if self.history.knows(name)}
+        return {name: row for name, row in self._committer.saved.items() if self.known.knows(name)}
 
     # Walking.
 
@@ -84,8 +95,8 @@ class Journal:
         """Walk the graph to its end or to a wait, and commit that. `on_end` runs in the last transaction."""
 
         def commit(frame: Frame, suspended: Suspended | None) -> Frame:
-            due = self._due(include_pending=bool(suspended) or not frame.failure)
-            self._commit(due, advance=on_end and partial(on_end, frame, suspended))
+            advance = on_end and partial(on_end, frame, suspended)
+            self.commit(Commit(include_pending=bool(suspended) or not frame.failure, advance=advance))
             return frame
 
         return self.run_with_conflict_retry(graph, new_frame, commit)
@@ -118,44 +129,46 @@ class Journal:
             self._is_in_memory, self._stop_at = False, None
 
     def _walk(self) -> tuple[Frame, Suspended | None]:
-        self.history.start_walk()
+        self.known.start_walk()
         self._clear_buffer()
+        # Whether `_refresh` has evaluated steps again during this walk, so that its frame is out of date.
         self._was_refreshed = False
         frame = self._new_frame(self.stores)
         frame.journal = self
         try:
             walk(self._graph, frame, self)
         except Waiting:
-            return frame, cast(Suspended, self.history.walked[-1].outcome)
-        self.history.arrive_at(None, frame)
+            return frame, cast(Suspended, self.known.walked[-1].outcome)
+        self.known.arrive_at(None, frame)
         return frame, None
 
     # Steps.
 
     def perform(self, node: GraphNode, frame: Frame) -> Outcome:
-        history = self.history
-        history.arrive_at(node, frame)
+        known = self.known
+        known.arrive_at(node, frame)
         if node is self._stop_at:
             raise _StopInMemory(frame)
-        ended, begun = history.ended.get(node.name), history.begun.get(node.name)
+        ended, begun = known.ended.get(node.name), known.begun.get(node.name)
         if ended and not ended.needs_recheck:
             self._current = ended
             return ended.outcome
         # A commit waits until the next step starts, so that the last one shares its transaction with the walk's end.
         commits_itself, calls_out = node.has_body_steps, isinstance(node.action, CallsOut)
         if self._commit_is_due or (commits_itself and self._due()):
-            self._commit(self._due())
+            self.commit(Commit())
 
-        self._current = history.new_step(node, frame)
+        self._current = known.new_step(node, frame)
         if node.flow.asks_stores:
             # Passes that commit hide their own writes.
-            hidden = history.hide_later_writes(None if commits_itself else ended)
+            hidden = known.hide_later_writes(None if commits_itself else ended)
             self.stores.start_step(self._current.reads, self.hidden.plus(hidden))
         earlier = ended or (begun if commits_itself else None)
         if earlier and earlier.needs_recheck and (outcome := self._recheck(earlier, frame)):
             return outcome
         if calls_out or (begun and commits_itself):
-            self._commit_before(node)
+            # No write comes before a barrier. What is pending there are outputs, such as "please approve".
+            self.commit(Commit(node.is_barrier, self._current))
         if begun:
             self._current.reads.merge(begun.reads)
             begun.reads = self._current.reads
@@ -179,7 +192,7 @@ class Journal:
     def _recheck(self, earlier: StepState, frame: Frame) -> Outcome | None:
         """Return the outcome of a step that is out of date, or None if it is to run like a new one."""
         outcome: Outcome | None
-        if self.history.is_final_failure(earlier):
+        if self.known.is_final_failure(earlier):
             outcome = earlier.outcome
         elif isinstance(earlier.node.action, Rechecks):
             outcome = call_node(frame, earlier.node.action.recheck, earlier.outcome)
@@ -197,26 +210,26 @@ class Journal:
         if outcome.status != RUNNING:
             return outcome
         started = replace(self._current, outcome=outcome)
-        self._commit_before(started.node, started)
-        self.history.add(started)
+        self._count_committed(started, frame)
+        self.commit(Commit(started.node.is_barrier, started))
+        self.known.add(started)
         self._current.row_id = started.row_id
         outcome = call_node(frame, cast(Resumable, started.node.action).resume, outcome.state)
         self._commit_is_due = True
         return outcome
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
-        history, step = self.history, self._current
+        known, step = self.known, self._current
         self.guard.container = None
-        if step is not history.ended.get(node.name):
+        if step is not known.ended.get(node.name):
             step.outcome, step.finished_at = outcome, timezone.now()
             # A container that took new inputs as it ran has yet to check its earlier passes against them.
-            step.is_outdated = self._was_refreshed and history.begun[node.name].is_outdated
-            if node.name not in history.begun and not step.is_irreversible:
+            step.is_outdated = self._was_refreshed and known.begun[node.name].is_outdated
+            if node.name not in known.begun and not step.is_irreversible:
                 step.reads.start_expiry(step.finished_at)
-            if node.has_body_steps and not self.path and not self.context.policy.buffers_passes(frame):
-                step.committed = history.acts.count_entries(node, self.path)
-            history.add(step)
-        history.walked.append(step)
+            self._count_committed(step, frame)
+            known.add(step)
+        known.walked.append(step)
         if self._was_refreshed and outcome.status != WAITING:
             raise WalkAgain(self.guard)
         self._commit_is_due |= outcome.error is not None and not node.recovers
@@ -226,6 +239,10 @@ class Journal:
             self._commit_is_due |= self.commits_now(step) and not is_grouped
 
     # A container whose passes commit.
+
+    def _count_committed(self, step: StepState, frame: Frame) -> None:
+        if step.node.has_body_steps and not self.path and not self.context.policy.buffers_passes(frame):
+            step.committed = self.known.acts.count_entries(step.node, ())
 
     def watch_passes(self, take_inputs: Callable[[Frame], bool]) -> None:
         """Let the running container's passes have this walk's stale reads evaluated again, before they commit.
@@ -241,10 +258,10 @@ class Journal:
         Otherwise they stop, and this journal walks again.
         """
         current, reads, hidden, container = self._current, self.stores.reads, self.stores.hidden, self.guard.container
-        step = self.history.begun[current.node.name]
+        step = self.known.begun[current.node.name]
         try:
             frame = self.walk_in_memory(self._graph, self._new_frame, stop_at=current.node)
-            if frame is None or step.has_stale_reads or any(each.has_effects for each in self.history.unsaved()):
+            if frame is None or step.has_stale_reads or any(each.has_effects for each in self.known.unsaved()):
                 raise WalkAgain(self.guard)
             if step.is_outdated and not take_inputs(frame):
                 raise WalkAgain(self.guard)
@@ -255,7 +272,6 @@ class Journal:
             self._current, self.guard.container = current, container
         self._clear_buffer()
         self.stores.start_step(reads, hidden)
-        # The frame of the walk that is under way still has the old results.
         self._was_refreshed = True
         return step.is_outdated
 
@@ -263,7 +279,8 @@ class Journal:
 
     def commits_now(self, step: StepState) -> bool:
         """Tell whether a step's effects commit without waiting for the run to complete."""
-        return not self.holds_writes or step.after_failure or step.fails_its_walk or step.outcome.status == WAITING
+        is_exempt = step.after_failure or step.fails_its_walk or step.outcome.status == WAITING
+        return is_exempt or not self.context.policy.holds_writes
 
     def _groups_commits(self) -> bool:
         """Tell whether steps share a transaction, up to the next wait, call, Repeat or failure.
@@ -271,48 +288,45 @@ class Journal:
         Later reads see their writes all the same. But no other run can come between a read and the writes that rest
         on it, which would leave the first of them stored and the rest stale.
         """
-        has_read = self.history.has_steps_to_confirm or any(step.reads for step in self.history.walked)
+        has_read = self.known.has_steps_to_confirm or any(step.reads for step in self.known.walked)
         return self.context.policy.groups_commits and has_read
 
     def _due(self, include_pending: bool = False) -> list[StepState]:
         """List the steps whose effects the next commit includes. What was pending before a failure is dropped."""
-        walked = self.history.walked
+        walked = self.known.walked
         include_pending = include_pending and not any(step.fails_its_walk for step in walked)
         return [step for step in walked if step.has_effects and (include_pending or self.commits_now(step))]
 
-    def _commit(self, due: list[StepState], *changes: RowChanges, advance: Advance | None = None) -> None:
-        if self._is_in_memory and due:
+    def commit(self, commit: Commit) -> None:
+        """Check the reads, and then commit the effects that are due and save the steps so far."""
+        due = self._due(commit.include_pending)
+        if self._is_in_memory and (due or commit.next_step):
             raise _StopInMemory
+        self.stores.buffer.rollback(self._savepoint)
         if not self._is_in_memory:
-            self.guard.check(due)
-            self._save(self.history.unsaved(), due, *changes, advance=advance)
-        self._clear_buffer()
+            self._check_and_save(due, commit)
+        self._commit_is_due = False
+        self.stores.forget_answers()
 
-    def _commit_before(self, node: GraphNode, started: StepState | None = None) -> None:
-        """Commit all steps so far: nothing may be unsaved, and no Store locked, while a node calls or commits."""
-        if self._is_in_memory:
-            raise _StopInMemory
-        # No write comes before a barrier. What is pending there are outputs, such as "please approve".
-        due = self._due(include_pending=node.is_barrier)
-        self.guard.check(due, self._current if isinstance(node.action, CallsOut) else None)
-        self._save([*self.history.unsaved(), *filter(None, [started])], due)
-        self._clear_buffer()
+    def _check_and_save(self, due: list[StepState], commit: Commit) -> None:
+        step = commit.next_step
+        self.guard.check(due, step if step and isinstance(step.node.action, CallsOut) else None)
+        started = [step] if step and step.outcome.status == RUNNING else []
+        self._save([*self.known.unsaved(), *started] if commit.keeps_steps else [], due, commit)
 
-    def _save(
-        self, unsaved: list[StepState], due: list[StepState], *changes: RowChanges, advance: Advance | None = None
-    ) -> None:
+    def _save(self, steps: list[StepState], due: list[StepState], commit: Commit) -> None:
         # A step whose pending effect now commits is saved again, without it.
-        unsaved += [step for step in due if step.is_saved]
-        updates = self.history.row_updates()
-        if unsaved or due or updates or changes or advance or self._committer.locked_at:
-            self._committer.commit(unsaved, due, [RowChanges(updates), *changes], advance)
-            self.history.note_commit()
+        steps += [step for step in due if step.is_saved]
+        changes = RowChanges([*self.known.row_updates(), *commit.changes.updates], commit.changes.inserts)
+        if steps or due or any(changes) or commit.advance or self._committer.locked_at:
+            self._committer.commit(steps, due, changes, commit.advance)
+            self.known.note_commit()
             self.has_rows = True
 
     def abandon(self, advance: Advance) -> None:
         """After a `RunFailure`, save the known steps, but commit none of their writes or effects."""
         with self._committer:
-            self._save(self.history.abandon(), [], advance=advance)
+            self._save(self.known.abandon(), [], Commit(advance=advance))
 
     def _clear_buffer(self) -> None:
         self._commit_is_due = False

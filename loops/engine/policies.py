@@ -73,5 +73,5 @@ class DryRun(PerStep):
 
 
 def policy_for(plan: Plan, is_dry_run: bool) -> PerStep:
-    real = PerRun() if plan.holds_writes else PerStep()
+    real = PerRun() if plan.commit == "run" else PerStep()
     return DryRun(real) if is_dry_run else real

@@ -7,7 +7,7 @@ Store, such as a balance, differs each time.
 from django.db.models import Q
 
 from loops.contract.context import RunContext, per_attempt
-from loops.contract.frame import Frame, path_text
+from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode
 from loops.contract.interfaces import CallsOut, StartsRuns
 from loops.contract.outcome import COMPLETED, FAILED, Outcome
@@ -17,8 +17,8 @@ from loops.models import Step
 
 def is_replayable(row: Step, node: GraphNode, acts: Acts) -> bool:
     """Tell whether a step that a retry replaces is replayed, instead of run, if the run reaches it again."""
-    has_handled_items = row.after_failure and node.is_container and not row.path and acts.has_handled_items(node)
-    return row.status == COMPLETED and bool(row.committed or has_handled_items)
+    has_handled_items = node.is_container and not row.path and acts.has_handled_items(node)
+    return row.after_failure and row.status == COMPLETED and bool(row.committed or has_handled_items)
 
 
 def keeps_first_act(row: Step, node: GraphNode) -> bool:
@@ -30,7 +30,7 @@ def keeps_first_act(row: Step, node: GraphNode) -> bool:
 def drop_committed_writes(outcome: Outcome, frame: Frame) -> None:
     """Remove the outcome's writes if its step has written before, even if that step's row was not kept."""
     # The writes of body steps have been through here one by one.
-    if not frame.node.has_body_steps and acts_of(frame.context).has_written(frame.node, path_text(frame.path)):
+    if not frame.node.has_body_steps and acts_of(frame.context).has_written(frame.node, frame.path):
         outcome.writes = ()
         _warn(outcome, frame)
 

@@ -3,21 +3,22 @@
 `plan_retry` is a pure function. loops.runs.retrying loads its input, and carries its plan out.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from common.exceptions import Conflict, Refusal
 from common.values.codec import shorten
+from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode, Plan
 from loops.contract.interfaces import Correctable, Waits
 from loops.contract.outcome import COMPLETED, FAILED, Error
 from loops.contract.report import suggestion
 from loops.definitions.correctable import why_never_correctable
 from loops.engine.passes.variables import refuse_broken_chain
-from loops.engine.policies import policy_for
-from loops.engine.records.acts import Acts, pass_path
+from loops.engine.policies import PerStep
+from loops.engine.records.acts import Acts
 from loops.engine.replay import is_replayable
 from loops.engine.stale import STALE_READ
 from loops.models import Pass, Step
@@ -34,7 +35,7 @@ class RunHistory:
     """What a failed run has done."""
 
     error: Error | None
-    is_dry_run: bool
+    policy: PerStep
     acts: Acts
     # The current steps of the top level, and within passes those that failed or followed a failure.
     steps: Sequence[Step]
@@ -45,11 +46,13 @@ class RunHistory:
 
 @dataclass
 class RetryPlan:
-    """Every step that is not listed here is replayed."""
+    """The steps that a retry replaces. The others keep their rows, and are replayed unless their inputs change."""
 
     # The top-level nodes that depend on a corrected one.
     following: set[str]
     rerun: list[Step] = field(default_factory=list)
+    # Steps of a failure branch that have written. They are replayed if the run reaches them again.
+    replay: list[Step] = field(default_factory=list)
     # The containers among `rerun` that start over, and those that go on from the failed steps of their failed passes.
     restart: list[Step] = field(default_factory=list)
     resume: list[Step] = field(default_factory=list)
@@ -63,54 +66,56 @@ def plan_retry(plan: Plan, history: RunHistory, corrected: Collection[str] = ())
     retry = RetryPlan(_following(set(corrected), plan))
     following = [node for node in plan.graph.nodes if node.name in retry.following]
     acts = history.acts
-    if acted := [node.name for node in following if acts.has_acted(node, "") or acts.has_handled_items(node)]:
+    if acted := [node.name for node in following if acts.has_acted(node, ()) or acts.has_handled_items(node)]:
         raise Conflict(
             "already_acted",
             f"With this correction {', '.join(acted)} would run again after it has written, called or sent."
             " Correct a later node, or revert the run and upload a corrected document.",
         )
     again = {*_unfinished(steps, plan, history), *retry.following, *corrected}
-    retry.rerun = [step for name, step in steps.items() if name in again]
-    _plan_containers(retry, plan, history)
+    _replace([step for name, step in steps.items() if name in again], retry, plan, history)
     return retry
 
 
 def _unfinished(steps: dict[str, Step], plan: Plan, history: RunHistory) -> Iterator[str]:
-    """Yield the top-level steps that run again even without corrections."""
+    """Yield the top-level steps that are replaced even without corrections."""
     yield from (name for name, step in steps.items() if _is_part_of_failure(step, plan))
     before = [node for node in plan.graph.nodes if node.name in steps and not steps[node.name].after_failure]
     has_failed_step = any(_is_part_of_failure(steps[node.name], plan) for node in before)
-    yield from (node.name for node in policy_for(plan, history.is_dry_run).lost_by_failure(before, has_failed_step))
-    # A review whose approved value has gone stale asks again.
-    stale = history.error["node"] if history.error and history.error["code"] == STALE_READ else None
-    if stale and isinstance(plan.nodes[stale].action, Waits):
-        yield stale
+    lost = history.policy.lost_by_failure(before, has_failed_step)
+    yield from (node.name for node in lost if not history.acts.has_acted(node, ()))
+    if history.error and history.error["code"] == STALE_READ and (name := history.error["node"]):
+        action = plan.nodes[name].action
+        yield from [name] if isinstance(action, Waits) and action.asks_again_when_stale else []
 
 
 def _is_part_of_failure(step: Step, plan: Plan) -> bool:
     return step.after_failure or (step.status == FAILED and not plan.nodes[step.node].recovers)
 
 
-def _plan_containers(retry: RetryPlan, plan: Plan, history: RunHistory) -> None:
-    """Decide for each container that runs again what becomes of its passes. Inner steps join `rerun` as it goes."""
-    passes, inner_steps = defaultdict(list), defaultdict(list)
+def _replace(steps: list[Step], retry: RetryPlan, plan: Plan, history: RunHistory) -> None:
+    """Add these steps to the retry, and with a container that resumes, the failed steps of its passes."""
+    passes, failed_steps = defaultdict(list), defaultdict(list)
     for row in history.passes:
         passes[row.node, row.path].append(row)
-    for step in history.steps:
-        if _is_part_of_failure(step, plan):
-            inner_steps[plan.nodes[step.node].parent, step.path].append(step)
-    for step in retry.rerun:
-        node = plan.nodes[step.node]
-        if not node.has_body_steps or (step.after_failure and is_replayable(step, node, history.acts)):
+    for step in (step for step in history.steps if _is_part_of_failure(step, plan)):
+        failed_steps[plan.nodes[step.node].parent, parse_path(step.path)].append(step)
+    queue = deque(steps)
+    while queue:
+        step = queue.popleft()
+        node, path = plan.nodes[step.node], parse_path(step.path)
+        is_replayed = is_replayable(step, node, history.acts)
+        (retry.replay if is_replayed else retry.rerun).append(step)
+        if is_replayed or not node.has_body_steps:
             continue
         # On a failure branch it starts over in any case, because the next failure may give it other items.
-        if step.after_failure or not history.acts.has_acted(node, step.path):
+        if step.after_failure or not history.acts.has_acted(node, path):
             retry.restart.append(step)
             continue
         retry.resume.append(step)
         if failed := [row for row in passes[step.node, step.path] if row.status == FAILED]:
-            refuse_broken_chain(node, plan, passes[step.node, step.path])
-            retry.rerun += [inner for row in failed for inner in inner_steps[node, pass_path(step.path, row.index)]]
+            refuse_broken_chain(node, plan, passes[step.node, step.path], history.policy)
+            queue.extend(inner for row in failed for inner in failed_steps[node, (*path, row.index)])
 
 
 def _following(corrected: set[str], plan: Plan) -> set[str]:

@@ -112,7 +112,7 @@ class _Attempt:
         journal = self.policy.journal_class(self.context, self._load_steps() if run.attempt > 1 else ())
         for node in graph.nodes:
             if isinstance(node.action, Waits) and (failure := node.action.failure_if_bypassed(run, node)):
-                journal.history.required[node.name] = failure
+                journal.known.required[node.name] = failure
         if self._run_graph(journal, graph, partial(top_frame, self.context)) and run.attempt == 1:
             run.saved_steps = journal.saved_rows
 
@@ -142,7 +142,7 @@ class _Attempt:
     def _fail_at_once(self, journal: Journal, error: Error) -> None:
         """Fail the run, after its `catch` branch if that has not run yet."""
         run, catch = self.run, self.plan.graph.catch
-        if catch is None or journal.history.knows(catch.name):
+        if catch is None or journal.known.knows(catch.name):
             journal.abandon(partial(transitions.release, run, Run.Status.FAILED, run.error or error))
             return
         # With its error saved, an attempt after a crash goes straight to that branch too.

@@ -6,9 +6,9 @@ from common.values.codec import encode, shorten
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode
-from loops.contract.outcome import Error, Outcome, RunFailure
+from loops.contract.outcome import Error, Outcome, PassPath, RunFailure
 from loops.engine.evaluation import call_node
-from loops.engine.records.inline import list_writes
+from loops.engine.records.embedded import list_writes
 from stores.reads import Keys
 
 STALE_READ = "stale_read"
@@ -37,11 +37,11 @@ def describe_cause(context: RunContext, node: GraphNode) -> str:
 
 
 def failure(frame: Frame, consequence: str) -> RunFailure:
-    """Build the run's failure for the frame's node, which has acted and now `consequence`."""
+    """Build the run's failure. `consequence` completes the sentence "This node has already run, and ..."."""
     return failure_at(frame.context, frame.node, frame.path, consequence)
 
 
-def failure_at(context: RunContext, node: GraphNode, path: tuple[int, ...], consequence: str) -> RunFailure:
+def failure_at(context: RunContext, node: GraphNode, path: PassPath, consequence: str) -> RunFailure:
     advice = "Revert the run, and upload the document again."
     message = f"{describe_cause(context, node)} {node.name} has already run, and {consequence}. {advice}"
     return RunFailure(STALE_READ, message, node.name, path)

@@ -45,6 +45,6 @@ def run_trial(context: RunContext, buffer: WriteBuffer | None = None, unknown: C
 
     journal = DryRunJournal(context, buffer=buffer)
     frame = journal.run_and_commit(context.plan.graph, new_frame)
-    writes = [write for step in journal.history.walked for write in step.would_write or ()]
+    writes = [write for step in journal.known.walked for write in step.would_write or ()]
     findings = list(frame.scope["run"]["findings"])
     return TrialResult(frame.failure, findings, writes, unknown_stores(frame.unknown, context.plan))

@@ -17,8 +17,8 @@ class Waiting(Interruption):
 
 def walk(graph: Graph, frame: Frame, log: StepLog) -> None:
     """Perform each node that an edge leads to. The results are left in `frame.scope`, and a failure in the frame."""
-    if frame.context.watch:
-        log = frame.context.watch(log)
+    if frame.context.wrap_log:
+        log = frame.context.wrap_log(log)
     reached, scope, perform, note = set(graph.starts), frame.scope, log.perform, log.note
     for node in graph.nodes:
         if node.name not in reached and not (node is graph.catch and frame.failure):

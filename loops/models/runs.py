@@ -161,7 +161,7 @@ class Step(models.Model):
     # It has written, called or sent: something that running it again would do twice.
     acted = models.BooleanField(default=False)
     after_failure = models.BooleanField(default=False)
-    # An earlier step has a new result, and the run has yet to evaluate this one again. See loops.engine.history.
+    # An earlier step has a new result, and the run has yet to evaluate this one again. See loops.engine.known_steps.
     is_outdated = models.BooleanField(default=False, db_default=False)
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField()

@@ -9,7 +9,7 @@ from common.values.paths import MISSING, find
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression, FieldPath, Key, Slug, WholeNumber
 from loops.contract.frame import Frame
-from loops.contract.interfaces import AsksByKey, Correctable, HasDryRun, HasErrorRules
+from loops.contract.interfaces import Correctable, SupportsDryRun, UsesStore
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, StepFailure
 from loops.engine import dry_runs
@@ -47,7 +47,7 @@ class Days(WholeNumber):
     most = MAX_DAYS
 
 
-class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
+class StoreNode(NodeType, UsesStore, Correctable, SupportsDryRun):
     """Adds an entry to a Store, or reads a key's entries."""
 
     type_name = "store"
@@ -115,7 +115,7 @@ class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
         """List the nodes whose writes to this Store may be pending while it reads."""
         # Writes are pending for as long as their Loop runs or, under `commit: run`, their run.
         others = list(node.parent.body.nodes) if node.parent and node.parent.is_atomic else []
-        if plan.holds_writes and not node.top.only_after_failure:
+        if plan.commit == "run" and not node.top.only_after_failure:
             others += [n for n in plan.nodes.values() if n.top.flow.position <= node.top.flow.position]
         return [writer for writer in plan.writers_of(self.store) if writer in others]
 
@@ -126,10 +126,10 @@ class StoreNode(NodeType, AsksByKey, Correctable, HasErrorRules, HasDryRun):
     def error_rules(self) -> list[str]:
         return [f"whether the key is new to {self.store}"] if self.if_exists == "fail" else []
 
-    def dry_run(self, frame: Frame) -> Outcome:
+    def dry_run(self, frame: Frame) -> Outcome | None:
         """Skip the step, but look for a duplicate if the key is known: that needs no value."""
         if self.if_exists != "fail" or not self.key.names.isdisjoint(frame.unknown):
-            return dry_runs.skip(frame)
+            return None
         key = self.key.text(frame.scope)
         self._is_taken(frame, key)
         _skipped_keys(frame.context).add((self.store, key))

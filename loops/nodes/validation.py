@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 from common.values.codec import as_text, shorten
 from loops.contract.fields import Condition, Expression, Settings, Text
 from loops.contract.frame import Frame
-from loops.contract.interfaces import Check, HasDryRun, HasErrorRules
+from loops.contract.interfaces import Check, SupportsDryRun
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import FINDINGS, Finding, Outcome, Skipped
 from loops.engine.dry_runs import note_unchecked
@@ -54,7 +54,7 @@ def _rendered(text: Text | None, frame: Frame) -> str | None:
     return shorten(text.render(frame.scope), _MAX_MESSAGE_LENGTH) if text and _is_known(text, frame) else None
 
 
-class Validation(NodeType, Check, HasErrorRules, HasDryRun):
+class Validation(NodeType, Check, SupportsDryRun):
     """Checks rules, an invoice, or a value against a JSON Schema."""
 
     type_name = "validation"

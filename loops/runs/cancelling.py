@@ -35,6 +35,6 @@ def _cancel_one(run: Run, user: User | None) -> None:
             node.action.on_cancel(run)
         elif node.has_body_steps and under_way.filter(node=node.name).exists():
             run.passes.filter(status=WAITING).update(status=Run.Status.CANCELLED)
-            under_way.filter(node=node.name).update(committed=load_acts(run).count_entries(node, ""))
+            under_way.filter(node=node.name).update(committed=load_acts(run).count_entries(node, ()))
     under_way.update(status=Run.Status.CANCELLED)
     Event.objects.create(run=run, kind=Event.Kind.CANCELLED, user=user)

@@ -1,15 +1,18 @@
 """Reads the passes of a container step, for the API and the admin, in whichever form they were saved."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
+from django.db.models import Q
+
 from common.values.codec import decode
 from common.values.paths import MISSING
-from loops.contract.frame import path_text
+from loops.contract.frame import parse_path, path_text
 from loops.contract.graph import GraphNode
-from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Finding
-from loops.engine.records.inline import restore_outputs
-from loops.engine.records.rows import KEPT_FAILURES, PassRows
+from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Finding, PassPath
+from loops.engine.records.embedded import restore_outputs
+from loops.engine.records.rows import KEPT_FAILURES, KEPT_PASSES, PassRows
 from loops.engine.records.steps import load_outcome
 from loops.engine.records.summary import Summary
 from loops.models import Run
@@ -18,18 +21,18 @@ NOT_RUN = "not run"
 
 
 class PassHistory:
-    """The passes of one container step. `path` has the index of the pass in each enclosing container."""
+    """The passes of one container step."""
 
-    def __init__(self, run: Run, node: GraphNode, path: tuple[int, ...] = ()) -> None:
+    def __init__(self, run: Run, node: GraphNode, path: PassPath = ()) -> None:
         self.run, self.node, self.path = run, node, path
         self.step = run.steps.filter(node=node.name, path=path_text(path), replaced_by=None).first()
         record = decode(self.step.record) if self.step else {}
         self._stated_count: int | None = (record.get("metadata") or {}).get("itemCount")
         # It is missing until the container has ended.
         self._compact: dict[str, Any] = record.get("compact") or {}
-        self._rows = PassRows(run, node, path_text(path))
-        is_inline = "outputs" in self._compact
-        self._saved = _InlinePasses(node, self._compact) if is_inline else _RowPasses(self._rows, self._compact)
+        self._rows = PassRows(run, node, path)
+        is_embedded = "outputs" in self._compact
+        self._saved = _EmbeddedPasses(node, self._compact) if is_embedded else _RowPasses(self._rows, self._compact)
 
     @cached_property
     def count(self) -> int:
@@ -76,8 +79,52 @@ class PassHistory:
         return len(finding["itemPath"]) == len(self.path) + 1
 
 
-class _InlinePasses:
-    """Reads the record that loops.engine.records.inline writes."""
+class BodyOverview:
+    """The statuses that each node within a top-level container has had, over all passes that are kept."""
+
+    def __init__(self, run: Run, container: GraphNode) -> None:
+        self.statuses: dict[str, set[str]] = defaultdict(set)
+        # By node: the passes in which it has failed.
+        self.failures: dict[str, set[PassPath]] = defaultdict(set)
+        nodes = {node.name: node for node in container.with_body()}
+        # The body of an atomic container has no step rows: the container's own row has its errors and passes.
+        atomic = [name for name, node in nodes.items() if node.is_atomic]
+        steps = run.steps.filter(~Q(path="") | Q(node__in=atomic), node__in=nodes, replaced_by=None)
+        for name, status in steps.values_list("node", "status").distinct():
+            self.statuses[name].add(status)
+        failed = steps.filter(status=FAILED).order_by("id").values_list("node", "path", "error", "findings")
+        for name, path, error, findings in (rows := list(failed[:KEPT_FAILURES])):
+            self.failures[name].add(parse_path(path))
+            for each in (error, *(finding for finding in findings if finding["severity"] == "error")):
+                if name in atomic and each and each["node"] != name:
+                    self.failures[each["node"]].add(tuple(each["itemPath"]))
+        # Whether the rows cover every failure, and every pass.
+        self.knows_all_failures = len(rows) < KEPT_FAILURES
+        self.knows_all = not run.passes.filter(node__in=nodes, index=KEPT_PASSES - 1).exists()
+        # Only the first step of each atomic container is opened, because each is large.
+        firsts = steps.filter(node__in=atomic).order_by("node", "id").distinct("node")
+        for name, path in firsts.values_list("node", "path"):
+            self._read_passes(PassHistory(run, nodes[name], parse_path(path)))
+
+    def _read_passes(self, passes: PassHistory) -> None:
+        unseen = {node.name for node in passes.node.body.nodes}
+        for index in passes.kept_indexes():
+            if not unseen or (found := passes.get(index)) is None:
+                break
+            for name in unseen & {step["node"] for step in found["steps"] if step["status"] != SKIPPED}:
+                unseen.remove(name)
+                self.statuses[name].add(COMPLETED)
+
+    def may_have_run_unseen(self, node: GraphNode) -> bool:
+        """Tell whether the node may have run in a pass that is not kept, or was not opened."""
+        parent = node.parent
+        return not self.knows_all or bool(
+            parent and parent.is_atomic and parent.parent and parent.name in self.statuses
+        )
+
+
+class _EmbeddedPasses:
+    """Reads the record that loops.engine.records.embedded writes."""
 
     def __init__(self, node: GraphNode, record: dict[str, Any]) -> None:
         self._node, self._record = node, record

@@ -8,12 +8,14 @@ from django.db.models import Q
 
 from common.exceptions import Conflict, Refusal
 from common.values.codec import decode, encode
+from loops.contract.frame import parse_path
 from loops.contract.graph import Plan
 from loops.contract.interfaces import Correctable, Pure
 from loops.contract.outcome import FAILED, RUNNING
 from loops.definitions.publishing import plan_of
 from loops.engine import queries, transitions
 from loops.engine.passes.variables import carried_variables
+from loops.engine.policies import policy_for
 from loops.engine.records.acts import load_acts
 from loops.engine.records.rows import PassRows
 from loops.engine.records.steps import load_outcome
@@ -71,7 +73,7 @@ def _load_history(run: Run, plan: Plan) -> RunHistory:
     reviews = Review.objects.filter(run__in=chain, status=Review.Status.APPROVED).order_by("created_at")
     return RunHistory(
         run.error,
-        run.dry_run,
+        policy_for(plan, run.dry_run),
         load_acts(run),
         list(steps.defer("record", "findings", "error").order_by("id")),
         list(passes.defer("item").order_by("index")),
@@ -96,13 +98,13 @@ def _corrections_in_force(run: Run, plan: Plan, retry_plan: RetryPlan, correctio
 
 def _replace_steps(run: Run, plan: Plan, retry_plan: RetryPlan, event: Event) -> None:
     """Mark the steps that run again as replaced. Their rows stay as the history of the earlier attempt."""
-    Step.objects.filter(pk__in=[step.pk for step in retry_plan.rerun]).update(replaced_by=event)
+    Step.objects.filter(pk__in=[step.pk for step in (*retry_plan.rerun, *retry_plan.replay)]).update(replaced_by=event)
     for step in retry_plan.restart:
-        rows = PassRows(run, plan.nodes[step.node], step.path)
+        rows = PassRows(run, plan.nodes[step.node], parse_path(step.path))
         rows.current_steps().update(replaced_by=event)
         rows.all_passes().delete()
     for step in retry_plan.resume:
-        PassRows(run, plan.nodes[step.node], step.path).passes().filter(status=FAILED).delete()
+        PassRows(run, plan.nodes[step.node], parse_path(step.path)).passes().filter(status=FAILED).delete()
         # The container is running again. It keeps its reads, and its pages' bounds, which new entries must not move.
         kept = {key: value for key, value in decode(step.record).items() if key in ("state", "reads")}
         run.steps.create(

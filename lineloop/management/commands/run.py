@@ -62,7 +62,7 @@ class Command(DatabaseCommand):
         """Return the pipeline with this slug, or publish the definition in this file."""
         if is_slug(name) and not Path(name).is_file():
             return current_version(name).pipeline
-        version = publish(text.load(read_file(Path(name))), on_trial=dry_run).version
+        version = publish(text.load(read_file(Path(name))), for_dry_run=dry_run).version
         for warning in version.warnings:
             self.stderr.write(f"Warning: {format_fault(warning)}", self.style.WARNING)
         # These files go through this definition, even if somebody publishes another meanwhile.

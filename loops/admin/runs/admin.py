@@ -137,7 +137,7 @@ class RunAdmin(RecordAdmin):
             return redirect("admin:loops_run_action", run.pk, "retry")
         described = reading.describe_run(run)
         node, form = correction_form(request, run, described, nodes)
-        if form.is_valid() and not form.only_moves:
+        if form.is_valid() and not form.is_navigation:
             try:
                 retry(run, cast(User, request.user), {node: form.cleaned_data["value"]} if form.is_changed else {})
                 return redirect("admin:loops_run_change", run.pk)

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from loops.admin.sheets.forms import SheetForm
-from loops.admin.sheets.marks import marks_in
+from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
@@ -31,6 +31,6 @@ def correction_form(
     if node not in nodes:
         node = (extracted or nodes)[-1]
     payload = (describe_step(run, node) or {})["payload"]
-    marks = marks_in(payload, run, described["findings"])
+    marks = findings_by_path(payload, run, described["findings"])
     fields = EditableFields.of(plan.nodes[node], plan) if plan.nodes[node].type == "review" else ALL_FIELDS
     return node, SheetForm(request.POST or None, payload, marks, plan.locale, fields)

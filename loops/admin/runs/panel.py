@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from django.http import QueryDict
 from django.utils.safestring import SafeString, mark_safe
 
-from common.admin import number_in
+from common.admin import parse_number
 from common.values.paths import MISSING, find
 from loops.admin.runs.links import link_to
-from loops.admin.sheets.display import PAGE_LINES, Page, page_of, shown_cell
+from loops.admin.sheets.display import PAGE_LINES, Page, page_of, read_only_cell
 from loops.admin.sheets.layout import Layout, label
-from loops.admin.sheets.marks import field_path, marks_in
+from loops.admin.sheets.marks import field_path, findings_by_path
 from loops.admin.sheets.sheet import Marks, Sheet
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import Finding
@@ -47,17 +47,17 @@ def panel_of(run: Run, described: dict[str, Any], asked: QueryDict) -> dict[str,
             panel["step"] = {"type": passes.node.type, "status": passes.step.status}
         panel |= {"node": passes.node.name, "bar": bars[-1], "outer_bars": bars[:-1]}
         if asked.get("view") == "all":
-            return panel | {"table": _table(passes, number_in(asked.get("page")), "noted" in asked)}
+            return panel | {"table": _table(passes, parse_number(asked.get("page")), "noted" in asked)}
         return panel | {"pager": bars[-1] | _pager(passes, index)}
     step = describe_step(run, node.name) or {}
     findings = described["findings"] if node.type in ("extract", "review") else []
-    marks = marks_in(step["payload"], run, findings) if findings else {}
-    return panel | {"output": step | {"page": _page(step["payload"], marks, number_in(asked.get("page")))}}
+    marks = findings_by_path(step["payload"], run, findings) if findings else {}
+    return panel | {"output": step | {"page": _page(step["payload"], marks, parse_number(asked.get("page")))}}
 
 
 def _open_containers(run: Run, selected: GraphNode, asked: QueryDict) -> list[tuple[PassHistory, int]]:
     """Choose a pass of each container around the node, outermost first: the one asked for, or its first failure."""
-    numbers = [number_in(text) for text in (*filter(None, asked.get("within", "").split(".")), asked.get("line"))]
+    numbers = [parse_number(text) for text in (*filter(None, asked.get("within", "").split(".")), asked.get("line"))]
     containers = [node for node in selected.with_containers() if node.is_container][::-1]
     opened: list[tuple[PassHistory, int]] = []
     for node, number in zip(containers, chain(numbers, repeat(None)), strict=False):
@@ -161,7 +161,7 @@ def _table(passes: PassHistory, number: int | None, only_noted: bool) -> dict[st
         # Errors sort first, and so come last here and win.
         about_item = filter(passes.is_about_the_item, reversed(own))
         marks = {field_path(item, each["field"]): each["severity"] for each in about_item}
-        cells = "".join(shown_cell(find(item, column), marks.get(column, "")) for column in columns)
+        cells = "".join(read_only_cell(find(item, column), marks.get(column, "")) for column in columns)
         rows.append(ItemRow(index + 1, passes.status(index), mark_safe(cells), _placed(own[:5], passes)))
     heads = [(label(column), usual_kind(types)) for column, types in columns.items()]
     return {"columns": heads, "rows": rows, "number": number, "pages": pages, "noted": only_noted}

@@ -131,7 +131,7 @@ def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
     """Return the HTML of a cell, with an input if it can be edited."""
     mark = "error" if cell.id in sheet.errors else _severity(sheet.marks.get(cell.path, ()))
     if not (editable and cell.is_editable):
-        return shown_cell(cell.value, mark)
+        return read_only_cell(cell.value, mark)
     text = _text(cell)
     # An <input> would drop line breaks. A <textarea> drops only a leading one, so an extra one is added below.
     has_breaks = "\n" in text or "\r" in text
@@ -143,7 +143,7 @@ def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
     return f'<td class="{cell.kind} {mark}"><input size="1" {attributes} value="{escape(text)}"></td>'
 
 
-def shown_cell(value: Any, mark: str = "") -> str:
+def read_only_cell(value: Any, mark: str = "") -> str:
     """Return the HTML of a read-only cell. `mark` is a severity, used as a CSS class."""
     if isinstance(value, list):
         text = f"{len(value):,} item{pluralize(len(value))}"

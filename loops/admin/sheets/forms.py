@@ -7,7 +7,7 @@ from django import forms
 from django.http import QueryDict
 from pydantic import ValidationError
 
-from common.admin import number_in
+from common.admin import parse_number
 from common.values.codec import encode
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of
 from loops.admin.sheets.sheet import MAX_NEW_ROWS, Changes, Marks, Sheet
@@ -32,10 +32,10 @@ class SheetForm(forms.Form):
         self.sheet = Sheet(value, marks, fields=fields)
         # Cells are identified by position, so changes are valid only for the value that they were made to.
         self.fingerprint = hashlib.sha256(encode([value, list(marks)])).hexdigest()
-        self._page_number = number_in(self.data.get("page"))
+        self._page_number = parse_number(self.data.get("page"))
 
     @property
-    def only_moves(self) -> bool:
+    def is_navigation(self) -> bool:
         """Whether the form was submitted only to turn the page or add a line."""
         return "page" in self.data or "add_to" in self.data
 
@@ -47,8 +47,8 @@ class SheetForm(forms.Form):
                 self.sheet.changes = Changes.model_validate_json(self.cleaned_data.get("changes", "?") or "{}")
         except ValidationError:
             raise forms.ValidationError("The changes could not be read. Please make them again.") from None
-        if self.only_moves:
-            self._add_line(number_in(self.data.get("add_to")))
+        if self.is_navigation:
+            self._add_line(parse_number(self.data.get("add_to")))
             return
         self.cleaned_data["value"] = self.sheet.corrected(self.locale)
         if self.sheet.errors:

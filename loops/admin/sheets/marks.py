@@ -10,7 +10,7 @@ from common.values.paths import MISSING, find
 from loops.admin.sheets.layout import Layout, Path, has_room
 from loops.contract.outcome import Finding
 from loops.models import Run
-from loops.runs.subjects import Subjects
+from loops.runs.finding_items import FindingItems
 
 _MAX_FINDINGS = 2_000
 
@@ -26,7 +26,7 @@ def field_path(value: Any, field: str | None) -> Path:
     return path
 
 
-def marks_in(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
+def findings_by_path(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
     """Group findings by the path in `value` that they are about.
 
     A finding about an item goes to the row that equals the item, not to its index, because the list may have been
@@ -37,11 +37,11 @@ def marks_in(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, li
         for index, row in enumerate(table.rows):
             rows[encode(row)].append((*table.path, index))
     marks: dict[Path, list[Finding]] = defaultdict(list)
-    subjects = Subjects(run)
+    items = FindingItems(run)
     for finding in sorted(findings, key=lambda each: each["severity"])[:_MAX_FINDINGS]:
         places: list[Path] = [()]
         if finding["itemPath"] or "row" in finding:
-            item, likely = subjects.of(finding)
+            item, likely = items.of(finding)
             places = [] if item is MISSING else rows.get(encode(item), [])
             places = [place for place in places if place[-1] == likely] or places
         if places and (path := _cell_or_row(value, places[0], finding)):

@@ -20,7 +20,7 @@ from loops.engine.walker import walk
 from stores.buffer import Write
 
 
-class PassRecord(Protocol):
+class PassFormat(Protocol):
     """The form in which buffered passes are saved with the container's step."""
 
     def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, failure_count: int) -> None:
@@ -35,24 +35,17 @@ class BufferedRecorder:
     width = 1
 
     def __init__(
-        self, runner: PassRunner, record: PassRecord, evaluate: Callable[[Frame], Outcome] = evaluate_step
+        self, runner: PassRunner, form: PassFormat, evaluate: Callable[[Frame], Outcome] = evaluate_step
     ) -> None:
         self.ended: dict[int, Summary] = {}
         self.begun: set[int] = set()
-        self._runner, self._record, self._evaluate = runner, record, evaluate
+        self._runner, self._form, self._evaluate = runner, form, evaluate
         self._buffer = runner.frame.stores.buffer
-        self._container_savepoint = self._buffer.savepoint()
         self._failure_writes: list[Write] = []
         # Each with whether it belongs to a failure branch.
         self._effects: list[tuple[bool, Any]] = []
 
-    def run(self) -> Outcome:
-        try:
-            return self._runner.run(self)
-        finally:
-            self._buffer.rollback(self._container_savepoint)
-
-    def run_pass(self, index: int) -> None:
+    def run_pass(self, index: int) -> Summary:
         runner, effect_count = self._runner, len(self._effects)
         self._pass_savepoint = self._buffer.savepoint()
         self._steps: list[BodyStep] = []
@@ -64,10 +57,8 @@ class BufferedRecorder:
             # `collect` or `until` has failed.
             if not step_has_failed and runner.holds_writes:
                 self._buffer.rollback(self._pass_savepoint)
-        self._record.add(frame, self._steps, summary, runner.failure_count)
-        runner.end_pass(index, summary)
-        if runner.progress_is_due():
-            runner.report_progress(runner.done)
+        self._form.add(frame, self._steps, summary, runner.failure_count)
+        return summary
 
     def perform(self, node: GraphNode, frame: Frame) -> Outcome:
         self._started_at = time.time()
@@ -102,10 +93,12 @@ class BufferedRecorder:
         if outcome.effect is not None:
             self._effects.append((is_of_failure, [node.name, path, outcome.effect]))
 
-    def finish(self, outcome: Outcome) -> None:
-        writes = self._buffer.rollback(self._container_savepoint)
+    def flush(self) -> None:
+        pass
+
+    def finish(self, outcome: Outcome, writes: list[Write]) -> None:
         is_rolled_back = outcome.status == FAILED and self._runner.holds_writes
         outcome.writes = self._failure_writes if is_rolled_back else writes
         effects = [effect for is_of_failure, effect in self._effects if is_of_failure or not is_rolled_back]
         outcome.effect = effects or None
-        self._record.attach_to(outcome)
+        self._form.attach_to(outcome)

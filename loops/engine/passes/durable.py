@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 
-from loops.contract.frame import Frame, path_text
+from loops.contract.frame import Frame
 from loops.contract.outcome import WAITING, Outcome, RowChanges, Suspended
 from loops.engine.committer import Committer
-from loops.engine.journal import Journal
+from loops.engine.journal import Commit, Journal
 from loops.engine.passes.journal import PassJournal
 from loops.engine.passes.new_inputs import hand_to_passes
 from loops.engine.passes.runner import PassRunner
 from loops.engine.records.rows import PassRows, is_kept
 from loops.engine.records.summary import Summary
 from loops.models import Pass, Step
+from stores.buffer import Write
 from stores.reads import Reads
 
 
@@ -22,7 +23,7 @@ class SavedPasses:
 
     def __init__(self, runner: PassRunner) -> None:
         self.runner, self.frame = runner, runner.frame
-        self.rows = PassRows(self.frame.run, runner.node, path_text(self.frame.path))
+        self.rows = PassRows(self.frame.run, runner.node, self.frame.path)
         # What the container's step has read, and what its passes' reads must not see.
         self._reads, self._hidden = self.frame.stores.reads, self.frame.stores.hidden
         self._body_asks_stores = any(node.flow.asks_stores for node in runner.node.body.nodes)
@@ -52,8 +53,8 @@ class SavedPasses:
 class DurableRecorder(SavedPasses):
     """The `Recorder` that gives each pass a journal, and saves a `Pass` row with the pass's last commit."""
 
-    def run(self) -> Outcome:
-        runner = self.runner
+    def __init__(self, runner: PassRunner) -> None:
+        super().__init__(runner)
         # Passes overlap only while they call or wait.
         is_ordered = runner.options.until or runner.variables.need_order or not runner.node.is_barrier
         self.width = 1 if is_ordered else runner.options.concurrency
@@ -65,66 +66,57 @@ class DurableRecorder(SavedPasses):
         self._gather_reads(self.ended, into=self._reads)
         Journal.of(self.frame).watch_passes(partial(hand_to_passes, runner))
         if not self.frame.path:
-            self._save_progress()
-        return runner.run(self)
+            runner.report_progress(self)
 
-    def run_pass(self, index: int) -> datetime | None:
+    def run_pass(self, index: int) -> Summary | datetime:
         runner, limits = self.runner, self.runner.new_limits()
         if limits and (suspended := self._suspended.get(index)):
             limits.restore(suspended.attempts, suspended.spent_ms / 1000)
         rows = self.rows.steps_in(index) if index in self._with_steps else ()
         runs_alone = self.width == 1 and index > self._last_ended
-        journal = PassJournal(self.frame, self.rows.path_of(index), rows, self._hidden, runs_alone)
+        journal = PassJournal(self.frame, index, rows, self._hidden, runs_alone)
         new_frame = partial(runner.new_frame, index, limits)
-        summary, wake_at = journal.run_with_conflict_retry(runner.node.body, new_frame, partial(self._commit, journal))
-        if wake_at:
-            self._suspended[index], self._with_steps[index] = summary, True
-        else:
-            runner.end_pass(index, summary)
-        if runner.progress_is_due() or runner.node.is_barrier:
-            self._save_progress()
-        return wake_at
+        return journal.run_with_conflict_retry(runner.node.body, new_frame, partial(self._commit, journal))
 
-    def _commit(
-        self, journal: PassJournal, frame: Frame, suspended: Suspended | None
-    ) -> tuple[Summary, datetime | None]:
-        """Save a pass that has ended or suspended. Return its summary, and when to resume it."""
+    def _commit(self, journal: PassJournal, frame: Frame, suspended: Suspended | None) -> Summary | datetime:
+        """Save a pass that has ended or suspended. Return its summary, or when to resume it."""
         index, limits = frame.path[-1], frame.limits
         updates = [self.rows.passes().filter(index=index).delete] if index in self._suspended else []
         if suspended:
+            assert suspended.wake_at, "A node that waits for a person cannot be in a pass."
             summary = Summary(limits.tries, int(limits.seconds_spent * 1000)) if limits else Summary()
-            row = self.rows.new_pass(index, self._complete(journal, summary))
+            row = self.rows.new_pass(index, self._add_acts_and_reads(journal, summary))
             row.status = WAITING
-            journal.commit_pass(RowChanges(updates, [row]), is_suspended=True)
-            return summary, suspended.wake_at
-        summary = self._complete(journal, self.runner.summarize(frame))
+            journal.commit(Commit(include_pending=True, changes=RowChanges(updates, [row])))
+            self._suspended[index], self._with_steps[index] = summary, True
+            return suspended.wake_at
+        summary = self._add_acts_and_reads(journal, self.runner.summarize(frame))
         summary.effects = [] if summary.error else journal.pending_effects()
-        in_full, steps = is_kept(index, summary, self.runner.failure_count), journal.history.walked
+        in_full, steps = is_kept(index, summary, self.runner.failure_count), journal.known.walked
         row = self.rows.new_pass(index, summary, frame if in_full else None)
         if not journal.needs_commit():
             self._unsaved += [row, *(step.to_row(frame.run, journal.path) for step in steps if in_full)]
-            return summary, None
+            return summary
         has_acts_to_compare = self._may_be_rechecked and any(step.is_irreversible or step.has_effects for step in steps)
         # A failed pass needs its steps for a retry.
         keeps_steps = in_full or bool(summary.error) or has_acts_to_compare
         dropped = [partial(self.rows.delete_within, index)] if journal.has_rows and not keeps_steps else []
-        journal.commit_pass(RowChanges([*updates, *dropped], [row]), keeps_steps=keeps_steps)
-        return summary, None
+        journal.commit(Commit(changes=RowChanges([*updates, *dropped], [row]), keeps_steps=keeps_steps))
+        return summary
 
-    def _complete(self, journal: PassJournal, summary: Summary) -> Summary:
-        """Complete a pass's summary, and count its reads among the container's."""
-        journal.complete(summary)
+    def _add_acts_and_reads(self, journal: PassJournal, summary: Summary) -> Summary:
+        """Add these to a pass's summary, and count its reads among the container's."""
+        journal.add_acts_and_reads(summary)
         if self._body_asks_stores and self.runner.options.polls:
             self._reads.clear()
         self._reads.merge(self._reads_of(summary))
         return summary
 
-    def finish(self, outcome: Outcome) -> None:
-        self._save_progress()
-
-    def _save_progress(self) -> None:
+    def flush(self) -> None:
         if self._unsaved:
-            with Committer(self.frame.context, "") as committer:
-                committer.commit((), (), [RowChanges(inserts=self._unsaved)])
+            with Committer(self.frame.context, ()) as committer:
+                committer.commit((), (), RowChanges(inserts=self._unsaved))
             self._unsaved = []
-        self.runner.report_progress(self.runner.done + len(self.ended))
+
+    def finish(self, outcome: Outcome, writes: list[Write]) -> None:
+        self.runner.report_progress(self)

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from common.values.times import timestamp
-from loops.contract.frame import Frame
-from loops.contract.outcome import Failed, Outcome, RowChanges, Suspended
+from loops.contract.frame import Frame, path_text
+from loops.contract.outcome import Failed, Outcome, Suspended
 from loops.engine import clock, fence
 from loops.engine.journal import Journal
 from loops.engine.records.summary import Summary
@@ -18,10 +18,10 @@ _BACKOFF = "backoffUntil"
 
 
 class PassJournal(Journal):
-    def __init__(self, outer: Frame, path: str, rows: Iterable[Step], hidden: Hidden, runs_alone: bool = True) -> None:
+    def __init__(self, outer: Frame, index: int, rows: Iterable[Step], hidden: Hidden, runs_alone: bool = True) -> None:
         """`runs_alone` is False if other passes can write between its steps: beside it, or before its retry."""
-        super().__init__(outer.context, rows, path)
-        self.hidden, self.holds_writes = hidden, outer.holds_writes
+        super().__init__(outer.context, rows, (*outer.path, index))
+        self.hidden = hidden
         self.guard.nest_in(Journal.of(outer).guard, runs_alone, self.has_rows)
 
     def evaluate(self, frame: Frame, suspended: Outcome | None) -> Outcome:
@@ -43,31 +43,25 @@ class PassJournal(Journal):
             outcome.acted |= acted
         return outcome
 
-    def commit_pass(self, changes: RowChanges, is_suspended: bool = False, keeps_steps: bool = True) -> None:
-        """Make the last commit of this walk, with the pass's own row among the `changes`."""
-        due = self._due(include_pending=is_suspended)
-        self.guard.check(due)
-        self._save(self.history.unsaved() if keeps_steps else [], due, changes)
-
-    def complete(self, summary: Summary) -> Summary:
+    def add_acts_and_reads(self, summary: Summary) -> Summary:
         """Add to the pass's summary what only its journal knows."""
         # Failure branches do not count, and what the last commit is about to do does.
-        steps = [step for step in self.history.walked if not step.after_failure]
+        steps = [step for step in self.known.walked if not step.after_failure]
         summary.acted = any(step.outcome.acted or (step.has_effects and self.commits_now(step)) for step in steps)
         if any(node.flow.asks_stores for node in self._graph.nodes):
             reads = Reads()
-            for step in self.history.walked:
+            for step in self.known.walked:
                 reads.merge(step.reads)
             summary.reads = reads.as_json()
         return summary
 
     def pending_effects(self) -> list[Any]:
-        steps = [step for step in self.history.walked if step.outcome.effect is not None and not self.commits_now(step)]
-        return [[step.node.name, self.path, step.outcome.effect] for step in steps]
+        steps = [step for step in self.known.walked if step.outcome.effect is not None and not self.commits_now(step)]
+        return [[step.node.name, path_text(self.path), step.outcome.effect] for step in steps]
 
     def needs_commit(self) -> bool:
         """Tell whether the pass has read, acted or been saved. If not, it could simply run again after a crash."""
-        has_acted = any(step.has_effects or step.outcome.acted for step in self.history.walked)
+        has_acted = any(step.has_effects or step.outcome.acted for step in self.known.walked)
         return has_acted or self.has_rows or self.stores.has_read
 
 

@@ -7,14 +7,14 @@ time their number has doubled. In between, only the coming passes get the new va
 
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
-from loops.contract.outcome import FINDINGS
+from loops.contract.outcome import FINDINGS, PassPath
 from loops.engine.passes.runner import PassRunner
 
 _FEW_PASSES = 16
 
 
 @per_attempt
-def _passes_at_last_recheck(context: RunContext) -> dict[tuple[str, tuple[int, ...]], int]:
+def _passes_at_last_recheck(context: RunContext) -> dict[tuple[str, PassPath], int]:
     return {}
 
 

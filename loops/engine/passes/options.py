@@ -16,7 +16,7 @@ class Items:
     # The most passes to run, and how many more a limit has cut off.
     count: int
     omitted: int = 0
-    # How many elements each pass takes, if the passes are told their `offset`.
+    # The elements for each pass, from which its `offset` is worked out. With None, a pass has no `offset`.
     stride: int | None = None
     # The number of passes is not known in advance.
     is_open: bool = False

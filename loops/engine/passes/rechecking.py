@@ -103,9 +103,9 @@ class PassRechecker(SavedPasses):
     def _walk_again(self, index: int, before: Summary) -> Summary | None:
         runner, rows = self.runner, self.rows.steps_in(index) if index in self.begun else ()
         hidden = self._hidden.plus(self._later_writes.after(index))
-        journal = PassJournal(self.frame, self.rows.path_of(index), rows, hidden)
-        journal.history.outdate_all()
-        for step in journal.history.ended.values():
+        journal = PassJournal(self.frame, index, rows, hidden)
+        journal.known.outdate_all()
+        for step in journal.known.ended.values():
             if self._has_sent and step.has_effects:
                 step.mark_effects_committed()
         if limits := runner.options.new_limits and runner.options.new_limits(None):
@@ -113,15 +113,15 @@ class PassRechecker(SavedPasses):
         frame = journal.walk_in_memory(runner.node.body, partial(runner.new_frame, index, limits))
         if frame is None or (self._has_sent and journal.pending_effects()):
             return None
-        summary = journal.complete(runner.summarize(frame))
+        summary = journal.add_acts_and_reads(runner.summarize(frame))
         if summary.error and not before.error and self._acts.has_written(runner.node, journal.path):
             raise stale.failure(self.frame, f"its pass {index + 1} {stale.would_fail(summary.error)}")
         summary.acted |= before.acted
         summary.effects = before.effects if self._has_sent else [] if summary.error else journal.pending_effects()
         in_full = is_kept(index, summary, runner.failure_count)
         if in_full or summary.error or index in self.begun:
-            unsaved = journal.history.unsaved()
-            self._updates += [*journal.history.row_updates(), partial(delete_steps, unsaved)]
+            unsaved = journal.known.unsaved()
+            self._updates += [*journal.known.row_updates(), partial(delete_steps, unsaved)]
             for step in unsaved:
                 self._updates += step.outcome.rows.updates
                 self._inserts += [step.to_row(frame.run, journal.path), *step.outcome.rows.inserts]
@@ -143,7 +143,7 @@ class PassRechecker(SavedPasses):
         self._updates += [self.rows.passes().filter(index=index).delete, partial(self.rows.delete_within, index)]
 
     def _has_acted(self, index: int, after_failure_too: bool = False) -> bool:
-        node, path = self.runner.node, self.rows.path_of(index)
+        node, path = self.runner.node, (*self.rows.path, index)
         has_effects = index in self.ended and bool(self.ended[index].effects)
         return has_effects or self._acts.has_written(node, path) or self._acts.has_acted(node, path, after_failure_too)
 
@@ -164,7 +164,7 @@ class _LaterWrites:
         self._last_seen: dict[int, int] = {}
         last = -1
         for index in ended_in_order:
-            numbers = [batch.number for batch in acts.written_by(rows.node, rows.path_of(index))]
+            numbers = [batch.number for batch in acts.written_by(rows.node, (*rows.path, index))]
             self._last_seen[index] = last = max([last, *numbers])
 
     def after(self, index: int) -> Hidden:

@@ -3,6 +3,7 @@
 import math
 import time
 from datetime import datetime
+from functools import partial
 from typing import Any, Protocol
 
 from common.faults import fault_point
@@ -17,6 +18,7 @@ from loops.engine.passes.window import Window
 from loops.engine.records.summary import Summary
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
+from stores.buffer import Write
 from stores.view import StoreView
 
 _PROGRESS_SECONDS = 0.2
@@ -31,11 +33,14 @@ class Recorder(Protocol):
     # How many passes may be under way at once.
     width: int
 
-    def run_pass(self, index: int) -> datetime | None:
-        """Walk a pass, and hand its summary to `PassRunner.end_pass`. If it waits instead, return until when."""
+    def run_pass(self, index: int) -> Summary | datetime:
+        """Walk a pass, and return its summary. If it waits instead, return until when."""
 
-    def finish(self, outcome: Outcome) -> None:
-        """Complete the container's outcome."""
+    def flush(self) -> None:
+        """Save what can be saved of the passes so far."""
+
+    def finish(self, outcome: Outcome, writes: list[Write]) -> None:
+        """Complete the container's outcome. `writes` are those that its passes have left in the buffer."""
 
 
 class PassRunner:
@@ -50,32 +55,38 @@ class PassRunner:
         self.failure_count, self.is_stopped = 0, False
         self._scope, self._unknown, self._metadata = frame.scope, set(frame.unknown), {"itemCount": items.total}
         self._findings = Findings(frame.scope["run"]["findings"])
-        self._listed: list[dict[str, Any]] = []
+        # The passes that have been added up, in their order. An atomic container's payload does not list them.
+        self._listed: list[dict[str, Any] | None] = []
         # The passes that ended before an earlier one did.
-        self._early: dict[int, Summary] = {}
+        self._out_of_order: dict[int, Summary] = {}
         self._effects: list[Any] = []
         self._error: Error | None = None
         self._unlisted_findings = self._result_bytes = 0
         self._acted = False
+        # After a pass that may call, a cancel must be noticed before the next one calls.
+        may_call = self.node.is_barrier and not frame.context.policy.buffers_passes(frame)
+        self._progress_seconds = 0 if may_call else _PROGRESS_SECONDS
         has_progress = not (self.is_atomic or frame.context.is_trial)
-        self._next_progress = time.monotonic() + _PROGRESS_SECONDS if has_progress else math.inf
+        self._next_progress = time.monotonic() + self._progress_seconds if has_progress else math.inf
         if items.omitted:
             message = f"Only the first {items.count} of {items.count + items.omitted} passes ran (maxIterations)."
             self._findings.own.append(frame.finding("warning", message))
 
     @property
     def done(self) -> int:
-        return len(self._listed) + len(self._early)
+        return len(self._listed) + len(self._out_of_order)
 
     def run(self, recorder: Recorder) -> Outcome:
         """Run the passes until all have ended, one has stopped the container, or all that are under way wait."""
-        with Window(self.frame.context, recorder.width, recorder.run_pass) as window:
-            has_ended = self._begin_all(window, recorder) and window.drain()
-        if has_ended:
-            outcome = self.outcome()
-        else:
-            outcome = Suspended(None, self._metadata, acted=self._acted, wake_at=window.wake_at)
-        recorder.finish(outcome)
+        buffer, savepoint = self.frame.stores.buffer, self.frame.stores.buffer.savepoint()
+        try:
+            with Window(self.frame.context, recorder.width, partial(self._run_pass, recorder)) as window:
+                has_ended = self._begin_all(window, recorder) and window.drain()
+        finally:
+            writes = buffer.rollback(savepoint)
+        outcome = self.outcome() if has_ended else Suspended(None, self._metadata, wake_at=window.wake_at)
+        outcome.acted = self._acted
+        recorder.finish(outcome, writes)
         return outcome
 
     def _begin_all(self, window: Window, recorder: Recorder) -> bool:
@@ -92,6 +103,15 @@ class PassRunner:
             elif index > last_known:
                 break
         return True
+
+    def _run_pass(self, recorder: Recorder, index: int) -> datetime | None:
+        result = recorder.run_pass(index)
+        if isinstance(result, Summary):
+            self.add(index, result)
+            fault_point("after_item" if self.is_atomic else "after_pass")
+        if time.monotonic() >= self._next_progress:
+            self.report_progress(recorder)
+        return None if isinstance(result, Summary) else result
 
     def new_limits(self) -> PassLimits | None:
         return self.options.new_limits(self.frame.limits) if self.options.new_limits else None
@@ -155,11 +175,6 @@ class PassRunner:
             frame.node, summary.result = self.node, None
             frame.fail(frame.failed("expression_error", str(error)).error)
 
-    def end_pass(self, index: int, summary: Summary) -> None:
-        """Add a pass that has just ended."""
-        self.add(index, summary)
-        fault_point("after_item" if self.is_atomic else "after_pass")
-
     def add(self, index: int, summary: Summary) -> None:
         """Add a pass's summary. Passes may come in any order."""
         self._acted |= summary.acted
@@ -167,12 +182,12 @@ class PassRunner:
         if summary.error:
             self.failure_count += 1
             self.is_stopped |= summary.is_fatal or self.options.on_error == "stop"
-        self._early[index] = summary
-        while len(self._listed) in self._early:
-            self._list(len(self._listed))
+        self._out_of_order[index] = summary
+        while len(self._listed) in self._out_of_order:
+            self._accumulate(len(self._listed))
 
-    def _list(self, index: int) -> None:
-        summary = self._early.pop(index)
+    def _accumulate(self, index: int) -> None:
+        summary = self._out_of_order.pop(index)
         findings: list[Finding] = summary.findings
         if summary.error and self.options.on_error == "continue" and not summary.is_fatal:
             findings = [finding | {"severity": "warning"} for finding in findings]
@@ -184,7 +199,8 @@ class PassRunner:
             self._findings.own += findings[:room]
             self._unlisted_findings += len(findings[room:])
         self._effects += summary.effects
-        self._listed.append(summary.describe(index, None if self.items.are_pages else self.items.at(index)))
+        item = None if self.items.are_pages else self.items.at(index)
+        self._listed.append(None if self.is_atomic else summary.describe(index, item))
         if self.options.collect:
             self._result_bytes = measure((summary.result,), self._result_bytes)
         if summary.assigned or summary.appended:
@@ -192,8 +208,8 @@ class PassRunner:
 
     def outcome(self) -> Outcome:
         """Build the container's outcome from the passes that have ended."""
-        for index in sorted(self._early):
-            self._list(index)
+        for index in sorted(self._out_of_order):
+            self._accumulate(index)
         findings = self._findings.own
         if self._unlisted_findings:
             message = f"{self._unlisted_findings} more findings are not listed; the limit is {len(findings)}."
@@ -215,12 +231,10 @@ class PassRunner:
         outcome.effect = self._effects or None
         return outcome
 
-    def progress_is_due(self) -> bool:
-        return time.monotonic() >= self._next_progress
-
-    def report_progress(self, done: int) -> None:
+    def report_progress(self, recorder: Recorder) -> None:
         """Save how far a top-level container has come. This also stops an attempt whose run was cancelled."""
-        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+        recorder.flush()
+        self._next_progress, done = time.monotonic() + self._progress_seconds, self.done + len(recorder.ended)
         if self.frame.path:
             fence.check(self.frame.run)
         else:

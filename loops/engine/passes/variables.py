@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from common.exceptions import Conflict
+from loops.contract.context import CommitPolicy
 from loops.contract.graph import GraphNode, Plan
 from loops.expressions.compiler import Scope
 from loops.expressions.sizes import measure
@@ -96,7 +97,7 @@ def carried_variables(container: GraphNode, plan: Plan) -> set[str]:
     return {name for node in outside for name in node.own_variables} & chained_variables(container).keys()
 
 
-def refuse_broken_chain(container: GraphNode, plan: Plan, passes: Sequence[Pass]) -> None:
+def refuse_broken_chain(container: GraphNode, plan: Plan, passes: Sequence[Pass], policy: CommitPolicy) -> None:
     """Refuse a retry if a pass has used a running total that an earlier, failed pass has yet to add to."""
     carried = carried_variables(container, plan)
     # By variable: the first failed pass that has yet to change it.
@@ -110,7 +111,7 @@ def refuse_broken_chain(container: GraphNode, plan: Plan, passes: Sequence[Pass]
         if error:
             used.update(name for node in kept for name in node.own_variables)
             # If writes are pending, the pass's changes were dropped, and come back when its steps are replayed.
-            rest += done if plan.holds_writes else []
+            rest += done if policy.holds_writes else []
         else:
             used.update(row.summary.get("assigned", ()), row.summary.get("appended", ()))
         if name := min(used & outstanding.keys(), default=None):

@@ -4,12 +4,15 @@ Retries and rechecks both ask here whether a step has already acted. The questio
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from loops.contract.context import RunContext, per_attempt
+from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode
 from loops.contract.interfaces import StartsRuns
+from loops.contract.outcome import PassPath
 from loops.models import Pass, Run, Step
 from stores.models import Batch
 
@@ -29,43 +32,38 @@ class Acts:
 
     def __init__(self) -> None:
         self._batch_count = 0
-        # Both are indexed by node, and by the path of each pass around the act.
-        self._written: dict[tuple[str, str], list[Written]] = defaultdict(list)
-        # The value is False if the node has acted only after a failure.
-        self._acted: dict[tuple[str, str], bool] = defaultdict(bool)
+        # All three are indexed by node, and by the path of each pass around the act.
+        self._written: dict[tuple[str, PassPath], list[Written]] = defaultdict(list)
+        self._acted: set[tuple[str, PassPath]] = set()
+        self._acted_before_failure: set[tuple[str, PassPath]] = set()
 
-    def add_batch(self, node: str, path: str, store_id: int, first: int, last: int) -> None:
-        for prefix in _prefixes(path):
-            self._written[node, prefix].append(Written(self._batch_count, store_id, first, last))
-        self._batch_count += 1
-
-    def add_act(self, node: str, path: str, after_failure: bool = False) -> None:
-        for prefix in _prefixes(path):
-            self._acted[node, prefix] |= not after_failure
-
-    def add_committed(self, batches: Iterable[Batch], rows: Iterable[Step | Pass]) -> None:
-        """Add what a commit has just saved."""
+    def add(self, batches: Iterable[Batch], rows: Iterable[Step | Pass]) -> None:
+        """Add committed batches, in their order, and the saved steps and passes."""
         for batch in batches:
-            self.add_batch(batch.node, batch.path, batch.store_id, batch.first_position, batch.last_position)
-        for row in rows:
-            if row.acted and isinstance(row, Pass):
-                self.add_act(row.node, pass_path(row.path, row.index))
-            elif row.acted and isinstance(row, Step):
-                self.add_act(row.node, row.path, row.after_failure)
+            written = Written(self._batch_count, batch.store_id, batch.first_position, batch.last_position)
+            self._batch_count += 1
+            for place in _places(batch.node, parse_path(batch.path)):
+                self._written[place].append(written)
+        for row in (row for row in rows if row.acted):
+            path = parse_path(row.path)
+            places = _places(row.node, (*path, row.index) if isinstance(row, Pass) else path)
+            self._acted.update(places)
+            if isinstance(row, Pass) or not row.after_failure:
+                self._acted_before_failure.update(places)
 
-    def has_acted(self, node: GraphNode, path: str, after_failure_too: bool = False) -> bool:
+    def has_acted(self, node: GraphNode, path: PassPath, after_failure_too: bool = False) -> bool:
         """Tell whether the node has written, called or sent. By default, failure branches do not count."""
-        found = (self._acted.get((member.name, path)) for member in node.with_body())
-        return any(each is not None if after_failure_too else each for each in found)
+        acted = self._acted if after_failure_too else self._acted_before_failure
+        return any((member.name, path) in acted for member in node.with_body())
 
-    def has_written(self, node: GraphNode, path: str) -> bool:
+    def has_written(self, node: GraphNode, path: PassPath) -> bool:
         return any((member.name, path) in self._written for member in node.with_body())
 
-    def written_by(self, node: GraphNode, path: str) -> list[Written]:
+    def written_by(self, node: GraphNode, path: PassPath) -> list[Written]:
         """List the node's batches in commit order."""
         return sorted(each for member in node.with_body() for each in self._written.get((member.name, path), ()))
 
-    def count_entries(self, node: GraphNode, path: str) -> int:
+    def count_entries(self, node: GraphNode, path: PassPath) -> int:
         return sum(batch.last - batch.first + 1 for batch in self.written_by(node, path))
 
     def has_handled_items(self, node: GraphNode) -> bool:
@@ -76,7 +74,7 @@ class Acts:
         if not (node.is_container or (isinstance(node.action, StartsRuns) and node.action.hands_on_items)):
             return False
         return any(
-            (member.name, "") in (self._acted if isinstance(member.action, StartsRuns) else self._written)
+            (member.name, ()) in (self._acted if isinstance(member.action, StartsRuns) else self._written)
             for member in node.with_body()
             if not member.only_after_failure
         )
@@ -84,13 +82,10 @@ class Acts:
 
 def load_acts(run: Run) -> Acts:
     """Read a run's acts from the database."""
-    acts, batches = Acts(), Batch.objects.filter(run=run.id).order_by("id")
-    for batch in batches.values_list("node", "path", "store_id", "first_position", "last_position"):
-        acts.add_batch(*batch)
-    for step in run.steps.filter(acted=True).values_list("node", "path", "after_failure"):
-        acts.add_act(*step)
-    for node, path, index in run.passes.filter(acted=True).values_list("node", "path", "index"):
-        acts.add_act(node, pass_path(path, index))
+    acts = Acts()
+    steps = run.steps.filter(acted=True).only("run", "node", "path", "acted", "after_failure")
+    passes = run.passes.filter(acted=True).only("run", "node", "path", "acted", "index")
+    acts.add(Batch.objects.filter(run=run.id).order_by("id").iterator(), chain(steps.iterator(), passes.iterator()))
     return acts
 
 
@@ -100,10 +95,5 @@ def acts_of(context: RunContext) -> Acts:
     return load_acts(context.run) if context.run.attempt > 1 else Acts()
 
 
-def pass_path(container_path: str, index: int) -> str:
-    return f"{container_path}.{index}" if container_path else str(index)
-
-
-def _prefixes(path: str) -> Iterator[str]:
-    indexes = path.split(".") if path else []
-    return (".".join(indexes[:depth]) for depth in range(len(indexes) + 1))
+def _places(node: str, path: PassPath) -> list[tuple[str, PassPath]]:
+    return [(node, path[:depth]) for depth in range(len(path) + 1)]

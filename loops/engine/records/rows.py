@@ -9,8 +9,7 @@ from django.db.models import QuerySet
 from common.values.codec import encode
 from loops.contract.frame import Frame, path_text
 from loops.contract.graph import GraphNode
-from loops.contract.outcome import Outcome, RowChanges
-from loops.engine.records.acts import pass_path
+from loops.contract.outcome import Outcome, PassPath, RowChanges
 from loops.engine.records.steps import StepState
 from loops.engine.records.summary import BodyStep, Summary
 from loops.models import Pass, Run, Step
@@ -26,19 +25,16 @@ def is_kept(index: int, summary: Summary, failure_count: int) -> bool:
 class PassRows:
     """Finds and builds the rows that belong to one container step."""
 
-    def __init__(self, run: Run, node: GraphNode, path: str) -> None:
+    def __init__(self, run: Run, node: GraphNode, path: PassPath) -> None:
         self.run, self.node, self.path = run, node, path
 
-    def path_of(self, index: int) -> str:
-        return pass_path(self.path, index)
-
     def passes(self) -> QuerySet[Pass]:
-        return Pass.objects.filter(run=self.run, node=self.node.name, path=self.path)
+        return Pass.objects.filter(run=self.run, node=self.node.name, path=path_text(self.path))
 
     def steps_in(self, index: int) -> QuerySet[Step]:
         """Select a pass's steps, including those that a retry has replaced."""
         names = [node.name for node in self.node.body.nodes]
-        return Step.objects.filter(run=self.run, path=self.path_of(index), node__in=names).order_by("id")
+        return Step.objects.filter(run=self.run, path=path_text((*self.path, index)), node__in=names).order_by("id")
 
     def indexes_with_steps(self) -> dict[int, bool]:
         """List the passes that have steps, each with whether any of them is current."""
@@ -64,25 +60,25 @@ class PassRows:
     def delete_within(self, index: int) -> None:
         """Delete the rows within one pass, but not its own `Pass`."""
         for model in (Step, Pass):
-            self._within(model, self.node.with_body(), self.path_of(index)).delete()
+            self._within(model, self.node.with_body(), (*self.path, index)).delete()
 
-    def _within(self, model: type[Pass] | type[Step], nodes: Iterable[GraphNode], path: str) -> QuerySet:
+    def _within(self, model: type[Pass] | type[Step], nodes: Iterable[GraphNode], path: PassPath) -> QuerySet:
         rows = model.objects.filter(run=self.run, node__in=[node.name for node in nodes])
         # "/" follows "." and precedes the digits, so this range is the path and those below it.
-        return rows.filter(path__gte=path, path__lt=f"{path}/") if path else rows
+        return rows.filter(path__gte=path_text(path), path__lt=f"{path_text(path)}/") if path else rows
 
     def new_pass(self, index: int, summary: Summary, kept: Frame | None = None) -> Pass:
         """Build a pass's row. If the pass is `kept` in full, its item is taken from that frame."""
         item = encode(kept.scope[self.node.name]["payload"]["item"]) if kept else None
-        place = {"run_id": self.run.id, "node": self.node.name, "path": self.path, "index": index}
+        place = {"run_id": self.run.id, "node": self.node.name, "path": path_text(self.path), "index": index}
         return Pass(**place, status=summary.status, acted=summary.acted, summary=summary, item=item)
 
 
-class RowRecord:
+class RowFormat:
     """Builds the rows of buffered passes. Only those that are kept in full get any."""
 
     def __init__(self, frame: Frame) -> None:
-        self._rows = PassRows(frame.run, frame.node, path_text(frame.path))
+        self._rows = PassRows(frame.run, frame.node, frame.path)
         self._inserts: list[Step | Pass] = []
 
     def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, failure_count: int) -> None:
@@ -94,7 +90,7 @@ class RowRecord:
             # The container's outcome carries the effect.
             outcome = msgspec.structs.replace(step.outcome, effect=None)
             state = StepState(step.node, outcome, started, finished, step.after_failure)
-            self._inserts += [state.to_row(frame.run, path_text(frame.path)), *outcome.rows.inserts]
+            self._inserts += [state.to_row(frame.run, frame.path), *outcome.rows.inserts]
 
     def attach_to(self, outcome: Outcome) -> None:
         outcome.rows = RowChanges(inserts=self._inserts)

@@ -7,9 +7,10 @@ from typing import Any, Self
 import msgspec
 
 from common.values.codec import decode, encode
+from loops.contract.frame import path_text
 from loops.contract.graph import GraphNode
 from loops.contract.interfaces import HasCompactPayload, Waits
-from loops.contract.outcome import FAILED, WAITING, Failed, Outcome, Skipped, Started, Suspended
+from loops.contract.outcome import FAILED, WAITING, Failed, Outcome, PassPath, Skipped, Started, Suspended
 from loops.models import Run, Step
 from stores.reads import Reads
 
@@ -75,7 +76,7 @@ class StepState:
         self.committed += len(outcome.writes)
         self.outcome = msgspec.structs.replace(outcome, writes=(), effect=None, acted=acted)
 
-    def to_row(self, run: Run, path: str) -> Step:
+    def to_row(self, run: Run, path: PassPath) -> Step:
         outcome = self.outcome
         payload = {"payload": outcome.payload} if outcome.compact is None else {"compact": outcome.compact}
         optional = {
@@ -90,7 +91,7 @@ class StepState:
         return Step(
             run_id=run.id,
             node=self.node.name,
-            path=path,
+            path=path_text(path),
             status=outcome.status,
             error=outcome.error,
             findings=list(outcome.findings),
@@ -121,4 +122,5 @@ def load_outcome(row: Step, node: GraphNode, run: Run, record: dict[str, Any] | 
         fields["payload"] = node.action.restore(run, fields["compact"])
     if row.status == FAILED:
         fields["error"] = row.error
+    # The class of a cancelled step does not matter: it is only ever shown, with the status of its row.
     return _OUTCOME_BY_STATUS.get(row.status, Outcome)(**fields, findings=row.findings, acted=row.acted)

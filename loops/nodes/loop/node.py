@@ -13,7 +13,7 @@ from loops.contract.outcome import Outcome, StepFailure
 from loops.engine.passes.buffered import BufferedRecorder
 from loops.engine.passes.options import Items, PassOptions
 from loops.engine.passes.runner import PassRunner
-from loops.engine.records.inline import InlineRecord, restore_outputs
+from loops.engine.records.embedded import EmbeddedFormat, restore_outputs
 from loops.expressions.compiler import Path
 from loops.models import Run
 from loops.nodes.loop.prefetch import prefetch
@@ -50,7 +50,7 @@ class Loop(NodeType, Container):
                 f" Repeat with batchSize {MAX_ITEMS}; with `commit: run` the whole list still commits together.",
             )
         runner = PassRunner(frame, Items(items.__getitem__, len(items)), PassOptions(self.on_error))
-        return BufferedRecorder(runner, InlineRecord(items), evaluate=prefetch(runner)).run()
+        return runner.run(BufferedRecorder(runner, EmbeddedFormat(items), evaluate=prefetch(runner)))
 
     def restore(self, run: Run, compact: Any) -> Any:
         return None if compact["failed"] else {"results": compact["items"], "outputs": restore_outputs(compact)}

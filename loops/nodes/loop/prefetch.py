@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from loops.contract.frame import Frame, scope_value
 from loops.contract.graph import Graph, GraphNode
-from loops.contract.interfaces import AsksByKey, Pure
+from loops.contract.interfaces import Pure, UsesStore
 from loops.contract.outcome import Outcome, StepFailure
 from loops.engine.passes.runner import PassRunner
 from loops.expressions.errors import ExpressionError
@@ -25,7 +25,7 @@ def prefetch(runner: PassRunner) -> Callable[[Frame], Outcome]:
     # By node and pass: outcomes that need not be worked out a second time.
     outcomes: dict[tuple[GraphNode, int], Outcome] = {}
     reusable = set() if runner.frame.unknown else {node for node in nodes if _is_independent(node, body)}
-    questions = {node: node.action.question for node in nodes if isinstance(node.action, AsksByKey)}
+    questions = {node: node.action.question for node in nodes if isinstance(node.action, UsesStore)}
     for index in range(runner.items.count):
         frame = runner.new_frame(index, None, stores)
         for frame.node in nodes:

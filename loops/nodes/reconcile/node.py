@@ -12,7 +12,7 @@ from common.values.arithmetic import NUMBER_TYPES, explain
 from common.values.codec import as_text, describe, shorten
 from loops.contract.fields import FieldPath, Key, Source
 from loops.contract.frame import Frame
-from loops.contract.interfaces import Check, HasErrorRules
+from loops.contract.interfaces import Check, SupportsDryRun
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Scope
@@ -49,7 +49,7 @@ Rule = tuple[Comparison, Any]
 Mismatch = dict[str, Any]
 
 
-class Reconcile(NodeType, Check, HasErrorRules):
+class Reconcile(NodeType, Check, SupportsDryRun):
     """Pairs the items of two lists by key and compares them, such as what was billed with what was ordered."""
 
     type_name = "reconcile"

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from common.values.codec import fingerprint
-from loops.contract.frame import Frame, path_text
+from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode, Plan
 from loops.contract.interfaces import CallsOut, Container, Rechecks, Resumable, UsesStore
 from loops.contract.node_type import NodeType
@@ -19,7 +19,7 @@ from loops.engine.passes.rechecking import PassRechecker
 from loops.engine.passes.runner import PassRunner
 from loops.engine.passes.variables import chained_variables
 from loops.engine.records.acts import acts_of
-from loops.engine.records.rows import PassRows, RowRecord
+from loops.engine.records.rows import PassRows, RowFormat
 from loops.engine.records.steps import StepState
 from loops.models import Run
 from loops.nodes.repeat.config import RepeatConfig
@@ -30,7 +30,7 @@ MAX_DEPTH = 3
 
 
 class Repeat(RepeatConfig, Container, UsesStore, Resumable, Rechecks):
-    """Runs its body again and again: for batches, pages, calls and polling. Each step commits by itself."""
+    """Runs its body again and again: for batches, pages, calls and polling. Its steps commit as at the top level."""
 
     type_name = "repeat"
     is_atomic: ClassVar[bool] = False
@@ -69,26 +69,31 @@ class Repeat(RepeatConfig, Container, UsesStore, Resumable, Rechecks):
     def run(self, frame: Frame) -> Outcome:
         items = find_items(self, frame)
         if frame.context.policy.buffers_passes(frame):
-            return BufferedRecorder(self._runner(frame, items), RowRecord(frame)).run()
+            runner = self._runner(frame, items)
+            return runner.run(BufferedRecorder(runner, RowFormat(frame)))
         return Started(None, {"itemCount": items.total}, state=self._state(frame, items))
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
-        outcome = call_node(frame, lambda _: DurableRecorder(self._runner(frame, find_items(self, frame, state))).run())
+        outcome = call_node(frame, self._commit_passes, state)
         # Even after a failure, a retry must go through the same pages.
         outcome.state = state
         return outcome
 
     def recheck(self, frame: Frame, earlier: Outcome) -> Outcome | None:
-        has_acted = earlier.acted or acts_of(frame.context).has_acted(frame.node, path_text(frame.path))
+        has_acted = earlier.acted or acts_of(frame.context).has_acted(frame.node, frame.path)
         if frame.context.policy.buffers_passes(frame):
             return self._run_again(frame, has_acted)
-        outcome = call_node(frame, self._recheck_passes, Journal.of(frame).history.step_of(frame.node), has_acted)
+        outcome = call_node(frame, self._recheck_passes, Journal.of(frame).known.step_of(frame.node), has_acted)
         if has_acted and outcome.error and outcome.payload is None:
             raise stale.failure(frame, stale.would_fail(outcome.error))
         return outcome
 
     def _runner(self, frame: Frame, items: Items) -> PassRunner:
         return PassRunner(frame, items, self.pass_options(frame.node))
+
+    def _commit_passes(self, frame: Frame, state: Any) -> Outcome:
+        runner = self._runner(frame, find_items(self, frame, state))
+        return runner.run(DurableRecorder(runner))
 
     def _state(self, frame: Frame, items: Items) -> Any:
         """Return what identifies the items: the pages' bounds, or a fingerprint of a source whose passes call out."""
@@ -100,7 +105,7 @@ class Repeat(RepeatConfig, Container, UsesStore, Resumable, Rechecks):
         """Recheck buffered passes by running them again. Outputs that were sent are not sent again."""
         outcome = call_node(frame, self.run)
         if not has_acted:
-            rows = PassRows(frame.run, frame.node, path_text(frame.path))
+            rows = PassRows(frame.run, frame.node, frame.path)
             outcome.rows = RowChanges([rows.delete_current], outcome.rows.inserts)
         elif outcome.error:
             raise stale.failure(frame, stale.would_fail(outcome.error))

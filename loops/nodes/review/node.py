@@ -8,11 +8,10 @@ from pydantic import Field
 from common.values.codec import shorten
 from loops.contract.fields import Condition, Expression, Text
 from loops.contract.frame import Frame
-from loops.contract.interfaces import Correctable, HasDryRun, HasEffect, Rechecks, Waits
+from loops.contract.interfaces import Correctable, HasEffect, Rechecks, SupportsDryRun, Waits
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome, RunFailure, Suspended
-from loops.definitions.branches import run_side_by_side
-from loops.engine import dry_runs
+from loops.definitions.branches import may_run_in_parallel
 from loops.engine.stale import STALE_READ
 from loops.expressions.compiler import Path
 from loops.expressions.errors import ExpressionError
@@ -28,11 +27,12 @@ if TYPE_CHECKING:
 _MAX_INSTRUCTIONS_LENGTH = 10_000
 
 
-class ReviewNode(NodeType, Waits, HasEffect, Correctable, Rechecks, HasDryRun):
+class ReviewNode(NodeType, Waits, HasEffect, Correctable, Rechecks, SupportsDryRun):
     """Waits until a person approves, edits or rejects a value."""
 
     type_name = "review"
     in_repeat = False
+    asks_again_when_stale: ClassVar[bool] = True
     needs_listing: ClassVar[bool] = False
     loop_advice = "A Loop cannot wait for a person. Review the whole list before the Loop, and loop over its payload."
 
@@ -49,7 +49,7 @@ class ReviewNode(NodeType, Waits, HasEffect, Correctable, Rechecks, HasDryRun):
             )
             report.warn("review_ignored", detail, node.name)
         for delay in plan.nodes.values():
-            if isinstance(delay.action, Delay) and run_side_by_side(node, delay.top, plan.graph):
+            if isinstance(delay.action, Delay) and may_run_in_parallel(node, delay.top, plan.graph):
                 detail = (
                     f"{delay.name} is on a branch beside {node.name}, but a run waits for one thing at a time:"
                     " the delay cannot run while the review is open. Put one after the other."
@@ -66,11 +66,11 @@ class ReviewNode(NodeType, Waits, HasEffect, Correctable, Rechecks, HasDryRun):
     def without_waiting(self, suspended: Outcome) -> Outcome:
         return Outcome(suspended.effect["original_value"], _metadata(None))
 
-    def dry_run(self, frame: Frame) -> Outcome:
+    def dry_run(self, frame: Frame) -> Outcome | None:
         """Pass the value on if it is known. A dry run asks nobody, so it needs nothing else."""
         if self.value.names.isdisjoint(frame.unknown):
             return Outcome(self.value.evaluate(frame.scope), _metadata(None))
-        return dry_runs.skip(frame)
+        return None
 
     @property
     def reviews_corrections(self) -> bool:

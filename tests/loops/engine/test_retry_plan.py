@@ -6,9 +6,11 @@ from common.exceptions import Conflict
 from loops.contract.outcome import make_error
 from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
+from loops.engine.policies import DryRun, PerRun, PerStep
 from loops.engine.records.acts import Acts
 from loops.engine.retry_plan import Approval, RunHistory, plan_retry
 from loops.models import Pass, Step
+from stores.models import Batch
 from tests.support.pipelines import compute, define, link, loop, node, require, write
 
 # The example in docs/architecture.md.
@@ -24,14 +26,13 @@ def plan(*nodes, **options):
     return compiled
 
 
-def history(completed, failed, *more_steps, acted=(), is_dry_run=False, **more):
+def history(completed, failed, *more_steps, acted=(), policy=None, **more):
     """`acted` lists the node and path of each step that has written."""
     steps = [Step(node=name, status="completed") for name in completed.split()] + [Step(node=failed, status="failed")]
     acts = Acts()
-    for name, path in acted:
-        acts.add_act(name, path)
-        acts.add_batch(name, path, 1, 1, 1)
-    return RunHistory(make_error("failed", "", failed), is_dry_run, acts, [*steps, *more_steps], **more)
+    batches = [Batch(node=name, path=path, store_id=1, first_position=1, last_position=1) for name, path in acted]
+    acts.add(batches, [Step(node=name, path=path, acted=True) for name, path in acted])
+    return RunHistory(make_error("failed", "", failed), policy or PerStep(), acts, [*steps, *more_steps], **more)
 
 
 def places(steps):
@@ -52,16 +53,30 @@ def test_a_correction_is_refused_if_what_follows_it_has_written():
         plan_retry(plan(*INVOICE), history("upload extract header", "lines", acted=[("header", "")]), ["extract"])
 
 
-@pytest.mark.parametrize(("options", "is_dry_run"), [({"commit": "run"}, False), ({}, True)])
-def test_everything_runs_again_where_nothing_has_committed(options, is_dry_run):
-    failed = history("upload extract header", "lines", is_dry_run=is_dry_run)
-    retry = plan_retry(plan(*INVOICE, **options), failed, ["extract"])
+@pytest.mark.parametrize("policy", [PerRun(), DryRun(PerStep())])
+def test_everything_runs_again_where_nothing_has_committed(policy):
+    retry = plan_retry(plan(*INVOICE), history("upload extract header", "lines", policy=policy), ["extract"])
     assert places(retry.rerun) == ["upload", "extract", "header", "lines"]
 
 
 def test_a_run_that_commits_as_a_whole_restarts_after_its_last_barrier():
-    retry = plan_retry(plan(REVIEW, *INVOICE, commit="run"), history("upload review extract header", "lines"))
-    assert places(retry.rerun) == ["extract", "header", "lines"]
+    failed = history("upload review extract header", "lines", policy=PerRun())
+    assert places(plan_retry(plan(REVIEW, *INVOICE), failed).rerun) == ["extract", "header", "lines"]
+
+
+def test_an_output_that_was_sent_before_a_barrier_is_not_sent_again_once_the_barrier_is_bypassed():
+    tell = node("tell", "callback", url="https://example.com/")
+    failed = history("upload tell extract header", "lines", acted=[("tell", "")], policy=PerRun())
+    assert places(plan_retry(plan(tell, *INVOICE), failed).rerun) == ["upload", "extract", "header", "lines"]
+
+
+def test_a_write_on_a_failure_branch_is_replayed():
+    edges = [link("upload", "hard"), link("hard", "log", when="always")]
+    logged = Step(node="log", status="completed", after_failure=True, committed=1)
+    retry = plan_retry(
+        plan(compute("hard", 1), write("k", 1, "log", None), edges=edges), history("upload", "hard", logged)
+    )
+    assert (places(retry.rerun), places(retry.replay)) == (["hard"], ["log"])
 
 
 def test_a_failure_branch_runs_again_and_a_recovered_failure_does_not():

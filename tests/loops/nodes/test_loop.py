@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.values.codec import encode
-from loops.engine.records import inline
+from loops.engine.records import embedded
 from loops.runs.reading import describe_pass
 from tests.support.pipelines import (
     ITEM,
@@ -147,7 +147,7 @@ def test_a_growing_array_is_recorded_once_and_read_back_whole():
 
 
 def test_a_body_that_copies_too_much_fails_and_stores_nothing(monkeypatch):
-    monkeypatch.setattr(inline, "_MAX_RECORD_BYTES", 10_000)
+    monkeypatch.setattr(embedded, "_MAX_RECORD_BYTES", 10_000)
     done = run(define(loop(), write(value="{{ upload.payload }}")), list(range(500)))
     assert (failure(done), stored()) == (("expression_error", "loop", None), [])
 

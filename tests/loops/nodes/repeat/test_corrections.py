@@ -78,3 +78,13 @@ def test_a_retry_is_refused_once_a_later_pass_has_carried_a_variable_on(start, c
     fill(("k", True), store="allowed")
     with pytest.raises(Conflict, match=r"vars\.n"):
         again(failed)
+
+
+def test_corrected_items_are_stored_although_the_repeat_had_completed_by_logging_their_rejection():
+    each = repeat(source="{{ data.payload }}", onError="continue")
+    body = POSITIVE, save(), save(name="log", store="rejected")
+    all_stored = require("{{ each.metadata.errorCount == 0 }}", "all_stored", None)
+    edges = [*EDGES, link("each", "all_stored"), link("require", "save"), link("require", "log", when="failure")]
+    pipeline = define(START[0], each, *body, all_stored, edges=edges, stores=["main", "rejected"], correctable=["data"])
+    done = again(run(pipeline, [-1, -2]), data=[1, 2])
+    assert (done["status"], values(), values("rejected")) == ("completed", [1, 2], [-1, -2])

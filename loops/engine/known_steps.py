@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from common.values.codec import fingerprint
 from loops.contract.context import RunContext
-from loops.contract.frame import Frame, parse_path
+from loops.contract.frame import Frame
 from loops.contract.graph import GraphNode
-from loops.contract.outcome import COMPLETED, FINDINGS, RUNNING, WAITING, Outcome, RunFailure
+from loops.contract.outcome import COMPLETED, FINDINGS, RUNNING, WAITING, Outcome, PassPath, RunFailure
 from loops.definitions.flow import store_name
 from loops.engine import stale
 from loops.engine.committer import delete_steps
@@ -25,8 +25,8 @@ from loops.models import Step
 from stores.hidden import NOTHING, Hidden
 
 
-class History:
-    def __init__(self, context: RunContext, rows: Iterable[Step], path: str) -> None:
+class KnownSteps:
+    def __init__(self, context: RunContext, rows: Iterable[Step], path: PassPath) -> None:
         self.context, self.plan, self.path, self.acts = context, context.plan, path, acts_of(context)
         # By node: steps that have ended, and steps that are waiting or running.
         self.ended: dict[str, StepState] = {}
@@ -113,7 +113,7 @@ class History:
                 self._outdate_what_follows(step.node)
 
     def _outdate_what_follows(self, node: GraphNode) -> None:
-        """Mark the later steps. A container, Store read or irreversible step only if it reads this node."""
+        """Mark the later steps as outdated. Containers, Store reads and irreversible steps only if they read it."""
         changed = _results_of(node)
         for step in self._upcoming.values():
             is_plain = not (step.node.is_container or step.node.flow.asks_stores or step.is_irreversible)
@@ -185,7 +185,7 @@ class History:
         return nodes
 
     def _stale(self, step: StepState, consequence: str) -> RunFailure:
-        return stale.failure_at(self.context, step.node, parse_path(self.path), consequence)
+        return stale.failure_at(self.context, step.node, self.path, consequence)
 
     def unsaved(self) -> list[StepState]:
         """List the walked steps that have no row yet, and the upcoming irreversible ones, which must not be lost."""
@@ -193,7 +193,7 @@ class History:
         return [step for step in (*self.walked, *irreversible) if not step.is_saved]
 
     def abandon(self) -> list[StepState]:
-        """Mark every step, so that a retry evaluates all again. Return those to save: none that has yet to act."""
+        """Mark every step, so that a retry evaluates all again. Return the unsaved ones that have no effect left."""
         self.start_walk()
         self.outdate_all()
         return [

@@ -12,7 +12,7 @@ from loops.runs.pass_history import PassHistory
 from loops.runs.reading import describe_step
 
 
-class Subjects:
+class FindingItems:
     """Looks up the items of one run's findings, and caches what it reads."""
 
     def __init__(self, run: Run) -> None:

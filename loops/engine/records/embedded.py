@@ -27,7 +27,7 @@ from loops.expressions.errors import ExpressionError
 _MAX_RECORD_BYTES = 10 * MAX_VALUE_BYTES
 
 
-class InlineRecord:
+class EmbeddedFormat:
     def __init__(self, items: list[Any]) -> None:
         self._record: dict[str, Any] = {"items": items, "outputs": [], "cuts": [], "details": {}}
         self._outputs: list[dict[str, Any]] = []
