@@ -78,7 +78,11 @@ class ReadGuard:
         now, changes = self._committer.lock_all_stores(), Changes(self._known.context.plan.store_ids.values())
         for guard in outer:
             if guard._mark_stale(guard._readers_before_pass(writes), changes, now) and guard.container:
-                guard.container.inputs_version += guard.container.refresh()
+                try:
+                    guard.container.inputs_version += guard.container.refresh()
+                except Interruption as interruption:
+                    guard.interruption = interruption
+                    raise
         is_stale = self._mark_stale(readers, changes, now)
         if is_stale or not (was_locked or self._stores.is_current(changes.revisions)):
             self._known.outdate_unsaved_reads()

@@ -19,7 +19,7 @@ from loops.contract.outcome import RUNNING, WAITING, Interruption, Outcome, Pass
 from loops.engine import replay, stale
 from loops.engine.committer import Advance, Committer
 from loops.engine.evaluation import call_node, evaluate_step
-from loops.engine.guards import ReadGuard, RunningContainer, WalkAgain
+from loops.engine.guards import ReadGuard, WalkAgain
 from loops.engine.known_steps import KnownSteps
 from loops.engine.records.steps import StepState, load_outcome
 from loops.engine.walker import Waiting, walk
@@ -131,7 +131,7 @@ class Journal:
     def _walk(self) -> tuple[Frame, Suspended | None]:
         self.known.start_walk()
         self._clear_buffer()
-        # Whether `_refresh` has evaluated steps again during this walk, so that its frame is out of date.
+        # Whether `refresh` has evaluated steps again during this walk, so that its frame is out of date.
         self._was_refreshed = False
         frame = self._new_frame(self.stores)
         frame.journal = self
@@ -244,36 +244,20 @@ class Journal:
         if step.node.has_body_steps and not self.path and not self.context.policy.buffers_passes(frame):
             step.committed = self.known.acts.count_entries(step.node, ())
 
-    def watch_passes(self, take_inputs: Callable[[Frame], bool]) -> None:
-        """Let the running container's passes have this walk's stale reads evaluated again, before they commit.
+    def refresh(self) -> Frame | None:
+        """Evaluate the steps before the running container again, in memory, and return the container's new frame.
 
-        If the container's inputs change by that, `take_inputs` hands them to the passes, or returns False.
-        """
-        self.guard.container = RunningContainer(self._current.node, partial(self._refresh, take_inputs))
-
-    def _refresh(self, take_inputs: Callable[[Frame], bool]) -> bool:
-        """Evaluate the steps before the running container again. Tell whether its passes got new inputs.
-
-        They go on if they can, so that a busy Store does not make the container start over before each of them.
-        Otherwise they stop, and this journal walks again.
+        Return None if the walk no longer gets there without acting.
         """
         current, reads, hidden, container = self._current, self.stores.reads, self.stores.hidden, self.guard.container
-        step = self.known.begun[current.node.name]
         try:
             frame = self.walk_in_memory(self._graph, self._new_frame, stop_at=current.node)
-            if frame is None or step.has_stale_reads or any(each.has_effects for each in self.known.unsaved()):
-                raise WalkAgain(self.guard)
-            if step.is_outdated and not take_inputs(frame):
-                raise WalkAgain(self.guard)
-        except Interruption as interruption:
-            self.guard.interruption = interruption
-            raise
         finally:
             self._current, self.guard.container = current, container
         self._clear_buffer()
         self.stores.start_step(reads, hidden)
         self._was_refreshed = True
-        return step.is_outdated
+        return None if any(step.has_effects for step in self.known.unsaved()) else frame
 
     # Commits.
 

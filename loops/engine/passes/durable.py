@@ -7,9 +7,10 @@ from functools import partial
 from loops.contract.frame import Frame
 from loops.contract.outcome import WAITING, Outcome, RowChanges, Suspended
 from loops.engine.committer import Committer
+from loops.engine.guards import RunningContainer
 from loops.engine.journal import Commit, Journal
 from loops.engine.passes.journal import PassJournal
-from loops.engine.passes.new_inputs import hand_to_passes
+from loops.engine.passes.new_inputs import refresh_inputs
 from loops.engine.passes.runner import PassRunner
 from loops.engine.records.rows import PassRows, is_kept
 from loops.engine.records.summary import Summary
@@ -64,7 +65,7 @@ class DurableRecorder(SavedPasses):
         # The rows of passes that need no commit of their own. They are saved with the next progress report.
         self._unsaved: list[Step | Pass] = []
         self._gather_reads(self.ended, into=self._reads)
-        Journal.of(self.frame).watch_passes(partial(hand_to_passes, runner))
+        Journal.of(self.frame).guard.container = RunningContainer(runner.node, partial(refresh_inputs, runner))
         if not self.frame.path:
             runner.report_progress(self)
 

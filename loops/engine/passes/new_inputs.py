@@ -8,6 +8,8 @@ time their number has doubled. In between, only the coming passes get the new va
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import Frame
 from loops.contract.outcome import FINDINGS, PassPath
+from loops.engine.guards import WalkAgain
+from loops.engine.journal import Journal
 from loops.engine.passes.runner import PassRunner
 
 _FEW_PASSES = 16
@@ -18,14 +20,23 @@ def _passes_at_last_recheck(context: RunContext) -> dict[tuple[str, PassPath], i
     return {}
 
 
-def hand_to_passes(runner: PassRunner, frame: Frame) -> bool:
-    """Give the coming passes the values in `frame`. Return False if the container must stop and be rechecked."""
+def refresh_inputs(runner: PassRunner) -> bool:
+    """Evaluate the steps before the container again, and tell whether that has given its passes new inputs.
+
+    If the passes must stop instead, raise `WalkAgain` for the walk that the container is in.
+    """
+    journal = Journal.of(runner.frame)
+    step, frame = journal.known.begun[runner.node.name], journal.refresh()
+    if frame is None or step.has_stale_reads:
+        raise WalkAgain(journal.guard)
+    if not step.is_outdated:
+        return False
     at_last_recheck, place = _passes_at_last_recheck(frame.context), (runner.node.name, frame.path)
     done, last = runner.done, at_last_recheck.get(place, -1)
     is_due = done > last and (done <= _FEW_PASSES or done >= 2 * last)
     if is_due or not _has_same_start(runner.frame, frame):
         at_last_recheck[place] = done
-        return False
+        raise WalkAgain(journal.guard)
     runner.take_inputs(frame)
     return True
 
