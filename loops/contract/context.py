@@ -17,8 +17,8 @@ Value = TypeVar("Value")
 class StepLog(Protocol):
     """What the walker gets each step's outcome from, and reports it to."""
 
-    def perform(self, node: "GraphNode", frame: "Frame") -> Outcome:
-        """Run the node, or replay its saved outcome."""
+    def perform(self, frame: "Frame", /) -> Outcome:
+        """Run the frame's node, or replay its saved outcome."""
 
     def note(self, node: "GraphNode", outcome: Outcome, frame: "Frame") -> None:
         """Take the step's final outcome. It differs from the performed one if a condition on an edge has failed."""

@@ -65,13 +65,14 @@ class _Watcher:
     def __init__(self, trial: Trial, deadline: float, log: StepLog) -> None:
         self.trial, self.deadline, self.log = trial, deadline, log
 
-    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
+    def perform(self, frame: Frame) -> Outcome:
+        node = frame.node
         if time.monotonic() > self.deadline:
             raise _OutOfTime
         if self._is_shown(node, frame.path):
             self.trial.scopes[node.name] = dict(frame.scope)
             self.trial.final_scopes[node.parent.name if node.parent else None] = frame.scope
-        return self.log.perform(node, frame)
+        return self.log.perform(frame)
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         self.log.note(node, outcome, frame)

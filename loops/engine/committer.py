@@ -71,14 +71,18 @@ class Committer:
         # Encoding takes time, so it comes first. No lock is held yet, unless reads had to be checked.
         rows = [step.to_row(run, self.path) for step in unsaved]
         all_changes = [changes, *(step.outcome.rows for step in unsaved)]
-        inserts = [row for each in all_changes for row in each.inserts]
+        inner_steps = [row for each in all_changes for row in each.inserts if isinstance(row, Step)]
+        passes = [row for each in all_changes for row in each.inserts if isinstance(row, Pass)]
 
         if self.locked_at is None:
             self._begin({write.store_id for each in outcomes.values() for write in each.writes})
         batches = writes.commit(new_writes)
         for update in (update for each in all_changes for update in each.updates):
             update()
-        self._save(unsaved, rows, count, inserts)
+        self._save(unsaved, rows, count)
+        if passes or inner_steps:
+            Pass.objects.bulk_create(passes, 1_000)
+            Step.objects.bulk_create(inner_steps, 1_000)
         for node, outcome in outcomes.items():
             self._apply_effect(node, outcome.effect)
         if advance:
@@ -89,7 +93,7 @@ class Committer:
         fault_point("after_commit")
 
         run.committed += count
-        self._acts.add(batches, (*rows, *inserts))
+        self._acts.add(batches, (*rows, *inner_steps), passes)
         load_descendants.clear(self.context)
 
     def _begin(self, store_ids: Iterable[int]) -> None:
@@ -97,15 +101,12 @@ class Committer:
         self._transaction.enter_context(fence.owned_transaction(self.context.run))
         lock_stores(store_ids)
 
-    def _save(self, steps: Sequence[StepState], rows: list[Step], count: int, inserts: list[Step | Pass]) -> None:
+    def _save(self, steps: Sequence[StepState], rows: list[Step], count: int) -> None:
         delete_steps(steps)
         for step, row, row_id in zip(steps, rows, queries.save_steps(self.context.run, rows, count), strict=True):
             step.row_id = row.pk = row_id
             step.is_saved, step.outcome.rows = True, RowChanges()
             self.saved[row.node] = row
-        if inserts:
-            Pass.objects.bulk_create([row for row in inserts if isinstance(row, Pass)], 1_000)
-            Step.objects.bulk_create([row for row in inserts if isinstance(row, Step)], 1_000)
 
     def _apply_effect(self, node: GraphNode, effect: Any) -> None:
         if effect is not None and isinstance(node.action, HasEffect):

@@ -144,8 +144,8 @@ class Journal:
 
     # Steps.
 
-    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
-        known = self.known
+    def perform(self, frame: Frame) -> Outcome:
+        node, known = frame.node, self.known
         known.arrive_at(node, frame)
         if node is self._stop_at:
             raise _StopInMemory(frame)

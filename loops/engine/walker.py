@@ -24,7 +24,7 @@ def walk(graph: Graph, frame: Frame, log: StepLog) -> None:
         if node.name not in reached and not (node is graph.catch and frame.failure):
             continue
         frame.node = node
-        outcome = perform(node, frame)
+        outcome = perform(frame)
         if type(outcome) is Outcome and not (outcome.findings or outcome.variables or node.branches):
             # A shortcut for the usual step, of which a Loop makes thousands.
             scope[node.name] = scope_value(outcome.payload, outcome.metadata)

@@ -166,7 +166,7 @@ class StoreNode(NodeType, UsesStore, Correctable, SupportsDryRun):
         return self._set(frame, key) if self.mode == "set" else self._get(frame, key)
 
     def _set(self, frame: Frame, key: str) -> Outcome:
-        value, store_id = self.value.evaluate(frame.scope), frame.plan.store_ids[self.store]
+        value, store_id = self.value.evaluate(frame.scope), frame.context.plan.store_ids[self.store]
         if self.fail_on_null and (value is None or (isinstance(value, str) and not value.strip())):
             raise StepFailure("null_value", f"The value for the key {shorten(key)!r} is {describe(value)}.")
         payload = {"key": key, "value": value}

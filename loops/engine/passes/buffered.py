@@ -12,7 +12,7 @@ import msgspec
 
 from loops.contract.frame import Frame, path_text
 from loops.contract.graph import GraphNode
-from loops.contract.outcome import FAILED, Outcome
+from loops.contract.outcome import FAILED, Failed, Outcome
 from loops.engine.evaluation import evaluate_step
 from loops.engine.passes.runner import PassRunner
 from loops.engine.records.summary import BodyStep, Summary
@@ -23,8 +23,8 @@ from stores.buffer import Write
 class PassFormat(Protocol):
     """The form in which buffered passes are saved with the container's step."""
 
-    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, failure_count: int) -> None:
-        """Record a pass that has ended, after so many others have failed."""
+    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, started_at: float) -> None:
+        """Record a pass that has ended."""
 
     def attach_to(self, outcome: Outcome) -> None: ...
 
@@ -39,7 +39,7 @@ class BufferedRecorder:
     ) -> None:
         self.ended: dict[int, Summary] = {}
         self.begun: set[int] = set()
-        self._runner, self._form, self._evaluate = runner, form, evaluate
+        self._runner, self._form, self.perform = runner, form, evaluate
         self._buffer = runner.frame.stores.buffer
         self._failure_writes: list[Write] = []
         # Each with whether it belongs to a failure branch.
@@ -49,6 +49,7 @@ class BufferedRecorder:
         runner, effect_count = self._runner, len(self._effects)
         self._pass_savepoint = self._buffer.savepoint()
         self._steps: list[BodyStep] = []
+        started_at = time.time()
         frame = runner.new_frame(index, runner.new_limits(), runner.frame.stores)
         walk(runner.node.body, frame, self)
         step_has_failed, summary = frame.failure, runner.summarize(frame)
@@ -57,30 +58,25 @@ class BufferedRecorder:
             # `collect` or `until` has failed.
             if not step_has_failed and runner.holds_writes:
                 self._buffer.rollback(self._pass_savepoint)
-        self._form.add(frame, self._steps, summary, runner.failure_count)
+        self._form.add(frame, self._steps, summary, started_at)
         return summary
 
-    def perform(self, node: GraphNode, frame: Frame) -> Outcome:
-        self._started_at = time.time()
-        return self._evaluate(frame)
-
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
-        after_failure, fails_pass = (frame.failure or frame.outer_failure) is not None, False
-        if outcome.status == FAILED:
-            fails_pass = not node.recovers
+        self._steps.append(BodyStep(node, outcome, time.time(), frame.failure or frame.outer_failure))
+        if type(outcome) is Failed:
             if frame.limits:
                 frame.limits.restart_clock()
-            if fails_pass and frame.holds_writes:
+            if not node.recovers and frame.holds_writes:
                 # Now, so that the failure branch does not see them.
                 self._buffer.rollback(self._pass_savepoint)
         if outcome.writes and frame.is_atomic:
-            self._buffer.add(outcome.writes, pending=True)
+            self._buffer.add(outcome.writes, True)
         elif outcome.writes or outcome.effect is not None:
-            self._add_effects(node, outcome, frame, is_of_failure=after_failure or fails_pass)
-        self._steps.append(BodyStep(node, outcome, self._started_at, time.time(), after_failure))
+            self._add_effects(node, outcome, frame)
 
-    def _add_effects(self, node: GraphNode, outcome: Outcome, frame: Frame, is_of_failure: bool) -> None:
+    def _add_effects(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         """Buffer the writes and the effect of a step that can be on a failure branch."""
+        is_of_failure = frame.has_failed or (outcome.status == FAILED and not node.recovers)
         path, last = path_text(frame.path), self._buffer.last
         # A failure's writes commit even if the run fails, so they need an origin that a retry can recognise. Entries
         # are stored origin by origin, so all later writes need one too, to keep their order.

@@ -31,9 +31,10 @@ class Items:
 
     def payload(self, index: int) -> dict[str, Any]:
         """Build the container's payload as a pass sees it."""
-        offset = {} if self.stride is None else {"offset": index * self.stride}
-        is_last = index == self.count - 1
-        return {"item": self.at(index), "index": index, **offset, "isFirst": index == 0, "isLast": is_last}
+        item, is_last = self.at(index), index == self.count - 1
+        if self.stride is None:
+            return {"item": item, "index": index, "isFirst": index == 0, "isLast": is_last}
+        return {"item": item, "index": index, "offset": index * self.stride, "isFirst": index == 0, "isLast": is_last}
 
 
 class PassOptions(NamedTuple):

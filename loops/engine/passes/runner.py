@@ -54,6 +54,7 @@ class PassRunner:
         self.variables = SharedVariables(frame.node, frame.scope["vars"])
         self.failure_count, self.is_stopped = 0, False
         self._scope, self._unknown, self._metadata = frame.scope, set(frame.unknown), {"itemCount": items.total}
+        self._outer_failure = frame.nearest_failure
         self._findings = Findings(frame.scope["run"]["findings"])
         # The passes that have been added up, in their order. An atomic container's payload does not list them.
         self._listed: list[dict[str, Any] | None] = []
@@ -121,14 +122,10 @@ class PassRunner:
         outer, scope, variables = self.frame, self._scope.copy(), self.variables.for_a_pass()
         scope["run"], scope["vars"] = scope["run"] | {"findings": Findings(self._findings)}, variables
         scope[self.node.name] = scope_value(self.items.payload(index), self._metadata)
-        return Frame(
-            *(outer.context, stores, scope, (*outer.path, index), self.node.body.nodes[0]),
-            unknown=self._unknown,
-            limits=limits,
-            outer_failure=outer.failure or outer.outer_failure,
-            is_atomic=self.is_atomic,
-            variables_at_start=variables,
-        )
+        frame = Frame(outer.context, stores, scope, (*outer.path, index), self.node.body.nodes[0], None, self._unknown)
+        frame.limits, frame.outer_failure = limits, self._outer_failure
+        frame.is_atomic, frame.variables_at_start = self.is_atomic, variables
+        return frame
 
     def take_inputs(self, frame: Frame) -> None:
         """From now on, give the passes this frame's results of the steps before the container."""
@@ -182,12 +179,14 @@ class PassRunner:
         if summary.error:
             self.failure_count += 1
             self.is_stopped |= summary.is_fatal or self.options.on_error == "stop"
-        self._out_of_order[index] = summary
-        while len(self._listed) in self._out_of_order:
-            self._accumulate(len(self._listed))
+        if index > len(self._listed):
+            self._out_of_order[index] = summary
+            return
+        self._accumulate(index, summary)
+        while self._out_of_order and len(self._listed) in self._out_of_order:
+            self._accumulate(len(self._listed), self._out_of_order.pop(len(self._listed)))
 
-    def _accumulate(self, index: int) -> None:
-        summary = self._out_of_order.pop(index)
+    def _accumulate(self, index: int, summary: Summary) -> None:
         findings: list[Finding] = summary.findings
         if summary.error and self.options.on_error == "continue" and not summary.is_fatal:
             findings = [finding | {"severity": "warning"} for finding in findings]
@@ -209,7 +208,7 @@ class PassRunner:
     def outcome(self) -> Outcome:
         """Build the container's outcome from the passes that have ended."""
         for index in sorted(self._out_of_order):
-            self._accumulate(index)
+            self._accumulate(index, self._out_of_order.pop(index))
         findings = self._findings.own
         if self._unlisted_findings:
             message = f"{self._unlisted_findings} more findings are not listed; the limit is {len(findings)}."

@@ -44,7 +44,7 @@ class Window:
 
     def make_room(self) -> bool:
         """Wait until another pass may begin. Return False if none can before `wake_at`."""
-        return self._shrink_to(self._width - 1)
+        return not (self._running or self._waiting) or self._shrink_to(self._width - 1)
 
     def drain(self) -> bool:
         """Wait until all passes have ended. Return False if some wait until `wake_at`."""

@@ -5,15 +5,14 @@ Retries and rechecks both ask here whether a step has already acted. The questio
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.frame import parse_path
 from loops.contract.graph import GraphNode
 from loops.contract.interfaces import StartsRuns
 from loops.contract.outcome import PassPath
-from loops.models import Pass, Run, Step
+from loops.models import Run
 from stores.models import Batch
 
 
@@ -37,19 +36,23 @@ class Acts:
         self._acted: set[tuple[str, PassPath]] = set()
         self._acted_before_failure: set[tuple[str, PassPath]] = set()
 
-    def add(self, batches: Iterable[Batch], rows: Iterable[Step | Pass]) -> None:
-        """Add committed batches, in their order, and the saved steps and passes."""
+    def add(self, batches: Iterable[Any], steps: Iterable[Any], passes: Iterable[Any] = ()) -> None:
+        """Add saved `Batch` rows in their order, and `Step` and `Pass` rows, as models or as named tuples."""
         for batch in batches:
             written = Written(self._batch_count, batch.store_id, batch.first_position, batch.last_position)
             self._batch_count += 1
             for place in _places(batch.node, parse_path(batch.path)):
                 self._written[place].append(written)
-        for row in (row for row in rows if row.acted):
-            path = parse_path(row.path)
-            places = _places(row.node, (*path, row.index) if isinstance(row, Pass) else path)
-            self._acted.update(places)
-            if isinstance(row, Pass) or not row.after_failure:
-                self._acted_before_failure.update(places)
+        for step in steps:
+            if step.acted:
+                self._add_act(step.node, parse_path(step.path), step.after_failure)
+        for row in passes:
+            if row.acted:
+                self._add_act(row.node, (*parse_path(row.path), row.index), after_failure=False)
+
+    def _add_act(self, node: str, path: PassPath, after_failure: bool) -> None:
+        self._acted.update(_places(node, path))
+        self._acted_before_failure.update(() if after_failure else _places(node, path))
 
     def has_acted(self, node: GraphNode, path: PassPath, after_failure_too: bool = False) -> bool:
         """Tell whether the node has written, called or sent. By default, failure branches do not count."""
@@ -82,10 +85,12 @@ class Acts:
 
 def load_acts(run: Run) -> Acts:
     """Read a run's acts from the database."""
-    acts = Acts()
-    steps = run.steps.filter(acted=True).only("run", "node", "path", "acted", "after_failure")
-    passes = run.passes.filter(acted=True).only("run", "node", "path", "acted", "index")
-    acts.add(Batch.objects.filter(run=run.id).order_by("id").iterator(), chain(steps.iterator(), passes.iterator()))
+    acts, batches = Acts(), Batch.objects.filter(run=run.id).order_by("id")
+    acts.add(
+        batches.values_list("node", "path", "store_id", "first_position", "last_position", named=True),
+        run.steps.filter(acted=True).values_list("node", "path", "acted", "after_failure", named=True),
+        run.passes.filter(acted=True).values_list("node", "path", "acted", "index", named=True),
+    )
     return acts
 
 

@@ -20,7 +20,7 @@ from common.values.codec import encode
 from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
 from loops.contract.frame import Frame
 from loops.contract.graph import Graph
-from loops.contract.outcome import FAILED, SKIPPED, Outcome
+from loops.contract.outcome import Failed, Outcome, Skipped
 from loops.engine.records.summary import BodyStep, Summary
 from loops.expressions.errors import ExpressionError
 
@@ -34,13 +34,13 @@ class EmbeddedFormat:
         self._arrays: dict[tuple[str, str], list[Any]] = {}
         self._size = 0
 
-    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, failure_count: int) -> None:
+    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, started_at: float) -> None:
         payloads, shortened = {}, {}
         for step in steps:
             name, outcome = step.node.name, step.outcome
-            if outcome.status != SKIPPED:
+            if type(outcome) is not Skipped:
                 payloads[name] = outcome.payload
-            if outcome.metadata or outcome.status == FAILED:
+            if outcome.metadata or type(outcome) is Failed:
                 details = self._record["details"].setdefault(str(len(self._outputs)), {})
                 details[name] = {"metadata": outcome.metadata or {}, "error": outcome.error}
             if outcome.variables:

@@ -80,16 +80,20 @@ class RowFormat:
     def __init__(self, frame: Frame) -> None:
         self._rows = PassRows(frame.run, frame.node, frame.path)
         self._inserts: list[Step | Pass] = []
+        self._failure_count = 0
 
-    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, failure_count: int) -> None:
-        if not is_kept(frame.path[-1], summary, failure_count):
+    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, started_at: float) -> None:
+        in_full = is_kept(frame.path[-1], summary, self._failure_count)
+        self._failure_count += summary.error is not None
+        if not in_full:
             return
         self._inserts.append(self._rows.new_pass(frame.path[-1], summary, frame))
+        finished = datetime.fromtimestamp(started_at, UTC)
         for step in steps:
-            started, finished = (datetime.fromtimestamp(each, UTC) for each in (step.started_at, step.finished_at))
+            started, finished = finished, datetime.fromtimestamp(step.finished_at, UTC)
             # The container's outcome carries the effect.
             outcome = msgspec.structs.replace(step.outcome, effect=None)
-            state = StepState(step.node, outcome, started, finished, step.after_failure)
+            state = StepState(step.node, outcome, started, finished, step.failure is not None)
             self._inserts += [state.to_row(frame.run, frame.path), *outcome.rows.inserts]
 
     def attach_to(self, outcome: Outcome) -> None:

@@ -41,10 +41,10 @@ class Summary(msgspec.Struct, omit_defaults=True):
 
 
 class BodyStep(msgspec.Struct, gc=False):
-    """A step of a buffered pass. A Loop makes thousands, so its times are plain seconds since the epoch."""
+    """A step of a buffered pass. A Loop makes thousands, so its time is plain seconds since the epoch."""
 
     node: GraphNode
     outcome: Outcome
-    started_at: float
     finished_at: float
-    after_failure: bool
+    # The failure that it followed, if any.
+    failure: Error | None
