@@ -1,3 +1,5 @@
+"""Registers this app's jobs and node types."""
+
 from django.apps import AppConfig
 
 

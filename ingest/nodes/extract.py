@@ -1,3 +1,5 @@
+"""The `extract` node: reads the document into a payload."""
+
 from typing import Any, ClassVar
 
 from pydantic import Field

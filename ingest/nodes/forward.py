@@ -1,3 +1,5 @@
+"""The `forward` node: starts a run of another pipeline."""
+
 from typing import Any
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The `split` node: runs each part of a list through another pipeline."""
+
 from contextlib import suppress
 from itertools import count, takewhile
 from typing import Any, ClassVar, Self

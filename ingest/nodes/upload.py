@@ -1,3 +1,5 @@
+"""The `upload` node, where every pipeline starts."""
+
 from typing import Any, ClassVar
 
 from common.values.codec import NUL_WARNING, Parsed

@@ -52,7 +52,7 @@ class UsesStore(ABC):
         return plan.writers_of(self.store_read())
 
     def question_inputs(self) -> set[str] | None:
-        """If it asks about one key, list the names that the question is made from."""
+        """List the names from which it makes its question about a key, or return None if it asks none."""
         return None
 
     def question(self, frame: Frame) -> tuple[Question, str]:

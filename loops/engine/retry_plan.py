@@ -143,7 +143,7 @@ def _check_correction(name: str, steps: dict[str, Step], plan: Plan, history: Ru
 
 
 def _why_listing_is_needed(node: GraphNode, plan: Plan, history: RunHistory) -> str | None:
-    """Return the reason why the pipeline must list the node under `correctable`, or None if that is no obstacle."""
+    """Return why the node must be listed under `correctable`, or None if it is listed or need not be."""
     assert isinstance(node.action, Correctable)
     advice = "unless the pipeline lists it under `correctable`."
     if node.name in plan.correctable or node.action.reviews_corrections:

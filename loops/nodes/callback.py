@@ -1,3 +1,5 @@
+"""The `callback` node: posts a signed message through the outbox."""
+
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings

@@ -1,3 +1,5 @@
+"""The `catch` node: starts the branch that runs if the run fails."""
+
 from loops.contract.frame import Frame
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import Outcome

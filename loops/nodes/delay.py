@@ -1,3 +1,5 @@
+"""The `delay` node: suspends the run for a time."""
+
 from datetime import datetime, timedelta
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The `download` node: makes a JSON, CSV or XLSX file."""
+
 import base64
 import re
 import uuid
@@ -21,7 +23,7 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-# Rows with keys of their own would make a table that is far larger than its value.
+# Without a limit, rows that each have different keys would make a table that is far larger than its value.
 MAX_CELLS = 2_000_000
 _MAX_STEM_BYTES = 200
 _NOT_IN_A_FILENAME = re.compile(r'[\\/:*?"<>|]')
@@ -39,7 +41,7 @@ class DownloadNode(NodeType, ActsOutside, HasEffect):
 
     def run(self, frame: Frame) -> Outcome:
         asked = self.filename.render(frame.scope) if self.filename else ""
-        # The pipeline's own spelling, so that a document's text cannot choose the format.
+        # The format comes from the name as the pipeline spells it, so that a document's text cannot choose the format.
         spelled = self.filename.source.lower() if self.filename else ""
         implied = next((each for each in MEDIA_TYPES if spelled.endswith(f".{each}")), "json")
         kind = self.format or implied

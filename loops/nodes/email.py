@@ -1,3 +1,5 @@
+"""The `email` node: sends an email through the outbox."""
+
 import re
 from email.utils import formataddr, getaddresses
 from typing import TYPE_CHECKING, Any
@@ -28,7 +30,7 @@ MAX_RECIPIENTS = 50
 _MAX_SUBJECT_LENGTH = 200
 _MAX_LIST_LENGTH = 5_000
 _FINDINGS_SHOWN = 50
-# Mail programs separate addresses with either.
+# Some mail programs separate addresses with semicolons instead of commas.
 _SEMICOLON_OUTSIDE_QUOTES = re.compile(r'("[^"]*")|;')
 
 
@@ -67,7 +69,7 @@ def _parse_list(text: Any) -> list[str]:
             validate_email(address)
             addresses.append(formataddr((name, sanitize_address(address, "utf-8"))))
         except (ValidationError, ValueError):
-            raise _NoAddress(f"{shorten(address or text)!r} is no email address") from None
+            raise _NoAddress(f"{shorten(address or text)!r} is not an email address") from None
     return addresses
 
 

@@ -1,3 +1,5 @@
+"""The `http` node: calls another system."""
+
 import time
 import uuid
 from datetime import datetime, timedelta

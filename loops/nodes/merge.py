@@ -1,3 +1,5 @@
+"""The `merge` node: joins the payloads of several branches."""
+
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any

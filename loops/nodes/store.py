@@ -1,3 +1,5 @@
+"""The `store` node: writes to a Store, or reads from one."""
+
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 

@@ -1,3 +1,5 @@
+"""The `transform` node: computes a value."""
+
 from pydantic import Field
 
 from loops.contract.fields import Expression

@@ -1,3 +1,5 @@
+"""The `validation` node: checks rules, an invoice or a JSON Schema."""
+
 from contextlib import suppress
 from typing import Literal, Self
 

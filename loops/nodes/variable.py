@@ -1,3 +1,5 @@
+"""The `variable` node: sets variables, or appends to them."""
+
 from collections.abc import Collection
 from typing import Any, Self
 

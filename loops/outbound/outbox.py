@@ -18,7 +18,7 @@ class Sender(NodeType, ActsOutside, HasEffect):
     """A node type whose steps make deliveries."""
 
     def send(self, delivery: Delivery) -> None:
-        """One attempt, in a worker and outside any transaction. Raises CallFailed."""
+        """Try once to send a delivery, or raise `CallFailed`. A worker calls this outside any transaction."""
         raise NotImplementedError
 
     def posted(self, target: str, message: dict[str, Any]) -> Outcome:

@@ -1,3 +1,5 @@
+"""The admin's list of runs, and the views of a run's page."""
+
 import re
 from typing import Any, cast
 from uuid import UUID
@@ -119,7 +121,7 @@ class RunAdmin(RecordAdmin):
         return attachment(download.content, download.filename)
 
     def entry_view(self, request: HttpRequest, object_id: UUID, store: int, position: int) -> HttpResponse:
-        """Leads from an entry to the step and the line that wrote it."""
+        """Redirect from an entry to the step and the line that wrote it."""
         run = self.visible(request, object_id)
         entry = get_object_or_404(Entry, run=run.id, store=store, position=position)
         holds_it = Q(first_position__lte=position, last_position__gte=position)
@@ -153,7 +155,7 @@ class RunAdmin(RecordAdmin):
         return self.confirm(request, ACTIONS[name], [run]) or redirect("admin:loops_run_change", run.pk)
 
     def confirm(self, request: HttpRequest, action: RunAction, runs: list[Run]) -> HttpResponse | None:
-        """Asks first. Returns None once the action is done."""
+        """Return the confirmation page or, once it is confirmed, do the action and return None."""
         require(request, action.permission)
         if len(runs) > MAX_SELECTED:
             messages.error(request, f"Select up to {MAX_SELECTED} runs at a time.")

@@ -1,3 +1,5 @@
+"""Which runs a user may see, and the filters of their list."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -8,7 +10,7 @@ from loops.models import Run
 
 
 def runs_of(request: HttpRequest) -> QuerySet[Run]:
-    """Those that this user may see."""
+    """Select the runs that this user may see."""
     if request.user.has_perm("loops.view_run"):
         return Run.objects.all()
     return (
@@ -21,7 +23,7 @@ def error_part(name: str) -> Func:
 
 
 class FailureFilter(admin.SimpleListFilter):
-    """By an error's code and node, as `code:node`. The home page links to it."""
+    """Filters by an error's code and node, as `code:node`. The home page links to it."""
 
     title = "failure"
     parameter_name = "failure"

@@ -23,7 +23,7 @@ _MAX_ROWS = 200
 
 
 def state_of(run: Run, described: dict[str, Any]) -> str:
-    """It changes when the page would, so that an open page is redrawn only then."""
+    """Return a token that changes whenever the page would, so that an open page is redrawn only then."""
     return hashlib.sha256(
         encode([run.status, run.committed, described["steps"], described.get("progress")])
     ).hexdigest()

@@ -1,3 +1,5 @@
+"""The `review` node: asks a person to approve, edit or reject a value."""
+
 import uuid
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -83,7 +85,7 @@ class ReviewNode(NodeType, Waits, HasEffect, Correctable, Rechecks, SupportsDryR
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         """Ask a reviewer about the corrected value. `if` is ignored, because it tests the value that was replaced."""
         outcome = self._ask(frame, payload)
-        # What `value` gives now shows later which fields a Store has changed.
+        # Keep what `value` gives now: a recheck compares with it to see which fields a Store has changed.
         with suppress(ExpressionError):
             outcome.state = outcome.state and {"id": outcome.state, "computed": self.value.evaluate(frame.scope)}
         return outcome

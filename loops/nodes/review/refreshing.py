@@ -33,7 +33,7 @@ def refreshed(review: Review, then: Any, now: Any, frame: Frame) -> Any:
     for path in changed_paths(then, now):
         if path in edited:
             continue
-        # All elements of an array go the same ways.
+        # All elements of an array reach the same nodes, so index 0 stands for any.
         field = (node.name, "payload", *(part if isinstance(part, str) else 0 for part in path))
         reach = reach_of(field)
         is_acted_on = any(use.acts for use in reach.uses)
