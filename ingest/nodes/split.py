@@ -101,7 +101,7 @@ class Split(RunStarter, Waits, SupportsDryRun):
             return [(None, items[start : start + size]) for start in range(0, len(items), size)]
         assert self.group_by
         groups: dict[Any, tuple[Any, list[Any]]] = {}
-        for key, item in zip(for_each(items, frame.scope, self.group_by.evaluate, "source"), items, strict=True):
+        for key, item in zip(for_each(items, frame, self.group_by.evaluate, "source"), items, strict=True):
             groups.setdefault(comparable(key), (key, []))[1].append(item)
         return list(groups.values())
 

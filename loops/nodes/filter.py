@@ -23,5 +23,5 @@ class Filter(NodeType, Pure, Correctable):
 
     def run(self, frame: Frame) -> Outcome:
         items = self.source.array(frame.scope)
-        kept = list(compress(items, for_each(items, frame.scope, self.keeps.holds, "source")))
+        kept = list(compress(items, for_each(items, frame, self.keeps.holds, "source")))
         return Outcome({"items": kept}, {"itemCount": len(kept), "omittedCount": len(items) - len(kept)})

@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from loops.contract.fields import Condition, Expression
+from loops.contract.frame import Frame
+from loops.engine.watchdog import Watchdog
 from loops.expressions.compiler import Scope
 from loops.expressions.errors import ExpressionError
 from loops.expressions.operators import identity
@@ -25,13 +27,14 @@ class ItemValue(Expression):
     extra_names = frozenset({"item"})
 
 
-def for_each(items: Iterable[Any], scope: Scope, work: Callable[[Scope], Result], label: str) -> list[Result]:
+def for_each(items: Iterable[Any], frame: Frame, work: Callable[[Scope], Result], label: str) -> list[Result]:
     """Call `work` once per item, with `item` in its scope, and return the results.
 
     An ExpressionError is raised again with the item's position, as `label[index]`.
     """
-    results, scope = [], dict(scope)
+    results, scope, watchdog = [], dict(frame.scope), Watchdog(frame.context)
     for index, scope["item"] in enumerate(items):
+        watchdog.check()
         try:
             results.append(work(scope))
         except ExpressionError as error:

@@ -16,6 +16,7 @@ from loops.engine.passes.options import Items, PassOptions
 from loops.engine.passes.variables import SharedVariables
 from loops.engine.passes.window import Window
 from loops.engine.records.summary import Summary
+from loops.engine.watchdog import Watchdog
 from loops.expressions.errors import ExpressionError
 from loops.expressions.sizes import measure
 from stores.buffer import Write
@@ -67,8 +68,8 @@ class PassRunner:
         # After a pass that may call, a cancel must be noticed before the next one calls.
         may_call = self.node.is_barrier and not frame.context.policy.buffers_passes(frame)
         self._progress_seconds = 0 if may_call else _PROGRESS_SECONDS
-        has_progress = not (self.is_atomic or frame.context.is_trial)
-        self._next_progress = time.monotonic() + self._progress_seconds if has_progress else math.inf
+        self._next_progress = math.inf if frame.context.is_trial else time.monotonic() + self._progress_seconds
+        self.watchdog = Watchdog(frame.context)
         if items.omitted:
             message = f"Only the first {items.count} of {items.count + items.omitted} passes ran (maxIterations)."
             self._findings.own.append(frame.finding("warning", message))
@@ -110,7 +111,10 @@ class PassRunner:
         if isinstance(result, Summary):
             self.add(index, result)
             fault_point("after_item" if self.is_atomic else "after_pass")
-        if time.monotonic() >= self._next_progress:
+        # An atomic container is one step, so it has a step's time limit, and no progress to show.
+        if self.is_atomic:
+            self.watchdog.check()
+        elif time.monotonic() >= self._next_progress:
             self.report_progress(recorder)
         return None if isinstance(result, Summary) else result
 

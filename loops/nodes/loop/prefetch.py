@@ -27,6 +27,7 @@ def prefetch(runner: PassRunner) -> Callable[[Frame], Outcome]:
     reusable = set() if runner.frame.unknown else {node for node in nodes if _is_independent(node, body)}
     questions = {node: node.action.question for node in nodes if isinstance(node.action, UsesStore)}
     for index in range(runner.items.count):
+        runner.watchdog.check()
         frame = runner.new_frame(index, None, stores)
         for frame.node in nodes:
             with suppress(ExpressionError, StepFailure):

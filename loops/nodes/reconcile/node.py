@@ -97,7 +97,7 @@ class Reconcile(NodeType, Check, SupportsDryRun):
 
     def _rows(self, side: str, frame: Frame) -> list[Row]:
         items = getattr(self, side).array(frame.scope)
-        keys = for_each(items, frame.scope, self.key.value, side)
+        keys = for_each(items, frame, self.key.value, side)
         return [Row(side, index, key, item) for index, (key, item) in enumerate(zip(keys, items, strict=True))]
 
     def _pair(self, lefts: list[Row], rights: list[Row]) -> tuple[list[Pair], list[Row], list[Row]]:
