@@ -27,7 +27,15 @@ settings.load_profile("seeded")
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers(config):
+    """Run single files in this process. Otherwise use a worker more than there are cores, since many tests wait."""
+    cores = yield
+    return 0 if all(".py" in argument for argument in config.args) else cores + 1
+
+
 def pytest_collection_finish():
+    """Keep the garbage collector off the imported code, as Lineloop's own processes do."""
     tune_garbage_collector()
 
 

@@ -2,13 +2,12 @@ from decimal import Decimal as D
 
 import pytest
 
-from loops.definitions import text
 from loops.definitions.starters import starter
 from loops.models import Delivery, Review
 from loops.runs.reviewing import approve, reject
 from tests.ingest.readers.invoices import EXPECTED, UBL
 from tests.ingest.test_starter_pipelines import findings, invoice, item, through
-from tests.support.pipelines import failure, reread, run, stored, values, work_off
+from tests.support.pipelines import failure, load_definition, reread, run, stored, values, work_off
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -27,7 +26,7 @@ def upload(receiver, mailbox):
     )
 
     def upload(document):
-        started = run(text.load(filled.encode()), document)
+        started = run(load_definition(filled), document)
         work_off()
         return started
 

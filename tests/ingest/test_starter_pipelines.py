@@ -4,17 +4,16 @@ from decimal import Decimal as D
 import pytest
 from django.db import connection
 
-from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.definitions.starters import starter
 from tests.ingest.readers.invoices import CII, EXPECTED, UBL
-from tests.support.pipelines import failure, fill, run, step, stored, values
+from tests.support.pipelines import failure, fill, load_definition, run, step, stored, values
 
 pytestmark = pytest.mark.usefixtures("database")
 
 
 def through(name, document):
-    return run(text.load(starter(name).text.encode()), document)
+    return run(load_definition(starter(name).text), document)
 
 
 def item(quantity, price="2.50", **more):
@@ -79,7 +78,7 @@ def test_nothing_is_stored_of_a_bad_supplier_invoice(document):
 @pytest.fixture
 def match():
     fill(("PO-7 / 1", {"quantity": 10, "unitPrice": D("2.50"), "currency": "EUR"}), store="order-lines")
-    publish(text.load(starter("purchase-order-match").text.encode()))
+    publish(load_definition(starter("purchase-order-match").text))
     return lambda *arguments, **more: through("purchase-order-match", invoice(*arguments, **more))
 
 
@@ -220,7 +219,7 @@ def test_an_invoice_that_is_taken_for_a_copy_is_let_in_by_correcting_extract(api
 
 
 def test_of_simultaneous_copies_one_is_stored():
-    publish(text.load(starter(SUPPLIER).text.encode()))
+    publish(load_definition(starter(SUPPLIER).text))
 
     def upload(seller):
         try:

@@ -7,10 +7,9 @@ from django.test import Client
 from common.values.codec import decode, encode
 from ingest.uploads import accept, new_document
 from lineloop.accounts.roles import user_in_role
-from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.runs.starting import run_inline
-from tests.support.pipelines import define, loop, node, require, write
+from tests.support.pipelines import define, load_definition, loop, node, require, write
 
 EXAMPLES = settings.BASE_DIR / "examples"
 
@@ -26,7 +25,7 @@ def staff(role, name=None):
 
 
 def invoice_pipeline(**loop_config):
-    definition = text.load((EXAMPLES / "invoices.yaml").read_bytes())
+    definition = load_definition((EXAMPLES / "invoices.yaml").read_text())
     next(node for node in definition["nodes"] if node["type"] == "loop")["config"] |= loop_config
     return definition
 

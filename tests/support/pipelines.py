@@ -1,8 +1,12 @@
 """Short ways to write pipelines, run them in this process, and look at what they stored."""
 
+from copy import deepcopy
+from functools import cache
+
 from common.sql import query
 from common.values.codec import decode, encode
 from ingest.uploads import accept, new_document
+from loops.definitions import text
 from loops.definitions.publishing import check, publish
 from loops.engine import queue
 from loops.models import Run
@@ -31,6 +35,16 @@ def define(*nodes, edges=None, slug="test", stores=("main",), **options):
             siblings = [other for other in nodes[:index] if other.get("parent") == each.get("parent")]
             edges += [link(sibling["name"], each["name"]) for sibling in siblings[-1:]]
     return {"slug": slug, "stores": list(stores), "nodes": nodes, "edges": edges, **options}
+
+
+def load_definition(source):
+    """Return a new copy of a definition in YAML, which is slow to parse and so is parsed only once."""
+    return deepcopy(_parse(source))
+
+
+@cache
+def _parse(source):
+    return text.load(source.encode())
 
 
 def loop(source="{{ upload.payload }}", name="loop", inside=None, **config):

@@ -16,6 +16,7 @@ from django.conf import settings
 
 from lineloop.postgres.sharing import join
 from tests.support.api import Api
+from tests.support.forking import ForkedProcess
 
 LINELOOP = [sys.executable, str(settings.BASE_DIR / "manage.py")]
 EXCLUDE_NEWER = tomllib.loads((settings.BASE_DIR / "pyproject.toml").read_text())["tool"]["uv"]["exclude-newer"]
@@ -23,10 +24,12 @@ EXCLUDE_NEWER = tomllib.loads((settings.BASE_DIR / "pyproject.toml").read_text()
 
 def eventually(condition, seconds=60):
     """Waits on state: returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (value := condition()):
         assert time.monotonic() < deadline, f"not true within {seconds} seconds"
-        time.sleep(0.02)
+        time.sleep(pause)
+        # Quick at first, but a long wait must not take the CPU from what it waits for.
+        pause = min(pause * 1.5, 0.1)
     return value
 
 
@@ -45,7 +48,7 @@ def family(pid):
 
 
 def is_frozen(pid):
-    return process_table()[pid][1].startswith("T")
+    return subprocess.check_output(["ps", "-o", "stat=", "-p", str(pid)], text=True).strip().startswith("T")
 
 
 def plain_environment():
@@ -74,7 +77,7 @@ class Processes:
         for process, log in self.started.items():
             self.kill(process)
             # Shown only when the test fails.
-            print(f"--- {process.args[2:]}\n{log.read_text()[-4000:]}")
+            print(f"--- {process.args}\n{log.read_text()[-4000:]}")
 
     def call(self, *arguments, **environment):
         command = [*self.command, *map(str, arguments)]
@@ -82,10 +85,15 @@ class Processes:
         return subprocess.run(command, capture_output=True, text=True, **options)
 
     def start(self, *arguments, **environment):
-        log = self.folder / f"process-{len(self.started)}.log"
-        with log.open("wb") as file:
-            options = {"env": self.environment | environment, "cwd": self.folder, "start_new_session": True}
-            process = subprocess.Popen([*self.command, *map(str, arguments)], stdout=file, stderr=file, **options)
+        log, arguments = self.folder / f"process-{len(self.started)}.log", [*map(str, arguments)]
+        environment = self.environment | environment
+        # A fork would skip the exit handler that stops a private PostgreSQL.
+        if arguments == ["worker"] and self.command is LINELOOP and environment["DATABASE_URL"]:
+            process = ForkedProcess(arguments, environment, self.folder, log)
+        else:
+            with log.open("wb") as file:
+                options = {"env": environment, "cwd": self.folder, "start_new_session": True}
+                process = subprocess.Popen([*self.command, *arguments], stdout=file, stderr=file, **options)
         self.started[process] = log
         return process
 

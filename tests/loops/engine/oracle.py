@@ -37,7 +37,7 @@ class Oracle:
         self.passes = {}
         # The blocks that have written or found their key taken, outside failure branches, each with its path.
         self.acted = []
-        self.first_error_path = None
+        self.first_error_path, self.blocks_run = None, 0
         self.failed_block = self._walk(self.pipeline.blocks, (), in_loop=False)
         if not self.failed_block:
             return "completed"
@@ -76,6 +76,7 @@ class Oracle:
         """Run the blocks in order. Return the one that failed, if any."""
         item = self.items[path[-1]] if path else 0
         for block in blocks:
+            self.blocks_run += 1
             has_failed = not self._run_block(block, path, item, in_loop)
             if block.log_edge and (has_failed or block.log_edge["when"] == "always"):
                 self._write(Write(block, path, ".".join(map(str, [block.name, *path])), item, True, has_failed))

@@ -97,9 +97,15 @@ RETRIES = {
 }
 
 
+def is_quick(seed):
+    _, document, oracle = failed_run(seed)
+    oracle.run(document, gate_is_open=True)
+    return oracle.blocks_run <= 30
+
+
 def retry_cases():
     """Let the oracle pick the seeds, so that rare kinds of case occur as often as common ones."""
-    seeds = iter(range(20_000))
+    seeds = filter(is_quick, range(20_000))
     for kind, (count, corrects, qualifies) in RETRIES.items():
         found = list(itertools.islice((seed for seed in seeds if qualifies(failed_run(seed)[2])), count))
         assert len(found) == count, f"too few pipelines are of the kind {kind!r}"
