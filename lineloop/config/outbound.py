@@ -10,6 +10,7 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
+from common.domains import ascii_address, ascii_domain
 from lineloop.config.environment import env
 from lineloop.config.home import generated_secret
 
@@ -40,15 +41,19 @@ def _new_webhook_secret() -> str:
 
 
 def checked_sender(given: str) -> str:
-    if not all(parseaddr(given)[1].partition("@")):
-        raise ImproperlyConfigured("LINELOOP_EMAIL_FROM must be an address, such as Lineloop <lineloop@example.com>.")
-    return given
+    """Return the sender of emails, in ASCII."""
+    name, address = parseaddr(given)
+    with suppress(ValueError):
+        if all(address.partition("@")):
+            return ascii_address(name, address)
+    raise ImproperlyConfigured("LINELOOP_EMAIL_FROM must be an address, such as Lineloop <lineloop@example.com>.")
 
 
 def mail_settings(url: str) -> dict[str, Any]:
     """Return Django's email settings for EMAIL_URL, with a default for each one that the URL leaves out."""
     try:
         given = env.email_url_config(url) if url else {}
+        given["EMAIL_HOST"] = ascii_domain(given.get("EMAIL_HOST") or "")
     except (ImproperlyConfigured, ValueError):
         # The library's message may quote the password.
         raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://user:password@host:587.") from None

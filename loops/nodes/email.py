@@ -1,16 +1,16 @@
 """The `email` node: sends an email through the outbox."""
 
 import re
-from email.utils import formataddr, getaddresses
+from email.utils import getaddresses
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail.message import sanitize_address
 from django.core.validators import validate_email
 from django.template.loader import render_to_string
 from pydantic import Field
 
+from common.domains import ascii_address
 from common.values.codec import describe, printable, shorten
 from loops.contract.fields import Expression, Text
 from loops.contract.frame import Frame
@@ -67,7 +67,7 @@ def _parse_list(text: Any) -> list[str]:
     for name, address in getaddresses([listed]) if listed else ():
         try:
             validate_email(address)
-            addresses.append(formataddr((name, sanitize_address(address, "utf-8"))))
+            addresses.append(ascii_address(name, address))
         except (ValidationError, ValueError):
             raise _NoAddress(f"{shorten(address or text)!r} is not an email address") from None
     return addresses

@@ -106,8 +106,9 @@ def send(request: Request, seconds: Number | float, enough_bytes: int | None = N
 
 def _exchange(request: Request, network: GuardedNetwork, enough_bytes: int | None) -> Answer:
     url = request.url
-    # httpx adds Host and Content-Length.
-    headers = httpx.Request(request.method, url, headers=request.headers, content=request.content).headers.raw
+    # httpx adds Content-Length. It would add Host too, but fails on an xn-- name that it cannot decode.
+    given = [(b"Host", url.netloc), *request.headers.raw]
+    headers = httpx.Request(request.method, url, headers=given, content=request.content).headers.raw
     target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
     with (
         httpcore.ConnectionPool(_ssl_context(), network_backend=network) as pool,

@@ -48,7 +48,7 @@ def _compose(delivery: Delivery) -> EmailMessage:
     content, domain = delivery.message, parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     headers = {
         # The same on every attempt, so that a copy can be recognised.
-        "Message-ID": f"<{delivery.id}@{domain.encode('idna').decode()}>",
+        "Message-ID": f"<{delivery.id}@{domain}>",
         "Date": format_datetime(delivery.created_at),
         "Auto-Submitted": "auto-generated",
     }

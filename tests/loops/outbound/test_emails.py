@@ -3,7 +3,7 @@ import socket
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from lineloop.config.outbound import mail_settings
+from lineloop.config.outbound import checked_sender, mail_settings
 from loops.models import Delivery, Download
 from loops.outbound.delivering import resend
 from tests.support.pipelines import define, failure, faults, link, loop, node, require, run, step, warnings, work_off
@@ -68,6 +68,26 @@ def test_recipients_are_read_as_people_write_them(mailbox, to):
 def test_what_is_no_address_is_refused(mailbox, to):
     assert faults(define(mail(to=to))) == [("invalid_config", "mail")]
     assert failure(send(mail(to="{{ upload.payload }}"), document=to))[0] == "invalid_address"
+
+
+@pytest.mark.parametrize(
+    ("domain", "encoded"),
+    [("straße.test", "xn--strae-oqa.test"), ("Bücher.test", "xn--bcher-kva.test"), ("ας.test", "xn--mxa8a.test")],
+)
+def test_a_domain_keeps_its_letters(mailbox, settings, domain, encoded):
+    settings.DEFAULT_FROM_EMAIL = checked_sender(f"Büro <me@{domain}>")
+    send(mail(to=f"Jürgen <ap@{domain}>"))
+    [message] = mailbox.messages
+    assert mailbox.envelopes == [[f"ap@{encoded}"]]
+    assert (message["To"], message["From"]) == (f"Jürgen <ap@{encoded}>", f"Büro <me@{encoded}>")
+    assert message["Message-ID"].endswith(f"@{encoded}>")
+    assert mail_settings(f"smtp://{domain}")["EMAIL_HOST"] == encoded
+
+
+def test_a_domain_that_has_no_ascii_form_is_refused():
+    assert faults(define(mail(to="ap@a\u2603.test"))) == [("invalid_config", "mail")]
+    with pytest.raises(ImproperlyConfigured, match="LINELOOP_EMAIL_FROM"):
+        checked_sender("me@a\u2603.test")
 
 
 def test_by_default_it_tells_of_the_failure(mailbox):

@@ -73,6 +73,15 @@ def test_a_name_is_resolved_once_and_stays_the_host(database, receiver, monkeypa
     assert receiver.requests[0].headers["Host"] == f"erp.test:{receiver.server_port}"
 
 
+@pytest.mark.parametrize(
+    ("host", "encoded"), [("Straße.test", "xn--strae-oqa.test"), ("xn--ls8h.test", "xn--ls8h.test")]
+)
+def test_a_name_keeps_its_letters(database, receiver, monkeypatch, host, encoded):
+    resolve_names(monkeypatch, lambda: "127.0.0.1")
+    assert call(f"http://{host}:{receiver.server_port}")["status"] == "completed"
+    assert receiver.requests[0].headers["Host"] == f"{encoded}:{receiver.server_port}"
+
+
 def test_an_unknown_name_fails_with_its_cause(database, monkeypatch):
     def unknown():
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
