@@ -18,11 +18,11 @@ from common.values.arithmetic import Number
 from common.values.codec import BadJSON, parse, shorten
 from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
 from loops.outbound.connections import GuardedNetwork
+from loops.outbound.decompression import decompress
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Request
 
 _MAX_RETRY_AFTER = 24 * 3600
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 @dataclass(repr=False)
@@ -115,18 +115,14 @@ def _exchange(request: Request, network: GuardedNetwork, enough_bytes: int | Non
         pool.stream(request.method, target, headers=headers, content=request.content) as response,
     ):
         answer, content = Answer(request, response.status, httpx.Headers(response.headers), b""), bytearray()
-        is_compressed = answer.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate")
-        decompressor = zlib.decompressobj(_GZIP_OR_ZLIB)
         # With `enough_bytes` the caller needs only the status, so an error while reading the body does not matter.
         with suppress(*([Exception] if enough_bytes else [])):
-            for chunk in response.iter_stream():
-                content += decompressor.decompress(chunk, MAX_VALUE_BYTES + 1) if is_compressed else chunk
+            for chunk in decompress(response.iter_stream(), answer.headers.get("Content-Encoding", "")):
+                content += chunk
                 if enough_bytes and len(content) >= enough_bytes:
                     break
-                if len(content) + len(decompressor.unused_data) > MAX_VALUE_BYTES:
+                if len(content) > MAX_VALUE_BYTES:
                     message = f"The answer to {request.label} is larger than {MAX_VALUE_BYTES // MEGABYTE} MB."
                     raise CallFailed("http_error", message, was_sent=True)
-            if is_compressed and content and not decompressor.eof:
-                raise zlib.error("The compressed answer is cut short")
         answer.content = bytes(content[:enough_bytes])
         return answer

@@ -2,6 +2,7 @@ import gzip
 import json
 import logging
 import socket
+import zlib
 from decimal import Decimal
 
 import pytest
@@ -71,6 +72,10 @@ def test_numbers_keep_their_digits_both_ways(receiver):
         (Reply(200, b"a\0b"), "a\ufffdb"),
         (Reply(200, "Grüße".encode("latin-1"), {"Content-Type": "text/plain; charset=iso-8859-1"}), "Grüße"),
         (Reply(200, gzip.compress(b'{"a": 1}'), {"Content-Encoding": "gzip"}), {"a": 1}),
+        (Reply(200, b"".join(map(gzip.compress, [b"one ", b"", b"two"])), {"Content-Encoding": "gzip"}), "one two"),
+        (Reply(200, gzip.compress(b"one"), {"Content-Encoding": "X-Gzip"}), "one"),
+        (Reply(200, zlib.compress(b"one"), {"Content-Encoding": "deflate"}), "one"),
+        (Reply(204, b"", {"Content-Encoding": "gzip"}), None),
     ],
 )
 def test_an_answer_is_json_or_text_or_null(receiver, reply, body):
@@ -85,9 +90,13 @@ def test_an_answer_is_json_or_text_or_null(receiver, reply, body):
         (Reply(200, b"12", {"Content-Length": 5}), "complete message body"),
         (Reply(200, gzip.compress(b"1234" * 99)[:-9], {"Content-Encoding": "gzip"}), "cut short"),
         (Reply(200, gzip.compress(bytes(26 * 2**20), 1), {"Content-Encoding": "gzip"}), "larger than 25 MB"),
+        (Reply(200, gzip.compress(bytes(2**20)) * 26, {"Content-Encoding": "gzip"}), "larger than 25 MB"),
+        (Reply(200, (gzip.compress(b"1234") * 2)[:-9], {"Content-Encoding": "gzip"}), "cut short"),
+        (Reply(200, zlib.compress(b"1234")[:-2], {"Content-Encoding": "deflate"}), "cut short"),
+        (Reply(200, b"plain", {"Content-Encoding": "gzip"}), "Not a gzipped file"),
         (lambda *_: Reply(200, bytes(26 * 2**20)), "larger than 25 MB"),
     ],
-    ids=["json", "length", "gzip", "large unpacked", "large"],
+    ids=["json", "length", "gzip", "large unpacked", "many members", "last member", "deflate", "not gzip", "large"],
 )
 def test_a_broken_or_huge_answer_fails_the_step(receiver, reply, cause):
     receiver.replies = [reply]
