@@ -77,7 +77,7 @@ def api(database):
 @pytest.fixture
 def processes(database, tmp_path):
     """Starts real `lineloop` processes on the test database, and ends them afterwards."""
-    with Processes(tmp_path) as started:
+    with Processes(tmp_path, forks_workers=True) as started:
         yield started
 
 

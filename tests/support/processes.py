@@ -62,7 +62,9 @@ class Server(NamedTuple):
 
 
 class Processes:
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, forks_workers=False):
+        """With `forks_workers` they start faster, but share memory with each other, which would skew a benchmark."""
+        self.forks_workers = forks_workers
         self.folder, self.started, self.command = folder, {}, LINELOOP
         socket = quote(str(join(settings.LINELOOP_HOME)), safe="")
         self.environment = plain_environment() | {
@@ -88,7 +90,7 @@ class Processes:
         log, arguments = self.folder / f"process-{len(self.started)}.log", [*map(str, arguments)]
         environment = self.environment | environment
         # A fork would skip the exit handler that stops a private PostgreSQL.
-        if arguments == ["worker"] and self.command is LINELOOP and environment["DATABASE_URL"]:
+        if self.forks_workers and self.command is LINELOOP and arguments == ["worker"] and environment["DATABASE_URL"]:
             process = ForkedProcess(arguments, environment, self.folder, log)
         else:
             with log.open("wb") as file:
