@@ -14,6 +14,8 @@ from common.domains import ascii_address, ascii_domain
 from lineloop.config.environment import env
 from lineloop.config.home import generated_secret
 
+_STARTTLS_PORTS = (25, 587, 2525)
+
 
 def allowed_networks() -> list[IPv4Network | IPv6Network]:
     try:
@@ -57,6 +59,9 @@ def mail_settings(url: str) -> dict[str, Any]:
     except (ImproperlyConfigured, ValueError):
         # The library's message may quote the password.
         raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://user:password@host:587.") from None
+    # django-environ takes smtps for STARTTLS. That is kept only on the ports where nothing else would work.
+    if url.lower().startswith("smtps:") and given["EMAIL_PORT"] not in _STARTTLS_PORTS:
+        given |= {"EMAIL_USE_TLS": False, "EMAIL_USE_SSL": True}
     defaults = {
         "EMAIL_BACKEND": "django.core.mail.backends.smtp.EmailBackend",
         "EMAIL_HOST": "localhost",

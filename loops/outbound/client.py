@@ -17,12 +17,14 @@ from django.utils import timezone
 from common.values.arithmetic import Number
 from common.values.codec import BadJSON, parse, shorten
 from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
+from loops.outbound.certificates import tls_context
 from loops.outbound.connections import GuardedNetwork
 from loops.outbound.decompression import decompress
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Request
 
 _MAX_RETRY_AFTER = 24 * 3600
+_tls_context = cache(tls_context)
 
 
 @dataclass(repr=False)
@@ -83,11 +85,6 @@ def parse_retry_after(retry_after: str) -> int:
     return max(0, min(seconds, _MAX_RETRY_AFTER))
 
 
-@cache
-def _ssl_context() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
 def send(request: Request, seconds: Number | float, enough_bytes: int | None = None) -> Answer:
     """Send a request and return the response. Raise CallFailed if none arrives within `seconds`.
 
@@ -111,7 +108,7 @@ def _exchange(request: Request, network: GuardedNetwork, enough_bytes: int | Non
     headers = httpx.Request(request.method, url, headers=given, content=request.content).headers.raw
     target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
     with (
-        httpcore.ConnectionPool(_ssl_context(), network_backend=network) as pool,
+        httpcore.ConnectionPool(_tls_context(), network_backend=network) as pool,
         pool.stream(request.method, target, headers=headers, content=request.content) as response,
     ):
         answer, content = Answer(request, response.status, httpx.Headers(response.headers), b""), bytearray()

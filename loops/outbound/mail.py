@@ -13,6 +13,7 @@ from django.core.mail.message import MIMEMixin, sanitize_address
 
 from common.values.codec import shorten
 from loops.models import Delivery, Download
+from loops.outbound.certificates import tls_context
 from loops.outbound.failures import CallFailed
 
 NOT_CONFIGURED = "No mail server is configured. Set EMAIL_URL, such as smtp+tls://user:password@host:587."
@@ -24,6 +25,8 @@ def send_mail(delivery: Delivery) -> None:
         raise CallFailed("email_not_configured", f"{NOT_CONFIGURED} Then resend this delivery.")
     message, backend = _compose(delivery), get_connection()
     try:
+        if settings.EMAIL_USE_TLS or settings.EMAIL_USE_SSL:
+            backend.ssl_context = tls_context()
         backend.open()
         refused = _submit(message, backend)
     except smtplib.SMTPRecipientsRefused as error:

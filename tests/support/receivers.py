@@ -2,6 +2,8 @@
 
 import email.policy
 import socket
+import ssl
+import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,6 +12,17 @@ from typing import Any, NamedTuple
 from aiosmtpd.controller import Controller
 
 from common.values.codec import decode, encode
+
+
+def self_signed(folder, name):
+    """Make a certificate for a name such as `DNS:erp.test`. Return its file, and a server's TLS context."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    options = [f"subjectAltName={name}", "-keyout", key, "-out", certificate]
+    subprocess.run([*request.split(), *options], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return certificate, tls
 
 
 class Received(NamedTuple):
@@ -86,17 +99,15 @@ class Receiver(ThreadingHTTPServer):
 class Mailbox(Controller):
     """Keeps `messages` and their `envelopes`. It answers a recipient in `refusals` with that reply."""
 
-    def __init__(self):
+    def __init__(self, **options):
         self.listener = socket.create_server(("127.0.0.1", 0))
-        super().__init__(
-            self, "127.0.0.1", self.listener.getsockname()[1], server_hostname="mail.test", ready_timeout=60
-        )
+        super().__init__(self, *self.listener.getsockname(), server_hostname="mail.test", ready_timeout=60, **options)
         self.url = f"smtp://127.0.0.1:{self.port}"
         self.messages, self.envelopes, self.refusals = [], [], {}
 
     def _create_server(self):
         # Its own way needs a port that is known beforehand, and so might be taken.
-        return self.loop.create_server(self._factory_invoker, sock=self.listener)
+        return self.loop.create_server(self._factory_invoker, sock=self.listener, ssl=self.ssl_context)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address not in self.refusals:

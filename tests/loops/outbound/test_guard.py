@@ -1,9 +1,6 @@
 import socket
-import ssl
-import subprocess
 from datetime import timedelta
 from email.utils import format_datetime
-from ipaddress import ip_network
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -13,7 +10,6 @@ from lineloop.config.outbound import allowed_networks
 from loops.outbound import client
 from loops.outbound.addresses import is_allowed
 from tests.support.pipelines import define, failure, node, run
-from tests.support.receivers import Receiver
 
 # These addresses are only classified. Nothing connects to them.
 NOT_PUBLIC = """
@@ -90,24 +86,6 @@ def test_an_unknown_name_fails_with_its_cause(database, monkeypatch):
     done = call("http://erp.test/a")
     assert failure(done)[0] == "http_error"
     assert "GET http://erp.test/a failed" in done["error"]["message"] and "not known" in done["error"]["message"]
-
-
-def test_a_certificate_must_be_trusted_and_match_the_name(database, settings, monkeypatch, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=erp.test -addext"
-    options = ["subjectAltName=DNS:erp.test", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *options], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    settings.LINELOOP_ALLOW_NETWORKS = [ip_network("127.0.0.1/32")]
-    resolve_names(monkeypatch, lambda: "127.0.0.1")
-    with Receiver(tls) as receiver:
-        named = f"https://erp.test:{receiver.server_port}"
-        assert "certificate verify failed" in call(named)["error"]["message"]
-        monkeypatch.setattr(client, "_ssl_context", lambda: ssl.create_default_context(cafile=certificate))
-        assert "mismatch" in call(receiver.url)["error"]["message"]
-        assert call(named)["status"] == "completed"
-    assert len(receiver.requests) == 1
 
 
 def test_retry_after_is_seconds_or_a_date_and_at_most_a_day():
