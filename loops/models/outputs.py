@@ -2,6 +2,7 @@
 
 import uuid
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -39,6 +40,8 @@ class Delivery(models.Model):
     # Failed attempts since it was created or resent. This sets the delay before the next attempt.
     failures = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
+    # The addresses that have an email, while others still lack it. Later attempts leave them out.
+    reached = ArrayField(models.TextField(), default=list, db_default=[])
     next_attempt_at = models.DateTimeField(null=True)
     delivered_at = models.DateTimeField(null=True)
 

@@ -17,7 +17,7 @@ from loops.definitions.publishing import plan_of
 from loops.engine import clock, queue
 from loops.expressions.errors import ExpressionError
 from loops.models import Delivery, DeliveryAttempt, Run
-from loops.outbound.failures import CallFailed
+from loops.outbound.failures import CallFailed, PartlySent
 from loops.outbound.outbox import DELIVER_JOB, Sender, schedule
 from loops.outbound.slow_receivers import NoThreadAvailable, reserve_thread
 
@@ -85,9 +85,11 @@ def _record_attempt(delivery: Delivery, started_at: datetime, failure: CallFaile
         error = f"{failure} [{failure.code}]" if failure else ""
         DeliveryAttempt.objects.create(delivery=delivery, started_at=started_at, finished_at=now, error=error)
         delivery.attempts += 1
+        if isinstance(failure, PartlySent):
+            delivery.reached += failure.reached
         if failure is None:
             delivery.status, delivery.delivered_at, delivery.next_attempt_at = Delivery.Status.DELIVERED, now, None
-            delivery.last_error = ""
+            delivery.last_error, delivery.reached = "", []
         # If it is no longer pending, a revert or a second copy of this job has changed it in the meantime.
         elif delivery.status == Delivery.Status.PENDING:
             delivery.last_error = error

@@ -16,3 +16,11 @@ class CallFailed(StepFailure):
         self.was_sent = was_sent
         # How many seconds the other system asked us to wait.
         self.retry_after = retry_after
+
+
+class PartlySent(CallFailed):
+    """An email has reached only some of its recipients."""
+
+    def __init__(self, message: str, reached: list[str], *, is_transient: bool) -> None:
+        super().__init__("email_failed", message, is_transient=is_transient, was_sent=True)
+        self.reached = reached

@@ -9,29 +9,32 @@ from typing import Any, cast
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends import smtp
-from django.core.mail.message import MIMEMixin, sanitize_address
+from django.core.mail.message import MIMEMixin
 
 from common.values.codec import shorten
 from loops.models import Delivery, Download
 from loops.outbound.certificates import tls_context
-from loops.outbound.failures import CallFailed
+from loops.outbound.failures import CallFailed, PartlySent
 
 NOT_CONFIGURED = "No mail server is configured. Set EMAIL_URL, such as smtp+tls://user:password@host:587."
 
 
 def send_mail(delivery: Delivery) -> None:
-    """Make one attempt to send an email. Raise CallFailed unless the server accepts it for every recipient."""
+    """Try once to send an email to those who lack it. Raise CallFailed unless the server accepts it for them all."""
     if not settings.EMAIL_URL:
         raise CallFailed("email_not_configured", f"{NOT_CONFIGURED} Then resend this delivery.")
     message, backend = _compose(delivery), get_connection()
+    addresses = dict.fromkeys(parseaddr(each)[1] for each in message.to)
+    if not (recipients := [each for each in addresses if each not in delivery.reached]):
+        return
     try:
         if settings.EMAIL_USE_TLS or settings.EMAIL_USE_SSL:
             backend.ssl_context = tls_context()
         backend.open()
-        refused = _submit(message, backend)
+        refused = _submit(message, recipients, backend)
     except smtplib.SMTPRecipientsRefused as error:
-        is_transient = any(code < 500 for code, _ in error.recipients.values())
-        raise CallFailed("email_failed", _describe_refused(error.recipients), is_transient=is_transient) from None
+        # Nobody has got it in this attempt, not even those whom the server accepted before it hung up.
+        refused, recipients = error.recipients, []
     except smtplib.SMTPResponseException as error:
         # A wrong password counts as transient: the operator can fix it, and the message itself is fine.
         is_transient = error.smtp_code < 500 or isinstance(error, smtplib.SMTPAuthenticationError)
@@ -44,7 +47,7 @@ def send_mail(delivery: Delivery) -> None:
         with suppress(OSError):
             backend.close()
     if refused:
-        raise CallFailed("email_failed", f"{_describe_refused(refused)} The other recipients have the message.")
+        raise _refusal(refused, [each for each in recipients if each not in refused])
 
 
 def _compose(delivery: Delivery) -> EmailMessage:
@@ -75,7 +78,7 @@ def _encode_subject(text: str) -> str:
     return Header(text, "utf-8", header_name="Subject").encode(linesep="")
 
 
-def _submit(message: EmailMessage, backend: Any) -> dict[str, Any]:
+def _submit(message: EmailMessage, recipients: list[str], backend: Any) -> dict[str, Any]:
     """Send the message, and return the recipients that were refused while others were accepted.
 
     Django's SMTP backend would not report those, so this uses its connection directly.
@@ -83,16 +86,17 @@ def _submit(message: EmailMessage, backend: Any) -> dict[str, Any]:
     if not isinstance(backend, smtp.EmailBackend):
         backend.send_messages([message])
         return {}
-    sender, *recipients = (sanitize_address(each, "utf-8") for each in (message.from_email, *message.recipients()))
     assert backend.connection
     content = cast(MIMEMixin, message.message()).as_bytes(linesep="\r\n")
-    return backend.connection.sendmail(sender, recipients, content)
+    return backend.connection.sendmail(message.from_email, recipients, content)
 
 
-def _describe_refused(refused: dict[str, Any]) -> str:
-    return (
-        f"The mail server refused {', '.join(f'{who} ({_describe_reply(*reply)})' for who, reply in refused.items())}."
-    )
+def _refusal(refused: dict[str, Any], reached: list[str]) -> CallFailed:
+    replies = ", ".join(f"{who} ({_describe_reply(*reply)})" for who, reply in refused.items())
+    cause, is_transient = f"The mail server refused {replies}.", any(code < 500 for code, _ in refused.values())
+    if reached:
+        return PartlySent(f"{cause} The other recipients have the message.", reached, is_transient=is_transient)
+    return CallFailed("email_failed", cause, is_transient=is_transient)
 
 
 def _describe_reply(code: int, text: bytes | str) -> str:

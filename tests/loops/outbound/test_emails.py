@@ -143,6 +143,22 @@ def test_a_recipient_who_is_refused_among_others_is_reported(mailbox):
     assert mailbox.envelopes == [["a@books.test"]]
 
 
+def test_a_recipient_who_is_put_off_gets_the_mail_later_and_the_others_only_once(mailbox):
+    mailbox.refusals = {"b@books.test": "451 Try later", "c@books.test": "452 Too many", "d@books.test": "550 Unknown"}
+    send(mail(to="Ä <a@books.test>, B <b@books.test>, c@books.test, d@books.test"))
+    for name, status in [("b", "pending"), ("c", "pending"), ("d", "failed")]:
+        work_off()
+        del mailbox.refusals[f"{name}@books.test"]
+        assert f"{name}@books.test" in Delivery.objects.get(status=status).last_error
+        resend(Delivery.objects.get())
+    work_off()
+    assert mailbox.envelopes == [[f"{name}@books.test"] for name in "abcd"]
+    assert len({(message["To"], message["Message-ID"]) for message in mailbox.messages}) == 1
+    resend(Delivery.objects.get(status="delivered"))
+    work_off()
+    assert len(mailbox.envelopes[-1]) == 4
+
+
 def test_a_mail_server_that_is_down_is_tried_again(mailbox, settings):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
