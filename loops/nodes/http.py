@@ -11,11 +11,13 @@ from common.faults import fault_point
 from common.values.arithmetic import Number
 from common.values.codec import BadJSON
 from common.values.times import timestamp
+from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression, number_up_to
-from loops.contract.frame import Frame
+from loops.contract.frame import Frame, PassPath
 from loops.contract.interfaces import CallsOut, Correctable, Waits
 from loops.contract.outcome import Outcome, Suspended
 from loops.engine import clock, fence
+from loops.engine.records.acts import acts_of
 from loops.engine.turns import release_run_lock
 from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
@@ -25,6 +27,7 @@ MAX_TIMEOUT_SECONDS = 300
 FIRST_PAUSE_SECONDS = 0.5
 # For a longer pause the run waits, and frees its worker.
 _LONGEST_SLEEP_SECONDS = 4
+_CONFLICT = 409
 
 
 Method = Annotated[
@@ -63,6 +66,11 @@ class Http(Caller, CallsOut, Waits, Correctable):
             with release_run_lock(frame.context):
                 payload, failure = self._send(request, min(self.timeout_seconds, frame.seconds_left))
             fault_point("after_call")
+            if failure and failure.was_sent:
+                # A receiver answers 409 while it is still working on an earlier request with the same key.
+                if payload and payload["status"] == _CONFLICT:
+                    failure.is_transient = acted or _may_have_called(frame)
+                _failed_calls(frame.context).add((frame.node.name, frame.path))
             acted = acted or not failure or failure.was_sent
             report: dict[str, Any] = {"payload": payload, "metadata": {"attempts": attempts}, "acted": acted}
             if not failure:
@@ -107,6 +115,21 @@ def _read(answer: Answer) -> tuple[Any, CallFailed | None]:
         message = f"The answer to {answer.request.label} cannot be read. {error}"
         body, failure = answer.text(), failure or CallFailed("http_error", message, was_sent=True)
     return {"status": answer.status, "body": body}, failure
+
+
+@per_attempt
+def _failed_calls(context: RunContext) -> set[tuple[str, PassPath]]:
+    """Return the steps whose request went out and failed. A Repeat may try them again before they are saved."""
+    return set()
+
+
+def _may_have_called(frame: Frame) -> bool:
+    """Tell whether this step may have sent its request before: in a pass's last try, or before a retry or a crash."""
+    return (
+        (frame.node.name, frame.path) in _failed_calls(frame.context)
+        or acts_of(frame.context).has_acted(frame.node, frame.path, after_failure_too=True)
+        or frame.run.lost_attempts > 0
+    )
 
 
 def _idempotency_key(frame: Frame) -> str:

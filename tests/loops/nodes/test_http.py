@@ -9,11 +9,11 @@ import pytest
 
 from common.values.codec import encode
 from loops.contract.frame import Frame
-from loops.models import Step
+from loops.models import Run, Step
 from loops.nodes import http
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
-from tests.loops.nodes.repeat.building import again
+from tests.loops.nodes.repeat.building import again, call, repeat
 from tests.support.pipelines import (
     compute,
     define,
@@ -263,6 +263,28 @@ def test_a_refusal_is_not_retried_and_its_body_is_kept(receiver):
     assert "422" in done["error"]["message"] and "closed period" in done["error"]["message"]
     assert step(done, "ask")["payload"] == {"status": 422, "body": {"why": "closed period"}}
     assert len(receiver.requests) == 1
+
+
+@pytest.mark.parametrize(("answers", "status"), [([409], "failed"), ([503, 409, 409, 201], "completed")])
+@pytest.mark.parametrize("retried_by", ["node", "repeat"])
+def test_a_conflict_is_retried_only_after_an_attempt_with_the_same_key(receiver, answers, status, retried_by):
+    receiver.replies = list(map(Reply, answers))
+    by_repeat = repeat(times=1, retries=3, backoff="none"), call(receiver)
+    nodes = by_repeat if retried_by == "repeat" else [node("ask", "http", url=receiver.url, retries=3)]
+    assert (run(define(*nodes))["status"], len(receiver.requests)) == (status, len(answers))
+
+
+def test_a_conflict_is_retried_after_a_retry_of_the_run(receiver):
+    receiver.replies = [Reply(503), Reply(503), Reply(409), Reply(201)]
+    assert again(ask(receiver.url, retries=1))["status"] == "completed"
+
+
+def test_a_conflict_is_retried_after_a_crash(receiver):
+    receiver.replies = [Reply(409), Reply(201)]
+    submit(define(node("ask", "http", url=receiver.url, retries=1)), None)
+    Run.objects.update(attempt=1, lost_attempts=1)
+    work_off()
+    assert Run.objects.get().status == "completed"
 
 
 def test_a_long_retry_after_frees_the_worker_and_is_not_cut_short(receiver, monkeypatch):
