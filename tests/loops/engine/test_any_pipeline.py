@@ -60,9 +60,12 @@ def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_
     assert ending(describe_run(lost), "b") == ending(alone, "a")
 
 
+DOCUMENTS = [[-1, 2], [1, -2, 3], [-1, 2, -3], [1, -2, -3]]
+
+
 def failed_run(seed):
     """Return a pipeline, a document that it fails on, and the oracle after that run."""
-    pipeline, document = RandomPipeline(seed, recovers=False), [[-1, 2], [1, -2, 3], [-1, 2, -3]][seed % 3]
+    pipeline, document = RandomPipeline(seed, recovers=False), DOCUMENTS[seed % 4]
     oracle = Oracle(pipeline)
     assert oracle.run(document) == "failed"
     return pipeline, document, oracle
@@ -74,6 +77,15 @@ def fails_in_a_repeat(oracle):
 
 def has_passes_after_a_failed_one(oracle):
     return any(any(failures[:-1]) for failures in oracle.passes.values())
+
+
+def has_an_unused_gap_in_its_total(oracle):
+    """A pass has failed before it added to the total, and the passes after it have failed before they used it."""
+    repeat = oracle.failed_block
+    failures = filter(None, oracle.passes.get((repeat.name, ()), [])[:-1])
+    has_gap = any(block.kind == "add" for failed in failures for block in repeat.body[repeat.body.index(failed) :])
+    has_written = any(block in repeat.body for block, _ in oracle.acted)
+    return has_gap and has_written and not oracle.refuses_retry()
 
 
 # For each kind of case: how many seeds to take, whether the retry brings a correction, and which failed runs qualify.
@@ -110,6 +122,10 @@ def retry_cases():
         found = list(itertools.islice((seed for seed in seeds if qualifies(failed_run(seed)[2])), count))
         assert len(found) == count, f"too few pipelines are of the kind {kind!r}"
         yield from (pytest.param(seed, corrects, id=f"{kind}-{seed}") for seed in found)
+    # These are too rare to search for on every run.
+    for seed in (10672, 14055, 14099):
+        assert has_an_unused_gap_in_its_total(failed_run(seed)[2])
+        yield pytest.param(seed, False, id=f"resumed with a gap-{seed}")
 
 
 @pytest.mark.parametrize(("seed", "corrects"), list(retry_cases()))
