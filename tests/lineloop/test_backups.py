@@ -1,9 +1,13 @@
+import os
 import re
 import stat
 
 import pytest
+from django.core.management import CommandError
+from django.db import connection
 
 from common.sql import query
+from lineloop.backups import back_up
 from tests.support.api import Api
 from tests.support.pipelines import define, loop, write
 from tests.support.processes import eventually
@@ -65,3 +69,18 @@ def test_nothing_is_overwritten_and_no_half_is_left(processes, external):
     assert "pg_restore: error" in refusal("restore", "half.dump", **external)
     assert "no Lineloop data" in refusal("backup", "empty.dump", **external)
     assert {each.name for each in processes.folder.iterdir()} == {"whole.dump", "half.dump"}
+
+
+def test_a_backup_is_never_made_by_a_newer_pg_dump(database, tmp_path, monkeypatch):
+    newer = tmp_path / "pg_dump"
+    newer.write_text("#!/bin/sh\necho 'pg_dump (PostgreSQL) 99.1'\n")
+    newer.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setitem(connection.settings_dict, "ENGINE", "django.db.backends.postgresql")
+    back_up(tmp_path / "good.dump")
+    assert (tmp_path / "good.dump").read_bytes().startswith(b"PGDMP")
+
+    monkeypatch.setenv("LINELOOP_POSTGRES_BIN", str(tmp_path))
+    with pytest.raises(CommandError, match=f"postgresql-client-{connection.pg_version // 10_000}"):
+        back_up(tmp_path / "refused.dump")
+    assert not (tmp_path / "refused.dump").exists()
