@@ -18,7 +18,7 @@ from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import decode
 from ingest.models import Document
-from ingest.uploads import accept, new_document, wait_for
+from ingest.uploads import accept, new_document, refusing_if_expired, wait_for
 from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, run_response
 
 _PARAM_PREFIX = "param."
@@ -65,7 +65,8 @@ class Uploads(PipelineEndpoint):
         document = new_document(content, query.filename or filename, media_type, params)
         waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
         accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, inline=waits)
-        return run_response(wait_for(accepted, WAIT_SECONDS) if waits else accepted.run, waits)
+        with refusing_if_expired(accepted):
+            return run_response(wait_for(accepted, WAIT_SECONDS) if waits else accepted.run, waits)
 
     def _read_file(self, request: Request) -> tuple[bytes, str, str]:
         """Return the uploaded file's content, name and media type."""

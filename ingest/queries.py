@@ -11,14 +11,16 @@ def find_idempotency_key(pipeline_id: int, user_id: int | None, key: str, dry_ru
 
     It is one statement, because retention may replace a run with its spent key at any moment.
     """
+    keys = idempotency.spellings(key)
     found = query(
         f"""
-        SELECT id, reverted_at IS NOT NULL FROM loops_run
+        SELECT id, reverted_at IS NOT NULL, array_position(%(keys)s::text[], idempotency_key) AS rank FROM loops_run
         WHERE pipeline_id = %(pipeline)s AND user_id {"= %(user)s" if user_id else "IS NULL"}
-        AND idempotency_key = %(key)s AND idempotency_key <> '' AND dry_run = %(dry)s
-        UNION ALL SELECT run, run_was_reverted FROM ingest_spentkey WHERE digest = %(digest)s AND NOT %(dry)s
+        AND idempotency_key = ANY(%(keys)s) AND idempotency_key <> '' AND dry_run = %(dry)s
+        UNION ALL SELECT run, run_was_reverted, array_position(%(digests)s::text[], digest) FROM ingest_spentkey
+        WHERE digest = ANY(%(digests)s) AND NOT %(dry)s ORDER BY rank
         """,
-        {"pipeline": pipeline_id, "user": user_id, "key": key, "dry": dry_run}
-        | {"digest": idempotency.digest_of(pipeline_id, user_id, key)},
+        {"pipeline": pipeline_id, "user": user_id, "keys": keys, "dry": dry_run}
+        | {"digests": [idempotency.digest_of(pipeline_id, user_id, each) for each in keys]},
     )
-    return found[0] if found else None
+    return found[0][:2] if found else None

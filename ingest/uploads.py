@@ -3,8 +3,11 @@
 import logging
 import mimetypes
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
@@ -89,7 +92,8 @@ def accept(
 ) -> Accepted:
     """Save the document and its run together. With `inline`, the caller owns a new run and must execute it."""
     idempotency.check_key(idempotency_key)
-    identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": idempotency_key}
+    saved_key = idempotency.unquoted(idempotency_key)
+    identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": saved_key}
     if idempotency_key and (earlier := _earlier_run(pipeline.pk, user.pk if user else None, idempotency_key, dry_run)):
         return _repeated(earlier, document)
     if not dry_run:
@@ -120,16 +124,32 @@ def _earlier_run(pipeline_id: int, user_id: int | None, key: str, dry_run: bool)
         raise Conflict("run_reverted", detail)
     if run := Run.objects.filter(pk=run_id).first():
         return run
+    raise _expired(run_id)
+
+
+def _expired(run_id: UUID) -> Conflict:
     detail = f"This Idempotency-Key was used for run {run_id}, which retention has deleted. Its entries stay."
-    raise Conflict("idempotency_key_expired", detail)
+    return Conflict("idempotency_key_expired", detail)
 
 
 def _repeated(earlier: Run, document: Document) -> Accepted:
-    first = Document.objects.defer("content").get(pk=earlier.document)
+    first = Document.objects.defer("content").filter(pk=earlier.document).first()
+    if first is None:
+        raise _expired(earlier.id)
     if (first.sha256, first.params) != (document.sha256, document.params):
         detail = f"This Idempotency-Key was used for other content or parameters, in run {earlier.id}."
         raise Conflict("idempotency_key_reused", detail)
     return Accepted(earlier, is_new=False)
+
+
+@contextmanager
+def refusing_if_expired(accepted: Accepted) -> Iterator[None]:
+    """Refuse a repeated upload if retention deletes its run while the block reads that run for the answer."""
+    try:
+        yield
+    finally:
+        if not accepted.is_new and not Run.objects.filter(pk=accepted.run.id).exists():
+            raise _expired(accepted.run.id)
 
 
 def wait_for(accepted: Accepted, seconds: float) -> Run:

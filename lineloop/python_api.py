@@ -12,7 +12,7 @@ from common.commands import migrate_if_needed
 from common.exceptions import Refusal
 from common.files import read_file
 from common.values.codec import encode
-from ingest.uploads import accept, document_at, new_document
+from ingest.uploads import accept, document_at, new_document, refusing_if_expired
 from loops.definitions import publishing, text
 from loops.runs.inline_worker import run_inline_with_jobs
 from loops.runs.reading import describe_run
@@ -69,7 +69,8 @@ def run(
     else:
         raise TypeError(f"A document must be a Path, bytes, a dict or a list, not a {type(document).__name__}.")
     target = publishing.current_version(pipeline).pipeline
-    started, is_new = accept(target, upload, dry_run=dry_run, idempotency_key=idempotency_key, inline=True)
-    return describe_run(
-        run_inline_with_jobs(started, lambda until: None) if is_new else wait_for_run(started, _DUPLICATE_WAIT_SECONDS)
-    )
+    accepted = accept(target, upload, dry_run=dry_run, idempotency_key=idempotency_key, inline=True)
+    if accepted.is_new:
+        return describe_run(run_inline_with_jobs(accepted.run, lambda until: None))
+    with refusing_if_expired(accepted):
+        return describe_run(wait_for_run(accepted.run, _DUPLICATE_WAIT_SECONDS))

@@ -26,19 +26,21 @@ def import_entries(store: Store, entries: Any, idempotency_key: str = "", user_i
     entries_hash = idempotency_key and fingerprint([[as_text(entry["key"]), entry["value"]] for entry in entries])
     with write_transaction():
         lock_stores([store.pk])
-        if not idempotency_key or _claim_idempotency_key(
-            idempotency.digest_of(store.pk, user_id, idempotency_key), entries_hash
-        ):
+        if not idempotency_key or _claim_idempotency_key(store, user_id, idempotency_key, entries_hash):
             commit([(None, writes)])
     return len(writes)
 
 
-def _claim_idempotency_key(digest: str, entries_hash: str) -> bool:
+def _claim_idempotency_key(store: Store, user_id: int | None, key: str, entries_hash: str) -> bool:
     """Record the key and return whether it is new. Raise Conflict if it was used for other entries."""
-    first, is_new = Import.objects.get_or_create(digest=digest, defaults={"fingerprint": entries_hash})
-    if first.fingerprint != entries_hash:
+    digests = [idempotency.digest_of(store.pk, user_id, each) for each in idempotency.spellings(key)]
+    earlier = Import.objects.filter(digest__in=digests).values_list("fingerprint", flat=True)
+    if not earlier:
+        digest = idempotency.digest_of(store.pk, user_id, idempotency.unquoted(key))
+        Import.objects.create(digest=digest, fingerprint=entries_hash)
+    elif entries_hash not in earlier:
         raise Conflict("idempotency_key_reused", "This Idempotency-Key was used for other entries.")
-    return is_new
+    return not earlier
 
 
 def _parse_entries(entries: Any, store: Store) -> list[Write]:
