@@ -20,6 +20,7 @@ from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
 from psycopg import AsyncConnection
 
+from common.queries import READ_COMMITTED
 from loops.engine import queries
 
 logger = logging.getLogger(__name__)
@@ -123,6 +124,8 @@ async def _keep_working(queue: str, heartbeat_seconds: float, database: dict[str
                     delete_jobs="always",
                     install_signal_handlers=False,
                     update_heartbeat_interval=heartbeat_seconds,
+                    # A worker that starts deletes the others that have been silent for this long.
+                    stalled_worker_timeout=max(30, 6 * heartbeat_seconds),
                     fetch_job_polling_interval=min(heartbeat_seconds, 0.5),
                 )
         except Exception as error:
@@ -133,9 +136,7 @@ async def _keep_working(queue: str, heartbeat_seconds: float, database: dict[str
 
 def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
     """Build the app that runs a queue's jobs. The jobs that these defer still use Django's app and transactions."""
-    connector = procrastinate.PsycopgConnector(
-        kwargs=database, min_size=1, max_size=2, timeout=5, configure=_commit_each_statement
-    )
+    connector = procrastinate.PsycopgConnector(kwargs=database, min_size=1, max_size=2, timeout=5, configure=_set_up)
     app = procrastinate.App(connector=connector)
     for name, each in JOBS.items():
         if each.queue == queue:
@@ -146,9 +147,10 @@ def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
     return app
 
 
-async def _commit_each_statement(connection: AsyncConnection) -> None:
-    """Turn on autocommit. Otherwise a worker that froze just after fetching a job would keep it locked."""
+async def _set_up(connection: AsyncConnection) -> None:
+    """Set up a new connection. Without autocommit, a worker that froze after fetching a job would keep it locked."""
     await connection.set_autocommit(True)
+    await connection.execute(READ_COMMITTED)
 
 
 def _with_live_connection(work: Callable[..., Any]) -> Callable[..., None]:

@@ -1,9 +1,13 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import procrastinate
+import pytest
+from django.db import connections
 from procrastinate.contrib.django.utils import connector_params
 from psycopg.pq import TransactionStatus
 
+from common.sql import query
 from loops.engine import queue
 
 
@@ -17,3 +21,36 @@ def test_a_worker_holds_no_lock_of_the_queue_between_statements(database):
     with ThreadPoolExecutor(1) as thread:
         status = thread.submit(asyncio.run, status_after_locking(queue._working_app("runs", connector_params())))
     assert status.result() == TransactionStatus.IDLE
+
+
+def test_every_connection_reads_committed_whatever_the_default(database, monkeypatch):
+    async def of_the_queue(app):
+        async with app.open_async():
+            return await app.connector.execute_query_one_async("SHOW transaction_isolation")
+
+    def of_django():
+        try:
+            return query("SHOW transaction_isolation")
+        finally:
+            connections.close_all()
+
+    monkeypatch.setenv("PGOPTIONS", "-c default_transaction_isolation=serializable")
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(of_django).result() == [("read committed",)]
+        shown = thread.submit(asyncio.run, of_the_queue(queue._working_app("runs", connector_params())))
+    assert shown.result() == {"transaction_isolation": "read committed"}
+
+
+@pytest.mark.parametrize(("silent_seconds", "kept"), [(90, 1), (900, 0)])
+def test_a_worker_that_starts_prunes_no_other_between_two_heartbeats(database, monkeypatch, silent_seconds, kept):
+    stop, run_worker = asyncio.Event(), procrastinate.App.run_worker_async
+
+    async def run_once(app, **options):
+        stop.set()
+        await run_worker(app, **options, wait=False)
+
+    monkeypatch.setattr(procrastinate.App, "run_worker_async", run_once)
+    query("INSERT INTO procrastinate_workers (last_heartbeat) VALUES (now() - %s * interval '1s')", [silent_seconds])
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, queue._keep_working("runs", 100, connector_params(), stop)).result()
+    assert query("SELECT count(*) FROM procrastinate_workers") == [(kept,)]
