@@ -2,6 +2,6 @@
 
 from loops.engine import queue, runner  # noqa: F401
 from loops.outbound import delivering  # noqa: F401
-from stores.retention import prune_all
+from loops.runs.pruning import prune_stores
 
-queue.job("prune_stores", queue="upkeep", cron="* * * * *")(prune_all)
+queue.job("prune_stores", queue="upkeep", cron="* * * * *")(prune_stores)

@@ -220,15 +220,9 @@ def delete_older_than(store_id: int, cutoff: datetime, limit: int) -> int:
     return _delete_entries(positions, store=store_id, cutoff=cutoff, limit=limit)
 
 
-def delete_surplus(store_id: int, keys: list[str], keep: int, limit: int) -> int:
-    """Delete up to `limit` entries beyond the newest `keep` of each key, and return how many were deleted."""
-    positions = f"""
-        SELECT position FROM unnest(%(keys)s::text[]) asked (key), LATERAL (
-            SELECT position {_LIVE_ENTRIES} AND key BETWEEN asked.key AND asked.key
-            ORDER BY key DESC, position DESC OFFSET %(keep)s
-        ) surplus ORDER BY position LIMIT %(limit)s
-    """
-    return _delete_entries(positions, store=store_id, keys=keys, keep=keep, limit=limit)
+def delete_at(store_id: int, positions: list[int]) -> int:
+    """Delete the entries at these positions, and return how many were deleted."""
+    return _delete_entries("SELECT unnest(%(at)s::bigint[])", store=store_id, at=positions)
 
 
 def _delete_entries(positions: str, **parameters: Any) -> int:
