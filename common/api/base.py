@@ -1,6 +1,6 @@
 """The base classes of API endpoints, request bodies and query parameters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeVar
 
 from django.core.exceptions import ValidationError as FieldValidationError
@@ -16,9 +16,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from common.exceptions import Fault, Refusal
-from common.values.codec import BadJSON, parse
+from common.values.codec import BadJSON, encode, parse
+from common.values.limits import MEGABYTE
 
 Shape = TypeVar("Shape", bound=BaseModel)
+
+MAX_PAGE_BYTES = 10 * MEGABYTE
 
 
 class Body(BaseModel):
@@ -96,15 +99,36 @@ class Endpoint(APIView):
             given = {name: value for name, value in given.items() if not name.startswith(ignore_prefix)}
         return _validate(shape, given, "query")
 
-    def page(self, rows: QuerySet, order: str, query: PageQuery, describe: Callable[[Sequence[Any]], Any]) -> Response:
-        """Respond with one page of `rows`, which `describe` serializes, and the URL of the next page."""
+    def page(
+        self, rows: QuerySet, order: str, query: PageQuery, describe: Callable[[Sequence[Any]], Iterable[Any]]
+    ) -> Response:
+        """Respond with one page of `rows`, and the URL of the next page. A page of large rows ends early.
+
+        `describe` serializes the rows. If it is lazy, those that do not fit cost nothing.
+        """
         paginator = CursorPagination()
         paginator.ordering, paginator.page_size = order, query.page_size
         try:
             found = paginator.paginate_queryset(rows, self.request) or []
         except (NotFound, ValueError, DataError, FieldValidationError):
             raise Refusal("invalid_request", "The cursor is not valid for this list. Use a page's `next`.") from None
-        return Response({"results": describe(found), "next": paginator.get_next_link()})
+        results = _first_that_fit(describe(found))
+        if (count := len(results)) < len(found):
+            paginator.page, paginator.page_size, paginator.has_next = found[:count], count, True
+            paginator.next_position = str(getattr(found[count], order.removeprefix("-")))
+        return Response({"results": results, "next": paginator.get_next_link()})
+
+
+def _first_that_fit(results: Iterable[Any]) -> list[Any]:
+    """Take as many results as fit on a page, and at least one."""
+    taken: list[Any] = []
+    size = 0
+    for result in results:
+        size += len(encode(result))
+        if taken and size > MAX_PAGE_BYTES:
+            break
+        taken.append(result)
+    return taken
 
 
 def _validate(shape: type[Shape], data: Any, place: str) -> Shape:

@@ -53,7 +53,7 @@ class RunList(RunEndpoint):
             runs = runs.filter(pipeline=self.pipelines().filter(slug=query.pipeline).first())
         if query.status:
             runs = runs.filter(status=query.status)
-        return self.page(runs, "-created_at", query, reading.describe_runs)
+        return self.page(runs, "-created_at", query, reading.describe_runs_lazily)
 
 
 class RunDetail(RunEndpoint):

@@ -1,7 +1,7 @@
 """Runs, steps and passes as the API, the admin and the commands show them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from common.values.codec import decode
@@ -13,6 +13,8 @@ from loops.definitions.publishing import plan_of
 from loops.engine.records.steps import load_outcome
 from loops.models import Run, Step
 from loops.runs.pass_history import PassHistory
+
+_RUNS_PER_QUERY = 10
 
 
 def current_steps(runs: Sequence[Run]) -> dict[Any, dict[str, Step]]:
@@ -26,6 +28,13 @@ def current_steps(runs: Sequence[Run]) -> dict[Any, dict[str, Step]]:
 def describe_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
     steps = current_steps(runs)
     return [describe_run(run, steps[run.id]) for run in runs]
+
+
+def describe_runs_lazily(runs: Sequence[Run]) -> Iterator[dict[str, Any]]:
+    """Describe runs, loading the steps of only a few at a time, because their findings can take megabytes."""
+    for start in range(0, len(runs), _RUNS_PER_QUERY):
+        steps = current_steps(some := runs[start : start + _RUNS_PER_QUERY])
+        yield from (describe_run(run, steps.pop(run.id, {})) for run in some)
 
 
 def describe_run(run: Run, steps: dict[str, Step] | None = None) -> dict[str, Any]:
