@@ -26,6 +26,7 @@ from loops.engine.heartbeat import heartbeat
 from loops.engine.journal import Journal, NewFrame
 from loops.engine.policies import policy_for
 from loops.engine.records.steps import load_outcome
+from loops.expressions.indexes import forget_indexes
 from loops.models import Run, Step
 from stores.view import StoreView
 
@@ -82,6 +83,8 @@ def execute(run: Run) -> bool:
     else:
         logger.info("Run %s is %s", run.id, run.status)
         return True
+    finally:
+        forget_indexes()
     return False
 
 

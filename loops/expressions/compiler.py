@@ -17,6 +17,7 @@ from loops.expressions.errors import BadExpression, ExpressionError
 from loops.expressions.operators import CALCULATIONS, COMPARISONS, require_integer, require_number
 from loops.expressions.predicates import PRESENCE
 from loops.expressions.sizes import check_size, join_text, measure
+from loops.expressions.syntax import MAX_NESTING
 
 Scope = dict[str, Any]
 Evaluate = Callable[[Scope], Any]
@@ -24,9 +25,6 @@ Evaluate = Callable[[Scope], Any]
 Reference = tuple[str, str | None]
 # A name, and the literal keys and indexes after it, such as ("review", "payload", "total").
 Path = tuple[str | int, ...]
-
-# Low enough for Python's stack, wherever the engine evaluates the closures.
-_MAX_NESTING = 150
 
 
 def constant(value: Any) -> Evaluate:
@@ -84,7 +82,7 @@ class Compiler:
     def compile(self, node: nodes.Node, optional: bool = False) -> Evaluate:
         """Compile an expression. With `optional`, a missing path gives MISSING, which also passes through filters."""
         self._nesting += 1
-        if self._nesting > _MAX_NESTING:
+        if self._nesting > MAX_NESTING:
             raise RecursionError
         if isinstance(node, nodes.Getitem) and _is_slice(node):
             compiled = self._slice(node, optional)

@@ -10,6 +10,7 @@ from common.values.arithmetic import NUMBER_TYPES, Number
 from common.values.codec import describe
 from common.values.limits import MAX_DIGITS
 from loops.expressions.errors import ExpressionError
+from loops.expressions.indexes import index_of
 from loops.expressions.sizes import measure
 
 Binary = Callable[[Any, Any], Any]
@@ -97,6 +98,8 @@ def _ordering(compare: Binary) -> Binary:
 
 def is_in(member: Any, whole: Any) -> bool:
     if type(whole) is list:
+        if index := index_of(whole, identity):
+            return identity(member) in index
         return member in whole if type(member) is str else any(equal(member, other) for other in whole)
     if type(member) is str and type(whole) in (str, dict):
         return member in whole

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -12,6 +13,9 @@ from common.values.limits import find_excess
 from loops.expressions.errors import BadExpression
 
 MAX_EXPRESSION_LENGTH = 4_000
+# Low enough for Python's stack, wherever the engine evaluates an expression.
+MAX_NESTING = 150
+_LEVELS_PER_THREAD = 20
 KEYWORDS = frozenset(
     ["and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "null", "True", "False", "None"]
 )
@@ -23,6 +27,27 @@ _SUGGESTIONS = {"got '='": "==", "char '&'": "and", "got '|'": "or", "char '!'":
 _JINJA = Environment(comment_start_string="\0#", comment_end_string="#\0", keep_trailing_newline=True)
 # Tokens that are renamed while Jinja converts the others. It would make binary floats, and normalize line ends.
 _RENAMED_TOKENS = {"float": "decimal", "data": "verbatim"}
+
+
+class _DeepParser(Parser):
+    """Parses up to `MAX_NESTING` levels of brackets.
+
+    Jinja takes 14 calls for each level, and Python allows a thread 1,000. So deep levels get a thread of their own.
+    """
+
+    _level = 0
+
+    def parse_expression(self, with_condexpr: bool = True) -> nodes.Expr:
+        if self._level > MAX_NESTING:
+            raise RecursionError
+        self._level += 1
+        if self._level % _LEVELS_PER_THREAD:
+            parsed = super().parse_expression(with_condexpr)
+        else:
+            with ThreadPoolExecutor(1) as thread:
+                parsed = thread.submit(super().parse_expression, with_condexpr).result()
+        self._level -= 1
+        return parsed
 
 
 def raw_tokens(text: str) -> Iterator[tuple[int, str, str]]:
@@ -38,7 +63,7 @@ def has_expression(text: str) -> bool:
 
 def parse(text: str) -> list[nodes.Expr]:
     """Parse text into its parts: the expressions, and the `TemplateData` between them."""
-    parser = Parser(_JINJA, "")
+    parser = _DeepParser(_JINJA, "")
     try:
         parser.stream = TokenStream(_tokens(text), None, None)
         [output] = parser.parse().body

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 
 from common.values.codec import decode, encode
+from loops.expressions import operators
 from loops.expressions.errors import ExpressionError
 from loops.expressions.values import ValueCompiler
 from tests.support.strategies import amounts, texts
@@ -152,6 +153,7 @@ def test_an_error_names_its_cause(expression, words):
         (r"{{ '\x00' }}", "NUL"),
         ("{{ 1e101 }}", "exponent"),
         ("{{ " + "(" * 1900 + "1" + ")" * 1900 + " }}", "nested too deeply"),
+        ("{{ " + "(" * 151 + "1" + ")" * 151 + " }}", "nested too deeply"),
         ("{{ " + "1+" * 1900 + "1 }}", "nested too deeply"),
         ("{{ '" + "a" * 4000 + "' }}", "4,000"),
     ],
@@ -195,3 +197,23 @@ def test_a_decimal_comma_does_not_make_an_array(source):
     compiler = ValueCompiler()
     compiler.compile(source)
     assert "with a point" in compiler.faults[0]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "levels"),
+    [("(", ")", 150), ("[", "]", 128), ("{'a': ", " }", 128), ("zeros[", "]", 149), ("gone | default(", ")", 149)],
+)
+def test_an_expression_can_be_as_deep_as_the_manual_says(start, end, levels):
+    assert b"0" in encode(evaluate("{{ " + start * levels + "0" + end * levels + " }}", zeros=[0]))
+
+
+def test_a_long_array_is_not_scanned_for_each_search(monkeypatch):
+    compared, equal = [], operators.equal
+    monkeypatch.setattr(operators, "equal", lambda left, right: compared.append(left) or equal(left, right))
+    known = [*range(1, 500), [0], {"a": False}, "0"]
+    asked = decode('[500, 501, 1.0, true, 0, "0", "1", [0.0], [false], {"a": false}, {"a": 0}, null]') * 20
+    found = decode('[1.0, "0", [0.0], {"a": false}]') * 20
+    rows = evaluate("{{ rows | selectattr('v', 'in', known) }}", rows=[{"v": v} for v in asked], known=known)
+    assert encode([row["v"] for row in rows]) == encode(found)
+    assert [each for each in asked if evaluate("{{ each in known }}", each=each, known=known)] == found
+    assert len(compared) < 2_000
