@@ -5,7 +5,7 @@ Leases use the database's clock, so that machines need not agree on theirs.
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Final
 from uuid import UUID
 
 from django.conf import settings
@@ -98,6 +98,15 @@ def terminate_idle_transactions(name: str, seconds: float) -> None:
     """End the connections whose transaction has this name, and has waited so long for its client."""
     is_idle = "wait_event_type = 'Client' AND state_change < now() - make_interval(secs => %s)"
     query(f"{_TERMINATE} application_name = %s AND {is_idle}", [name, seconds])
+
+
+# Reads one entry of the index `job_by_due_time`. The ordering makes that the best plan, whatever the statistics say.
+HAS_DUE_JOB: Final = """
+    SELECT bool_or(scheduled_at IS NULL OR scheduled_at <= now()) AS is_due FROM (
+        SELECT scheduled_at FROM procrastinate_jobs WHERE queue_name = %(queue)s AND status = 'todo'
+        ORDER BY scheduled_at NULLS FIRST LIMIT 1
+    ) AS earliest
+"""
 
 
 def postpone_due_job(job_id: int, seconds: float) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -18,6 +18,7 @@ from procrastinate.contrib.django import app as deferring_app
 from procrastinate.contrib.django.models import ProcrastinateJob
 from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
+from procrastinate.manager import JobManager
 from psycopg import AsyncConnection
 
 from common.queries import READ_COMMITTED
@@ -134,10 +135,20 @@ async def _keep_working(queue: str, heartbeat_seconds: float, database: dict[str
             await asyncio.sleep(0.5)
 
 
+class _JobManager(JobManager):
+    """Fetches a job only if one is due. To find that none is, procrastinate reads all those that are due later."""
+
+    async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> procrastinate.jobs.Job | None:
+        [queue] = queues or ()
+        found = await self.connector.execute_query_one_async(queries.HAS_DUE_JOB, queue=queue)
+        return await super().fetch_job([queue], worker_id) if found["is_due"] else None
+
+
 def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
     """Build the app that runs a queue's jobs. The jobs that these defer still use Django's app and transactions."""
     connector = procrastinate.PsycopgConnector(kwargs=database, min_size=1, max_size=2, timeout=5, configure=_set_up)
     app = procrastinate.App(connector=connector)
+    app.job_manager = _JobManager(connector)
     for name, each in JOBS.items():
         if each.queue == queue:
             retry = procrastinate.RetryStrategy(max_attempts=1 if each.cron else None, wait=_RETRY_SECONDS)

@@ -13,9 +13,9 @@ from common.values.codec import BadJSON
 from common.values.times import timestamp
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression, number_up_to
-from loops.contract.frame import Frame, PassPath
+from loops.contract.frame import Frame
 from loops.contract.interfaces import CallsOut, Correctable, Waits
-from loops.contract.outcome import Outcome, Suspended
+from loops.contract.outcome import Outcome, PassPath, Suspended
 from loops.engine import clock, fence
 from loops.engine.records.acts import acts_of
 from loops.engine.turns import release_run_lock

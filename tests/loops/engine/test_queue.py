@@ -54,3 +54,31 @@ def test_a_worker_that_starts_prunes_no_other_between_two_heartbeats(database, m
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, queue._keep_working("runs", 100, connector_params(), stop)).result()
     assert query("SELECT count(*) FROM procrastinate_workers") == [(kept,)]
+
+
+def test_an_idle_poll_does_not_read_the_jobs_that_are_due_later(database):
+    add = """
+        INSERT INTO procrastinate_jobs (queue_name, task_name, scheduled_at)
+        SELECT 'deliveries', 'deliver', now() + %s::interval FROM generate_series(1, %s)
+    """
+    # As under retries, the statistics still count jobs that were due and are done.
+    query(add, ["1 hour", 5_000])
+    query(add, ["-1 hour", 500])
+    query("ANALYZE procrastinate_jobs; DELETE FROM procrastinate_jobs WHERE scheduled_at < now()")
+    app, pages = queue._working_app("deliveries", connector_params()), []
+    execute = app.connector.execute_query_one_async
+
+    async def count_pages(query, **arguments):
+        answer = await execute(query, **arguments)
+        explained = await execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}", **arguments)
+        pages.append(explained["QUERY PLAN"][0]["Plan"]["Shared Hit Blocks"])
+        return answer
+
+    async def poll():
+        async with app.open_async():
+            return await app.job_manager.fetch_job(["deliveries"], None)
+
+    app.connector.execute_query_one_async = count_pages
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, poll()).result() is None
+    assert sum(pages) < 20
