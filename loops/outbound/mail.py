@@ -28,7 +28,7 @@ def send_mail(delivery: Delivery) -> None:
     if not (recipients := [each for each in addresses if each not in delivery.reached]):
         return
     try:
-        if settings.EMAIL_USE_TLS or settings.EMAIL_USE_SSL:
+        if isinstance(backend, smtp.EmailBackend) and (backend.use_tls or backend.use_ssl):
             backend.ssl_context = tls_context()
         backend.open()
         refused = _submit(message, recipients, backend)
