@@ -53,8 +53,9 @@ def _results_that_may_differ(context: RunContext) -> set[str]:
 
 
 def _warn(outcome: Outcome, frame: Frame) -> None:
+    # Saved steps hold this text. If it were reworded, a replayed step would get both wordings.
     message = (
-        f"What {frame.node.name} did before the retry is kept, and is not done twice."
+        f"What {frame.node.name} did before the retry stands, and is not done twice."
         " If its data has changed since, revert the run and upload the document again."
     )
     if (warning := frame.finding("warning", message)) not in outcome.findings:

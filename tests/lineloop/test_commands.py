@@ -59,7 +59,7 @@ def test_run_reads_json_lines_in_a_file_that_is_named_json(tmp_path):
 
 def test_a_document_in_place_of_the_pipeline_is_one_fault():
     status, printed = lineloop("run", GOOD, INVOICES)
-    assert (status, printed.startswith("This is no pipeline definition"), "\n" in printed) == (2, True, False)
+    assert (status, printed.startswith("This is not a pipeline definition"), "\n" in printed) == (2, True, False)
 
 
 def test_the_version_is_lineloops_own(capsys):

@@ -98,7 +98,7 @@ def _score_delimiter(sample: str, delimiter: str, options: TableOptions) -> tupl
     widths = [len(row.cells) for row in table]
     columns = count_columns(header, options.columns) if options.columns and header.number else 0
     if len(header.cells) == 1:
-        return columns, not header.has_figures and columns > 0, 0
+        return columns, not header.has_figures and columns > 0, False, 0
     fitting = sum(width > 1 and row.used_width <= len(header.cells) for row, width in zip(table, widths, strict=True))
     # Rows such as `A;1,50;kg` also split evenly at their decimal commas, but that leaves the real delimiter in every
     # row.
@@ -107,4 +107,6 @@ def _score_delimiter(sample: str, delimiter: str, options: TableOptions) -> tupl
         for other in _DELIMITERS[: _DELIMITERS.index(delimiter)]
     )
     is_plausible = not header.has_figures and not is_misplit and (len(table) > 1 or len(rows) == 1)
-    return columns, is_plausible, max(fitting - 3 * widths.count(1), 1)
+    # A wrong delimiter can find a table of its own in the lines of a quoted cell, but never in the whole file.
+    covers_file = len(table) == len(rows) and len(set(widths)) == 1
+    return columns, is_plausible, covers_file, max(fitting - 3 * widths.count(1), 1)

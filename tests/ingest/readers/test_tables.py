@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal as D
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ingest.readers.reading import MAX_WARNINGS, UnreadableDocument
@@ -247,6 +247,8 @@ CELLS = st.text(st.sampled_from('ab1 ,;|\t"\nü'), max_size=6).map(str.strip)
     st.sampled_from(",;\t|"),
     st.booleans(),
 )
+@example([("a", ";", "üb\n;ü")], "|", False)
+@example([(";", ";\n;", "")], ",", False)
 def test_whatever_a_csv_writer_saves_is_read_back(rows, delimiter, has_columns):
     saved, keys = io.StringIO(), ["sku", "name", "note"]
     csv.writer(saved, delimiter=delimiter).writerows([keys, *rows])

@@ -31,9 +31,9 @@ def test_the_list_is_part_of_the_version(api):
     [
         ("cod", "did you mean code?"),
         ("line", "inside loop"),
-        ("loop", "no source of data"),
-        ("require", "no source of data"),
-        ("book", "no source of data"),
+        ("loop", "not a source of data"),
+        ("require", "not a source of data"),
+        ("book", "not a source of data"),
         ("spent", "also writes to main"),
     ],
 )
