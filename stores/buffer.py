@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -55,8 +56,8 @@ class WriteBuffer:
         self._indexed = min(self._indexed, savepoint)
         removed = self._writes[savepoint:]
         del self._writes[savepoint:]
-        self.pending_count -= sum(pending for _, pending in removed)
-        return [write for write, _ in removed]
+        self.pending_count -= sum(map(itemgetter(1), removed))
+        return list(map(itemgetter(0), removed))
 
     @property
     def last(self) -> Write | None:

@@ -88,8 +88,10 @@ class StoreView:
 
     def newest(self, question: Newest, key: str, include_pending: bool) -> list[Any]:
         """List the key's values, newest first."""
-        buffered = self.buffer.values(question.store_id, key, include_pending)[-(question.limit or 0) :]
-        return [*reversed(buffered), *map(decode, self._answer(question, key))][: question.limit]
+        stored = list(map(decode, self._answer(question, key)))
+        if buffered := self.buffer.values(question.store_id, key, include_pending):
+            return [*reversed(buffered[-(question.limit or 0) :]), *stored][: question.limit]
+        return stored
 
     def tally(self, question: Statistics, key: str, include_pending: bool) -> Tally:
         return self.buffer.tally(question, key, include_pending, self._answer(question, key))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from loops.models import Run
 
 
-class Findings(msgspec.Struct, eq=False):
+class Findings(msgspec.Struct, eq=False, gc=False):
     """The findings so far, as `run.findings` lists them. A pass and its container each collect their own."""
 
     outer: "Findings | None" = None

@@ -149,7 +149,7 @@ class StoreNode(NodeType, UsesStore, Correctable, SupportsDryRun):
         return self._question(frame), self.key.text(frame.scope)
 
     def _question(self, frame: Frame) -> Question:
-        store_id = frame.plan.store_ids[self.store]
+        store_id = frame.context.plan.store_ids[self.store]
         if self.mode == "set":
             return Exists(store_id)
         days = self.within_days.value(frame.scope) if self.within_days else None

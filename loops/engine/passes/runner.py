@@ -201,9 +201,11 @@ class PassRunner:
             room = len(findings) if limit is None else max(0, limit - len(self._findings.own))
             self._findings.own += findings[:room]
             self._unlisted_findings += len(findings[room:])
-        self._effects += summary.effects
-        item = None if self.items.are_pages else self.items.at(index)
-        self._listed.append(None if self.is_atomic else summary.describe(index, item))
+        if self.is_atomic:
+            self._listed.append(None)
+        else:
+            self._listed.append(summary.describe(index, None if self.items.are_pages else self.items.at(index)))
+            self._effects += summary.effects
         if self.options.collect:
             self._result_bytes = measure((summary.result,), self._result_bytes)
         if summary.assigned or summary.appended:

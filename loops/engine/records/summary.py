@@ -8,7 +8,7 @@ from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED, FAILED, Error, Finding, Outcome
 
 
-class Summary(msgspec.Struct, omit_defaults=True):
+class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     """The result of one pass. `Pass.summary` stores it, so its field names cannot change."""
 
     attempts: int = 1

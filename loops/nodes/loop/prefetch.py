@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 
 from loops.contract.frame import Frame, scope_value
 from loops.contract.graph import Graph, GraphNode
@@ -23,25 +22,28 @@ def prefetch(runner: PassRunner) -> Callable[[Frame], Outcome]:
         return run_node
     keys: dict[Question, set[str]] = defaultdict(set)
     # By node and pass: outcomes that need not be worked out a second time.
-    outcomes: dict[tuple[GraphNode, int], Outcome] = {}
-    reusable = set() if runner.frame.unknown else {node for node in nodes if _is_independent(node, body)}
+    reusable = [] if runner.frame.unknown else [node for node in nodes if _is_independent(node, body)]
+    outcomes: dict[GraphNode, dict[int, Outcome]] = {node: {} for node in reusable}
     questions = {node: node.action.question for node in nodes if isinstance(node.action, UsesStore)}
     for index in range(runner.items.count):
         runner.watchdog.check()
         frame = runner.new_frame(index, None, stores)
-        for frame.node in nodes:
-            with suppress(ExpressionError, StepFailure):
-                if ask := questions.get(frame.node):
-                    question, key = ask(frame)
+        for node in nodes:
+            frame.node = node
+            try:
+                if node in questions:
+                    question, key = questions[node](frame)
                     keys[question].add(key)
-                    continue
-                outcome = frame.node.action.run(frame)
-                frame.scope[frame.node.name] = scope_value(outcome.payload, None)
-                if frame.node in reusable:
-                    outcomes[frame.node, index] = outcome
+                else:
+                    outcome = node.action.run(frame)
+                    frame.scope[node.name] = scope_value(outcome.payload, None)
+                    if node in outcomes:
+                        outcomes[node][index] = outcome
+            except (ExpressionError, StepFailure):
+                continue
     for question, wanted in keys.items():
         stores.prefetch(question, wanted)
-    return lambda frame: outcomes.get((frame.node, frame.path[-1])) or run_node(frame)
+    return lambda frame: (frame.node in outcomes and outcomes[frame.node].get(frame.path[-1])) or run_node(frame)
 
 
 def _is_independent(node: GraphNode, body: Graph) -> bool:
