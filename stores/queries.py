@@ -13,6 +13,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection
+from psycopg.adapt import PyFormat
 
 from common.faults import fault_point
 from common.sql import prepared, query
@@ -49,12 +50,15 @@ def reserve_positions(store_id: int, count: int) -> tuple[int, bytes]:
 def copy_entries(rows: Iterable[tuple[Any, ...]]) -> None:
     """Insert entries with a binary COPY. Each row's value, time and run must be bytes in PostgreSQL's binary form."""
     statement = "COPY stores_entry (store_id, position, key, value, created_at, run, item_index) FROM STDIN BINARY"
-    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
-        # `bytea` passes the bytes through unchanged. The binary form of `json` is its text.
-        copy.set_types(["int8", "int8", "text", "bytea", "bytea", "bytea", "int4"])
-        for row in rows:
-            copy.write_row(row)
-        fault_point("inside_copy")
+    with connection.wrap_database_errors, connection.cursor() as cursor:
+        # psycopg has two dumpers for `bytea`. By default COPY gets the one in Python, and this one is in C.
+        cursor.adapters.register_dumper(bytes, cursor.adapters.get_dumper(bytes, PyFormat.BINARY))
+        with cursor.copy(statement) as copy:
+            # `bytea` passes the bytes through unchanged. The binary form of `json` is its text.
+            copy.set_types(["int8", "int8", "text", "bytea", "bytea", "bytea", "int4"])
+            for row in rows:
+                copy.write_row(row)
+            fault_point("inside_copy")
 
 
 def revert_entries(store_id: int, runs: Sequence[UUID]) -> int:

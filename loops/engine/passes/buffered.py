@@ -4,7 +4,6 @@ One rule drops writes. Where they are pending, a failure rolls the buffer back: 
 a failed container to the container's. Only what a failure branch has written is kept.
 """
 
-import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -15,7 +14,7 @@ from loops.contract.graph import GraphNode
 from loops.contract.outcome import FAILED, Failed, Outcome
 from loops.engine.evaluation import evaluate_step
 from loops.engine.passes.runner import PassRunner
-from loops.engine.records.summary import BodyStep, Summary
+from loops.engine.records.summary import Summary
 from loops.engine.walker import walk
 from stores.buffer import Write
 
@@ -23,8 +22,9 @@ from stores.buffer import Write
 class PassFormat(Protocol):
     """The form in which buffered passes are saved with the container's step."""
 
-    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, started_at: float) -> None:
-        """Record a pass that has ended."""
+    def add_step(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None: ...
+
+    def end_pass(self, frame: Frame, summary: Summary) -> None: ...
 
     def attach_to(self, outcome: Outcome) -> None: ...
 
@@ -48,8 +48,6 @@ class BufferedRecorder:
     def run_pass(self, index: int) -> Summary:
         runner, effect_count = self._runner, len(self._effects)
         self._pass_savepoint = self._buffer.savepoint()
-        self._steps: list[BodyStep] = []
-        started_at = time.time()
         frame = runner.new_frame(index, runner.new_limits(), runner.frame.stores)
         walk(runner.node.body, frame, self)
         step_has_failed, summary = frame.failure, runner.summarize(frame)
@@ -58,11 +56,11 @@ class BufferedRecorder:
             # `collect` or `until` has failed.
             if not step_has_failed and runner.holds_writes:
                 self._buffer.rollback(self._pass_savepoint)
-        self._form.add(frame, self._steps, summary, started_at)
+        self._form.end_pass(frame, summary)
         return summary
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
-        self._steps.append(BodyStep(node, outcome, time.time(), frame.failure or frame.outer_failure))
+        self._form.add_step(node, outcome, frame)
         if type(outcome) is Failed:
             if frame.limits:
                 frame.limits.restart_clock()

@@ -19,9 +19,9 @@ import msgspec
 from common.values.codec import encode
 from common.values.limits import MAX_VALUE_BYTES, MEGABYTE
 from loops.contract.frame import Frame
-from loops.contract.graph import Graph
+from loops.contract.graph import Graph, GraphNode
 from loops.contract.outcome import Failed, Outcome, Skipped
-from loops.engine.records.summary import BodyStep, Summary
+from loops.engine.records.summary import Summary
 from loops.expressions.errors import ExpressionError
 
 _MAX_RECORD_BYTES = 10 * MAX_VALUE_BYTES
@@ -33,20 +33,23 @@ class EmbeddedFormat:
         self._outputs: list[dict[str, Any]] = []
         self._arrays: dict[tuple[str, str], list[Any]] = {}
         self._size = 0
+        # The payloads of the current pass by node, and those of its variables with their arrays cut.
+        self._payloads: dict[str, Any] = {}
+        self._shortened: dict[str, Any] = {}
 
-    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, started_at: float) -> None:
-        payloads, shortened = {}, {}
-        for step in steps:
-            name, outcome = step.node.name, step.outcome
-            if type(outcome) is not Skipped:
-                payloads[name] = outcome.payload
-            if outcome.metadata or type(outcome) is Failed:
-                details = self._record["details"].setdefault(str(len(self._outputs)), {})
-                details[name] = {"metadata": outcome.metadata or {}, "error": outcome.error}
-            if outcome.variables:
-                shortened[name] = {key: self._cut(name, key, value) for key, value in outcome.payload.items()}
-        encoded = encode(payloads | shortened if shortened else payloads)
-        self._outputs.append(payloads)
+    def add_step(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        if type(outcome) is not Skipped:
+            self._payloads[node.name] = outcome.payload
+        if outcome.metadata or type(outcome) is Failed:
+            details = self._record["details"].setdefault(str(len(self._outputs)), {})
+            details[node.name] = {"metadata": outcome.metadata or {}, "error": outcome.error}
+        if outcome.variables:
+            self._shortened[node.name] = {key: self._cut(node.name, key, each) for key, each in outcome.payload.items()}
+
+    def end_pass(self, frame: Frame, summary: Summary) -> None:
+        encoded = encode(self._payloads | self._shortened if self._shortened else self._payloads)
+        self._outputs.append(self._payloads)
+        self._payloads, self._shortened = {}, {}
         self._record["outputs"].append(msgspec.Raw(encoded))
         self._size += len(encoded)
         if self._size > _MAX_RECORD_BYTES:

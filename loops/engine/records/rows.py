@@ -1,17 +1,17 @@
 """Saves a container's passes as rows: a `Pass` for each, and the `Step` rows of those that are kept in full."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 import msgspec
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from common.values.codec import encode
 from loops.contract.frame import Frame, path_text
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import Outcome, PassPath, RowChanges
 from loops.engine.records.steps import StepState
-from loops.engine.records.summary import BodyStep, Summary
+from loops.engine.records.summary import Summary
 from loops.models import Pass, Run, Step
 
 KEPT_PASSES, KEPT_FAILURES = 100, 1_000
@@ -80,21 +80,22 @@ class RowFormat:
     def __init__(self, frame: Frame) -> None:
         self._rows = PassRows(frame.run, frame.node, frame.path)
         self._inserts: list[Step | Pass] = []
-        self._failure_count = 0
+        self._steps: list[StepState] = []
+        self._failure_count, self._last_finish = 0, timezone.now()
 
-    def add(self, frame: Frame, steps: list[BodyStep], summary: Summary, started_at: float) -> None:
-        in_full = is_kept(frame.path[-1], summary, self._failure_count)
+    def add_step(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
+        started, self._last_finish = self._last_finish, timezone.now()
+        self._steps.append(StepState(node, outcome, started, self._last_finish, frame.has_failed))
+
+    def end_pass(self, frame: Frame, summary: Summary) -> None:
+        if is_kept(frame.path[-1], summary, self._failure_count):
+            self._inserts.append(self._rows.new_pass(frame.path[-1], summary, frame))
+            for step in self._steps:
+                # The container's outcome carries the effect.
+                step.outcome = msgspec.structs.replace(step.outcome, effect=None)
+                self._inserts += [step.to_row(frame.run, frame.path), *step.outcome.rows.inserts]
         self._failure_count += summary.error is not None
-        if not in_full:
-            return
-        self._inserts.append(self._rows.new_pass(frame.path[-1], summary, frame))
-        finished = datetime.fromtimestamp(started_at, UTC)
-        for step in steps:
-            started, finished = finished, datetime.fromtimestamp(step.finished_at, UTC)
-            # The container's outcome carries the effect.
-            outcome = msgspec.structs.replace(step.outcome, effect=None)
-            state = StepState(step.node, outcome, started, finished, step.failure is not None)
-            self._inserts += [state.to_row(frame.run, frame.path), *outcome.rows.inserts]
+        self._steps = []
 
     def attach_to(self, outcome: Outcome) -> None:
         outcome.rows = RowChanges(inserts=self._inserts)

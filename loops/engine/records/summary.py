@@ -4,8 +4,7 @@ from typing import Any
 
 import msgspec
 
-from loops.contract.graph import GraphNode
-from loops.contract.outcome import COMPLETED, FAILED, Error, Finding, Outcome
+from loops.contract.outcome import COMPLETED, FAILED, Error, Finding
 
 
 class Summary(msgspec.Struct, omit_defaults=True, gc=False):
@@ -38,13 +37,3 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
         """Build the pass's element of `payload.passes`."""
         outcome = {"status": self.status, "attempts": self.attempts, "result": self.result, "error": self.error}
         return {"index": index, "item": item, **outcome}
-
-
-class BodyStep(msgspec.Struct, gc=False):
-    """A step of a buffered pass. A Loop makes thousands, so its time is plain seconds since the epoch."""
-
-    node: GraphNode
-    outcome: Outcome
-    finished_at: float
-    # The failure that it followed, if any.
-    failure: Error | None
