@@ -83,7 +83,8 @@ def _unfinished(steps: dict[str, Step], plan: Plan, history: RunHistory) -> Iter
     before = [node for node in plan.graph.nodes if node.name in steps and not steps[node.name].after_failure]
     has_failed_step = any(_is_part_of_failure(steps[node.name], plan) for node in before)
     lost = history.policy.lost_by_failure(before, has_failed_step)
-    yield from (node.name for node in lost if not history.acts.has_acted(node, ()))
+    # An output that was sent is not lost. A step with entries is itself a replay, and is replayed once more.
+    yield from (node.name for node in lost if steps[node.name].committed or not history.acts.has_acted(node, ()))
     if history.error and history.error["code"] == STALE_READ and (name := history.error["node"]):
         action = plan.nodes[name].action
         yield from [name] if isinstance(action, Waits) and action.asks_again_when_stale else []

@@ -205,3 +205,19 @@ def test_only_a_failed_run_that_is_not_reverted_can_be_retried(api, retry):
 def test_a_retried_dry_run_stays_dry(retry):
     again = retry(run(define(HEADER, EXTRACT, *LINES), [-1], dry_run=True), extract=[1]).json
     assert ([each["value"] for each in again["writes"]], stored()) == ([0, 1], [])
+
+
+def test_a_replayed_write_is_replayed_by_a_second_retry_too_although_its_read_has_changed(retry):
+    level, ready = read("level", "level", None, operation="sum"), read("ready", "ready", None)
+    first, second = (
+        require("{{ level.payload.value > 0 }}", "first", None),
+        require("{{ ready.payload.found }}", "second", None),
+    )
+    edges = [link("upload", "level"), link("level", "first"), link("first", "log", when="always")]
+    edges += [link("log", "ready"), link("ready", "second")]
+    log = write("k", "{{ level.payload.value }}", "log", None, store="log")
+    done = run(define(level, first, log, ready, second, edges=edges, stores=["main", "log"], commit="run"))
+    for entries, status in (([("level", 1)], "failed"), ([("level", 2), ("ready", 1)], "completed")):
+        fill(*entries)
+        done = retry(done).json
+        assert (done["status"], values("log")) == (status, [0])
