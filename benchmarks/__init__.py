@@ -1,6 +1,6 @@
 """Benchmarks. Run each as `uv run python -m benchmarks.NAME`.
 
-Importing the package sets Django up on a throwaway private PostgreSQL with fsync on, as the tests do.
+Importing the package sets Django up on a throwaway private PostgreSQL with fsync on.
 """
 
 from benchmarks.harness import set_up

@@ -115,8 +115,9 @@ def upload(api, invoice, slug, waits, deadline):
         client = http.client.HTTPConnection(api.url.removeprefix("http://"), timeout=2 * RECOVERY_SECONDS)
         with closing(client), suppress(OSError, http.client.HTTPException):
             client.request("POST", f"/api/v1/pipelines/{slug}/documents?wait={waits}", encode(invoice), headers)
-            if (status := client.getresponse().status) != 503:
-                assert status in (200, 202, 422), status
+            if (response := client.getresponse()).status != 503:
+                # If the first answer was lost, the clerk may have reverted the run before this repeat.
+                assert response.status in (200, 202, 422) or b'"run_reverted"' in (body := response.read()), body
                 return
         time.sleep(0.1)
     raise TimeoutError(f"{invoice['number']} was not answered in time")
