@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
+from lineloop.accounts.session import session_view
 from lineloop.monitoring.metrics import MetricsEndpoint
 from lineloop.openapi import views as openapi
 from lineloop.web.health import healthz
@@ -25,6 +26,7 @@ urlpatterns = [
     path("api/docs", openapi.docs),
     path("metrics", MetricsEndpoint.as_view()),
     path("healthz", healthz),
+    path("admin/session/", admin.site.admin_view(session_view), name="session"),
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

@@ -40,7 +40,7 @@ def context(browser, server):
 
 @pytest.fixture
 def anonymous_page(context, server, database):
-    """A page where nobody is logged in. Any error in the browser's console fails the test."""
+    """A page where nobody is logged in. Any error in the console fails the test, except that of being offline."""
     page, errors, unanswered = context.new_page(), [], set()
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", errors.append)
@@ -57,7 +57,7 @@ def anonymous_page(context, server, database):
         context.clear_cookies()
         # Shown only when the test fails.
         print(server.log.read_text()[-4000:])
-    assert errors == []
+    assert [error for error in errors if "ERR_INTERNET_DISCONNECTED" not in str(error)] == []
 
 
 @pytest.fixture

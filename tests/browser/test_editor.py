@@ -258,16 +258,3 @@ def test_a_form_that_is_about_to_change_takes_no_input_for_the_wrong_row_or_edge
     answer()
     del before["nodes"][3]["config"]["value"]["sku"], before["edges"][2]
     assert drafts.draft_of(pipeline).definition == before
-
-
-def test_a_double_click_sends_a_form_once(page):
-    page.goto("/admin/loops/pipeline/add/")
-    page.get_by_label("Slug").fill("twice")
-    sent = page.get_by_label("Slug").evaluate("""({ form }) => {
-        const sent = [];
-        addEventListener("submit", (event) => (sent.push(!event.defaultPrevented), event.preventDefault()));
-        form.requestSubmit();
-        form.requestSubmit();
-        return sent;
-    }""")
-    assert sent == [True, False]

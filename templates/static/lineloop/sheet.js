@@ -70,7 +70,8 @@ status.querySelector("[data-undo]").addEventListener("click", () => {
   current.focus();
 });
 
-form.addEventListener("submit", () => (isSent = true));
+// Unlike `submit`, this event does not come for a form that is held back.
+form.addEventListener("formdata", () => (isSent = true));
 window.addEventListener("beforeunload", (event) => count() && !isSent && event.preventDefault());
 
 for (const cell of form.querySelectorAll("[data-cell]")) {

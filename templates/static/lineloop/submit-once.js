@@ -1,11 +1,44 @@
-// Stops a double click from submitting a form twice. The second request would be refused, hiding the first result.
+// Submits each posted form once, and only when the server can take it.
+// The browser would otherwise leave for the login or an error page, and drop what was typed.
 
+import { notice, untilConnected } from "./connection.js";
+
+// The second request of a double click would be refused, hiding the first result.
 const PAUSE_MILLISECONDS = 10_000;
+const withdrawButton = notice?.querySelector("button");
 let sentAt = -Infinity;
+// The submit event that waits for the connection.
+let held = null;
+let isReleasing = false;
+
+function hold(event) {
+  if (held) held.target.inert = false;
+  held = event;
+  // A form that waits cannot be edited, or it might be sent with half a number in it.
+  if (held) held.target.inert = true;
+  withdrawButton.hidden = !event;
+}
+
+async function submitWhenConnected(event) {
+  hold(event);
+  await untilConnected();
+  if (held !== event) return;
+  hold(null);
+  isReleasing = true;
+  event.target.requestSubmit(event.submitter);
+  isReleasing = false;
+}
 
 addEventListener("submit", (event) => {
-  if (event.defaultPrevented || event.target.method !== "post") return;
+  const form = event.target;
+  if (event.defaultPrevented || form.method !== "post") return;
   if (event.timeStamp - sentAt < PAUSE_MILLISECONDS) event.preventDefault();
-  else sentAt = event.timeStamp;
+  else if (isReleasing || !notice || form.id === "logout-form") sentAt = event.timeStamp;
+  else {
+    event.preventDefault();
+    submitWhenConnected(event);
+  }
 });
+
+withdrawButton?.addEventListener("click", () => hold(null));
 addEventListener("pageshow", () => (sentAt = -Infinity));
