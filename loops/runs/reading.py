@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from django.db.models import Count, Q, Sum
+
 from common.values.codec import decode
 from common.values.times import timestamp
 from loops.contract.frame import parse_path
@@ -103,6 +105,17 @@ def _result(run: Run, plan: Plan, steps: dict[str, Step]) -> Any:
     if run.status != Run.Status.COMPLETED or step is None or step.status != COMPLETED:
         return None
     return load_outcome(step, plan.nodes[step.node], run).payload
+
+
+def stored_by_children(run: Run) -> int:
+    """Count the entries of a run's child runs and of theirs. One that was reverted by itself is left out."""
+    if not any(node.type == "split" for node in plan_of(run.version_id).nodes.values()):
+        return 0
+    total, generation = 0, run.children.all()
+    stored = Sum("committed", filter=Q(reverted_at=run.reverted_at), default=0)
+    while (found := generation.aggregate(runs=Count("*"), stored=stored))["runs"]:
+        total, generation = total + found["stored"], Run.objects.filter(parent__in=generation)
+    return total
 
 
 def describe_step(run: Run, name: str) -> dict[str, Any] | None:

@@ -1,6 +1,7 @@
 """Describes runs, and places in them, in plain sentences. Lines and passes are numbered from 1."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from django.template.defaultfilters import pluralize
@@ -11,6 +12,7 @@ from loops.definitions.publishing import plan_of
 from loops.engine.dry_runs import UNCHECKED
 from loops.engine.stale import STALE_READ
 from loops.models import Run
+from loops.runs.reading import stored_by_children
 
 _WAITS = {"review": "for a review", "split": "for its child runs", "delay": "for a delay to end"}
 
@@ -61,37 +63,96 @@ def place_of(problem: Any, version_id: int) -> str:
     return place_in(plan_of(version_id).nodes[problem["node"]], problem["itemPath"]) if problem["itemPath"] else ""
 
 
-def sentence(run: Run, described: dict[str, Any]) -> str:
-    """Summarize the run's state and what it stored. `described` is the run as the API gives it."""
+@dataclass(frozen=True)
+class RunState:
+    """What a run has come to. Every page shows this, and none words it again: see `admin/loops/run/state.html`."""
+
+    run: Run
+    # The run's status, or "reverted".
+    status: str
+    # What has happened, such as "Waiting for a review." or the failure with its place.
+    summary: str
+    # What that means for the Stores, such as "4 entries were stored."
+    stored: str
+
+    @property
+    def label(self) -> str:
+        """The text of its badge."""
+        return f"dry run {self.status}" if self.run.dry_run else self.status
+
+    @property
+    def classes(self) -> str:
+        """The CSS classes that colour a `.status` badge or a `.verdict`."""
+        return f"{self.status} dry" if self.run.dry_run else self.status
+
+    @property
+    def failure(self) -> str:
+        """The summary, if it tells of a failure."""
+        return self.summary if self.run.error and not self.run.reverted_at else ""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.summary} {self.stored}"
+
+
+def state_of(run: Run, described: dict[str, Any] | None = None) -> RunState:
+    """Describe a run's state and what it stored.
+
+    `described` is the run as the API gives it, and adds details such as its warnings and progress. A list leaves it
+    out, so that no steps are loaded.
+    """
     if run.reverted_at:
-        return f"Reverted: its {entries(run.committed)} no longer count{pluralize(run.committed, 's,')}."
-    if run.dry_run:
-        stored = f"It would store {entries(len(described['writes']))}; a dry run stores nothing."
-    elif run.committed:
-        stored = f"{entries(run.committed)} {pluralize(run.committed, 'was,were')} stored."
-    else:
-        stored = "Nothing was stored." if run.is_finished else "Nothing is stored yet."
+        return RunState(run, "reverted", "Reverted.", _stored(run, described))
     if run.error:
-        return f"{_subject(run)} failed: {run.error['message'].removesuffix('.')}. {stored}"
-    warnings = sum(finding["severity"] == "warning" for finding in described["findings"])
-    with_warnings = f" with {warnings:,} warning{pluralize(warnings)}" if warnings else ""
-    comma = "," if with_warnings and not run.is_finished else ""
-    return f"{_state(run, described)}{comma}{with_warnings}. {stored}"
+        summary = f"{_subject(run, with_total=bool(described))} failed: {run.error['message'].removesuffix('.')}"
+    else:
+        summary = _activity(run, described) + _warnings(run, described) if described else run.status.capitalize()
+    return RunState(run, str(run.status), f"{summary}.", _stored(run, described))
 
 
-def _state(run: Run, described: dict[str, Any]) -> str:
-    if not run.is_finished and (progress := described.get("progress")):
-        total = "" if progress["total"] is None else f" of {progress['total']:,}"
-        if progress["done"] == 1 and not total:
-            return f"1 pass of {progress['node']} is done"
-        return f"{progress['done']:,}{total} passes of {progress['node']} are done"
+def sentence(run: Run, described: dict[str, Any]) -> str:
+    """Return the run's state as one line of text."""
+    return state_of(run, described).sentence
+
+
+def _stored(run: Run, described: dict[str, Any] | None) -> str:
+    if run.dry_run and described and run.is_finished:
+        return f"It would store {entries(len(described['writes']))}; a dry run stores nothing."
+    if run.dry_run:
+        return "A dry run stores nothing."
+    by_children = stored_by_children(run)
+    if not (count := run.committed + by_children):
+        return "Nothing was stored." if run.is_finished else "Nothing is stored yet."
+    if run.reverted_at:
+        return f"Its {entries(count)} no longer count{pluralize(count, 's,')}."
+    share = f", {by_children:,} of them by child runs" if run.committed else " by child runs"
+    so_far = "" if run.is_finished else " so far"
+    return f"{entries(count)} {pluralize(count, 'was,were')} stored{so_far}{share if by_children else ''}."
+
+
+def _warnings(run: Run, described: dict[str, Any]) -> str:
+    count = sum(finding["severity"] == "warning" for finding in described["findings"])
+    return f"{'' if run.is_finished else ','} with {count:,} warning{pluralize(count)}" if count else ""
+
+
+def _passes_done(progress: dict[str, Any]) -> str:
+    """Word a Repeat's progress, such as "2 of 3 passes of each are done"."""
+    total = "" if progress["total"] is None else f" of {progress['total']:,}"
+    if progress["done"] == 1 and not total:
+        return f"1 pass of {progress['node']} is done"
+    return f"{progress['done']:,}{total} passes of {progress['node']} are done"
+
+
+def _activity(run: Run, described: dict[str, Any]) -> str:
+    if described["progress"]:
+        return _passes_done(described["progress"])
     waiting = next((step for step in described["steps"] if step["status"] == "waiting"), None)
     if waiting and run.status == Run.Status.WAITING:
         return f"Waiting {_WAITS.get(waiting['type'], 'at ' + waiting['node'])}"
     return str(run.status).capitalize()
 
 
-def _subject(run: Run) -> str:
+def _subject(run: Run, with_total: bool) -> str:
     """Name what failed: the run, a step, a row of the file or a line."""
     error = run.error
     # These errors name a step that did not itself fail, and their messages already say which one.
@@ -102,5 +163,5 @@ def _subject(run: Run) -> str:
     if not error["itemPath"]:
         return f"The step {error['node']}" if error["node"] else "The run"
     node = plan_of(run.version_id).nodes[error["node"]]
-    step = run.steps.filter(node=node.top.name, path="", replaced_by=None).first()
+    step = run.steps.filter(node=node.top.name, path="", replaced_by=None).first() if with_total else None
     return place_in(node, error["itemPath"], decode(step.record).get("metadata", {}).get("itemCount") if step else None)

@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
@@ -23,18 +24,17 @@ from loops.admin.runs.correcting import correction_form, nodes_to_correct
 from loops.admin.runs.entries import source_of
 from loops.admin.runs.filters import FailureFilter, runs_of
 from loops.admin.runs.links import link_to
-from loops.admin.runs.overview import run_page, state_of
+from loops.admin.runs.overview import revision_of, run_page
 from loops.admin.runs.panel import panel_of
 from loops.models import Download, Run
 from loops.runs import reading, wording
 from loops.runs.retrying import retry
-from loops.runs.wording import place_of
 from stores.models import Batch, Entry
 
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
-    list_display = ("name", "outcome", "cause", "uploaded")
+    list_display = ("name", "state", "uploaded")
     list_filter = ("status", "pipeline", FailureFilter, "created_at", "dry_run")
     search_fields = ("id",)
     search_help_text = "By a part of the file's name, or the start of the run's id."
@@ -73,20 +73,9 @@ class RunAdmin(RecordAdmin):
         name = shorten(run.filename or f"Run {run}", 40)
         return format_html('{}<div class="quiet">{}</div>', name, run.pipeline)
 
-    @admin.display(description="Status")
-    def outcome(self, run: Run) -> str:
-        status = "reverted" if run.reverted_at else run.status
-        return format_html(
-            '<span class="status {0}">{0}</span><div class="quiet">{1}</div>', status, "dry run" if run.dry_run else ""
-        )
-
     @admin.display(description="Outcome")
-    def cause(self, run: Run) -> str:
-        if not run.error:
-            so_far = "" if run.is_finished else " so far"
-            return f"Stored {wording.entries(run.committed)}{so_far}" if run.committed else ""
-        place = place_of(run.error, run.version_id)
-        return shorten(f"{place}: {run.error['message']}" if place else run.error["message"], 90)
+    def state(self, run: Run) -> str:
+        return render_to_string("admin/loops/run/state.html", {"state": wording.state_of(run)})
 
     @admin.display(ordering="created_at")
     def uploaded(self, run: Run) -> str:
@@ -105,7 +94,7 @@ class RunAdmin(RecordAdmin):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
         run = self.visible(request, object_id)
         described = reading.describe_run(run)
-        if request.headers.get("X-State") == state_of(run, described):
+        if request.headers.get("X-State") == revision_of(run, described):
             return HttpResponse(status=204)
         panel = panel_of(run, described, request.GET)
         if request.headers.get("HX-Target") == "panel":

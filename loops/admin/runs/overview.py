@@ -22,7 +22,7 @@ from stores.models import Store
 _MAX_ROWS = 200
 
 
-def state_of(run: Run, described: dict[str, Any]) -> str:
+def revision_of(run: Run, described: dict[str, Any]) -> str:
     """Return a token that changes whenever the page would, so that an open page is redrawn only then."""
     return hashlib.sha256(
         encode([run.status, run.committed, described["steps"], described.get("progress")])
@@ -40,8 +40,8 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "is_nav_sidebar_enabled": False,
         "run": run,
         "described": described,
-        "state": state_of(run, described),
-        "sentence": wording.sentence(run, described),
+        "revision": revision_of(run, described),
+        "state": wording.state_of(run, described),
         "offered": offered,
         "can_correct": "retry" in offered and bool(nodes_to_correct(run)),
         "drawing": drawing_of(run, described),
@@ -50,7 +50,7 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "result": plan_of(run.version_id).result,
         "writes": described.get("writes", [])[:_MAX_ROWS],
         "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),
-        "children": children,
+        "children": [wording.state_of(child) for child in children],
         "reviews": _reviews(run) if request.user.has_perm("loops.view_review") else (),
         "deliveries": run.deliveries.defer("message").order_by("created_at")[:_MAX_ROWS],
         "downloads": run.downloads.defer("content").order_by("created_at")[:_MAX_ROWS],

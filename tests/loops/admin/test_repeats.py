@@ -44,7 +44,7 @@ def marks(page):
 def test_a_failure_within_a_batch_opens_at_its_line(look, options, dry_run):
     run = uploaded(batched_pipeline(10) | options, invoice(35, bad=(13, 17, 31)), dry_run=dry_run)
     page = look(run)
-    assert page["sentence"].startswith("Line 3 in pass 2 of 4 failed: Expected 12.30")
+    assert page["state"].sentence.startswith("Line 3 in pass 2 of 4 failed: Expected 12.30")
     assert place(page) == [("batches", 2, 4), ("loop", 3, 10)]
     assert (page["panel"]["pager"]["value"]["sku"], page["panel"]["pager"]["next_failure"]) == ("sku-13", 7)
     assert (marks(page)["loop"], marks(page)["check"]) == (("failed", "2 passes"), ("failed", "3 lines"))
@@ -130,7 +130,7 @@ def test_a_held_entry_of_a_pass_that_is_not_kept_leads_to_the_repeat(look):
 
 def test_the_list_of_runs_names_a_line_within_its_batch(look):
     uploaded(batched_pipeline(10), invoice(35, bad=(13,)))
-    assert "Line 3 in pass 2: Expected 12.30" in look.client.get("/admin/loops/run/").text
+    assert "Line 3 in pass 2 failed: Expected 12.30" in look.client.get("/admin/loops/run/").text
 
 
 def test_a_pass_that_is_not_kept_still_shows_its_item_and_result(look):
@@ -162,7 +162,7 @@ def test_failures_that_the_repeat_passed_over_are_found(look):
 
 def test_an_error_of_the_repeats_own_is_shown_in_its_pass(look):
     page = look(uploaded(define(repeat(collect="{{ 1 / each.payload.item }}"), ECHO), [1, 0]))
-    assert page["sentence"].startswith("Line 2 of 2 failed")
+    assert page["state"].sentence.startswith("Line 2 of 2 failed")
     assert "zero" in page["panel"]["pager"]["error"]["message"]
 
 

@@ -142,7 +142,7 @@ def test_a_file_that_could_not_be_read_is_not_offered_for_correction(admin):
 
 def test_an_open_page_is_drawn_again_only_when_its_run_has_moved(admin):
     run = submit(invoice_pipeline(), invoice())
-    asking = {"X-State": admin.get(run_url(run)).context["state"]}
+    asking = {"X-State": admin.get(run_url(run)).context["revision"]}
     assert admin.get(run_url(run), headers=asking).status_code == 204
     work_off()
     page = admin.get(run_url(run), headers=asking).text
