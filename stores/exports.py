@@ -17,8 +17,8 @@ from stores.models import Entry
 
 KEY, VALUE, FIELD, EXACT = "key", "value", "value.", "exact"
 ORIGIN = ("createdAt", "run", "itemIndex")
+MAX_FIELDS, MAX_CHARACTERS = 200, 2_000
 
-_MAX_FIELDS, _MAX_CHARACTERS = 200, 2_000
 # Text that a workbook would read as an escape sequence (_x0041_), and characters that XML cannot hold.
 _UNSAFE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)|[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
@@ -27,7 +27,12 @@ def readable(value: Any) -> Any:
     """Convert a value for display in a cell: on one line, and shortened if it is long."""
     if type(value) in (bool, *NUMBER_TYPES):
         return value
-    return shorten(_UNSAFE.sub(" ", as_text(value)).strip(), _MAX_CHARACTERS)
+    return shorten(_UNSAFE.sub(" ", as_text(value)).strip(), MAX_CHARACTERS)
+
+
+def fits_header(name: str) -> bool:
+    """Return whether a field's name can be written into a header as it is. Otherwise the field gets no column."""
+    return bool(name) and readable(name) == name
 
 
 def export_rows(entries: QuerySet[Entry]) -> Iterator[list[Any]]:
@@ -49,5 +54,5 @@ def _field_names(objects: QuerySet[Entry]) -> list[str]:
     """List the fields that get a column: those of the newest entry in its order, then the others alphabetically."""
     newest = objects.order_by("-position").values_list("value", flat=True).first() or {}
     name = Func(F("value"), function="json_object_keys", output_field=TextField())
-    others = sorted(objects.values_list(name, flat=True).distinct()[:_MAX_FIELDS])
-    return [name for name in dict.fromkeys([*newest, *others]) if name and readable(name) == name][:_MAX_FIELDS]
+    others = sorted(objects.values_list(name, flat=True).distinct()[:MAX_FIELDS])
+    return [name for name in dict.fromkeys([*newest, *others]) if fits_header(name)][:MAX_FIELDS]

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from ingest.imports.exported import exported_entries
+from ingest.imports.export_columns import find_key_column
+from ingest.imports.exported import ExportReader, ShortenedCodes
 from ingest.imports.plain import plain_entries
 from ingest.imports.table import read_import_table
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.options import TableOptions
-from stores.exports import EXACT, KEY
 from stores.keys import InvalidKey, to_key
 
 
@@ -26,6 +26,7 @@ def read_import(
     text_columns: str = "",
     locale: str | None = None,
     options: TableOptions | None = None,
+    shortened_codes: ShortenedCodes = "",
 ) -> ParsedImport:
     """Read a file into entries. It may be an export of a Store, or any other table.
 
@@ -34,11 +35,12 @@ def read_import(
     """
     notes = Notes()
     table = read_import_table(content, options or TableOptions(), locale, notes)
-    if {KEY, EXACT} <= table.columns.keys():
-        key_column, pairs = KEY, exported_entries(table, locale, notes)
+    text_headers = {table.find_header(name) for name in text_columns.split(",") if name.strip()}
+    if table.is_export:
+        key_column = find_key_column(table, key_column)
+        pairs = ExportReader(table, text_headers, shortened_codes, locale, notes).entries(key_column)
     else:
         key_column = table.find_header(key_column) if key_column else table.default_key_column()
-        text_headers = {table.find_header(name) for name in text_columns.split(",") if name.strip()}
         pairs = plain_entries(table, key_column, text_headers, locale, notes)
     entries = []
     for row, (key, value) in zip(table.rows, pairs, strict=True):

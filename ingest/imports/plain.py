@@ -8,8 +8,8 @@ from ingest.imports.table import ImportTable, cell_text
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.tables.cells import CellConverter
 from ingest.readers.tables.options import Column
-from loops.expressions.typed import may_be_number
-from stores.exports import FIELD, VALUE
+from loops.expressions.typed import Kind, may_be_number
+from stores.exports import EXACT, FIELD, KEY, ORIGIN, VALUE
 
 _LEADING_ZERO = re.compile("0[0-9]")
 _PADDED_DECIMAL = re.compile("0[0-9]+[.,][0-9]+")
@@ -23,9 +23,12 @@ def plain_entries(
     The value is an object with a field for each other column, or a plain value if the only other column is "value".
     """
     others = {header: cells for header, cells in table.columns.items() if header != key_column}
+    if {KEY, *ORIGIN} <= table.columns.keys():
+        notes.warn(f"This export has no column {EXACT!r}, so the types of its values are guessed from the cells.")
+        others = {header: cells for header, cells in others.items() if header not in ORIGIN}
     if not others:
         raise UnreadableDocument(f"The table has only the column {key_column!r}. It needs another for the values.")
-    kinds = {header: "text" if header in text_columns else _guess_kind(cells) for header, cells in others.items()}
+    kinds = {header: "text" if header in text_columns else guess_kind(cells) for header, cells in others.items()}
     numbers = {header: others[header] for header in others if kinds[header] == "number"}
     number_converter = _converter(table, numbers, Column(type="number"), locale, notes)
     text_converter = _converter(table, table.columns, Column(), locale, notes)
@@ -62,7 +65,7 @@ def _converter(
     return CellConverter(cells, columns, table.rows, locale, notes, table.conventions)
 
 
-def _guess_kind(cells: list[Any]) -> str:
+def guess_kind(cells: list[Any]) -> Kind:
     """Guess whether a column holds numbers or text.
 
     It holds numbers if at least half of its distinct cells do. A stray word among numbers is then reported as an error,

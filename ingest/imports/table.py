@@ -8,7 +8,7 @@ from ingest.models import Document
 from ingest.readers.reading import Notes, UnreadableDocument, quote_list
 from ingest.readers.recognition import open_document
 from ingest.readers.tables.cells import NumberConventions
-from ingest.readers.tables.grid import HEADER_SEARCH_ROWS, BrokenCell, Grid
+from ingest.readers.tables.grid import HEADER_SEARCH_ROWS, BrokenCell, Grid, Row
 from ingest.readers.tables.headers import header_names, map_headers
 from ingest.readers.tables.options import TableOptions
 from ingest.readers.tables.table import find_table
@@ -25,6 +25,8 @@ class ImportTable(NamedTuple):
     # The row number of each cell, as a spreadsheet shows it.
     rows: list[int]
     conventions: NumberConventions
+    # Whether it is the export of a Store, and still has the column with each entry's JSON.
+    is_export: bool
 
     def find_header(self, name: str) -> str:
         """Return the header that matches a name typed by the user, ignoring case."""
@@ -45,7 +47,7 @@ def read_import_table(content: bytes, options: TableOptions, locale: str | None,
     grid = open_document(content, Document(content=content).json, options, locale, notes)
     if not isinstance(grid, Grid):
         raise UnreadableDocument("The file is not a table. Import a CSV file, a workbook or an HTML table.")
-    if header := next((row for row in grid.rows[:HEADER_SEARCH_ROWS] if KEY in row.cells and EXACT in row.cells), None):
+    if header := _export_header(grid):
         # Read an export exactly as it was written, even if a key is called "Total" or has invisible characters.
         options = options.model_copy(update={"header_row": header.number, "footer_rows": options.footer_rows or 0})
     else:
@@ -60,7 +62,16 @@ def read_import_table(content: bytes, options: TableOptions, locale: str | None,
         for row, cell in zip(rows, cells, strict=True):
             if type(cell) is BrokenCell:
                 raise UnreadableDocument(f"Row {row}, column {quote_list([name])}: {cell.cause}.")
-    return ImportTable(columns, rows, found.conventions)
+    return ImportTable(columns, rows, found.conventions, is_export=header is not None)
+
+
+def _export_header(grid: Grid) -> Row | None:
+    """Find the header row of an export. Its column "key" may have been renamed or deleted."""
+    header = next((row for row in grid.rows[:HEADER_SEARCH_ROWS] if EXACT in row.cells), None)
+    if header is None or KEY in header.cells:
+        return header
+    has_entries = any(as_text(cell).startswith(f'{{"{KEY}":') for row in grid.rows for cell in row.cells)
+    return header if has_entries else None
 
 
 def cell_text(cell: Any) -> str:

@@ -1,7 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from common.values.codec import encode
 from stores.models import Store
+from tests.browser.connection import logged_out, offline
 from tests.support.pipelines import stored
 
 
@@ -40,3 +42,37 @@ def test_a_price_list_is_previewed_imported_searched_exported_and_imported_again
     expect(page.locator(".messagelist")).to_contain_text("Imported 3 entries")
     assert len(stored()) == 3
     assert encode(stored("copy")) == encode(stored())
+
+
+def choose_prices(page):
+    Store.objects.create(slug="main")
+    page.goto("/admin/stores/store/main/import/")
+    page.get_by_label("File:").set_input_files({"name": "p.csv", "mimeType": "text/csv", "buffer": b"sku,ean\nA,40\n"})
+    expect(page.locator("#preview")).to_contain_text('{"ean": 40}')
+
+
+def test_a_slow_click_that_follows_typing_imports_or_says_why_not(page):
+    def type_and_click(label, text):
+        page.get_by_label(label).fill(text)
+        page.get_by_role("button", name="Import 1 entry").hover()
+        with page.expect_response("**/import/") as preview:
+            page.mouse.down()
+        preview.value.finished()
+        page.mouse.up()
+
+    choose_prices(page)
+    type_and_click("Keep as text", "ean")
+    expect(page.locator("#preview")).to_contain_text("Nothing was imported yet")
+    assert stored() == []
+    type_and_click("Key column", "sku")
+    expect(page.locator(".messagelist")).to_contain_text("Imported 1 entry")
+    assert stored() == [("A", {"ean": "40"})]
+
+
+@pytest.mark.parametrize("cut_off", [logged_out, offline])
+def test_an_import_goes_on_after_it_was_cut_off(page, cut_off):
+    choose_prices(page)
+    with cut_off(page):
+        page.get_by_role("button", name="Import 1 entry").click()
+    expect(page.locator(".messagelist")).to_contain_text("Imported 1 entry")
+    assert stored() == [("A", {"ean": 40})]

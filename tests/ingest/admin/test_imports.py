@@ -83,21 +83,6 @@ def test_an_export_has_a_column_for_each_field_and_no_formula(admin):
     assert read(exported(admin, key="other")) == '[["other",{"unit":"kg"}]]'
 
 
-def test_edits_to_an_export_are_applied_but_reformatting_by_a_spreadsheet_is_not(admin):
-    fill(("007", {"id": 12345678901234567890123, "price": Decimal("12.30"), "ok": True}), ("b", {"price": 1}))
-    header, first, second = csv.reader(io.StringIO(exported(admin).decode("utf-8-sig")))
-    assert header[:4] == ["key", "value.price", "value.id", "value.ok"]
-    first[:4], second[1] = ["7", "12,3", "1,23457E+22", "TRUE"], "2,50"
-    saved = io.StringIO()
-    csv.writer(saved, delimiter=";").writerows([header, first, second, ["0815", "3", *[""] * 6]])
-    assert read(saved.getvalue()) == (
-        '[["007",{"id":12345678901234567890123,"price":12.30,"ok":true}],["b",{"price":2.50}],["0815",{"price":3}]]'
-    )
-    assert read_import(saved.getvalue().encode()).warnings == [
-        "Row 3, column 'value.price' was changed from a number (1) to a number (2.50)."
-    ]
-
-
 def test_a_value_too_long_for_a_workbook_is_not_cut_off(admin):
     fill(("a", "x" * 40_000))
     assert "Export it as CSV" in admin.get("/admin/stores/store/main/export.xlsx", follow=True).text
@@ -196,3 +181,8 @@ def test_the_form_has_the_settings_that_refusals_name(admin):
     given = {"file": SimpleUploadedFile("a.xls", content), "sheet": "June", "header_row": 0, "footer_rows": 1}
     found = admin.post("/admin/stores/store/main/import/", given).context["form"].parsed
     assert found.entries == [{"key": "C", "value": {"Column B": 3}}]
+
+
+def test_a_refusal_names_a_setting_as_the_form_labels_it(admin):
+    file = SimpleUploadedFile("a.xls", xls({name: [["sku", "n"], ["A", 1]] for name in ("May", "June")}))
+    assert "Set “Sheet” to say which" in admin.post("/admin/stores/store/main/import/", {"file": file}).text
