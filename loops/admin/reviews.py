@@ -9,7 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
-from django.urls import reverse
+from django.template.loader import render_to_string
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
@@ -17,14 +18,15 @@ from common.admin import RecordAdmin, minute, parse_number, require
 from common.exceptions import Refusal
 from common.values.codec import shorten
 from loops.admin.documents import add_filenames
-from loops.admin.sheets.differences import first_differences
+from loops.admin.review_outcomes import outcomes_of, recent_approvals
+from loops.admin.sheets.differences import differences
 from loops.admin.sheets.forms import SheetForm
-from loops.admin.sheets.marks import findings_by_path
+from loops.admin.sheets.marks import findings_by_path, message_of
 from loops.definitions.publishing import plan_of
 from loops.models import Review
 from loops.nodes.review.edits import NO_FIELDS
 from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, editable_fields, reject
-from loops.runs.wording import place_of
+from loops.runs.wording import place_of, state_of
 
 _DECIDE = "loops.decide_review"
 _MAX_FINDINGS = 100
@@ -62,6 +64,10 @@ class ReviewAdmin(RecordAdmin):
     def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
         return ("created_at",) if request.GET.get("status", "pending") == "pending" else ("-created_at",)
 
+    def get_list_display(self, request: HttpRequest) -> Any:
+        is_queue = request.GET.get("status", "pending") == "pending"
+        return self.list_display if is_queue else (*self.list_display, "outcome")
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Review]:
         reviews = super().get_queryset(request).select_related("run__pipeline", "decided_by")
         return reviews.defer("original_value", "edited_value")
@@ -86,7 +92,7 @@ class ReviewAdmin(RecordAdmin):
         if review.note or not review.findings:
             return shorten(review.note or review.instructions, 90)
         more = len(review.findings) - 1
-        return shorten(review.findings[0]["message"], 80) + (f" (and {more:,} more)" if more else "")
+        return shorten(message_of(review.findings[0]), 80) + (f" (and {more:,} more)" if more else "")
 
     @admin.display(description="Requested", ordering="created_at")
     def since(self, review: Review) -> str:
@@ -94,6 +100,25 @@ class ReviewAdmin(RecordAdmin):
             return minute(review.created_at)
         age = timesince(review.created_at, depth=1)
         return "Just now" if age.startswith("0") else f"{age} ago"
+
+    @admin.display(description="Run")
+    def outcome(self, review: Review) -> str:
+        return render_to_string("admin/loops/run/state.html", {"state": state_of(review.run)})
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("outcomes/", self.outcomes_view, "outcomes"), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(request, {"outcomes": outcomes_of(recent_approvals(request))})
+
+    def outcomes_view(self, request: HttpRequest) -> HttpResponse:
+        """Render the outcomes again for a page that polls them, unless they are unchanged."""
+        require(request, "loops.view_review")
+        review = self.visible(request, request.GET["review"]) if "review" in request.GET else None
+        outcomes = outcomes_of([review] if review else recent_approvals(request))
+        if outcomes["revision"] == request.GET.get("revision"):
+            return HttpResponse(status=204)
+        return self.page(request, "outcomes", outcomes=outcomes, review=review)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
         review = self.visible(request, object_id)
@@ -116,8 +141,9 @@ class ReviewAdmin(RecordAdmin):
             review=review,
             form=form,
             may_decide=may_decide,
-            findings=[finding | {"place": place_of(finding, review.run.version_id)} for finding in findings],
-            changes=first_differences(review.original_value, review.value),
+            findings=[(each["severity"], place_of(each, review.run.version_id), message_of(each)) for each in findings],
+            outcomes=outcomes_of([review] if review.decided_at else recent_approvals(request)),
+            changes=list(differences(review.original_value, review.value)),
             next_review=next_review and _url(request, next_review),
             note=request.POST.get("note", ""),
             max_note_length=MAX_NOTE_LENGTH,

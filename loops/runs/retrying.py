@@ -63,6 +63,12 @@ def correctable(run: Run) -> list[str]:
     return names
 
 
+def nodes_following(run: Run, name: str) -> set[str]:
+    """Return the nodes that would run again because of a correction of this one, which must be correctable."""
+    plan = plan_of(run.version_id)
+    return plan_retry(plan, _load_history(run, plan), [name]).following
+
+
 def _load_history(run: Run, plan: Plan) -> RunHistory:
     steps = run.steps.filter(Q(path="") | Q(status=FAILED) | Q(after_failure=True), replaced_by=None)
     chained = [name for name, node in plan.nodes.items() if node.has_body_steps and carried_variables(node, plan)]

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from common.values.codec import encode
 from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, run_url, uploaded
-from tests.support.pipelines import values
+from tests.support.pipelines import values, work_off
 
 
 def test_reviews_go_from_the_queue_to_approval_and_rejection(page, worker):
@@ -66,3 +66,27 @@ def test_enter_in_a_field_never_decides_retries_or_reverts(page, other_context):
     assert len(posts_after(run_url(failed, "correct/"), "lineItems / 1 / amount", "Retry with these values")) == 1
     [post] = posts_after(run_url(uploaded(invoice_pipeline(), invoice(1)), "do/revert/"), "Why", "Yes, revert")
     assert "note=222" in post
+
+
+def test_a_long_review_opens_at_its_top_keeps_the_marked_cell_in_sight_and_tells_of_a_later_failure(page):
+    document = {f"field{number}": number for number in range(60)} | invoice(80, bad=(70,))
+    wide = {f"column{number}": "some text" for number in range(3)}
+    document["lineItems"] = [wide | line for line in document["lineItems"]]
+    review = uploaded(reviewed_pipeline(), document).reviews.get()
+    page.goto(f"/admin/loops/review/{review.pk}/change/")
+    cell, button = page.get_by_label("lineItems / 70 / amount"), page.get_by_role("button", name="next marked value")
+    expect(button).to_be_visible()
+    expect(page.get_by_role("heading", name="Review of")).to_be_in_viewport()
+    button.click()
+    page.get_by_text("View it here").click()
+    expect(page.locator("#original")).to_contain_text("field0")
+    expect(cell).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("#findings")).to_be_in_viewport()
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.get_by_label("lineItems / 70 / sku").fill("")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#outcomes")).to_contain_text("Queued")
+    work_off()
+    expect(page.locator("#outcomes")).to_contain_text("Line 70 failed")

@@ -86,6 +86,7 @@ def add_records():
         "queue": ("/admin/loops/review/?status=all", READERS),
         "review": (f"/admin/loops/review/{review.pk}/change/", READERS),
         "decided review": (f"/admin/loops/review/{decided.pk}/change/", READERS),
+        "outcome of a review": (f"/admin/loops/review/outcomes/?review={decided.pk}", READERS),
         "deliveries": ("/admin/loops/delivery/", READERS),
         "delivery": (f"/admin/loops/delivery/{delivery.pk}/change/", READERS),
         "resend": (f"/admin/loops/delivery/{delivery.pk}/resend/", {"admin"}),
@@ -215,7 +216,7 @@ def test_nobodys_text_becomes_markup(pages):
     assert [name for name in html if "<x-evil" in html[name]] == []
     # The text did reach the pages.
     without = {"upload", "stores", "store", "new store", "import", "new key", "to the document", "to the line"}
-    without |= {"pipelines", "new pipeline", "publish", "settings", "resend"}
+    without |= {"pipelines", "new pipeline", "publish", "settings", "resend", "outcome of a review"}
     assert {name for name in html if "&lt;x-evil" not in html[name]} == without
 
 
@@ -225,9 +226,9 @@ QUERIES = {
     "run": 27,
     "all lines": 27,
     "completed run": 19,
-    "correct": 16,
-    "queue": 8,
-    "review": 9,
+    "correct": 23,
+    "queue": 9,
+    "review": 10,
     "deliveries": 7,
     "pipelines": 6,
     "editor": 13,

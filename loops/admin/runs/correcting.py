@@ -1,16 +1,35 @@
 """The form for correcting a failed run."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from django import forms
 from django.http import HttpRequest
 
+from loops.admin.sheets.differences import Difference, differences
 from loops.admin.sheets.forms import SheetForm
 from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
+from loops.runs.earlier_edits import EarlierEdit, edits_discarded_by
 from loops.runs.reading import describe_step
 from loops.runs.retrying import correctable
+
+
+class CorrectionForm(SheetForm):
+    """Corrects a node's payload. If that discards people's earlier edits, the user must agree to it."""
+
+    discard = forms.BooleanField(required=False)
+    discarded: Sequence[EarlierEdit] = ()
+
+    def clean(self) -> None:
+        super().clean()
+        if self.discarded and not self.is_navigation and self.is_changed and not self.cleaned_data["discard"]:
+            raise forms.ValidationError("Nothing was retried, because earlier changes would be lost. See below.")
+
+    def discarded_changes(self) -> list[tuple[EarlierEdit, list[Difference]]]:
+        return [(edit, list(differences(edit.before, edit.after))) for edit in self.discarded]
 
 
 def nodes_to_correct(run: Run) -> list[str]:
@@ -23,7 +42,7 @@ def nodes_to_correct(run: Run) -> list[str]:
 
 def correction_form(
     request: HttpRequest, run: Run, described: dict[str, Any], nodes: list[str]
-) -> tuple[str, SheetForm]:
+) -> tuple[str, CorrectionForm]:
     """Build the form for the node that was asked for, or else for the last one that holds the document's values."""
     plan = plan_of(run.version_id)
     extracted = [name for name in nodes if plan.nodes[name].type in ("extract", "review")]
@@ -33,4 +52,6 @@ def correction_form(
     payload = (describe_step(run, node) or {})["payload"]
     marks = findings_by_path(payload, run, described["findings"])
     fields = EditableFields.of(plan.nodes[node], plan) if plan.nodes[node].type == "review" else ALL_FIELDS
-    return node, SheetForm(request.POST or None, payload, marks, plan.locale, fields)
+    form = CorrectionForm(request.POST or None, payload, marks, plan.locale, fields)
+    form.discarded = edits_discarded_by(run, node)
+    return node, form

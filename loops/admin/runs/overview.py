@@ -11,7 +11,7 @@ from loops.admin.runs.correcting import nodes_to_correct
 from loops.admin.runs.filters import runs_of
 from loops.admin.runs.graph import drawing_of
 from loops.admin.runs.links import link_to
-from loops.admin.sheets.differences import Difference, first_differences
+from loops.admin.sheets.differences import Difference, differences
 from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
 from loops.engine.records.steps import load_outcome
@@ -77,9 +77,9 @@ def _timed(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def _changes(run: Run, event: Event) -> list[Difference | None]:
+def _changes(run: Run, event: Event) -> list[Difference]:
     nodes, changes = plan_of(run.version_id).nodes, []
     for step in event.replaced_steps.filter(path="", node__in=list(event.corrections)):
         before = load_outcome(step, nodes[step.node], run).payload
-        changes += first_differences(before, event.corrections[step.node]["payload"], (step.node,))
+        changes += differences(before, event.corrections[step.node]["payload"], (step.node,))
     return changes

@@ -83,13 +83,3 @@ for (const cell of form.querySelectorAll("[data-cell]")) {
   }
 }
 save();
-
-// Start at the cell that most needs attention.
-const selectors = ["[aria-invalid]", "tbody.new:last-child", "td.error", "tbody.error", "td.warning", "tbody.warning"];
-const first = selectors.map((selector) => form.querySelector(`.sheet ${selector}`)).find(Boolean);
-if (first) {
-  (first.querySelector("[data-cell]") ?? first).focus({ preventScroll: true });
-  const box = first.closest(".scrolls");
-  box?.scrollBy(0, first.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3);
-  first.scrollIntoView({ block: "nearest", inline: "nearest" });
-}

@@ -68,3 +68,22 @@ def test_a_warning_about_a_row_of_the_file_marks_that_line(reviewer):
     definition = define(extract, node("review", "review", value="{{ extract.payload }}"))
     page = reviewer.get(new_review(definition, b"Delivery note\n\nsku,qty\nA,1\n\nB,some\n"))
     assert list(page.context["form"].sheet.marks) == [("lineItems", 1, "qty")]
+
+
+def test_a_run_that_fails_after_its_approval_is_shown_to_the_reviewer_and_on_the_review(reviewer):
+    failing, second, third, fourth = (new_review() for _ in range(4))
+    send_sheet(reviewer, failing, {"0-0-0": ""}, decision="approve")
+    for url in (second, third):
+        send_sheet(reviewer, url, decision="approve")
+    work_off()
+    for url in (QUEUE, fourth):
+        assert [state.status for state in reviewer.get(url).context["outcomes"]["states"]] == ["completed", "failed"]
+    for client, url in ((reviewer, QUEUE), (staff("viewer"), failing), (staff("viewer"), f"{QUEUE}?status=all")):
+        assert "Line 1 failed" in client.get(url).text
+    assert "Line 1 failed" not in staff("admin").get(QUEUE).text
+
+
+def test_every_change_of_a_review_is_listed(reviewer):
+    url = new_review(document=invoice(30))
+    send_sheet(reviewer, url, {f"0-{line}-4": "1" for line in range(30)}, decision="approve")
+    assert reviewer.get(url).text.count("<del>12.30</del>") == 30

@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from common.values.codec import as_text, decode, encode
 from common.values.paths import find
+from loops.admin.sheets.alignment import changed_items
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.display import page_of
+from loops.admin.sheets.marks import message_of
 from loops.admin.sheets.sheet import Changes, Sheet
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import read_cell
@@ -134,3 +136,49 @@ def test_the_record_of_a_correction_names_only_what_changed():
     before = {"total": Decimal("1.0"), "lines": [{"n": 1}, {"n": 2}, {"n": 3}]}
     after = {"total": Decimal("1.00"), "lines": [{"n": 2}, {"n": 3}]}
     assert list(differences(before, after)) == [("total", "1.0", "1.00"), ("lines / 1", '{"n": 1}', "nothing")]
+
+
+def line(number, **changes):
+    return {"sku": f"s{number}", "text": f"t{number}", "quantity": 1, "price": number, "amount": number} | changes
+
+
+LINES = [line(number) for number in range(1, 501)]
+ALIKE = [line(number * number % 7) for number in range(500)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "places"),
+    [
+        (LINES, [*LINES[:399], *LINES[400:], line(900)], ["400", "500"]),
+        (LINES, [*LINES[:499], line(900)], ["500", "500"]),
+        (LINES, [*LINES[:399], line(401, amount=0), *LINES[401:]], ["400", "401 / amount"]),
+        (LINES[:2], [line(1, quantity=2, price=3, amount=6), line(2)], ["1 / quantity", "1 / price", "1 / amount"]),
+        (LINES[:4], [line(n, amount=0) for n in (1, 3, 4)], ["1 / amount", "2", "3 / amount", "4 / amount"]),
+        (ALIKE, [*ALIKE[:7], *ALIKE[8:], line(900)], ["8", "500"]),
+        ([line(1)] * 5, [line(1, price=2), *[line(1)] * 3, line(1, price=3)], ["1 / price", "5 / price"]),
+    ],
+)
+def test_the_lines_of_a_correction_are_aligned(before, after, places):
+    assert [each.place for each in differences(before, after)] == places
+
+
+@given(*[st.lists(st.dictionaries(st.sampled_from("abc"), st.integers(0, 1)), max_size=8)] * 2)
+def test_no_changed_line_is_left_out(before, after):
+    pairs = list(changed_items(before, after))
+    untouched = [
+        [item for at, item in enumerate(items) if at not in {pair[side] for pair in pairs}]
+        for side, items in enumerate((before, after))
+    ]
+    assert untouched[0] == untouched[1]
+
+
+@pytest.mark.parametrize(
+    ("field", "message", "shown"),
+    [
+        ("lineItems.0.amount", "lineItems.0.amount must be a number", "lineItems / 1 / amount must be a number"),
+        (None, "Nothing on the right matches left[0], with", "Nothing on the right matches line 1 on the left, with"),
+        ("seller.name", "seller.name is left[0]", "seller.name is left[0]"),
+    ],
+)
+def test_a_finding_counts_lines_from_1(field, message, shown):
+    assert message_of({"field": field, "message": message}) == shown

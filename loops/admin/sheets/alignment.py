@@ -1,0 +1,101 @@
+"""Finds which items of a list were removed, added or edited, in close to linear time."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from common.values.codec import encode
+
+# An item's position before and after. It is None where the item was added or removed.
+Pair = tuple[int | None, int | None]
+
+# How far to look for an item's partner among identical or similar ones. A fixed limit keeps the time linear.
+_REACH = 10
+
+
+def changed_items(before: list[Any], after: list[Any]) -> Iterator[Pair]:
+    """Yield the positions of the items that differ. Removing an item does not make the later ones look changed."""
+    old, new = list(map(encode, before)), list(map(encode, after))
+    old_start = new_start = 0
+    for old_end, new_end in [*_unchanged(old, new), (len(old), len(new))]:
+        yield from _pair_similar(before, after, range(old_start, old_end), range(new_start, new_end))
+        old_start, new_start = old_end + 1, new_end + 1
+
+
+def _unchanged(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
+    """Return the positions of the items that are in both lists, in the same order."""
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = next((at for at in range(shorter - head) if old[-1 - at] != new[-1 - at]), shorter - head)
+    middle = _common_subsequence(old[head : len(old) - tail], new[head : len(new) - tail])
+    aligned = [
+        *((at, at) for at in range(head)),
+        *((head + old_at, head + new_at) for old_at, new_at in middle),
+        *((len(old) - back, len(new) - back) for back in range(tail, 0, -1)),
+    ]
+    # Among identical items, edits in place are likelier than a shift that explains as much.
+    in_place = [(at, at) for at in range(shorter) if old[at] == new[at]]
+    return in_place if len(old) == len(new) and len(in_place) >= len(aligned) else aligned
+
+
+def _common_subsequence(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
+    """Find a longest common subsequence by Hunt and Szymanski's method, trying only nearby copies of each item."""
+    positions = defaultdict(list)
+    for at, item in enumerate(new):
+        positions[item].append(at)
+    seen: Counter[bytes] = Counter()
+    # For each length, the subsequence that ends earliest in `new`, as a linked list of (old, new, previous).
+    ends: list[int] = []
+    chains: list[Any] = []
+    for old_at, item in enumerate(old):
+        for new_at in reversed(positions[item][max(seen[item] - _REACH, 0) : seen[item] + _REACH + 1]):
+            length = bisect_left(ends, new_at)
+            if length == len(ends) or new_at < ends[length]:
+                ends[length : length + 1] = [new_at]
+                chains[length : length + 1] = [(old_at, new_at, chains[length - 1] if length else None)]
+        seen[item] += 1
+    found, chain = [], chains[-1] if chains else None
+    while chain:
+        old_at, new_at, chain = chain
+        found.append((old_at, new_at))
+    return found[::-1]
+
+
+def _pair_similar(before: list[Any], after: list[Any], old: range, new: range) -> Iterator[Pair]:
+    """Pair the items of a changed stretch that look like edits of each other. The others were removed or added."""
+    while old and new:
+        if skips := _nearest_edit(before, after, old, new):
+            removed, added = skips
+            yield from ((at, None) for at in old[:removed])
+            yield from ((None, at) for at in new[:added])
+            yield old[removed], new[added]
+            old, new = old[removed + 1 :], new[added + 1 :]
+        elif len(old) >= len(new):
+            yield old[0], None
+            old = old[1:]
+        else:
+            yield None, new[0]
+            new = new[1:]
+    yield from ((at, None) for at in old)
+    yield from ((None, at) for at in new)
+
+
+def _nearest_edit(before: list[Any], after: list[Any], old: range, new: range) -> tuple[int, int] | None:
+    """Return how many old and new items to skip to reach the most similar pair, or None if none is similar."""
+    if _edited_fields(before[old[0]], after[new[0]]) == 1:
+        return 0, 0
+    skips = [(skip, 0) for skip in range(min(len(old), _REACH))]
+    skips += [(0, skip) for skip in range(1, min(len(new), _REACH))]
+    edits = {skip: _edited_fields(before[old[skip[0]]], after[new[skip[1]]]) for skip in skips}
+    similar = [(count, sum(skip), skip) for skip, count in edits.items() if count is not None]
+    return min(similar)[2] if similar else None
+
+
+def _edited_fields(old: Any, new: Any) -> int | None:
+    """Count the fields in which two items differ. Return None if they share too few to be the same item."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return 1
+    filled = [name for name in old | new if old.get(name) is not None or new.get(name) is not None]
+    count = sum(old.get(name) != new.get(name) for name in filled)
+    return max(count, 1) if count <= max(1, len(filled) * 2 // 3) else None
