@@ -16,7 +16,7 @@ class LineloopConfig(AppConfig):
 
     def ready(self) -> None:
         from lineloop import retention  # noqa: F401 (importing it registers its job)
-        from lineloop.accounts import admin  # noqa: F401
+        from lineloop.accounts import admin, users  # noqa: F401
         from lineloop.accounts.roles import create_roles
 
         connection_created.connect(set_isolation_level)

@@ -66,6 +66,15 @@ class ApiKey(models.Model):
         """One of active, expired, suspended and revoked."""
         if self.revoked_at:
             return "revoked"
-        if self.needs_service_account and not is_service_account(self.user):
+        if self.suspension:
             return "suspended"
         return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
+
+    @property
+    def suspension(self) -> str:
+        """Why the key's user stops it from working, if they do."""
+        if not self.user.is_active:
+            return "Its user is deactivated."
+        if self.needs_service_account and not is_service_account(self.user):
+            return "Its user is no longer a service account."
+        return ""

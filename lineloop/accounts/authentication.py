@@ -29,10 +29,10 @@ class KeyAuthentication(BaseAuthentication):
         if found is None:
             raise AuthenticationFailed("This key is not known.")
         key, permission_ids = found
-        if key.state != "active":
-            raise AuthenticationFailed(f"This key is {key.state}.")
         if not key.user.is_active:
             raise AuthenticationFailed("This key's user is inactive.")
+        if key.state != "active":
+            raise AuthenticationFailed(f"This key is {key.state}.")
         key.user.preloaded_permissions = _permission_names(permission_ids)  # type: ignore[attr-defined]
         return key.user, key
 

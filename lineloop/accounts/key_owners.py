@@ -14,6 +14,6 @@ def may_issue_key(issuer: User, owner: User) -> bool:
 
 
 def key_owners_for(issuer: User) -> QuerySet[User]:
-    """List the users for whom the issuer may issue a key."""
-    allowed = [user.pk for user in User.objects.all() if may_issue_key(issuer, user)]
+    """List the active users for whom the issuer may issue a key."""
+    allowed = [user.pk for user in User.objects.filter(is_active=True) if may_issue_key(issuer, user)]
     return User.objects.filter(pk__in=allowed).order_by("username")

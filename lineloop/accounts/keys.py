@@ -1,7 +1,9 @@
-"""Issuing API keys. Only a digest of a key's secret is stored."""
+"""Issuing and revoking API keys. Only a digest of a key's secret is stored."""
 
 import hashlib
 import secrets
+
+from django.utils import timezone
 
 from lineloop.models import ApiKey
 
@@ -16,3 +18,8 @@ def issue(key: ApiKey) -> str:
     key.digest, key.prefix = digest_of(secret), secret[:10]
     key.save()
     return secret
+
+
+def revoke(key: ApiKey) -> bool:
+    """Revoke a key. Return False if it already was."""
+    return bool(ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()))
