@@ -37,6 +37,7 @@ class Document(models.Model):
 
     class Meta:
         default_permissions = ("view",)
+        indexes = [models.Index(fields=["sha256"], name="document_by_hash")]
 
     def __str__(self) -> str:
         return self.filename or str(self.id)[:8]

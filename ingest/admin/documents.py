@@ -15,16 +15,19 @@ from common.admin import RecordAdmin, minute, require
 from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import encode, shorten
+from ingest.admin.outcomes import describe_duplicate, describe_outcomes
 from ingest.admin.previews import build_preview, render_pdf_page
-from ingest.admin.upload_form import UploadForm, describe_outcomes
+from ingest.admin.upload_form import UploadForm
 from ingest.models import Document
 from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.documents import register_documents
 from loops.admin.runs.filters import runs_of
+from loops.runs.wording import state_of
 
 _UPLOAD_PERMISSION = "loops.upload_to_pipeline"
 _MAX_RUNS = 100
+_MAX_COPIES = 10
 
 register_documents(Document)
 
@@ -80,10 +83,16 @@ class DocumentAdmin(RecordAdmin):
         ]
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
-        """Show a document's preview and its latest runs."""
+        """Show a document's preview, its latest runs, and those of other uploads of the same file."""
         document = self.visible(request, object_id)
-        runs = runs_of(request).filter(document=document.pk).select_related("pipeline").order_by("-created_at")
-        context = {"document": document, "runs": runs[:_MAX_RUNS], "preview": build_preview(document)}
+        runs = runs_of(request).select_related("pipeline").order_by("-created_at")
+        copies = Document.objects.filter(sha256=document.sha256).exclude(pk=document.pk)
+        context = {
+            "document": document,
+            "states": list(map(state_of, runs.filter(document=document.pk)[:_MAX_RUNS])),
+            "states_of_copies": list(map(state_of, runs.filter(document__in=copies.values("pk"))[:_MAX_COPIES])),
+            "preview": build_preview(document),
+        }
         return self.page(request, "document", title=str(document), **context)
 
     def preview_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
@@ -115,11 +124,15 @@ class DocumentAdmin(RecordAdmin):
             except Refusal as refusal:
                 form.add_error(None, f"{file.name}: {refusal.faults[0]['detail']}")
         refusals = [str(message) for errors in form.errors.values() for message in errors]
+        duplicates = [found for run in runs if (found := describe_duplicate(request, run))]
         if request.headers.get("Accept") == "application/json":
-            return HttpResponse(encode({"runs": describe_outcomes(runs), "refusals": refusals}), "application/json")
+            answer = {"runs": describe_outcomes(runs), "refusals": refusals, "duplicates": duplicates}
+            return HttpResponse(encode(answer), "application/json")
         if runs:
             for message in refusals:
                 messages.error(request, f"Refused {message}")
+            for duplicate in duplicates:
+                messages.warning(request, duplicate["text"])
             return (
                 redirect("admin:loops_run_change", runs[0].pk)
                 if len(files) == 1

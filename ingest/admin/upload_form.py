@@ -8,12 +8,9 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
-from django.urls import reverse
 
 from ingest.uploads import accept, document_from
 from loops.models import Pipeline, Run
-from loops.runs.reading import describe_runs
-from loops.runs.wording import sentence
 
 
 class UploadForm(forms.Form):
@@ -34,16 +31,3 @@ class UploadForm(forms.Form):
         data = self.cleaned_data
         document = document_from(file)
         return accept(data["pipeline"], document, user, dry_run=data["dry_run"], idempotency_key=data["key"]).run
-
-
-def describe_outcomes(runs: list[Run]) -> list[dict[str, Any]]:
-    """Describe each run for the upload page: its link, its status and a one-sentence summary."""
-    return [
-        {
-            "id": str(run.id),
-            "url": reverse("admin:loops_run_change", args=[run.id]),
-            "status": str(run.status),
-            "sentence": sentence(run, described),
-        }
-        for run, described in zip(runs, describe_runs(runs), strict=True)
-    ]

@@ -5,9 +5,11 @@ from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
 from common.values.codec import encode
-from loops.models import Review
+from loops.definitions.publishing import publish
+from loops.models import Review, Run
 from tests.browser.connection import log_in, logged_out, offline
 from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, run_url, uploaded
+from tests.support.pipelines import work_off
 
 
 def open_review(page):
@@ -75,3 +77,21 @@ def test_a_double_click_sends_a_form_once(page):
         return sent;
     }""")
     assert sent == 1
+
+
+@pytest.mark.parametrize("cut_off", [logged_out, offline])
+def test_uploads_go_on_and_their_outcomes_are_there_after_back(page, cut_off):
+    publish(invoice_pipeline())
+    page.goto("/admin/ingest/document/add/")
+    page.get_by_label("Files").set_input_files(
+        [{"name": name, "mimeType": "", "buffer": encode(invoice())} for name in "ab"]
+    )
+    with cut_off(page):
+        page.get_by_role("button", name="Upload").click()
+    page.get_by_role("link", name="View that run").click()
+    expect(page.locator(".verdict")).to_be_visible()
+    work_off()
+    page.go_back()
+    expect(page.locator("[data-outcome]")).to_have_text(["Completed. 4 entries were stored."] * 2)
+    expect(page.get_by_text("The same file was uploaded to")).to_have_count(1)
+    assert Run.objects.count() == 2

@@ -114,6 +114,7 @@ def add_records():
         "import": (f"{store}/main/import/", {"admin"}),
         "keys": ("/admin/lineloop/apikey/", {"admin"}),
         "key": (f"/admin/lineloop/apikey/{ApiKey.objects.last().pk}/change/", {"admin"}),
+        "revoke": (f"/admin/lineloop/apikey/{ApiKey.objects.last().pk}/revoke/", {"admin"}),
         "new key": ("/admin/lineloop/apikey/add/", {"admin"}),
         "users": ("/admin/auth/user/", set()),
         "failed logins": ("/admin/axes/accessattempt/", set()),
@@ -197,11 +198,12 @@ def test_a_role_that_may_not_act_is_refused_every_form(pages, role):
         "new store",
         "key",
         "new key",
+        "revoke",
         *["upload"] * (role == "viewer"),
     ):
         for decision in ("approve", "reject"):
             assert client.post(pages[name][0], {"decision": decision}).status_code == 403, name
-    client.post(pages["keys"][0], {"action": "revoke", "_selected_action": ApiKey.objects.get().pk})
+    client.post(pages["keys"][0], {"action": "revoke", "_selected_action": ApiKey.objects.get().pk, "confirmed": "1"})
     client.post(pages["deliveries"][0], {"action": "resend_selected", "_selected_action": Delivery.objects.get().pk})
     assert Delivery.objects.get().status == "failed"
     assert ApiKey.objects.get().state == "active"
@@ -216,7 +218,7 @@ def test_nobodys_text_becomes_markup(pages):
     assert [name for name in html if "<x-evil" in html[name]] == []
     # The text did reach the pages.
     without = {"upload", "stores", "store", "new store", "import", "new key", "to the document", "to the line"}
-    without |= {"pipelines", "new pipeline", "publish", "settings", "resend", "outcome of a review"}
+    without |= {"pipelines", "new pipeline", "publish", "settings", "resend", "outcome of a review", "revoke"}
     assert {name for name in html if "&lt;x-evil" not in html[name]} == without
 
 
@@ -234,7 +236,7 @@ QUERIES = {
     "editor": 13,
     "versions": 17,
     "documents": 6,
-    "document": 7,
+    "document": 8,
     "stores": 6,
     "entries": 9,
     "search": 9,

@@ -1,5 +1,7 @@
 // Uploads each file in its own request, and polls its run.
 
+import { csrfToken, whenConnected } from "./connection.js";
+
 const form = document.querySelector("#upload");
 const chooser = form.elements.files;
 const table = form.querySelector("#files");
@@ -10,44 +12,55 @@ let isSending = false;
 
 const inStatus = (...statuses) => uploads.filter((upload) => statuses.includes(upload.status));
 
-function show(upload, status, outcome) {
+/** Show an upload's state. That of a run comes from the server, with a label and CSS classes of its own. */
+function show(upload, { status, label = status, classes = status, sentence = "" }) {
   const part = (selector) => upload.row.querySelector(selector);
-  upload.status = status;
-  Object.assign(part(".status"), { className: `status ${status}`, textContent: status, hidden: status === "sending" });
+  Object.assign(upload, { status, label, sentence });
+  Object.assign(part(".status"), { className: `status ${classes}`, textContent: label, hidden: status === "sending" });
   part("progress").hidden = status !== "sending";
-  part("[data-outcome]").textContent = outcome || "";
+  part("[data-outcome]").textContent = sentence;
   part("button").hidden = !["ready", "refused", "interrupted"].includes(status);
   if (upload.run) part("a").href = upload.run.url;
+  if (upload.duplicate) {
+    part("[data-duplicate]").hidden = false;
+    part("[data-duplicate] span").textContent = upload.duplicate.text;
+    part("[data-duplicate] a").href = upload.duplicate.url;
+  }
   summarise();
 }
 
 function summarise() {
-  const statuses = [...new Set(uploads.map((upload) => upload.status))];
-  form.querySelector("output").value = statuses.map((status) => `${inStatus(status).length} ${status}`).join(", ");
+  const counts = new Map();
+  for (const { label } of uploads) counts.set(label, (counts.get(label) ?? 0) + 1);
+  form.querySelector("output").value = [...counts].map(([label, count]) => `${count} ${label}`).join(", ");
   table.hidden = !uploads.length;
 }
 
-function add(file, refusal) {
-  const row = document.querySelector("#file-row").content.firstElementChild.cloneNode(true);
-  const upload = { file, row, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  row.querySelector("a").textContent = file.name;
-  row.querySelector("button").addEventListener("click", () => {
+function addRow(upload, state) {
+  upload.row = document.querySelector("#file-row").content.firstElementChild.cloneNode(true);
+  upload.row.querySelector("a").textContent = upload.name;
+  upload.row.querySelector("button").addEventListener("click", () => {
     uploads = uploads.filter((each) => each !== upload);
-    row.remove();
+    upload.row.remove();
     summarise();
   });
+  uploads.push(upload);
+  table.tBodies[0].append(upload.row);
+  show(upload, state);
+}
+
+function add(file, refusal) {
   // The same file dropped twice would be stored twice.
   const same = (other) => ["name", "size", "lastModified"].every((key) => other.file[key] === file[key]);
   if (inStatus("ready", "sending", "interrupted").some(same)) return;
-  uploads.push(upload);
-  table.tBodies[0].append(row);
   if (file.size > Number(form.dataset.maxBytes)) refusal = form.dataset.tooLarge;
-  show(upload, refusal ? "refused" : "ready", refusal);
+  const upload = { file, name: file.name, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  addRow(upload, refusal ? { status: "refused", sentence: refusal } : { status: "ready" });
 }
 
 function post(upload) {
   const body = upload.body;
-  body.set("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
+  body.set("csrfmiddlewaretoken", csrfToken());
   body.set("files", upload.file);
   body.set("key", upload.key);
   // Unlike fetch, XMLHttpRequest reports upload progress.
@@ -57,27 +70,55 @@ function post(upload) {
   request.responseType = "json";
   request.upload.onprogress = ({ loaded, total }) => (upload.row.querySelector("progress").value = loaded / total);
   request.send(body);
-  return new Promise((resolve) => (request.onloadend = () => resolve(request.response)));
+  return new Promise((resolve) => {
+    request.onloadend = () => resolve({ status: request.status, url: request.responseURL, answer: request.response });
+  });
 }
 
 async function send(upload) {
-  show(upload, "sending");
-  const answer = await post(upload);
-  upload.run = answer?.runs?.[0];
-  if (upload.run) show(upload, upload.run.status, upload.run.sentence);
-  else if (answer?.refusals) show(upload, "refused", answer.refusals.join(" ").replace(`${upload.file.name}: `, ""));
-  else show(upload, "interrupted", "The server did not respond. Press Upload to send it again; it will not run twice.");
+  show(upload, { status: "sending" });
+  const { status, answer } = await whenConnected(() => post(upload));
+  upload.run = answer?.runs[0];
+  upload.duplicate = answer?.duplicates[0];
+  if (upload.run) show(upload, upload.run);
+  else if (answer) show(upload, { status: "refused", sentence: answer.refusals.join(" ").replace(`${upload.name}: `, "") });
+  else {
+    const cause = status >= 400 ? `The server returned status ${status}.` : "The server did not respond, or the file has changed since you chose it.";
+    show(upload, { status: "interrupted", sentence: `${cause} Press Upload to send it again; it will not run twice.` });
+  }
 }
 
 async function poll() {
-  const open = inStatus("queued", "running", "waiting").sort((a, b) => (a.polledAt ?? 0) - (b.polledAt ?? 0)).slice(0, RUNS_PER_POLL);
+  const isOpen = (upload) => upload.run && (!upload.polledAt || ["queued", "running", "waiting"].includes(upload.status));
+  const open = uploads.filter(isOpen).sort((a, b) => (a.polledAt ?? 0) - (b.polledAt ?? 0)).slice(0, RUNS_PER_POLL);
   if (open.length) {
     for (const upload of open) upload.polledAt = Date.now();
     const query = new URLSearchParams(open.map((upload) => ["run", upload.run.id]));
-    const answer = await fetch(`${form.dataset.outcomes}?${query}`).then((response) => response.json()).catch(() => null);
-    for (const run of answer?.runs ?? []) show(open.find((upload) => upload.run.id === run.id), run.status, run.sentence);
+    const answer = await whenConnected(() => fetch(`${form.dataset.outcomes}?${query}`)).then((response) => response.json()).catch(() => null);
+    for (const run of answer?.runs ?? []) {
+      const upload = open.find((each) => each.run.id === run.id);
+      upload.run = run;
+      show(upload, run);
+    }
   }
   setTimeout(poll, POLL_MILLISECONDS);
+}
+
+/** Keep the list with this entry of the browser's history, so that Back and a reload show it again. */
+function keepListInHistory() {
+  if (!history.state?.list) history.replaceState({ list: `uploads ${Date.now()}` }, "");
+  const { list } = history.state;
+  for (const { state, ...upload } of JSON.parse(sessionStorage.getItem(list)) ?? []) addRow(upload, upload.run ?? state);
+  // A browser does not let a page keep the files themselves.
+  const lost = {
+    ready: { status: "refused", label: "not sent", sentence: "Choose the file again." },
+    sending: { status: "refused", label: "unknown", sentence: "No answer came. Look for it under Runs before you send it again." },
+  };
+  lost.interrupted = lost.sending;
+  addEventListener("pagehide", () => {
+    const kept = uploads.map(({ name, run, duplicate, status, label, sentence }) => ({ name, run, duplicate, state: lost[status] ?? { status, label, sentence } }));
+    sessionStorage.setItem(list, JSON.stringify(kept));
+  });
 }
 
 form.addEventListener("submit", async (event) => {
@@ -90,7 +131,7 @@ form.addEventListener("submit", async (event) => {
   isSending = true;
   for (const upload of due) if (uploads.includes(upload)) await send(upload);
   isSending = false;
-  if (uploads.length === 1 && uploads[0].run) location.assign(uploads[0].run.url);
+  if (uploads.length === 1 && uploads[0].run && !uploads[0].duplicate) location.assign(uploads[0].run.url);
 });
 
 chooser.addEventListener("change", () => {
@@ -113,5 +154,9 @@ document.addEventListener("drop", (event) => {
 });
 window.addEventListener("beforeunload", (event) => isSending && event.preventDefault());
 
+// A run may have been corrected or reverted while the user was elsewhere.
+document.addEventListener("visibilitychange", () => uploads.forEach((upload) => delete upload.polledAt));
+
 form.classList.add("scripted");
+keepListInHistory();
 poll();

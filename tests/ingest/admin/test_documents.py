@@ -1,6 +1,7 @@
 """Uploading, previewing and downloading documents in the admin."""
 
 import io
+import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -12,8 +13,9 @@ from common.values.codec import encode
 from ingest.models import Document
 from loops.definitions.publishing import publish
 from loops.models import Pipeline, Run
+from loops.runs.reverting import revert
 from tests.ingest.readers.old_workbooks import html, xls, xml_2003
-from tests.support.admin import invoice, invoice_pipeline, staff, uploaded
+from tests.support.admin import invoice, invoice_pipeline, run_url, staff, uploaded
 from tests.support.pipelines import work_off
 
 ADD = "/admin/ingest/document/add/"
@@ -105,3 +107,27 @@ def test_a_table_is_shown_with_all_its_rows_even_if_extract_would_refuse_it(uplo
     run = uploaded(invoice_pipeline(), save({"May": rows, "June": rows}), uploader.user)
     preview = uploader.get(f"/admin/ingest/document/{run.document}/preview/").text
     assert [text for text in ("<table", "&lt;b&gt;Bolt", "Total") if text not in preview] == []
+
+
+def test_a_file_that_was_stored_before_gets_a_hint(uploader):
+    def hints():
+        form = {"pipeline": Pipeline.objects.get().pk, "files": json_file("b.json", encode(invoice())), "dry_run": "on"}
+        return uploader.post(ADD, form, headers={"Accept": "application/json"}).json()["duplicates"]
+
+    # An uploader learns nothing of the runs of others.
+    uploaded(invoice_pipeline(), invoice())
+    assert hints() == []
+    own = uploaded(invoice_pipeline(), invoice(), uploader.user)
+    [hint] = hints()
+    assert hint["url"] == run_url(own) and hint["text"].endswith("4 entries were stored.")
+    revert(own, None, "")
+    assert hints() == []
+
+
+def test_reverted_and_dry_runs_do_not_look_stored(uploader):
+    reverted, dry = (uploaded(invoice_pipeline(), invoice(), uploader.user, dry_run=each) for each in (False, True))
+    revert(reverted, None, "")
+    page = uploader.get(f"/admin/ingest/document/{reverted.document}/change/").text
+    assert re.findall('class="status (.*?)"', page) == ["reverted", "completed dry"]
+    answer = uploader.get(f"{ADD}outcomes/", {"run": [reverted.pk, dry.pk]}).json()
+    assert sorted(run["label"] for run in answer["runs"]) == ["dry run completed", "reverted"]
