@@ -29,8 +29,11 @@ def change_of(cell: Any, old: Any) -> Change:
     shown, text = as_text(readable(old)), cell_text(cell)
     if text == cell_text(shown):
         return Change.NONE
-    if text.lower() == shown.lower() and text in ("TRUE", "FALSE", "True", "False"):
-        return Change.NONE if isinstance(old, bool) else Change.UNCLEAR
+    if isinstance(old, bool):
+        # LibreOffice may save it as a number.
+        return Change.NONE if text.lower() in (shown, str(int(old))) else Change.EDITED
+    if text in ("TRUE", "FALSE") and text == shown.upper():
+        return Change.UNCLEAR
     if not (may_be_number(text) and may_be_number(shown)):
         return Change.EDITED
     has_exponent = "E+" in text

@@ -22,7 +22,7 @@ from stores.exports import EXACT, KEY, VALUE
 # What to do with text that now reads as the same number, such as 7 for 007. Without a choice, the file is refused.
 ShortenedCodes = Literal["", "restore", "edit"]
 
-_EXAMPLES = 3
+_EXAMPLES = 10
 
 
 @dataclass

@@ -99,6 +99,11 @@ def test_a_new_column_keeps_its_codes_as_text():
     )
 
 
+def test_booleans_survive_a_spreadsheet_and_can_be_edited():
+    columns = export([("a", True), ("b", False), ("c", True)])
+    assert read(columns | {"value": ["1", "FALSE", "FALSE"]})[0] == '[["a",true],["b",false],["c",false]]'
+
+
 def test_fields_that_never_had_a_column_are_kept():
     pairs = [("a", {f"n{number}": number for number in range(205)} | {"two\nlines": 1})]
     assert read(export(pairs))[0] == encode(pairs).decode()
