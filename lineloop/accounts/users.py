@@ -24,7 +24,7 @@ admin.site.unregister(User)
 
 @admin.register(User)
 class UserAdmin(stock.UserAdmin):
-    list_display = (*stock.UserAdmin.list_display, "is_active")
+    list_display = ("username", "email", "first_name", "last_name", "is_staff", "is_active")
     delete_confirmation_template = "admin/lineloop/user/delete.html"
     delete_selected_confirmation_template = "admin/lineloop/user/delete_selected.html"
 

@@ -64,10 +64,6 @@ class ReviewAdmin(RecordAdmin):
     def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
         return ("created_at",) if request.GET.get("status", "pending") == "pending" else ("-created_at",)
 
-    def get_list_display(self, request: HttpRequest) -> Any:
-        is_queue = request.GET.get("status", "pending") == "pending"
-        return self.list_display if is_queue else (*self.list_display, "outcome")
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Review]:
         reviews = super().get_queryset(request).select_related("run__pipeline", "decided_by")
         return reviews.defer("original_value", "edited_value")
@@ -89,10 +85,11 @@ class ReviewAdmin(RecordAdmin):
 
     @admin.display(description="About")
     def about(self, review: Review) -> str:
-        if review.note or not review.findings:
-            return shorten(review.note or review.instructions, 90)
-        more = len(review.findings) - 1
-        return shorten(message_of(review.findings[0]), 80) + (f" (and {more:,} more)" if more else "")
+        """Say what the review is about and, once it is approved, what has become of its run."""
+        if review.status != Review.Status.APPROVED:
+            return _subject(review)
+        outcome = render_to_string("admin/loops/run/state.html", {"state": state_of(review.run)})
+        return format_html('{}<div class="quiet">{}</div>', outcome, _subject(review))
 
     @admin.display(description="Requested", ordering="created_at")
     def since(self, review: Review) -> str:
@@ -100,10 +97,6 @@ class ReviewAdmin(RecordAdmin):
             return minute(review.created_at)
         age = timesince(review.created_at, depth=1)
         return "Just now" if age.startswith("0") else f"{age} ago"
-
-    @admin.display(description="Run")
-    def outcome(self, review: Review) -> str:
-        return render_to_string("admin/loops/run/state.html", {"state": state_of(review.run)})
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("outcomes/", self.outcomes_view, "outcomes"), *super().get_urls()]
@@ -194,6 +187,13 @@ def _url(request: HttpRequest, review_id: Any) -> str:
 
 def _title(review: Any) -> str:
     return review.run.filename or f"run {review.run}"
+
+
+def _subject(review: Review) -> str:
+    if review.note or not review.findings:
+        return shorten(review.note or review.instructions, 90)
+    more = len(review.findings) - 1
+    return shorten(message_of(review.findings[0]), 80) + (f" (and {more:,} more)" if more else "")
 
 
 def _status_badge(review: Review) -> tuple[str, str]:

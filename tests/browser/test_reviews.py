@@ -84,8 +84,9 @@ def test_a_long_review_opens_at_its_top_keeps_the_marked_cell_in_sight_and_tells
     expect(page.locator("#findings")).to_be_in_viewport()
 
     page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.get_by_label("lineItems / 70 / sku").fill("")
+    assert page.evaluate("scrollTo(0, 0), document.documentElement.scrollWidth") == 390
+    expect(page.get_by_role("button", name="Approve")).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("#outcomes")).to_contain_text("Queued")
     work_off()

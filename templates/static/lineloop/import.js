@@ -44,7 +44,7 @@ async function send(confirmed) {
   failure.hidden = true;
   form.querySelector("#preview").replaceChildren(...page.querySelector("#preview").childNodes);
   if (hadFocus) form.querySelector("#preview button").focus({ preventScroll: true });
-  if (confirmed) form.querySelector("#preview").scrollIntoView({ block: "nearest" });
+  if (confirmed || document.activeElement === form.elements.file) form.querySelector("#preview").scrollIntoView({ block: "nearest" });
 }
 
 function showFailure({ status }) {
