@@ -10,9 +10,11 @@ from django.template.response import TemplateResponse
 from common.exceptions import Conflict, Refusal
 from loops.editor import drafts
 from loops.editor.actions import Reply, act, whole_number
+from loops.editor.history import NeedsConfirmation
 from loops.editor.samples import Sample, samples
 from loops.editor.screen import Screen
 from loops.editor.trial import Trial, try_draft
+from loops.editor.wording import fault_message
 from loops.models import Draft, Pipeline
 
 
@@ -27,9 +29,9 @@ def editor_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any
             _handle_post(request, pipeline, revision, reply)
         except Refusal as refusal:
             reply, is_stale = _selection(request), isinstance(refusal, Conflict)
-            reply.notice, reply.is_refusal = refusal.faults[0]["detail"], True
-            if is_stale and request.POST.get("operation") == "text" and request.POST.get("text"):
-                reply.notice += f" You had entered: {request.POST['text']}"
+            reply.notice, reply.is_refusal = fault_message(refusal.faults[0]), True
+            if isinstance(refusal, NeedsConfirmation):
+                reply.to_confirm, reply.focus = request.POST["action"], "notice"
     draft = drafts.draft_of(pipeline) if reply.draft is None else reply.draft
     if reply.draft is None and revision not in (None, draft.revision) and not is_stale:
         is_stale = True
@@ -60,7 +62,7 @@ def _handle_post(request: HttpRequest, pipeline: Pipeline, revision: int | None,
     user, params = cast(User, request.user), request.POST.dict()
     if params.get("action") != "try":
         with drafts.edit_draft(pipeline, revision, user) as draft:
-            act(draft, params, reply)
+            act(draft, params, reply, user.get_username())
         reply.draft = draft
     elif file := request.FILES.get("file"):
         request.session[_sample_key(pipeline)] = str(samples().keep(file).id)
@@ -85,5 +87,5 @@ def _run_trial(request: HttpRequest, draft: Draft, reply: Reply) -> tuple[Sample
     except Refusal as refusal:
         if sample is None:
             del request.session[key]
-        reply.notice = reply.notice or f"The draft cannot be tried: {refusal.faults[0]['detail']}"
+        reply.notice = reply.notice or f"The draft cannot be tried: {fault_message(refusal.faults[0])}"
         return sample, None

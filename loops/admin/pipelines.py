@@ -1,4 +1,4 @@
-"""The admin of pipelines: their list, the YAML page, and the routes to their other pages."""
+"""The admin of pipelines: their list, the page that adds one, and the routes to their other pages."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,11 +8,10 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Case, Func, QuerySet, TextField, Value, When
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.shortcuts import redirect
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
 from common.admin import PagesAdmin, minute
@@ -20,6 +19,7 @@ from common.exceptions import Refusal, format_fault
 from common.slugs import MAX_SLUG_LENGTH
 from loops.admin.editor import editor_view
 from loops.admin.pipeline_settings import settings_view
+from loops.admin.pipeline_yaml import CODE_AREA, yaml_view
 from loops.admin.versions import publish_view, versions_view
 from loops.definitions import text
 from loops.definitions.publishing import check, publish
@@ -47,6 +47,8 @@ _PAGES: dict[str, Page] = {
 class StartForm(forms.Form):
     """Creates a pipeline as a draft, either blank or from a starter."""
 
+    required_css_class = "required"
+
     slug = forms.SlugField(max_length=MAX_SLUG_LENGTH, help_text="Part of its upload URL, such as invoices.")
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
     start = forms.ChoiceField(
@@ -62,26 +64,15 @@ class StartForm(forms.Form):
 
 
 class PipelineForm(forms.ModelForm):
-    """Publishes a definition that is entered as text."""
+    """Creates a pipeline by publishing a definition that is entered as text."""
 
     definition = forms.CharField(
-        widget=forms.Textarea({"class": "code", "rows": 32, "spellcheck": "false"}),
-        help_text="YAML or JSON. A change is published at once as a new version; existing runs keep their version.",
-        initial=_BLANK,
-        strip=False,
+        widget=CODE_AREA, help_text="YAML or JSON. It is published at once.", initial=_BLANK, strip=False
     )
-    based_on = forms.IntegerField(widget=forms.HiddenInput, required=False)
 
     class Meta:
         model = Pipeline
         fields = ()
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        if current := self.instance.current:
-            self.initial = {"definition": text.dump_yaml(current.definition()), "based_on": current.number}
-        elif self.instance.pk:
-            self.initial = {"definition": text.dump_yaml(drafts.draft_of(self.instance).definition)}
 
     def clean_definition(self) -> Any:
         try:
@@ -91,20 +82,9 @@ class PipelineForm(forms.ModelForm):
             faults = refusal.faults
         if faults:
             raise forms.ValidationError([format_fault(fault) for fault in faults])
-        if self.instance.pk and definition["slug"] != self.instance.slug:
-            raise forms.ValidationError(f"The slug must stay {self.instance.slug}. For a copy, add a new pipeline.")
-        if not self.instance.pk and Pipeline.objects.filter(slug=definition["slug"]).exists():
+        if Pipeline.objects.filter(slug=definition["slug"]).exists():
             raise forms.ValidationError(f"The pipeline {definition['slug']} already exists. Choose another slug.")
         return definition
-
-    def clean(self) -> None:
-        """Refuse to replace a version that was published after the form was opened. A second submit succeeds."""
-        current = self.instance.current
-        if current and self.cleaned_data.get("based_on") != current.number:
-            self.data = {**dict(self.data.items()), "based_on": current.number}
-            raise forms.ValidationError(
-                f"Somebody has published {current} in the meantime. Publish again to replace it."
-            )
 
 
 @admin.register(Pipeline)
@@ -114,39 +94,44 @@ class PipelineAdmin(PagesAdmin):
     list_display_links = None
     actions = None
     search_fields = ("slug",)
+    fields = ("definition",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pipeline]:
-        return super().get_queryset(request).select_related("current")
+        named_by = Case(When(current=None, then="draft__definition"), default="current__options")
+        name = Func(named_by, Value("name"), function="json_extract_path_text", output_field=TextField())
+        return super().get_queryset(request).select_related("current").annotate(shown_name=name)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Pipeline], bool]:
+        """Search slugs and names. This is done in Python, because the database may not know that Ü is a capital ü."""
+        if not (words := search_term.casefold().split()):
+            return queryset, False
+        texts = {pk: f"{slug} {name or ''}" for pk, slug, name in queryset.values_list("pk", "slug", "shown_name")}
+        found = [pk for pk, names in texts.items() if all(word in names.casefold() for word in words)]
+        return queryset.filter(pk__in=found), False
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        return (*self.list_display, "upload") if request.user.has_perm("ingest.add_document") else self.list_display
-
-    def get_fields(self, request: HttpRequest, obj: Pipeline | None = None) -> tuple[str, ...]:
-        if obj is None:
-            return ("definition",)
-        editable = ("definition", "based_on") if self.has_change_permission(request, obj) else ("source",)
-        return ("version", "warnings", *editable)
-
-    readonly_fields = ("version", "warnings", "source")
+        may_upload = request.user.has_perm("loops.upload_to_pipeline")
+        return (*self.list_display, "upload") if may_upload else self.list_display
 
     def get_urls(self) -> list[URLPattern]:
-        admin_view = self.admin_site.admin_view
         pages = [
-            path(f"<int:object_id>/{name}/", admin_view(partial(self.page_view, page)), name=f"loops_pipeline_{name}")
-            for name, page in _PAGES.items()
+            self.route(f"<int:object_id>/{name}/", partial(self.page_view, page), name) for name, page in _PAGES.items()
         ]
-        return [path("start/", admin_view(self.start_view), name="loops_pipeline_start"), *pages, *super().get_urls()]
+        return [self.route("start/", self.start_view, "start"), *pages, *super().get_urls()]
 
-    def page_view(self, page: Page, request: HttpRequest, object_id: int) -> HttpResponse:
-        """Check the view permission, load the pipeline, and call one of the views in _PAGES."""
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        pipeline = get_object_or_404(self.get_queryset(request), pk=object_id)
+    def page_view(self, page: Page, request: HttpRequest, object_id: int | str) -> HttpResponse:
+        """Check the view permission, load the pipeline, and call the view of one of its pages."""
+        pipeline = self.visible(request, object_id)
         context = {"original": pipeline, "can_change": self.has_change_permission(request, pipeline)}
-        return page(request, pipeline, self._context(request, title=str(pipeline), **context))
+        context |= {**self.admin_site.each_context(request), "opts": self.opts, "title": str(pipeline)}
+        return page(request, pipeline, context)
 
-    def _context(self, request: HttpRequest, **more: Any) -> dict[str, Any]:
-        return {**self.admin_site.each_context(request), "opts": self.opts, **more}
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        return self.page_view(yaml_view, request, object_id)
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         return super().add_view(request, form_url, {"start_form": StartForm()})
@@ -161,8 +146,7 @@ class PipelineAdmin(PagesAdmin):
                 return redirect("admin:loops_pipeline_editor", pipeline.pk)
             except Refusal as refusal:
                 form.add_error("slug", refusal.faults[0]["detail"])
-        context = self._context(request, title="Add pipeline", start_form=form)
-        return TemplateResponse(request, "admin/loops/pipeline/start.html", context)
+        return self.page(request, "start", title="Add pipeline", start_form=form)
 
     def has_delete_permission(self, request: HttpRequest, obj: Pipeline | None = None) -> bool:
         return obj is not None and obj.can_be_deleted and super().has_delete_permission(request, obj)
@@ -170,11 +154,14 @@ class PipelineAdmin(PagesAdmin):
     def save_model(self, request: HttpRequest, obj: Pipeline, form: forms.ModelForm, change: bool) -> None:
         version = publish(form.cleaned_data["definition"], cast(User, request.user)).version
         obj.pk, obj.slug = version.pipeline_id, version.pipeline.slug
-        for warning in version.warnings:
-            messages.warning(request, format_fault(warning))
 
-    def name(self, pipeline: Pipeline) -> str | None:
-        return pipeline.current.options.get("name") if pipeline.current else None
+    def response_add(self, request: HttpRequest, obj: Pipeline, post_url_continue: str | None = None) -> HttpResponse:
+        messages.success(request, f"Version 1 of {obj} is published.")
+        return redirect("admin:loops_pipeline_change", obj.pk)
+
+    @admin.display(ordering="shown_name")
+    def name(self, pipeline: Any) -> str | None:
+        return pipeline.shown_name
 
     @admin.display(description="Pipeline", ordering="slug")
     def open(self, pipeline: Pipeline) -> str:
@@ -189,15 +176,6 @@ class PipelineAdmin(PagesAdmin):
 
     def state(self, pipeline: Pipeline) -> str | None:
         return "Paused" if pipeline.paused else "Active" if pipeline.current else None
-
-    def warnings(self, pipeline: Pipeline) -> str:
-        return "\n".join(map(format_fault, pipeline.current.warnings if pipeline.current else ())) or "None"
-
-    @admin.display(description="Definition")
-    def source(self, pipeline: Pipeline) -> str:
-        return format_html(
-            '<pre class="value">{}</pre>', text.dump_yaml((pipeline.current and pipeline.current.definition()) or "")
-        )
 
     @admin.display(description="")
     def runs(self, pipeline: Pipeline) -> str:

@@ -16,9 +16,10 @@ from loops.definitions.publishing import check
 from loops.drawing import Mark, draw
 from loops.editor import drafts
 from loops.editor.actions import whole_number
-from loops.editor.changes import RENAMED, Change, changes, differs
+from loops.editor.changes import RENAMED, Change, changes
+from loops.editor.history import NeedsConfirmation, other_authors
 from loops.editor.renaming import likely_renames, rename_node
-from loops.editor.screen import fault_message
+from loops.editor.wording import fault_message
 from loops.models import Pipeline, Version
 
 _VERSIONS_PER_PAGE = 50
@@ -44,6 +45,7 @@ def publish_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, An
     context |= _comparison(pipeline.current, draft.definition) | {
         "title": f"Publish {pipeline}",
         "draft": draft,
+        "other_authors": other_authors(draft, request.user.get_username()),
         "faults": [(fault.get("node"), fault_message(fault)) for fault in report.faults],
         "warnings": [(warning.get("node"), fault_message(warning)) for warning in report.warnings],
     }
@@ -58,7 +60,7 @@ def _publish(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) 
         with drafts.edit_draft(pipeline, whole_number(request.POST.get("revision")), user) as draft:
             version, is_new = drafts.publish_draft(draft, whole_number(request.POST.get("replaces")) or 0, user)
     except Refusal as refusal:
-        messages.error(request, f"Nothing was published. {refusal.faults[0]['detail']}")
+        messages.error(request, f"Nothing was published. {fault_message(refusal.faults[0])}")
         return redirect("admin:loops_pipeline_publish", pipeline.pk)
     result = "is published. New runs use it." if is_new else "stays current, because the draft is equivalent to it."
     messages.success(request, f"Version {version.number} {result}")
@@ -78,17 +80,26 @@ def versions_view(request: HttpRequest, pipeline: Pipeline, context: dict[str, A
         after = get_object_or_404(versions, number=whole_number(request.GET.get("to")) or current.number)
         before = versions.filter(number=whole_number(request.GET.get("from")) or after.number - 1).first()
         context |= _comparison(before, after.definition())
-        context |= {"after": after, "has_changes": differs(current.definition(), draft.definition)}
+        context |= {"after": after, "has_changes": drafts.is_changed(draft)}
     return TemplateResponse(request, "admin/loops/pipeline/versions.html", context)
 
 
 def _restore(request: HttpRequest, pipeline: Pipeline, context: dict[str, Any]) -> HttpResponse:
     if not context["can_change"]:
         raise PermissionDenied
+    user = cast(User, request.user)
     version = pipeline.versions.filter(number=whole_number(request.POST.get("restore")) or 0).first()
     try:
-        with drafts.edit_draft(pipeline, whole_number(request.POST.get("revision")), cast(User, request.user)) as draft:
-            drafts.restore(draft, version)
+        with drafts.edit_draft(pipeline, whole_number(request.POST.get("revision")), user) as draft:
+            drafts.restore(draft, version, user.get_username(), "confirmed" in request.POST)
+    except NeedsConfirmation as question:
+        context |= _comparison(draft.based_on, draft.definition) | {
+            "title": f"Restore {version} of {pipeline}",
+            "question": question.faults[0]["detail"],
+            "version": version,
+            "draft": draft,
+        }
+        return TemplateResponse(request, "admin/loops/pipeline/restore.html", context)
     except Refusal as refusal:
         messages.error(request, refusal.faults[0]["detail"])
         return redirect("admin:loops_pipeline_versions", pipeline.pk)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from common.exceptions import Refusal
 from common.slugs import MAX_SLUG_LENGTH, is_slug
 from common.values.codec import shorten
-from loops.editor import drafts, edits
+from loops.editor import drafts, edits, history
 from loops.editor.control_edits import OPERATIONS, enter_text, find_control
 from loops.editor.drafts import Definition
 from loops.editor.forms import form_for
+from loops.editor.losses import loss_notice
 from loops.editor.renaming import rename_node
 from loops.models import Draft
 
@@ -26,6 +27,8 @@ class Reply:
     edge: int | None = None
     notice: str = ""
     is_refusal: bool = False
+    # If the notice is a question, the action that the user may confirm.
+    to_confirm: str = ""
     # The id of the element to focus.
     focus: str = ""
     # After a rename, the node's old name, so that the page can update the requests that it has queued.
@@ -39,24 +42,34 @@ def whole_number(text: str | None) -> int | None:
     return int(text) if text and text.isascii() and text.isdigit() and len(text) < 10 else None
 
 
-def act(draft: Draft, params: Params, reply: Reply) -> None:
+def act(draft: Draft, params: Params, reply: Reply, username: str) -> None:
     """Carry out the action that `params` names, and fill in `reply`. Raise a Refusal if it is not allowed."""
-    action = params.get("action", "")
+    action, is_confirmed = params.get("action", ""), "confirmed" in params
     if any("\0" in value for value in params.values()):
         raise Refusal("invalid_config", "A definition cannot contain the NUL character.")
     if action in ("undo", "redo"):
-        (drafts.undo if action == "undo" else drafts.redo)(draft)
+        (history.undo if action == "undo" else history.redo)(draft, username, is_confirmed)
     elif action == "discard":
-        drafts.restore(draft, draft.pipeline.current)
+        drafts.restore(draft, draft.pipeline.current, username, is_confirmed)
         reply.notice = "The changes were discarded. Undo brings them back."
     elif action in _EDIT_ACTIONS:
         definition = deepcopy(draft.definition)
         _EDIT_ACTIONS[action](definition, params, reply)
         edits.refuse_new_faults(draft.definition, definition)
         edits.drop_replaced_stores(draft.definition, definition)
-        drafts.replace(draft, definition)
+        if action != "rename":
+            losses = loss_notice(draft.definition, definition, _edited_key(params))
+            if said := f"{reply.notice} {losses}".strip():
+                reply.notice = f"{said} Undo brings it back."
+        history.replace(draft, definition, username)
     else:
         raise Refusal("invalid_request", f"The editor has no action {shorten(action)!r}.")
+
+
+def _edited_key(params: Params) -> str:
+    """Return the key of the setting that the request changes on purpose. For an edge's kind, that is `when`."""
+    is_about_edge = params["action"] in ("when", "remove") and not params.get("node")
+    return "when" if is_about_edge else params.get("path", "").partition(".")[0]
 
 
 def _spot(params: Params) -> edits.Spot:
@@ -79,11 +92,12 @@ def _connect(definition: Definition, params: Params, reply: Reply) -> None:
 
 def _remove(definition: Definition, params: Params, reply: Reply) -> None:
     if name := params.get("node"):
-        edits.remove_node(definition, name)
+        body = edits.remove_node(definition, name)
+        reply.notice = f"{name} was deleted, with {', '.join(body)}." if body else f"{name} was deleted."
     else:
         definition["edges"].remove(edits.find_edge(definition, whole_number(params.get("edge"))))
-    reply.node = reply.edge = None
-    reply.notice, reply.focus = f"{name or 'The edge'} was deleted. Undo brings it back.", "canvas"
+        reply.notice = "The edge was deleted."
+    reply.node, reply.edge, reply.focus = None, None, "canvas"
 
 
 def _rename(definition: Definition, params: Params, reply: Reply) -> None:

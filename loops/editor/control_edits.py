@@ -132,7 +132,7 @@ def choose_kind(control: Control, kind: str) -> str | None:
             return None
     first = [control.value] if text else []
     control.put({TEXT: text, NUMBER: 0, CHOICE: True, "null": None, FIELDS: {}, LIST: first}[kind])
-    return f"{shorten(text)} was dropped. Undo brings it back." if text and kind not in (TEXT, LIST) else None
+    return f"{shorten(text)} was dropped." if text and kind not in (TEXT, LIST) else None
 
 
 def add_row(control: Control, text: str = "") -> None:
@@ -181,7 +181,7 @@ def move_row_up(row: Control, text: str = "") -> None:
     parent.put([each.value for each in rows] if parent.widget == LIST else {each.key: each.value for each in rows})
 
 
-# By the request's `operation`. Each function may return a notice for the user.
+# By the request's `operation`. Each function may return a sentence on what it has dropped.
 OPERATIONS: dict[str, Callable[[Control, str], str | None]] = {
     "text": enter_text,
     "other": enter_unlisted,

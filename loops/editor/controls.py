@@ -260,11 +260,21 @@ def _add_settings(control: Control, model: type[BaseModel]) -> None:
             info.description or "",
             _hints(info),
         )
-        child.label = info.title or re.sub("(?=[A-Z])", " ", key).capitalize().replace("Url", "URL")
-        # A validated default of None exists only to give a missing value a more specific error.
-        child.is_required = info.is_required() or bool(info.validate_default and info.default is None)
+        child.label = info.title or setting_label(key)
+        child.is_required = _is_required(info)
         child.default = info.default if type(info.default) in (str, int, bool, Decimal) else None
         control.children.append(build_control(child, info.annotation))
+
+
+def setting_label(key: str) -> str:
+    """Turn a key such as batchSize into its label, "Batch size"."""
+    return re.sub("(?=[A-Z])", " ", key).capitalize().replace("Url", "URL")
+
+
+def _is_required(info: FieldInfo) -> bool:
+    # A default of None that is validated, or that a mode's setting does not allow, only gives a more specific error.
+    is_needed_by_mode = "x-mode" in _hints(info) and NoneType not in get_args(info.annotation)
+    return info.is_required() or (info.default is None and bool(info.validate_default or is_needed_by_mode))
 
 
 def _hints(info: FieldInfo) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Changes, undoes and publishes a pipeline's draft, and detects conflicts with other users' changes."""
+"""Changes, restores and publishes a pipeline's draft, and detects conflicts with other users' changes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +10,14 @@ from django.contrib.auth.models import User
 from common.exceptions import Conflict, Refusal
 from common.transactions import write_transaction
 from common.values.codec import encode
-from common.values.limits import MEGABYTE
 from loops.definitions.chaining import with_explicit_edges
 from loops.definitions.publishing import Published, publish
+from loops.editor import history
 from loops.editor.changes import differs
 from loops.models import Draft, Pipeline, Version
 
 Definition = dict[str, Any]
 
-UNDO_STEPS = 100
-_UNDO_BYTES = 5 * MEGABYTE
 BLANK: Definition = {"nodes": [{"name": "upload", "type": "upload"}], "edges": []}
 
 
@@ -31,7 +29,7 @@ def create_pipeline(slug: str, name: str, start: Definition, user: User) -> Pipe
         if not is_new:
             raise Conflict("slug_taken", f"The pipeline {slug} already exists. Choose another slug.")
         definition = with_explicit_edges({"slug": slug, **({"name": name} if name else {}), **rest})
-        Draft.objects.create(pipeline=pipeline, definition=definition, changed_by=user)
+        Draft.objects.create(pipeline=pipeline, definition=definition, authors=[user.get_username()], changed_by=user)
     return pipeline
 
 
@@ -44,17 +42,39 @@ def draft_of(pipeline: Pipeline) -> Draft:
     draft = Draft.objects.select_related("based_on", "changed_by").filter(pipeline=pipeline).first()
     is_new = draft is None
     draft = draft or Draft(definition={"slug": pipeline.slug, **deepcopy(BLANK)})
-    draft.pipeline, base = pipeline, draft.based_on
+    draft.pipeline = pipeline
     if current is None and is_new and (tried := pipeline.versions.order_by("number").last()):
         # Only dry runs have used this pipeline so far. Its draft starts as their latest definition.
         draft.definition, draft.revision = tried.definition(), tried.number
-    if current is None or base == current:
-        return draft
-    if is_new or (base and not differs(base.definition(), draft.definition)):
-        draft.revision += current.number - (base.number if base else 0)
-        draft.definition, draft.earlier, draft.later = current.definition(), [], []
-        draft.based_on, draft.changed_by = current, current.published_by
+    if current and is_new:
+        _follow(draft, current)
+    else:
+        _follow_if_unchanged(draft)
     return draft
+
+
+def _follow_if_unchanged(draft: Draft) -> None:
+    """If the draft is the same as the version that it is based on, clear its authors and bring it up to date."""
+    if draft.based_on and not differs(draft.based_on.definition(), draft.definition):
+        draft.authors = []
+        if (current := draft.pipeline.current) and current != draft.based_on:
+            _follow(draft, current)
+
+
+def _follow(draft: Draft, current: Version) -> None:
+    draft.revision += current.number - (draft.based_on.number if draft.based_on else 0)
+    draft.definition, draft.based_on, draft.changed_by = current.definition(), current, current.published_by
+
+
+def is_changed(draft: Draft) -> bool:
+    """Return whether publishing the draft would change anything."""
+    current = draft.pipeline.current
+    return current is None or differs(current.definition(), draft.definition)
+
+
+def is_outdated(draft: Draft) -> bool:
+    """Return whether the draft has changes, and another version was published after they began."""
+    return draft.based_on_id != draft.pipeline.current_id and is_changed(draft)
 
 
 def last_editor(draft: Draft) -> str:
@@ -68,42 +88,34 @@ def edit_draft(pipeline: Pipeline, revision: int | None, user: User) -> Iterator
         # Publishing takes the same lock, so neither a change nor a new version can arrive after the check below.
         draft = draft_of(Pipeline.objects.select_for_update(no_key=True).get(pk=pipeline.pk))
         if draft.revision != revision:
-            detail = f"{last_editor(draft)} has changed this draft in the meantime, so your change was not made."
-            raise Conflict("draft_changed", f"{detail} You now see the latest draft.")
-        before = encode(draft.definition), draft.based_on_id
+            raise Conflict("draft_changed", f"{_conflict(draft, user)} You now see the latest draft.")
+        before = _state(draft)
         yield draft
-        if (encode(draft.definition), draft.based_on_id) != before:
+        if _state(draft) != before:
+            _follow_if_unchanged(draft)
             draft.revision, draft.changed_by = draft.revision + 1, user
             draft.save()
 
 
-def replace(draft: Draft, definition: Definition) -> None:
-    """Replace the draft's definition, and put the old one on the undo stack."""
-    before = encode(draft.definition)
-    if encode(definition) != before:
-        limit = max(1, min(UNDO_STEPS, _UNDO_BYTES // len(before)))
-        draft.earlier, draft.later = [*draft.earlier, draft.definition][-limit:], []
-        draft.definition = definition
+def _conflict(draft: Draft, user: User) -> str:
+    if draft.changed_by == user:
+        # The change may be this very one, sent again because its answer was lost.
+        return "You have changed this draft in another window, or an answer was lost. Check for your last change."
+    return f"{last_editor(draft)} has changed this draft in the meantime, so your change was not made."
 
 
-def undo(draft: Draft) -> None:
-    if draft.earlier:
-        draft.later.append(draft.definition)
-        draft.definition = draft.earlier.pop()
+def _state(draft: Draft) -> tuple[bytes, int | None, int]:
+    return encode(draft.definition), draft.based_on_id, len(draft.earlier)
 
 
-def redo(draft: Draft) -> None:
-    if draft.later:
-        draft.earlier.append(draft.definition)
-        draft.definition = draft.later.pop()
-
-
-def restore(draft: Draft, version: Version | None) -> None:
-    """Replace the draft's definition with that of a published version."""
+def restore(draft: Draft, version: Version | None, username: str, is_confirmed: bool = False) -> None:
+    """Replace the draft's definition with that of a version. Dropping another user's changes needs a confirmation."""
     if version is None:
         raise Refusal("not_found", "There is no such version to restore.")
-    replace(draft, version.definition())
-    draft.based_on = draft.pipeline.current
+    if (others := history.other_authors(draft, username)) and not is_confirmed:
+        raise history.NeedsConfirmation(f"The draft has unpublished changes by {others}. Discard them anyway?")
+    history.replace(draft, version.definition(), username)
+    draft.based_on, draft.authors = draft.pipeline.current, [username]
 
 
 def publish_draft(draft: Draft, replaces: int, user: User) -> Published:
@@ -116,5 +128,7 @@ def publish_draft(draft: Draft, replaces: int, user: User) -> Published:
         detail = f"Somebody has published {current} in the meantime. Check the changes again."
         raise Conflict("published_meanwhile", detail)
     published = publish(draft.definition, user)
-    draft.based_on = published.version
+    draft.based_on = draft.pipeline.current = published.version
+    draft.authors = []
+    history.mark_published(draft)
     return published

@@ -179,10 +179,12 @@ def drop_nodes(definition: Definition, names: set[str]) -> None:
         definition["correctable"] = [name for name in listed if name not in names]
 
 
-def remove_node(definition: Definition, name: str) -> None:
-    """Delete a node with its body, and connect the nodes before it to those after it."""
+def remove_node(definition: Definition, name: str) -> list[str]:
+    """Delete a node with its body, and connect the nodes before it to those after it. Return the body's names."""
     _detach(definition, find_node(definition, name)["name"])
-    drop_nodes(definition, with_body(definition, name))
+    names = with_body(definition, name)
+    drop_nodes(definition, names)
+    return sorted(names - {name})
 
 
 def connect(definition: Definition, source: str, target: str) -> int:

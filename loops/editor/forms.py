@@ -73,5 +73,6 @@ def _edge_form(edge: dict[str, Any]) -> Control:
     form = Control(dict(edge), widget="group", save=lambda changed: edge.update({"if": changed.get("if", "")}))
     if kind_of(edge) == "if":
         condition = Control(edge.get("if", ABSENT), form, "if", "if", f"The edge to {edge['to']}.if", label="Condition")
+        condition.is_required = True
         form.children.append(build_control(condition, Condition))
     return form

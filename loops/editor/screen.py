@@ -19,13 +19,13 @@ from loops.definitions.structure import type_of
 from loops.drawing import Drawing, Mark, draw
 from loops.drawing.captions import edge_text
 from loops.drawing.icons import icon
-from loops.editor import hints
+from loops.editor import drafts, hints
 from loops.editor.actions import Reply
-from loops.editor.changes import differs
 from loops.editor.controls import Control
 from loops.editor.edits import EDGE_KINDS, kind_of
 from loops.editor.forms import form_for
 from loops.editor.trial import TRIAL_SECONDS, Trial, containers_of
+from loops.editor.wording import fault_message, reword
 from loops.models import Draft
 from loops.runs.wording import entries, place_in
 
@@ -33,13 +33,6 @@ from loops.runs.wording import entries, place_in
 def type_description(kind: type[NodeType]) -> str:
     """Return the first paragraph of a node type's docstring, which is written for users."""
     return (getdoc(kind) or "").partition("\n\n")[0]
-
-
-def fault_message(fault: Fault) -> str:
-    """Return a fault's message, without the parts that make sense only for a definition written as text."""
-    if fault["code"] == "empty_loop":
-        return f"{fault['detail'].partition(':')[0]}: drag one into it."
-    return fault["detail"].removeprefix("config: ").removeprefix("config.")
 
 
 @dataclass
@@ -78,7 +71,7 @@ class Screen:
                 is_own = problem.get("node") == (self.scope_node.name if self.scope_node else None)
                 if control := _control_of(problem, controls) if is_own else None:
                     rest = problem["detail"].removeprefix(control.location)
-                    control.problems.append(rest[2:] if rest.startswith(":") else f"This{rest}")
+                    control.problems.append(reword(rest[2:] if rest.startswith(":") else f"This{rest}"))
                 elif is_own or not self.scope_node:
                     unassigned.append(
                         {"severity": severity, "node": problem.get("node"), "text": fault_message(problem)}
@@ -87,13 +80,11 @@ class Screen:
 
     @cached_property
     def is_changed(self) -> bool:
-        current = self.draft.pipeline.current
-        return current is None or differs(current.definition(), self.definition)
+        return drafts.is_changed(self.draft)
 
     @property
     def is_outdated(self) -> bool:
-        """Whether the draft has changes, and another version was published after they began."""
-        return self.draft.based_on_id != self.draft.pipeline.current_id and self.is_changed
+        return drafts.is_outdated(self.draft)
 
     @property
     def panel_id(self) -> str:

@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.db import models
+from django.utils.text import get_text_list
 
 from common.values.fields import ExactJSONField
 from loops.models.pipelines import Pipeline, Version
@@ -14,9 +15,11 @@ class Draft(models.Model):
     definition = ExactJSONField()
     # The version that was current when the changes began. Null if none had been published.
     based_on = models.ForeignKey(Version, models.CASCADE, "+", null=True, db_index=False)
+    # The names of the users whose unpublished changes it holds.
+    authors = ExactJSONField(default=list)
     # Incremented by every change. A change must name the revision that it is based on, which detects conflicts.
     revision = models.PositiveIntegerField(default=0)
-    # The undo and redo stacks of definitions, each with the nearest one last.
+    # The undo and redo stacks of `loops.editor.history.Snapshot`, each with the nearest one last.
     earlier = ExactJSONField(default=list)
     later = ExactJSONField(default=list)
     changed_at = models.DateTimeField(auto_now=True)
@@ -26,4 +29,5 @@ class Draft(models.Model):
         default_permissions = ()
 
     def __str__(self) -> str:
-        return f"the draft of {self.pipeline}"
+        work = f", with unpublished changes by {get_text_list(self.authors, 'and')}" if self.authors else ""
+        return f"the draft of {self.pipeline}{work}"

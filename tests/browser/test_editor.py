@@ -1,10 +1,8 @@
-from django.contrib.auth.models import User
 from playwright.sync_api import expect
 from pytest import approx
 
 from loops.definitions.publishing import publish
 from loops.editor import drafts
-from loops.editor.actions import Reply, act
 from loops.models import Pipeline, Run, Version
 from stores.models import Store
 from tests.browser.editing import box, drag, enter, from_palette, hold_back, node, open_invoices, settled, start_blank
@@ -223,18 +221,6 @@ def test_changes_typed_faster_than_the_server_answers_are_all_kept(page):
     expect(page.get_by_role("button", name="Publish version 2")).to_be_visible()
     saved = drafts.draft_of(pipeline).definition["nodes"][-1]
     assert (saved["name"], saved["config"]["key"], saved["config"]["value"]) == ("keep", "007", "half a word")
-
-
-def test_an_admin_is_told_when_another_has_changed_the_draft(page):
-    pipeline = open_invoices(page)
-    node(page, "save").click()
-    settled(page)
-    with drafts.edit_draft(pipeline, 1, User.objects.create_user("other")) as draft:
-        act(draft, {"action": "enter", "node": "save", "path": "key", "operation": "text", "text": "theirs"}, Reply())
-    enter(page.get_by_label("Key", exact=True), "mine")
-    expect(page.get_by_role("alert")).to_contain_text("other has changed this draft in the meantime")
-    expect(page.get_by_role("alert")).to_contain_text("You had entered: mine")
-    expect(page.get_by_label("Key", exact=True)).to_have_value("theirs")
 
 
 def test_a_form_that_is_about_to_change_takes_no_input_for_the_wrong_row_or_edge(page):

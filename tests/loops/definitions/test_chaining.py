@@ -58,7 +58,7 @@ def test_implied_edges_add_no_faults_of_their_own(database, nodes, found):
 
 def test_a_draft_begun_without_edges_is_drawn_and_published_with_them(api):
     client = staff("admin")
-    pipeline = drafts.create_pipeline("test", "", LINES, None)
+    pipeline = drafts.create_pipeline("test", "", LINES, client.user)
     page = f"/admin/loops/pipeline/{pipeline.pk}"
     arrows = client.get(f"{page}/editor/").context["screen"].drawing.arrows
     assert len(arrows) == len(EDGES)
@@ -66,7 +66,7 @@ def test_a_draft_begun_without_edges_is_drawn_and_published_with_them(api):
     assert api.get("pipelines/test")["edges"] == EDGES
 
 
-def test_the_yaml_tab_publishes_its_example_without_edges(api):
+def test_the_page_that_adds_a_pipeline_publishes_its_example_without_edges(api):
     client, url = staff("admin"), "/admin/loops/pipeline/add/"
     example = client.get(url).context["adminform"].form["definition"].value()
     assert "edges" not in example

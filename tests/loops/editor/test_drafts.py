@@ -9,7 +9,7 @@ from common.exceptions import Conflict
 from common.values.codec import decode
 from loops.definitions.publishing import publish
 from loops.definitions.starters import starters
-from loops.editor import drafts
+from loops.editor import drafts, history
 from loops.editor.changes import changes
 from loops.models import Draft, Pipeline, Version
 from stores.models import Store
@@ -109,7 +109,7 @@ def test_of_changes_made_at_once_to_one_revision_only_one_is_taken(edit):
         together.wait()
         try:
             with drafts.edit_draft(Pipeline.objects.get(), editor.revision, editor.client.user) as draft:
-                drafts.replace(draft, draft.definition | {"name": name})
+                history.replace(draft, draft.definition | {"name": name}, name)
             return name
         except Conflict:
             return None

@@ -9,7 +9,7 @@ from loops.contract.registry import NODE_TYPES
 from loops.contract.report import Report
 from loops.definitions.compiling import compile_definition
 from loops.drawing import draw
-from loops.editor import drafts
+from loops.editor import history
 from loops.editor.actions import Reply, act
 from loops.models import Draft
 from tests.support.admin import invoice_pipeline
@@ -165,7 +165,7 @@ def test_after_any_requests_the_draft_is_drawable_structurally_valid_and_can_be_
     for request in requests:
         before = deepcopy(draft.definition)
         try:
-            act(draft, request, Reply())
+            act(draft, request, Reply(), "anna")
         except Refusal:
             assert draft.definition == before
         drawing, report = draw(draft.definition), Report()
@@ -174,7 +174,7 @@ def test_after_any_requests_the_draft_is_drawable_structurally_valid_and_can_be_
         broken = {"node_not_allowed", "edge_crosses_boundary", "edge_not_allowed", "cycle", "invalid_name"}
         assert broken.isdisjoint(fault["code"] for fault in report.faults)
     for _ in requests:
-        drafts.undo(draft)
+        history.undo(draft, "anna")
     assert draft.definition == invoice_pipeline()
 
 

@@ -2,21 +2,23 @@
 
 import { focusCanvas, selection } from "./canvas.js";
 import "./dragging.js";
-import { afterSaving, editor, isBusy, request, select } from "./server.js";
+import { typedIn } from "./notices.js";
+import { afterSaving, editor, isUnsettled, request, select, unsentFields } from "./server.js";
 import "./suggestions.js";
 
 const search = document.getElementById("palette-search");
 const fieldsOf = (query) => Object.fromEntries(new URLSearchParams(query));
 const isTyping = (element) => element.matches("textarea, input:not([type=file])");
 
-function perform(control, more = {}) {
+function perform(control, more = {}, typed = null) {
   const change = { ...(control.closest("[data-on-selected]") && selection()), ...fieldsOf(control.dataset.do), ...more };
-  request({ change, viewChange: change.action === "try" ? { passes: "" } : {} });
+  request({ change, typed, viewChange: change.action === "try" ? { passes: "" } : {} });
 }
 
 function save(control) {
   control.isUnsent = false;
-  perform(control, control.type === "file" ? { file: control.files[0] } : { text: control.value });
+  const value = control.type === "file" ? { file: control.files[0] } : { text: control.value };
+  perform(control, value, isTyping(control) ? typedIn(control) : null);
 }
 
 function showPass(control, number) {
@@ -26,14 +28,17 @@ function showPass(control, number) {
 
 editor.addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  const link = event.target.closest("a[href]");
   if (button?.dataset.do) perform(button);
   else if (button?.dataset.pass) showPass(button, button.dataset.pass);
   else if (button && "select" in button.dataset) select(fieldsOf(button.dataset.select), "settings");
-  else if (link && isBusy()) {
-    event.preventDefault();
-    afterSaving(() => location.assign(link.href));
-  }
+});
+
+// Pressing a link saves the field that was being typed in. The answer may come before or after the click.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]:not([target])");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || !isUnsettled()) return;
+  event.preventDefault();
+  afterSaving(() => location.assign(link.href));
 });
 
 editor.addEventListener("input", ({ target }) => {
@@ -56,7 +61,7 @@ editor.addEventListener("submit", (event) => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (isBusy() || (document.activeElement.isUnsent && document.activeElement.dataset.do)) event.preventDefault();
+  if (isUnsettled() || unsentFields().length) event.preventDefault();
 });
 
 document.addEventListener("keydown", (event) => {
@@ -64,7 +69,7 @@ document.addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.isComposing) return;
   if (key === "Escape") focusCanvas();
   else if (target === search && ["Enter", "ArrowDown"].includes(key)) takeFirstMatch(key);
-  else if (key === "Enter" && !event.shiftKey && isTyping(target) && target.dataset.do) target.isUnsent && save(target);
+  else if (key === "Enter" && !event.shiftKey && isTyping(target) && target.dataset.do) (target.isUnsent || target.value) && save(target);
   else if (isTyping(target) || !search) return;
   else if (key === "/") search.select();
   else if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key.toLowerCase())) {
@@ -99,6 +104,6 @@ editor.addEventListener("shown", ({ detail: { focus } }) => {
   const area = document.getElementById(focus);
   const controls = "input, textarea, select";
   const control = area?.matches(controls) ? area : area?.querySelector(controls);
-  control?.focus();
+  (control ?? area)?.focus();
   if (control?.matches("input")) control.select();
 });

@@ -7,6 +7,8 @@ export function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
+  // The page's scripts are in charge of this element for as long as the server sends it.
+  if ("keep" in old.dataset) return;
   if (old.matches("input, textarea, select")) return morphControl(old, fresh);
   copyAttributes(old, fresh);
   morphChildren(old, fresh);
