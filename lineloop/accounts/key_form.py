@@ -7,12 +7,13 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
+from common.forms import ChangesOnlyForm
 from lineloop.models import ApiKey
 from loops.contract.report import suggestion
 from loops.models import Pipeline
 
 
-class ApiKeyForm(forms.ModelForm):
+class ApiKeyForm(ChangesOnlyForm):
     """Refuses settings with which a key would never work. Those that a key already has may stay."""
 
     # Identifies this page load, so that sending it again issues no second key.
@@ -29,7 +30,8 @@ class ApiKeyForm(forms.ModelForm):
 
     def clean_pipelines(self) -> list[str]:
         slugs, known = self.cleaned_data["pipelines"], list(Pipeline.objects.values_list("slug", flat=True))
-        if unknown := [slug for slug in slugs if slug not in known and slug not in self.instance.pipelines]:
+        unknown = [slug for slug in slugs if slug not in known and slug not in self.instance.pipelines]
+        if unknown and "pipelines" in self.changed_data:
             raise forms.ValidationError([f"There is no pipeline {slug}{suggestion(slug, known)}" for slug in unknown])
         return slugs
 

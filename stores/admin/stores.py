@@ -9,6 +9,7 @@ from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
 from common.admin import PagesAdmin, require
+from common.forms import ChangesOnlyForm
 from common.values.cells import DoesNotFit
 from stores.admin.entries import EntrySearch, entries_page
 from stores.admin.exports import csv_export, xlsx_export
@@ -17,6 +18,7 @@ from stores.models import Entry, Store
 
 @admin.register(Store)
 class StoreAdmin(PagesAdmin):
+    form = ChangesOnlyForm
     list_display = ("name", "entries", "max_entries_per_key", "max_age_days", "settings")
     list_display_links = ("settings",)
     fields = ("slug", "entries", "max_entries_per_key", "max_age_days")
