@@ -39,6 +39,11 @@ class PassHistory:
         """The number of passes, including those that a failure kept from running."""
         return self._stated_count or max(self._saved.statuses, default=-1) + 1
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the container's own step has failed."""
+        return self.step is not None and self.step.status == FAILED
+
     def status(self, index: int) -> str:
         return self._saved.statuses.get(index, NOT_RUN)
 

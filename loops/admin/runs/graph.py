@@ -7,42 +7,46 @@ from loops.contract.graph import GraphNode
 from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.definitions.publishing import plan_of
 from loops.drawing import Drawing, Mark, draw_version
-from loops.engine.policies import policy_for
 from loops.models import Run
 from loops.runs.pass_history import BodyOverview
+from loops.runs.step_states import CANCELLED, NOT_STORED, RAN, UNKNOWN
 from loops.runs.wording import counted, duration, noun
 
 _UNDER_WAY = (PENDING, RUNNING, WAITING)
 
 
-def drawing_of(run: Run, described: dict[str, Any]) -> Drawing:
-    plan, marks, progress = plan_of(run.version_id), {}, described["progress"]
-    drops_pending = policy_for(plan, run.dry_run).holds_writes and run.status in (FAILED, Run.Status.CANCELLED)
-    for step in described["steps"]:
-        node, status = plan.nodes[step["node"]], step["status"]
-        note = "" if status in _UNDER_WAY else duration(step["durationMs"])
-        if progress and progress["node"] == node.name:
-            # Steps are recorded in batches, so a Repeat may be under way before it has a row.
-            status = RUNNING if status == PENDING else status
-            note = f"{progress['done']:,}" + ("" if progress["total"] is None else f" of {progress['total']:,}")
-        marks[node.name] = Mark(status, note, link_to(node.name))
+def drawing_of(run: Run, steps: dict[str, dict[str, Any]]) -> Drawing:
+    """Draw the run's pipeline. `steps` comes from `step_states`."""
+    plan, marks = plan_of(run.version_id), {}
+    for name, step in steps.items():
+        node = plan.nodes[name]
+        marks[name] = _mark(run, node, step)
         if node.is_container:
-            marks |= _Body(run, node, status).marks()
-        for each in node.with_body() if drops_pending and not step["committed"] else ():
+            marks |= _Body(run, node, step).marks()
+        for each in node.with_body() if step["lost_writes"] else ():
             if each.store_written and marks[each.name].status == COMPLETED:
                 marks[each.name] = _not_stored(each)
     return draw_version(run.version_id, marks)
 
 
+def _mark(run: Run, node: GraphNode, step: dict[str, Any]) -> Mark:
+    status, note, progress = step["status"], duration(step["durationMs"]), run.progress
+    if status == NOT_STORED:
+        return _not_stored(node)
+    if progress and progress["node"] == node.name and status in (RUNNING, WAITING, CANCELLED):
+        note = f"{progress['done']:,}" + ("" if progress["total"] is None else f" of {progress['total']:,}")
+    return Mark({RAN: COMPLETED, UNKNOWN: ""}.get(status, status), note, link_to(node.name))
+
+
 def _not_stored(node: GraphNode) -> Mark:
-    return Mark(SKIPPED, "not stored", link_to(node.name))
+    return Mark(SKIPPED, NOT_STORED, link_to(node.name))
 
 
 class _Body:
     """The marks of the nodes in a top-level container. A node that failed in any pass links to the first of those."""
 
-    def __init__(self, run: Run, container: GraphNode, status: str) -> None:
-        self.container, self.status, self.body = container, status, BodyOverview(run, container)
+    def __init__(self, run: Run, container: GraphNode, step: dict[str, Any]) -> None:
+        self.container, self.step, self.body = container, step, BodyOverview(run, container)
 
     def marks(self) -> dict[str, Mark]:
         return {node.name: self._mark(node) for node in self.container.with_body() if node is not self.container}
@@ -59,9 +63,11 @@ class _Body:
         statuses, url = self.body.statuses.get(node.name, set()), link_to(node.name)
         if statuses and node.store_written and self._drops_all_writes(node.parent):
             return _not_stored(node)
-        if status := next((each for each in (WAITING, RUNNING, "cancelled", COMPLETED) if each in statuses), None):
+        if status := next((each for each in (WAITING, RUNNING, CANCELLED, COMPLETED) if each in statuses), None):
             return Mark(status, url=url)
-        if self.status in _UNDER_WAY:
+        if not self.step["is_saved"] and self.step["status"] not in (PENDING, SKIPPED):
+            return Mark(url=url)
+        if self.step["status"] in _UNDER_WAY:
             return Mark(PENDING, url=url)
         return Mark("" if self.body.may_have_run_unseen(node) else SKIPPED, url=url)
 

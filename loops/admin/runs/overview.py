@@ -17,6 +17,7 @@ from loops.definitions.publishing import plan_of
 from loops.engine.records.steps import load_outcome
 from loops.models import Event, Review, Run
 from loops.runs import wording
+from loops.runs.step_states import step_states
 from stores.models import Store
 
 _MAX_ROWS = 200
@@ -34,6 +35,7 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
     children = runs_of(request).filter(parent=run).select_related("pipeline").order_by("created_at")[:_MAX_ROWS]
     if "revert" in offered and not (run.committed or children):
         offered.remove("revert")
+    steps = step_states(run, described)
     findings = sorted(described["findings"], key=lambda finding: finding["severity"])[:_MAX_ROWS]
     return {
         "title": run.filename or f"Run {run}",
@@ -44,9 +46,9 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "state": wording.state_of(run, described),
         "offered": offered,
         "can_correct": "retry" in offered and bool(nodes_to_correct(run)),
-        "drawing": drawing_of(run, described),
+        "drawing": drawing_of(run, steps),
         "findings": [finding | _place(run, finding) for finding in findings],
-        "steps": _timed(described["steps"]),
+        "steps": _timed(list(steps.values())),
         "result": plan_of(run.version_id).result,
         "writes": described.get("writes", [])[:_MAX_ROWS],
         "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),

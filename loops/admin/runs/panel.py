@@ -15,12 +15,13 @@ from loops.admin.sheets.layout import Layout, label
 from loops.admin.sheets.marks import field_path, findings_by_path
 from loops.admin.sheets.sheet import Marks, Sheet
 from loops.contract.graph import GraphNode
-from loops.contract.outcome import Finding
+from loops.contract.outcome import PENDING, SKIPPED, WAITING, Finding
 from loops.definitions.publishing import plan_of
 from loops.expressions.typed import usual_kind
 from loops.models import Run
 from loops.runs.pass_history import PassHistory
 from loops.runs.reading import describe_step
+from loops.runs.step_states import CANCELLED, UNKNOWN, step_states, steps_of_pass
 from loops.runs.wording import counted, noun
 
 _TABLE_LINES = 500
@@ -35,20 +36,19 @@ class ItemRow(NamedTuple):
 
 
 def panel_of(run: Run, described: dict[str, Any], asked: QueryDict) -> dict[str, Any]:
-    nodes = plan_of(run.version_id).nodes
-    selected = nodes.get(asked.get("node", "")) or nodes[_default_node(run, described)]
+    nodes, steps = plan_of(run.version_id).nodes, step_states(run, described)
+    selected = nodes.get(asked.get("node", "")) or nodes[_default_node(run, list(steps.values()))]
     node = selected.top
-    summary = next(step for step in described["steps"] if step["node"] == node.name)
-    panel = {"node": node.name, "selected": selected.name, "step": summary}
+    panel = {"node": node.name, "selected": selected.name, "step": steps[node.name]}
     if opened := _open_containers(run, selected, asked):
-        passes, index = opened[-1]
+        passes = opened[-1][0]
         bars = [_bar(*each, selected) for each in opened]
         if passes.path and passes.step:
             panel["step"] = {"type": passes.node.type, "status": passes.step.status}
         panel |= {"node": passes.node.name, "bar": bars[-1], "outer_bars": bars[:-1]}
         if asked.get("view") == "all":
             return panel | {"table": _table(passes, parse_number(asked.get("page")), "noted" in asked)}
-        return panel | {"pager": bars[-1] | _pager(passes, index)}
+        return panel | {"pager": bars[-1] | _pager(opened)}
     step = describe_step(run, node.name) or {}
     findings = described["findings"] if node.type in ("extract", "review") else []
     marks = findings_by_path(step["payload"], run, findings) if findings else {}
@@ -69,16 +69,14 @@ def _open_containers(run: Run, selected: GraphNode, asked: QueryDict) -> list[tu
     return opened
 
 
-def _default_node(run: Run, described: dict[str, Any]) -> str:
+def _default_node(run: Run, steps: list[dict[str, Any]]) -> str:
     """Choose the node to show when none is selected."""
     nodes = plan_of(run.version_id).nodes
     if run.error and run.error["node"]:
         return run.error["node"]
-    if described["progress"]:
-        return described["progress"]["node"]
-    ran = [step for step in described["steps"] if step["status"] not in ("pending", "skipped")]
-    notable = [step for step in ran if step["status"] == "waiting" or nodes[step["node"]].is_container]
-    return (notable or ran or described["steps"][:1])[-1]["node"]
+    ran = [step for step in steps if step["status"] not in (PENDING, SKIPPED, UNKNOWN)]
+    notable = [step for step in ran if step["status"] in (WAITING, CANCELLED) or nodes[step["node"]].is_container]
+    return (notable or ran or steps[:1])[-1]["node"]
 
 
 def _page(value: Any, marks: Marks | None = None, number: int | None = None, size: int = PAGE_LINES) -> Page | None:
@@ -102,14 +100,15 @@ def _bar(passes: PassHistory, index: int, selected: GraphNode) -> dict[str, Any]
     }
 
 
-def _pager(passes: PassHistory, index: int) -> dict[str, Any]:
+def _pager(opened: list[tuple[PassHistory, int]]) -> dict[str, Any]:
+    passes, index = opened[-1]
     found, item = passes.get(index) or {}, passes.items([index])[index]
     findings = [each for each in passes.findings if passes.index_of(each) == index]
     marks: dict[Any, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding["field"] and passes.is_about_the_item(finding):
             marks[field_path(item, finding["field"])].append(finding)
-    steps = [_body_step(step, findings, passes, index) for step in found.get("steps", ())]
+    steps = [_body_step(step, findings, passes, index) for step in steps_of_pass(opened, found.get("steps", []))]
     return {
         "status": passes.status(index),
         "attempts": found.get("attempts", 1),

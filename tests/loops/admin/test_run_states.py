@@ -5,9 +5,13 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
+from loops.engine.passes import runner as pass_runner
+from loops.models import Run
+from loops.runs.cancelling import cancel
 from loops.runs.reverting import revert
+from tests.loops.nodes.repeat.building import repeat, save
 from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
-from tests.support.pipelines import define, node, submit, work_off, write
+from tests.support.pipelines import compute, define, link, node, require, submit, values, work_off, write
 
 
 @pytest.fixture
@@ -42,3 +46,51 @@ def test_a_run_counts_what_its_child_runs_stored(admin):
     assert page.count("reverted Its 1 entry no longer counts.") == 1
     revert(run, None, "")
     assert "Reverted. Its 2 entries no longer count." in text_of(admin.get(run_url(run)))
+
+
+def shown_steps(admin, run):
+    return {step["node"]: (step["status"], step["time"]) for step in admin.get(run_url(run)).context["steps"]}
+
+
+def test_steps_that_are_not_saved_yet_are_not_said_not_to_have_run(admin, monkeypatch):
+    nodes = compute("maybe", 1), repeat(times=5), save(), compute("after", 1)
+    edges = [link("upload", "maybe", {"if": False}), link("upload", "each"), link("maybe", "each")]
+    run, seen = submit(define(*nodes, edges=[*edges, link("each", "after")], commit="run"), {}), {}
+
+    def look_and_cancel(point):
+        if Run.objects.get().progress:
+            seen.update(steps=shown_steps(admin, run), page=text_of(admin.get(run_url(run))))
+            cancel(run, None)
+
+    monkeypatch.setattr(pass_runner, "_PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(pass_runner, "fault_point", look_and_cancel)
+    work_off()
+    others = {"upload": ("ran", ""), "maybe": ("no result", ""), "after": ("no result", "")}
+    assert seen["steps"] == others | {"each": ("running", "")}
+    assert "not run" not in seen["page"]
+    assert shown_steps(admin, run) == others | {"each": ("cancelled", "")}
+    marks = {box.name: (box.mark.status, box.mark.note) for box in admin.get(run_url(run)).context["drawing"].boxes}
+    assert (marks["upload"], marks["each"], marks["save"]) == (("completed", ""), ("cancelled", "1 of 5"), ("", ""))
+
+
+def test_a_cancelled_wait_has_no_duration_and_what_follows_it_did_not_run(admin):
+    run = cancel(uploaded(define(node("pause", "delay", seconds=3600), compute("after", 1)), {}), None)
+    steps = shown_steps(admin, run)
+    assert (steps["pause"], steps["after"]) == (("cancelled", ""), ("skipped", ""))
+
+
+def test_the_pager_shows_the_write_of_a_failed_loop_as_not_stored(admin):
+    run = uploaded(batched_pipeline(2), invoice(bad=(4,)))
+    pagers = [admin.get(run_url(run), {"node": "save", "within": batch, "line": 1}).context["panel"] for batch in "12"]
+    assert [each["pager"]["steps"][-1]["status"] for each in pagers] == ["completed", "not stored"]
+
+
+@pytest.mark.parametrize("commit", ["step", "run"])
+@pytest.mark.parametrize("on_error", ["report", "continue"])
+def test_the_pager_shows_as_completed_exactly_the_writes_that_were_stored(admin, commit, on_error):
+    body = save(), require("{{ each.payload.item != 2 }}", inside="each"), save("noted", "note")
+    edges = [link("upload", "each"), link("save", "require"), link("require", "note", when="failure")]
+    run = uploaded(define(repeat(onError=on_error), *body, edges=edges, commit=commit), [1, 2, 3])
+    pagers = [admin.get(run_url(run), {"node": "each", "line": line}).context["panel"]["pager"] for line in "123"]
+    writes = [step for pager in pagers for step in pager["steps"] if step["type"] == "store"]
+    assert [step["payload"]["value"] for step in writes if step["status"] == "completed"] == values()
