@@ -1,12 +1,15 @@
 """Base classes and helpers for the admin pages of every app."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
@@ -26,8 +29,35 @@ def parse_number(text: str | None) -> int | None:
 
 
 def minute(moment: datetime) -> str:
-    """Format a time in the local time zone, to the minute."""
-    return f"{localtime(moment):%Y-%m-%d %H:%M}"
+    """Format a time in the local time zone, to the minute, with the zone's name."""
+    return f"{localtime(moment):%Y-%m-%d %H:%M %Z}"
+
+
+def with_id_or(records: QuerySet[Any], text: str, other: Q) -> QuerySet[Any]:
+    """Select what a search finds: the records that match `other`, and those whose UUID starts as `text` does.
+
+    The id needs four digits or more, and may follow the model's name, as in "Run 3fa8".
+    """
+    start = text.strip().lower().removeprefix(f"{records.model._meta.verbose_name} ").replace("-", "")
+    if re.fullmatch("[0-9a-f]{4,32}", start):
+        by_id = Q(pk__range=(UUID(start.ljust(32, "0")), UUID(start.ljust(32, "f"))))
+        # Only then, because no index serves the two conditions together.
+        if records.filter(by_id).exists():
+            return records.filter(by_id | other)
+    return records.filter(other)
+
+
+class ConditionFilter(admin.SimpleListFilter):
+    """A filter of a list whose choices are named conditions."""
+
+    conditions: Mapping[str, Q]
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name.capitalize()) for name in self.conditions]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        name = self.value()
+        return queryset.filter(self.conditions.get(name, Q(pk__in=[]))) if name else queryset
 
 
 class PagesAdmin(admin.ModelAdmin):

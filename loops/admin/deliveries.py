@@ -1,53 +1,77 @@
 """The admin pages of deliveries: callbacks and emails."""
 
+from dataclasses import replace
 from typing import Any
 
-from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.contrib import admin
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import URLPattern
 from django.utils.html import format_html
 
-from common.admin import RecordAdmin, minute, require
-from common.exceptions import Conflict
+from common.actions import Action, ActionsAdmin
+from common.admin import ConditionFilter, minute, require, with_id_or
 from common.values.codec import pretty, shorten
+from loops.admin.documents import add_filenames
 from loops.admin.runs.filters import runs_of
 from loops.models import Delivery
 from loops.outbound.delivering import resend
+from loops.outbound.resending import IN_TROUBLE, WITH_STATUS, resend_undelivered, status_of, why_not_to_resend
 
-_RESEND = "loops.resend_delivery"
 _MAX_BODY_LENGTH = 20_000
+
+_RESEND = Action(
+    "resend",
+    "queued again",
+    "loops.resend_delivery",
+    "A delivery is tried again now, under the same id, and gets a new day of attempts.",
+    obstacle=why_not_to_resend,
+    perform=lambda delivery, user: resend_undelivered(delivery),
+)
+_SEND_SECOND_COPY = replace(_RESEND, obstacle=lambda delivery: "", perform=lambda delivery, user: resend(delivery))
+
+
+class StatusFilter(ConditionFilter):
+    title = parameter_name = "status"
+    conditions = {"failing or failed": IN_TROUBLE, **WITH_STATUS}
 
 
 @admin.register(Delivery)
-class DeliveryAdmin(RecordAdmin):
-    list_display = ("recipient", "outcome", "cause", "created")
-    list_filter = ("status", "kind", "created_at")
+class DeliveryAdmin(ActionsAdmin):
+    list_display = ("name", "state", "created")
+    list_filter = (StatusFilter, "kind", "created_at")
     search_fields = ("target",)
-    search_help_text = "Search by part of the URL or email address."
+    search_help_text = "By words of the URL or email address, or the start of the delivery's id."
     ordering = ("-created_at",)
-    actions = ("resend_selected",)
+    confirmed_actions = (_RESEND,)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         deliveries = Delivery.objects.defer("message")
         return deliveries if request.user.has_perm("loops.view_run") else deliveries.filter(run__in=runs_of(request))
 
-    def has_resend_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm(_RESEND)
+    def prefetch(self, records: list[Any]) -> None:
+        prefetch_related_objects(records, "run")
+        add_filenames([delivery.run for delivery in records])
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> tuple[Any, bool]:
+        has_words = Q(*(Q(target__icontains=word) for word in search_term.split()))
+        return with_id_or(queryset, search_term, has_words), False
+
+    def title_of(self, delivery: Delivery) -> str:
+        return f"The {delivery} to {shorten(delivery.target, 200)}"
 
     @admin.display(description="To", ordering="target")
-    def recipient(self, delivery: Delivery) -> str:
-        return shorten(delivery.target, 70)
+    def name(self, delivery: Any) -> str:
+        origin = f"{delivery.run.filename or f'Run {delivery.run}'} · {delivery}"
+        return format_html('{}<div class="quiet">{}</div>', shorten(delivery.target, 200), origin)
 
     @admin.display(description="Status", ordering="status")
-    def outcome(self, delivery: Delivery) -> str:
-        attempts = f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
-        return format_html('<span class="status {0}">{0}</span><div class="quiet">{1}</div>', delivery.status, attempts)
-
-    @admin.display(description="Last error")
-    def cause(self, delivery: Delivery) -> str:
-        return shorten(delivery.last_error, 90)
+    def state(self, delivery: Delivery) -> str:
+        return render_to_string(
+            "admin/loops/delivery/state.html", {"delivery": delivery, "status": status_of(delivery)}
+        )
 
     @admin.display(description="Created", ordering="created_at")
     def created(self, delivery: Delivery) -> str:
@@ -65,30 +89,14 @@ class DeliveryAdmin(RecordAdmin):
             title=f"{delivery.kind.capitalize()} to {shorten(delivery.target, 70)}",
             delivery=delivery,
             body=shorten(body if isinstance(body, str) else pretty(body), _MAX_BODY_LENGTH),
-            may_resend=self.has_resend_permission(request) and not delivery.run.reverted_at,
+            status=status_of(delivery),
+            may_resend=request.user.has_perm(_RESEND.permission) and not delivery.run.reverted_at,
         )
 
     def resend_view(self, request: HttpRequest, object_id: Any) -> HttpResponse:
-        require(request, _RESEND)
+        """Queue the delivery again. One that has arrived is sent again only from a page that showed it as delivered."""
+        require(request, _RESEND.permission)
         delivery = self.visible(request, object_id)
         if request.method == "POST":
-            self.resend_selected(request, Delivery.objects.filter(pk=delivery.pk))
+            self.perform(request, _SEND_SECOND_COPY if "second_copy" in request.POST else _RESEND, [delivery])
         return redirect("admin:loops_delivery_change", delivery.pk)
-
-    @admin.action(description="Resend selected deliveries", permissions=["resend"])
-    def resend_selected(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
-        count = refused = 0
-        for delivery in deliveries.defer("message"):
-            try:
-                self.log_change(request, resend(delivery), "Resent.")
-                count += 1
-            except Conflict:
-                refused += 1
-        if count:
-            self.message_user(request, f"{_deliveries_are(count)} being sent again.")
-        if refused:
-            messages.warning(request, f"{_deliveries_are(refused)} not sent again, because the run was reverted.")
-
-
-def _deliveries_are(count: int) -> str:
-    return f"{count:,} {'delivery is' if count == 1 else 'deliveries are'}"

@@ -26,6 +26,6 @@ def add_filenames(runs: Sequence[Any]) -> None:
         run.filename = filenames.get(run.document, "")
 
 
-def documents_named(text: str) -> QuerySet[Any, Any]:
-    """Return a subquery for the ids of the documents whose filename contains `text`."""
-    return _registered[0].objects.filter(_registered[0].filename_contains(text)).values("pk")
+def documents_named(words: Sequence[str]) -> QuerySet[Any, Any]:
+    """Return a subquery for the ids of the documents whose filename contains all of these words."""
+    return _registered[0].objects.filter(*map(_registered[0].filename_contains, words)).values("pk")

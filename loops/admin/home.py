@@ -4,26 +4,26 @@ from collections import Counter
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from django.contrib import admin
 from django.contrib.postgres.fields import ArrayField
-from django.db.models import Count, DateTimeField, F, Func, IntegerField, Max, QuerySet, Value
+from django.db.models import Case, Count, DateTimeField, F, Func, IntegerField, Max, QuerySet, Value, When
 from django.db.models.functions import Collate
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
 
-from loops.admin.runs.filters import error_part, runs_of
+from loops.admin.runs.filters import WITH_STATUS, error_part, runs_of
 from loops.models import Delivery, Review, Run
+from loops.outbound.resending import IN_TROUBLE
 
 DAYS = 14
 _MAX_FAILURES = 6
 # In the order in which they are stacked in a bar, from the bottom.
-_OUTCOMES = ("completed", "failed", "cancelled", "unfinished")
+_OUTCOMES = ("completed", "failed", "cancelled", "reverted", "unfinished")
 
 
 class Tile(NamedTuple):
-    """A count of things that are pending, with a link to their list."""
+    """A count, with a link to the list of what it counts."""
 
     label: str
     number: int
@@ -45,17 +45,22 @@ def overview(request: HttpRequest) -> dict[str, Any]:
     """Return the home page's context. It is empty for a user who may not view runs."""
     if not (request.user.has_perm("loops.view_run") or request.user.has_perm("loops.view_own_run")):
         return {}
-    runs, today = runs_of(request), timezone.localdate()
+    runs, today = runs_of(request).filter(dry_run=False), timezone.localdate()
     midnights = [
         timezone.make_aware(datetime.combine(today - timedelta(ago), time())) for ago in range(DAYS - 1, -2, -1)
     ]
-    recent = runs.filter(created_at__gte=midnights[0], dry_run=False)
+    recent = runs.filter(created_at__gte=midnights[0])
     days = _days(recent, midnights)
     return {
         "waiting": _tiles(request, runs),
         "days": days,
         "busiest": max(day.total for day in days),
-        "totals": [(outcome, sum(day.parts[at][1] for day in days)) for at, outcome in enumerate(_OUTCOMES)],
+        "totals": [
+            Tile(
+                outcome, sum(day.parts[at][1] for day in days), _runs_url(status=outcome, created_at__gte=midnights[0])
+            )
+            for at, outcome in enumerate(_OUTCOMES)
+        ],
         "failures": _failures(recent, midnights[0]),
     }
 
@@ -64,18 +69,25 @@ def _changelist_url(model: str, **filters: Any) -> str:
     return f"{reverse(f'admin:loops_{model}_changelist')}?{urlencode(filters)}"
 
 
+def _runs_url(**filters: Any) -> str:
+    """Link to the list of runs. No figure on the home page counts dry runs."""
+    return _changelist_url("run", dry_run__exact=0, **filters)
+
+
 def _tiles(request: HttpRequest, runs: QuerySet[Run]) -> list[Tile]:
-    unfinished = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
-    counts = dict(runs.filter(status__in=unfinished).values_list("status").annotate(count=Count("*")))
-    waiting = []
-    for model, status, label in ((Review, "pending", "Reviews to do"), (Delivery, "failed", "Failed deliveries")):
-        name = model.__name__.lower()
-        if admin.site.is_registered(model) and request.user.has_perm(f"loops.view_{name}"):
-            count = model.objects.filter(status=status).count()
-            waiting.append(Tile(label, count, _changelist_url(name, status=status), needs_action=True))
-    return waiting + [
-        Tile(f"Runs {each}", counts.get(each, 0), _changelist_url("run", status__exact=each)) for each in unfinished
-    ]
+    tiles = []
+    if request.user.has_perm("loops.view_review"):
+        count = Review.objects.filter(status=Review.Status.PENDING).count()
+        tiles.append(Tile("Reviews to do", count, _changelist_url("review", status="pending"), needs_action=True))
+    if request.user.has_perm("loops.view_delivery"):
+        count, url = (
+            Delivery.objects.filter(IN_TROUBLE).count(),
+            _changelist_url("delivery", status="failing or failed"),
+        )
+        tiles.append(Tile("Deliveries failing or failed", count, url, needs_action=True))
+    counts = dict(runs.filter(WITH_STATUS["unfinished"]).values_list("status").annotate(count=Count("*")))
+    unfinished = [status for status in Run.Status.values if status not in Run.FINISHED]
+    return tiles + [Tile(f"Runs {each}", counts.get(each, 0), _runs_url(status=each)) for each in unfinished]
 
 
 def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
@@ -83,13 +95,14 @@ def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
     bounds = Value(midnights, ArrayField(DateTimeField()))
     day = Func(F("created_at"), bounds, function="width_bucket", output_field=IntegerField())
     counts: list[Counter[str]] = [Counter() for _ in range(DAYS)]
-    for number, status, count in runs.values_list(day, "status").annotate(count=Count("*")):
-        counts[min(number, DAYS) - 1][status if status in Run.FINISHED else "unfinished"] += count
+    outcome = Case(*(When(WITH_STATUS[each], then=Value(each)) for each in _OUTCOMES))
+    for number, name, count in runs.values_list(day, outcome).annotate(count=Count("*")):
+        counts[min(number, DAYS) - 1][name] += count
     busiest = max(each.total() for each in counts) or 1
     return [
         Day(
             start.date(),
-            _changelist_url("run", created_at__gte=start, created_at__lt=end, dry_run__exact=0),
+            _runs_url(created_at__gte=start, created_at__lt=end),
             count.total(),
             [(outcome, count[outcome], f"{count[outcome] / busiest:.2%}") for outcome in _OUTCOMES],
         )
@@ -100,17 +113,18 @@ def _days(runs: QuerySet[Run], midnights: list[datetime]) -> list[Day]:
 def _failures(runs: QuerySet[Run], since: datetime) -> list[dict[str, Any]]:
     """Return the most common failures, grouped by pipeline, error code and node."""
     most_common = (
-        runs.filter(status=Run.Status.FAILED)
+        runs.filter(WITH_STATUS["failed"])
         .values("pipeline", slug=F("pipeline__slug"), code=error_part("code"), node=error_part("node"))
         .annotate(count=Count("*"), example=Max(Collate(error_part("message"), "C")))
         .order_by("-count", "slug", "code", "node")
     )
-    filters = {"created_at__gte": since, "dry_run__exact": 0}
     return [
         dict(
             each,
-            url=_changelist_url(
-                "run", pipeline__id__exact=each["pipeline"], failure=f"{each['code']}:{each['node'] or ''}", **filters
+            url=_runs_url(
+                pipeline__id__exact=each["pipeline"],
+                failure=f"{each['code']}:{each['node'] or ''}",
+                created_at__gte=since,
             ),
         )
         for each in most_common[:_MAX_FAILURES]

@@ -4,9 +4,10 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from common.exceptions import Conflict
-from loops.models import Event, Run
+from loops.models import Delivery, Event, Run
 from loops.outbound.outbox import cancel_deliveries
-from loops.runs.locking import lock_with_descendants, locked
+from loops.runs.locking import lock_with_descendants, locked, with_descendants
+from loops.runs.reading import stored_by_children
 from stores.writes import revert_entries
 
 
@@ -25,3 +26,20 @@ def revert(run: Run, user: User | None, note: str) -> Run:
         cancel_deliveries(family)
         revert_entries([member.id for member in family])
     return run
+
+
+def why_not_to_revert(run: Run) -> str:
+    """Say why a revert is impossible or would achieve nothing. Return "" if it is worth offering."""
+    if run.reverted_at:
+        return "It is reverted already."
+    if not run.is_finished:
+        return f"It is {run.status}. Let it finish, or cancel it first."
+    if run.dry_run:
+        return "A dry run stores nothing."
+    if run.committed or stored_by_children(run):
+        return ""
+    if run.status == Run.Status.FAILED:
+        return "It has stored nothing, and a revert would only keep it from being retried."
+    family = with_descendants(run, Run.objects.only("id"))
+    has_unsent = Delivery.objects.filter(run__in=family, status__in=Delivery.OUTSTANDING).exists()
+    return "" if has_unsent else "It has stored nothing, and has nothing left to send."

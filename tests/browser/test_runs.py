@@ -3,9 +3,10 @@ from playwright.sync_api import expect
 from common.values.codec import encode
 from loops.definitions.publishing import publish
 from loops.models import Run
+from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
 from tests.support.admin import invoice, invoice_pipeline, run_url, uploaded
-from tests.support.pipelines import compute, define, node, require, stored
+from tests.support.pipelines import compute, define, node, require, stored, work_off
 
 
 def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page, worker):
@@ -56,6 +57,42 @@ def test_a_bad_line_is_found_in_the_pager_corrected_retried_and_reverted(page, w
     page.get_by_role("button", name="Yes, revert").click()
     expect(page.locator("#history")).to_contain_text("Wrong supplier")
     assert stored("prices") == []
+
+
+def test_a_bulk_revert_skips_a_failed_run_by_name_and_keeps_the_search(page):
+    uploaded(invoice_pipeline(), invoice(), name="march good.json")
+    failed = uploaded(invoice_pipeline(), invoice(bad=(1,)), name="march bad.json")
+
+    def choose_revert():
+        page.locator("#action-toggle").check()
+        page.get_by_label("Action:").select_option("revert")
+        page.get_by_role("button", name="Go").click()
+
+    page.goto("/admin/loops/run/?q=march")
+    choose_revert()
+    expect(page.locator("#due")).to_contain_text("march good.json")
+    expect(page.locator("#skipped")).to_contain_text("march bad.json")
+    page.get_by_role("link", name="No, go back").click()
+    expect(page).to_have_url("/admin/loops/run/?q=march")
+    choose_revert()
+    page.get_by_label("Why").fill("Twice")
+    page.get_by_role("button", name="Yes, revert").click()
+    expect(page.get_by_role("row", name="march good.json")).to_contain_text("Its 4 entries no longer count.")
+    expect(page).to_have_url("/admin/loops/run/?q=march")
+    assert not failed.events.exists()
+
+
+def test_nothing_sticks_out_of_a_phone(page):
+    run = uploaded(invoice_pipeline(), invoice(bad=(1, 2)), name=f"{'Rechnung_' * 10}.json")
+    retry(run, None, {"extract": invoice(bad=(2,))})
+    work_off()
+    page.set_viewport_size({"width": 390, "height": 800})
+    for url in ("/admin/", "/admin/loops/run/", run_url(run), run_url(run, "do/retry/")):
+        page.goto(url)
+        sticking_out = page.locator("#content, .card, .card td, .object-tools a, #result_list td").evaluate_all(
+            "all => all.filter(each => each.getBoundingClientRect().right > innerWidth).map(each => each.innerText)"
+        )
+        assert (url, sticking_out) == (url, [])
 
 
 def test_the_picture_follows_a_run_to_the_node_that_fails(page, worker):

@@ -156,7 +156,7 @@ def test_an_uploader_sees_their_own_runs_and_documents_and_no_sign_of_others(pag
     assert list(uploader.get("/admin/loops/run/").context["cl"].result_list) == [own]
     assert [each.pk for each in uploader.get("/admin/ingest/document/").context["cl"].result_list] == [own.document]
     home = uploader.get("/admin/").context
-    assert (sum(count for _, count in home["totals"]), home["failures"]) == (1, [])
+    assert (sum(each.number for each in home["totals"]), home["failures"]) == (1, [])
     assert not any(each.number for each in home["waiting"])
     for url in (run_url(own), f"/admin/ingest/document/{own.document}/change/"):
         page = uploader.get(url).text
@@ -204,7 +204,9 @@ def test_a_role_that_may_not_act_is_refused_every_form(pages, role):
         for decision in ("approve", "reject"):
             assert client.post(pages[name][0], {"decision": decision}).status_code == 403, name
     client.post(pages["keys"][0], {"action": "revoke", "_selected_action": ApiKey.objects.get().pk, "confirmed": "1"})
-    client.post(pages["deliveries"][0], {"action": "resend_selected", "_selected_action": Delivery.objects.get().pk})
+    client.post(
+        pages["deliveries"][0], {"action": "resend", "confirmed": "1", "_selected_action": Delivery.objects.get().pk}
+    )
     assert Delivery.objects.get().status == "failed"
     assert ApiKey.objects.get().state == "active"
     assert Review.objects.filter(status="pending").count() == 1
@@ -231,7 +233,7 @@ QUERIES = {
     "correct": 23,
     "queue": 9,
     "review": 10,
-    "deliveries": 7,
+    "deliveries": 9,
     "pipelines": 6,
     "editor": 13,
     "versions": 17,

@@ -3,10 +3,18 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import F, Func, QuerySet, TextField, Value
+from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.http import HttpRequest
 
+from common.admin import ConditionFilter
 from loops.models import Run
+
+# The runs that have each status of `wording.state_of`, and those that are not finished.
+WITH_STATUS = {
+    "unfinished": Q(status__in=[status for status in Run.Status.values if status not in Run.FINISHED]),
+    **{status: Q(status=status, reverted_at=None) for status in Run.Status.values},
+    "reverted": Q(reverted_at__isnull=False),
+}
 
 
 def runs_of(request: HttpRequest) -> QuerySet[Run]:
@@ -20,6 +28,11 @@ def runs_of(request: HttpRequest) -> QuerySet[Run]:
 
 def error_part(name: str) -> Func:
     return Func(F("error"), Value(name), function="json_extract_path_text", output_field=TextField())
+
+
+class StatusFilter(ConditionFilter):
+    title = parameter_name = "status"
+    conditions = WITH_STATUS
 
 
 class FailureFilter(admin.SimpleListFilter):
@@ -36,5 +49,5 @@ class FailureFilter(admin.SimpleListFilter):
         if not (asked := self.value()):
             return queryset
         code, _, node = asked.replace("\0", "").partition(":")
-        failed = queryset.filter(status=Run.Status.FAILED).alias(code=error_part("code"), node=error_part("node"))
+        failed = queryset.filter(WITH_STATUS["failed"]).alias(code=error_part("code"), node=error_part("node"))
         return failed.filter(code=code, node=node or None)

@@ -3,9 +3,9 @@
 import hashlib
 from typing import Any
 
+from django.db.models import Count, Sum
 from django.http import HttpRequest
 
-from common.values.codec import encode
 from loops.admin.runs.actions import ACTIONS
 from loops.admin.runs.correcting import nodes_to_correct
 from loops.admin.runs.filters import runs_of
@@ -15,7 +15,8 @@ from loops.admin.sheets.differences import Difference, differences
 from loops.contract.outcome import Finding
 from loops.definitions.publishing import plan_of
 from loops.engine.records.steps import load_outcome
-from loops.models import Event, Review, Run
+from loops.models import Delivery, Event, Review, Run
+from loops.outbound.resending import FAILING, status_of
 from loops.runs import wording
 from loops.runs.step_states import step_states
 from stores.models import Store
@@ -25,16 +26,17 @@ _MAX_ROWS = 200
 
 def revision_of(run: Run, described: dict[str, Any]) -> str:
     """Return a token that changes whenever the page would, so that an open page is redrawn only then."""
-    return hashlib.sha256(
-        encode([run.status, run.committed, described["steps"], described.get("progress")])
-    ).hexdigest()
+    deliveries = run.deliveries.values_list("status").annotate(Sum("attempts")).order_by("status")
+    children = run.children.values_list("status").annotate(Count("id"), Sum("committed")).order_by("status")
+    own = [wording.sentence(run, described), run.status, described["steps"]]
+    return hashlib.sha256(repr([own, list(deliveries), list(children)]).encode()).hexdigest()
 
 
 def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[str, Any]:
     offered = [name for name, action in ACTIONS.items() if action.is_open_to(request, run)]
     children = runs_of(request).filter(parent=run).select_related("pipeline").order_by("created_at")[:_MAX_ROWS]
-    if "revert" in offered and not (run.committed or children):
-        offered.remove("revert")
+    deliveries = run.deliveries.defer("message").order_by("created_at")[:_MAX_ROWS]
+    is_live = not run.is_finished or any(delivery.next_attempt_at for delivery in deliveries)
     steps = step_states(run, described)
     findings = sorted(described["findings"], key=lambda finding: finding["severity"])[:_MAX_ROWS]
     return {
@@ -42,7 +44,7 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "is_nav_sidebar_enabled": False,
         "run": run,
         "described": described,
-        "revision": revision_of(run, described),
+        "revision": revision_of(run, described) if is_live else None,
         "state": wording.state_of(run, described),
         "offered": offered,
         "can_correct": "retry" in offered and bool(nodes_to_correct(run)),
@@ -54,7 +56,8 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),
         "children": [wording.state_of(child) for child in children],
         "reviews": _reviews(run) if request.user.has_perm("loops.view_review") else (),
-        "deliveries": run.deliveries.defer("message").order_by("created_at")[:_MAX_ROWS],
+        "deliveries": [(delivery, status_of(delivery)) for delivery in deliveries],
+        "undelivered": sum(status_of(delivery) in (FAILING, Delivery.Status.FAILED) for delivery in deliveries),
         "downloads": run.downloads.defer("content").order_by("created_at")[:_MAX_ROWS],
         "events": [(event, _changes(run, event)) for event in run.events.select_related("user").order_by("id")],
     }

@@ -1,49 +1,86 @@
-// Keeps the run's drawing in sync with the panel beside it.
+// Opens a run's steps in the panel, and follows a run that is under way.
+// The page is updated in place, so it keeps its focus, its scroll positions and what is being typed.
 
+import { whenConnected } from "./connection.js";
+import { morph } from "./editor/morph.js";
 import { fitGraph } from "./graph.js";
 
-let scrolled = null;
+const POLL_MILLISECONDS = 1000;
+const TIMEOUT_MILLISECONDS = 15_000;
+const run = document.querySelector("#run");
+const panel = run.querySelector("#panel");
 let selected = null;
-// The line number input, if the user is typing in it while the page refreshes.
-let typed = null;
+let isPressed = false;
 
-function showSelected() {
-  const name = document.querySelector("#panel").dataset.node;
-  for (const box of document.querySelectorAll(".graph-box")) box.classList.toggle("selected", box.dataset.node === name);
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** Load the page's address, and update `part` from it. An error is left to the browser to show. */
+async function update(part, headers) {
+  const url = location.href;
+  const { response, html } = await whenConnected(async () => {
+    const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MILLISECONDS) });
+    return { response, html: await response.text(), status: response.status, url: response.url };
+  });
+  // A link that moved or vanished between press and release would lose its click.
+  while (isPressed) await pause(100);
+  if (response.status === 204 || url !== location.href) return;
+  if (!response.ok) return location.reload();
+  const { scrollLeft: left, scrollTop: top } = run.querySelector(".graph-view");
+  morph(part, new DOMParser().parseFromString(html, "text/html").getElementById(part.id));
+  showSelected({ left, top });
+}
+
+async function poll() {
+  while (run.dataset.revision) {
+    await pause(POLL_MILLISECONDS);
+    // If it has timed out although the server answers, the next poll tries again.
+    await update(run, { "X-Revision": run.dataset.revision }).catch(console.warn);
+  }
+}
+
+async function openInPanel(query) {
+  history.replaceState(null, "", query);
+  for (const input of panel.querySelectorAll("input")) input.isUnsent = false;
+  await update(panel, { "X-Part": "panel" });
+  for (const box of panel.querySelectorAll(".scrolls")) box.scrollTo(0, 0);
+  const { top } = panel.getBoundingClientRect();
+  if (top < 0 || top > innerHeight - 100) panel.scrollIntoView();
+  showFirstFailure();
+}
+
+function showSelected(scrolled) {
+  const name = panel.dataset.node;
+  for (const box of run.querySelectorAll(".graph-box")) box.classList.toggle("selected", box.dataset.node === name);
   fitGraph(scrolled, name !== selected);
   selected = name;
 }
 
-document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (new URL(detail.xhr.responseURL).pathname !== location.pathname) {
-    // The session has ended, and the response is the login page.
-    detail.shouldSwap = false;
-    location.reload();
-  }
-  const canvas = document.querySelector(".graph-view");
-  scrolled = { left: canvas.scrollLeft, top: canvas.scrollTop };
-  typed = detail.target.id === "run" ? document.querySelector("input[name=line]:focus") : null;
-});
-
-document.addEventListener("htmx:afterSwap", () => {
-  const fresh = typed && document.getElementById(typed.id);
-  if (fresh) fresh.value = typed.value;
-});
-
-document.addEventListener("htmx:afterSettle", ({ target }) => {
-  showSelected();
-  if (target.id !== "panel") return;
-  if (target.getBoundingClientRect().top < 0) target.scrollIntoView();
-  showFirstFailure();
-});
-
 function showFirstFailure() {
-  const row = document.querySelector("#panel tbody.error");
+  const row = panel.querySelector("tbody.error");
   const box = row?.closest(".scrolls");
   box?.scrollBy(0, row.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3);
   const cell = row?.querySelector("td.error");
   if (cell) box.scrollBy(Math.max(0, cell.getBoundingClientRect().right - box.getBoundingClientRect().left - box.clientWidth), 0);
 }
 
-showSelected();
+run.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="?"]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  openInPanel(link.search);
+});
+
+run.addEventListener("submit", (event) => {
+  event.preventDefault();
+  openInPanel(`?${new URLSearchParams(new FormData(event.target))}`);
+});
+
+run.addEventListener("input", ({ target }) => (target.isUnsent = true));
+
+for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"]) {
+  addEventListener(type, ({ buttons }) => (isPressed = buttons === 1));
+}
+
+showSelected(null);
 showFirstFailure();
+poll();

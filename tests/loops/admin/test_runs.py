@@ -4,7 +4,7 @@ from common.values.codec import encode
 from ingest.models import Document
 from loops.models import Run
 from loops.runs.retrying import retry
-from tests.support.admin import invoice, invoice_pipeline, run_url, send_sheet, staff, uploaded
+from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, send_sheet, staff, uploaded
 from tests.support.pipelines import compute, define, loop, node, require, stored, submit, work_off, write
 
 
@@ -142,12 +142,12 @@ def test_a_file_that_could_not_be_read_is_not_offered_for_correction(admin):
 
 def test_an_open_page_is_drawn_again_only_when_its_run_has_moved(admin):
     run = submit(invoice_pipeline(), invoice())
-    asking = {"X-State": admin.get(run_url(run)).context["revision"]}
+    asking = {"X-Revision": admin.get(run_url(run)).context["revision"]}
     assert admin.get(run_url(run), headers=asking).status_code == 204
     work_off()
     page = admin.get(run_url(run), headers=asking).text
     assert "Completed. 4 entries were stored." in page
-    assert "every 1s" not in page
+    assert "data-revision" not in page
 
 
 def test_cancel_and_revert_ask_first(admin):
@@ -159,17 +159,53 @@ def test_cancel_and_revert_ask_first(admin):
         assert run.events.get().user == admin.user
 
 
-def test_selected_runs_are_retried_together_and_those_that_cannot_be_are_named(admin):
-    good, bad = uploaded(invoice_pipeline(), invoice()), uploaded(invoice_pipeline(), invoice(bad=(1,)))
-    selected = {"action": "retry", "_selected_action": [good.pk, bad.pk], "confirmed": "yes"}
-    page = admin.post("/admin/loops/run/", selected, follow=True).text
-    assert f"Run {good}: Only a failed run" in page
+def test_a_bulk_revert_names_the_runs_that_it_takes_and_those_that_it_skips(admin):
+    done = uploaded(invoice_pipeline(), invoice(), name="done.json")
+    partly = uploaded(batched_pipeline(2), invoice(bad=(3,)), name="partly.json")
+    failed = uploaded(invoice_pipeline(), invoice(bad=(1,)), name="failed.json")
+    dry, empty = uploaded(invoice_pipeline(), invoice(), dry_run=True), uploaded(invoice_pipeline(), invoice(0))
+    runs, url = [done, partly, failed, dry, empty], "/admin/loops/run/?q=json"
+    selected = {"action": "revert", "_selected_action": [run.pk for run in runs]}
+    page = admin.post(url, selected | {"index": 0}).context
+    assert (page["title"], page["back"]) == ("Revert 2 runs?", url)
+    assert [[row["pk"] for row in page[part]] for part in ("due", "skipped")] == [
+        [partly.pk, done.pk],
+        [empty.pk, dry.pk, failed.pk],
+    ]
+    answer = admin.post(url, selected | {"confirmed": "yes", "note": "Why"}, follow=True)
+    assert answer.redirect_chain == [(url, 302)]
+    assert f"Run {failed} of failed.json was not reverted. It has stored nothing" in answer.text
+    assert set(Run.objects.exclude(reverted_at=None)) == {done, partly}
+
+
+def test_a_run_that_has_left_the_filter_since_the_confirmation_is_named(admin):
+    first, second = (uploaded(invoice_pipeline(), invoice(bad=(1,))) for _ in range(2))
+    retry(first, None)
+    selected = {"action": "retry", "_selected_action": [first.pk, second.pk], "confirmed": "yes"}
+    page = admin.post("/admin/loops/run/?status=failed", selected, follow=True).text
+    assert f"Run {first} of invoice.json was not retried. It is queued" in page
     assert "1 run was retried" in page
 
 
-def test_runs_are_found_by_their_file_and_by_their_id(admin):
-    first, second = (uploaded(invoice_pipeline(), invoice(), name=name) for name in ("March.json", "20260401.json"))
-    for text, run in (("march", first), (str(first), first), (str(second.pk), second), ("20260401", second)):
+def test_selecting_all_runs_keeps_to_the_filter(admin):
+    failed, _ = uploaded(invoice_pipeline(), invoice(bad=(1,))), uploaded(invoice_pipeline(), invoice())
+    selected = {"action": "revert", "index": 0, "select_across": 1, "_selected_action": failed.pk}
+    page = admin.post("/admin/loops/run/?status=failed", selected)
+    assert (page.context["title"], len(page.context["skipped"])) == ("Nothing to revert", 1)
+    assert 'name="confirmed"' not in page.text
+
+
+def test_a_long_file_name_is_listed_whole(admin):
+    name = f"{'Rechnung der Müller Verpackungen GmbH ' * 3}0815.json"
+    uploaded(invoice_pipeline(), invoice(), name=name)
+    assert name in admin.get("/admin/loops/run/").text
+
+
+def test_runs_are_found_by_words_of_their_file_and_by_the_start_of_their_id(admin):
+    names = "Müller 2026-12-02.json", "20260401.json"
+    first, second = (uploaded(invoice_pipeline(), invoice(), name=name) for name in names)
+    searches = {"MÜLLER 12-02": first, str(first)[:6]: first, f"Run {first}": first, str(second.pk): second}
+    for text, run in (searches | {"20260401": second}).items():
         assert list(admin.get("/admin/loops/run/", {"q": text}).context["cl"].result_list) == [run]
 
 

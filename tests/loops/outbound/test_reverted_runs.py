@@ -88,8 +88,9 @@ def test_the_admin_resends_only_for_runs_that_are_not_reverted(api, paying):
     api.post(f"runs/{reverted['id']}/revert")
     admin, ids = staff("admin"), [delivery_of(api, each)["id"] for each in (reverted, kept)]
     assert ["/resend/" in admin.get(f"/admin/loops/delivery/{id}/change/").text for id in ids] == [False, True]
-    page = admin.post("/admin/loops/delivery/", {"action": "resend_selected", "_selected_action": ids}, follow=True)
-    assert "1 delivery is being sent again" in page.text and "1 delivery is not sent again" in page.text
+    selected = {"action": "resend", "_selected_action": ids, "confirmed": "yes"}
+    page = admin.post("/admin/loops/delivery/", selected, follow=True)
+    assert "1 delivery was queued again" in page.text and "was not queued again. Its run is reverted" in page.text
     assert delivery_of(api, reverted)["status"] == "cancelled"
 
 
