@@ -1,13 +1,14 @@
 """The status that a page shows for a step, where its saved row alone would mislead.
 
-Steps are saved with the next commit, so a step without a row may have run. And a step that completed a write may have
-lost it to a later failure.
+Steps are saved with the next commit, so a step without a row may have run. And a step that completed a write or an
+output may have lost it to a later failure.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 from loops.contract.graph import Graph
+from loops.contract.interfaces import HasEffect
 from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.definitions.publishing import plan_of
 from loops.engine.policies import policy_for
@@ -17,12 +18,14 @@ from loops.runs.pass_history import PassHistory
 CANCELLED = str(Run.Status.CANCELLED)
 # Of a step without a row: it has certainly run, or nobody can tell.
 RAN, UNKNOWN = "ran", "no result"
-NOT_STORED = "not stored"
+# Of a completed step whose write, or whose output, was dropped.
+NOT_STORED, NOT_SENT = "not stored", "not sent"
 
 _NOTES = {
     PENDING: "It has not run yet.",
     SKIPPED: "It did not run.",
     NOT_STORED: "Its write was not stored.",
+    NOT_SENT: "It was to go out when the run completed, so it was dropped.",
 }
 _NOTES_WHILE_RUNNING = {
     RAN: "It has run. Its output is saved with the run's next commit.",
@@ -41,13 +44,15 @@ def step_states(run: Run, described: dict[str, Any]) -> dict[str, dict[str, Any]
 
     `is_saved` tells whether the step has a row, and `lost_writes` whether it has ended and none of its writes counts.
     """
-    plan, unsaved = plan_of(run.version_id), _unsaved_statuses(run, described["steps"])
+    plan = plan_of(run.version_id)
+    corrected = _unsaved_statuses(run, described["steps"]) | dict.fromkeys(_dropped_outputs(run), NOT_SENT)
     notes = _NOTES | (_NOTES_ONCE_STOPPED if run.is_finished else _NOTES_WHILE_RUNNING)
     may_lose_writes = _has_stopped(run) and (not run.dry_run or _holds_writes(run))
     states = {}
     for step in described["steps"]:
         name, has_ended = step["node"], step["status"] in (COMPLETED, FAILED)
-        status, lost_writes = unsaved.get(name, step["status"]), may_lose_writes and has_ended and not step["committed"]
+        status = corrected.get(name, step["status"])
+        lost_writes = may_lose_writes and has_ended and not step["committed"]
         if lost_writes and status == COMPLETED and plan.nodes[name].store_written:
             status = NOT_STORED
         states[name] = step | {
@@ -75,6 +80,18 @@ def _unsaved_statuses(run: Run, steps: list[dict[str, Any]]) -> dict[str, str]:
         statuses |= {name: RAN for name in statuses if not _can_bypass(graph, name, current)}
         statuses[current] = CANCELLED if run.is_finished else RUNNING
     return statuses
+
+
+def _dropped_outputs(run: Run) -> list[str]:
+    """List the top-level outputs, such as callbacks, that were still pending when the run stopped."""
+    if not (_has_stopped(run) and _holds_writes(run)):
+        return []
+    nodes = plan_of(run.version_id).graph.nodes
+    outputs = [
+        node.name for node in nodes if isinstance(node.action, HasEffect) and node.can_act and not node.is_barrier
+    ]
+    steps = run.steps.filter(node__in=outputs, path="", replaced_by=None, status=COMPLETED, acted=False)
+    return list(steps.values_list("node", flat=True))
 
 
 def _can_bypass(graph: Graph, name: str, target: str) -> bool:

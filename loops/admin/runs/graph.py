@@ -9,7 +9,7 @@ from loops.definitions.publishing import plan_of
 from loops.drawing import Drawing, Mark, draw_version
 from loops.models import Run
 from loops.runs.pass_history import BodyOverview
-from loops.runs.step_states import CANCELLED, NOT_STORED, RAN, UNKNOWN
+from loops.runs.step_states import CANCELLED, NOT_SENT, NOT_STORED, RAN, UNKNOWN
 from loops.runs.wording import counted, duration, noun
 
 _UNDER_WAY = (PENDING, RUNNING, WAITING)
@@ -31,8 +31,8 @@ def drawing_of(run: Run, steps: dict[str, dict[str, Any]]) -> Drawing:
 
 def _mark(run: Run, node: GraphNode, step: dict[str, Any]) -> Mark:
     status, note, progress = step["status"], duration(step["durationMs"]), run.progress
-    if status == NOT_STORED:
-        return _not_stored(node)
+    if status in (NOT_STORED, NOT_SENT):
+        return Mark(SKIPPED, status, link_to(node.name))
     if progress and progress["node"] == node.name and status in (RUNNING, WAITING, CANCELLED):
         note = f"{progress['done']:,}" + ("" if progress["total"] is None else f" of {progress['total']:,}")
     return Mark({RAN: COMPLETED, UNKNOWN: ""}.get(status, status), note, link_to(node.name))

@@ -83,7 +83,8 @@ def _timed(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _changes(run: Run, event: Event) -> list[Difference]:
-    nodes, changes = plan_of(run.version_id).nodes, []
+    nodes = plan_of(run.version_id).nodes
+    changes: list[Difference] = []
     for step in event.replaced_steps.filter(path="", node__in=list(event.corrections)):
         before = load_outcome(step, nodes[step.node], run).payload
         changes += differences(before, event.corrections[step.node]["payload"], (step.node,))

@@ -39,7 +39,7 @@ def panel_of(run: Run, described: dict[str, Any], asked: QueryDict) -> dict[str,
     nodes, steps = plan_of(run.version_id).nodes, step_states(run, described)
     selected = nodes.get(asked.get("node", "")) or nodes[_default_node(run, list(steps.values()))]
     node = selected.top
-    panel = {"node": node.name, "selected": selected.name, "step": steps[node.name]}
+    panel: dict[str, Any] = {"node": node.name, "selected": selected.name, "step": steps[node.name]}
     if opened := _open_containers(run, selected, asked):
         passes = opened[-1][0]
         bars = [_bar(*each, selected) for each in opened]

@@ -79,6 +79,16 @@ def test_a_cancelled_wait_has_no_duration_and_what_follows_it_did_not_run(admin)
     assert (steps["pause"], steps["after"]) == (("cancelled", ""), ("skipped", ""))
 
 
+@pytest.mark.parametrize(
+    ("commit", "barrier", "status"), [("step", 0, "completed"), ("run", 0, "not sent"), ("run", 1, "completed")]
+)
+def test_a_callback_that_a_failure_dropped_is_shown_as_not_sent(admin, receiver, commit, barrier, status):
+    calls = [node("ask", "http", url=receiver.url)] * barrier
+    definition = define(node("pay", "callback", url=receiver.url), *calls, require(False, inside=None), commit=commit)
+    run = uploaded(definition, {})
+    assert (shown_steps(admin, run)["pay"][0], run.deliveries.exists()) == (status, status == "completed")
+
+
 def test_the_pager_shows_the_write_of_a_failed_loop_as_not_stored(admin):
     run = uploaded(batched_pipeline(2), invoice(bad=(4,)))
     pagers = [admin.get(run_url(run), {"node": "save", "within": batch, "line": 1}).context["panel"] for batch in "12"]
