@@ -14,7 +14,7 @@ from django.urls import URLPattern
 from common.admin import RecordAdmin, minute, require
 from common.api.files import attachment
 from common.exceptions import Refusal
-from common.values.codec import encode, shorten
+from common.values.codec import encode
 from ingest.admin.outcomes import describe_duplicate, describe_outcomes
 from ingest.admin.previews import build_preview, render_pdf_page
 from ingest.admin.upload_form import UploadForm
@@ -63,7 +63,7 @@ class DocumentAdmin(RecordAdmin):
 
     @admin.display(description="Document")
     def name(self, document: Document) -> str:
-        return shorten(str(document), 70)
+        return str(document)
 
     @admin.display(description="Size")
     def file_size(self, document: Document) -> str:

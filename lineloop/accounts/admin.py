@@ -7,11 +7,11 @@ from django.contrib.auth.models import User
 from django.db.models import ForeignKey, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import pluralize
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from common.admin import PagesAdmin, minute, require
+from common.actions import Action, ActionsAdmin
+from common.admin import minute
 from lineloop.accounts.key_form import ApiKeyForm
 from lineloop.accounts.key_owners import key_owners_for, may_issue_key
 from lineloop.accounts.keys import issue, revoke
@@ -19,23 +19,34 @@ from lineloop.models import ApiKey
 
 # The session's record of which key each sent form has issued.
 _ISSUED = "issued_keys"
+_REVOKE = Action(
+    name="revoke",
+    past="revoked",
+    permission="lineloop.change_apikey",
+    consequence="A program that uses a revoked key is refused at once. This cannot be undone.",
+    obstacle=lambda key: "It is already revoked." if key.revoked_at else "",
+    perform=lambda key, user: revoke(key),
+)
 
 
 @admin.register(ApiKey)
-class ApiKeyAdmin(PagesAdmin):
+class ApiKeyAdmin(ActionsAdmin):
     form = ApiKeyForm
-    list_display = ("__str__", "user", "role", "allowed_pipelines", "status", "created", "expires")
+    list_display = ("__str__", "user", "role", "allowed_pipelines", "state", "created", "expires")
     search_fields = ("prefix", "user__username")
-    actions = ("revoke",)
+    confirmed_actions = (_REVOKE,)
+    # Unlike the other records with actions, keys are added and changed by hand.
+    has_add_permission = admin.ModelAdmin.has_add_permission
+    has_delete_permission = admin.ModelAdmin.has_delete_permission
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
         return super().get_queryset(request).select_related("user").prefetch_related("user__groups")
 
     def get_readonly_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
-        return ("owner", "status") if obj else ()
+        return ("owner", "state") if obj else ()
 
     def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
-        return ("owner", "status", "pipelines", "expires_at") if obj else ("user", "pipelines", "expires_at", "visit")
+        return ("owner", "state", "pipelines", "expires_at") if obj else ("user", "pipelines", "expires_at", "visit")
 
     def formfield_for_foreignkey(self, db_field: ForeignKey, request: HttpRequest, **options: Any) -> Any:
         options["queryset"] = key_owners_for(cast(User, request.user))
@@ -48,7 +59,7 @@ class ApiKeyAdmin(PagesAdmin):
         Extending a key's life or its pipelines grants as much as issuing it. Any key can be revoked.
         """
         may_issue = obj is None or may_issue_key(cast(User, request.user), obj.user)
-        return may_issue and super().has_change_permission(request, obj)
+        return may_issue and admin.ModelAdmin.has_change_permission(self, request, obj)
 
     @admin.display(description="User")
     def owner(self, key: ApiKey) -> str:
@@ -62,7 +73,14 @@ class ApiKeyAdmin(PagesAdmin):
     def allowed_pipelines(self, key: ApiKey) -> str:
         return ", ".join(key.pipelines) or "all pipelines"
 
-    def status(self, key: ApiKey) -> str:
+    def name(self, key: ApiKey) -> str:
+        return f"{key} of {key.user}"
+
+    def title_of(self, key: ApiKey) -> str:
+        return f"The key {key}"
+
+    @admin.display(description="Status")
+    def state(self, key: ApiKey) -> str:
         why = key.suspension if key.state == "suspended" else ""
         return format_html('<span class="status {0}">{0}</span> <span class="quiet">{1}</span>', key.state, why)
 
@@ -99,21 +117,6 @@ class ApiKeyAdmin(PagesAdmin):
         return self.page(request, "secret", title=f"The new key of {obj.user}", secret=obj.new_secret)
 
     def revoke_view(self, request: HttpRequest, object_id: int) -> HttpResponse:
-        require(request, "lineloop.change_apikey")
         key = self.visible(request, object_id)
         back = reverse("admin:lineloop_apikey_change", args=[key.pk])
-        return self._confirm_and_revoke(request, [key], back)
-
-    @admin.action(description="Revoke selected keys", permissions=["change"])
-    def revoke(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> HttpResponse:
-        return self._confirm_and_revoke(request, list(keys), request.get_full_path())
-
-    def _confirm_and_revoke(self, request: HttpRequest, keys: list[ApiKey], back: str) -> HttpResponse:
-        if "confirmed" not in request.POST:
-            title = f"Revoke the key {keys[0]}?" if len(keys) == 1 else f"Revoke {len(keys)} keys?"
-            return self.page(request, "revoke", title=title, keys=keys, back=back)
-        revoked = [key for key in keys if revoke(key)]
-        for key in revoked:
-            self.log_change(request, key, "Revoked.")
-        self.message_user(request, f"{len(revoked)} {pluralize(len(revoked), 'key was,keys were')} revoked.")
-        return redirect(back)
+        return self.confirm(request, _REVOKE, [key], back) or redirect(back)

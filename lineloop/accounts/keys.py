@@ -20,6 +20,5 @@ def issue(key: ApiKey) -> str:
     return secret
 
 
-def revoke(key: ApiKey) -> bool:
-    """Revoke a key. Return False if it already was."""
-    return bool(ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()))
+def revoke(key: ApiKey) -> None:
+    ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now())

@@ -75,7 +75,7 @@ class ReviewAdmin(RecordAdmin):
 
     @admin.display(description="Document")
     def name(self, review: Any) -> str:
-        return format_html('{}<div class="quiet">{}</div>', shorten(_title(review), 40), review.run.pipeline)
+        return format_html('{}<div class="quiet">{}</div>', _title(review), review.run.pipeline)
 
     @admin.display(description="Status")
     def state(self, review: Review) -> str:
