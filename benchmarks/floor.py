@@ -1,13 +1,17 @@
 """The baseline, or floor: a bare DRF view that checks an invoice's lines by hand and stores them with one COPY.
 
-It has no keys, no history and no recovery, and its table has only a primary key. gunicorn loads this module
-without the rest of Lineloop.
+It has no keys, no history and no recovery, and its table has only a primary key. It runs as a script,
+without the rest of Lineloop, on the socket whose file descriptor is its argument.
 """
 
 import json
+import logging
 import os
+import socket
+import sys
 from decimal import Decimal
 
+import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
@@ -56,3 +60,6 @@ def upload(request):
 
 
 urlpatterns = [path("upload", upload)]
+logging.basicConfig(level=logging.ERROR)
+# One thread, because the client sends one request at a time, and more would each open a connection.
+waitress.serve(application, sockets=[socket.socket(fileno=int(sys.argv[1]))], threads=1, recv_bytes=256 * 1024)

@@ -37,8 +37,8 @@ class Uploader:
 
     def time_upload(self, content, committed):
         """Upload a document, check how many entries it committed, and return how long that took."""
-        # gunicorn closes a connection that has been idle for two seconds.
-        if time.monotonic() - self.last_used > 1:
+        # The server closes a connection that has been idle for a minute.
+        if time.monotonic() - self.last_used > 30:
             self.connection.close()
             self.connection.connect()
         start = time.perf_counter()
@@ -80,14 +80,11 @@ def service(name):
 
 @contextmanager
 def floor(product):
-    """Serve benchmarks.floor on the product's database and the same kind of gunicorn worker, and yield an uploader."""
+    """Serve benchmarks.floor on the product's database and with the same server, and yield an uploader."""
     product.database.execute("CREATE TABLE floor (id bigserial PRIMARY KEY, key text, value json)")
     with closing(socket.create_server(("127.0.0.1", 0))) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8", "--log-level", "warning"]
-        command = [sys.executable, "-m", "gunicorn", "--no-control-socket", *options, "floor:application"]
-        folder, environment = Path(__file__).parent, product.processes.environment
-        with subprocess.Popen(command, cwd=folder, env=environment, pass_fds=[listener.fileno()]) as server:
+        command = [sys.executable, "-P", Path(__file__).with_name("floor.py"), str(listener.fileno())]
+        with subprocess.Popen(command, env=product.processes.environment, pass_fds=[listener.fileno()]) as server:
             try:
                 yield Uploader(f"127.0.0.1:{listener.getsockname()[1]}", "/upload")
             finally:

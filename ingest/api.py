@@ -18,8 +18,9 @@ from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import decode
 from ingest.models import Document
-from ingest.uploads import accept, new_document, refusing_if_expired, wait_for
+from ingest.uploads import accept, new_document, refusing_if_expired
 from loops.api.base import READ_RUNS, RUN_ANSWERS, WAIT_SECONDS, PipelineEndpoint, WaitQuery, run_response
+from loops.runs.waiting import Waiter
 
 _PARAM_PREFIX = "param."
 _FILE_SCHEMA = {"type": "string", "format": "binary"}
@@ -57,22 +58,24 @@ class Uploads(PipelineEndpoint):
         """The file is the body, or the multipart part `file`. `?param.NAME=` becomes `upload.metadata.params.NAME`."""
         query = self.query(UploadQuery, ignore_prefix=_PARAM_PREFIX)
         pipeline = self.pipeline(slug)
+        waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
+        with Waiter(WAIT_SECONDS if waits else 0) as waiter:
+            options = {"dry_run": query.dry_run, "inline": waiter.has_thread}
+            accepted = accept(pipeline, self._document(request, query), self.user, idempotency_key=key, **options)
+            with refusing_if_expired(accepted):
+                return run_response(waiter.wait_for(accepted.run, accepted.is_new), waits)
+
+    def _document(self, request: Request, query: UploadQuery) -> Document:
         given = request.query_params.items()
         params = {
             name.removeprefix(_PARAM_PREFIX): str(value) for name, value in given if name.startswith(_PARAM_PREFIX)
         }
         content, filename, media_type = self._read_file(request)
-        document = new_document(content, query.filename or filename, media_type, params)
-        waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
-        accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, inline=waits)
-        with refusing_if_expired(accepted):
-            return run_response(wait_for(accepted, WAIT_SECONDS) if waits else accepted.run, waits)
+        return new_document(content, query.filename or filename, media_type, params)
 
     def _read_file(self, request: Request) -> tuple[bytes, str, str]:
         """Return the uploaded file's content, name and media type."""
         body = request.body
-        if len(body) < int(request.META.get("CONTENT_LENGTH") or 0):
-            raise Refusal("unreadable_document", "The upload is shorter than its Content-Length.")
         media_type, _ = parse_header_parameters(request.content_type)
         if media_type != MultiPartParser.media_type:
             try:

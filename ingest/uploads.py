@@ -21,7 +21,7 @@ from common.values.limits import MEGABYTE
 from ingest.models import Document
 from ingest.queries import find_idempotency_key
 from loops.models import Pipeline, Run
-from loops.runs.starting import claim_new_run, enqueue_run, refuse_if_queue_is_full, run_with_timeout, wait_for_run
+from loops.runs.starting import claim_new_run, enqueue_run, refuse_if_queue_is_full
 
 logger = logging.getLogger(__name__)
 
@@ -150,8 +150,3 @@ def refusing_if_expired(accepted: Accepted) -> Iterator[None]:
     finally:
         if not accepted.is_new and not Run.objects.filter(pk=accepted.run.id).exists():
             raise _expired(accepted.run.id)
-
-
-def wait_for(accepted: Accepted, seconds: float) -> Run:
-    """Execute an upload that was accepted `inline`, or wait for the earlier run that it repeats."""
-    return (run_with_timeout if accepted.is_new else wait_for_run)(accepted.run, seconds)

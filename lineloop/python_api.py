@@ -16,7 +16,7 @@ from ingest.uploads import accept, document_at, new_document, refusing_if_expire
 from loops.definitions import publishing, text
 from loops.runs.inline_worker import run_inline_with_jobs
 from loops.runs.reading import describe_run
-from loops.runs.starting import wait_for_run
+from loops.runs.waiting import wait_for_run
 
 # How long a call that repeats an idempotency key waits for the first call's run.
 _DUPLICATE_WAIT_SECONDS = 30

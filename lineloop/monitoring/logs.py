@@ -17,9 +17,6 @@ from django.core.exceptions import ImproperlyConfigured
 _LEVELS = ("info", "warning", "error")
 # Finds a run's id. Lineloop's messages say "run ID", and procrastinate's show a job's arguments.
 _RUN_ID = re.compile(r"\brun(?: |_id=')([0-9a-f]{8}-[0-9a-f-]{27})", re.IGNORECASE)
-# Finds what gunicorn quotes from a request: bytes that it cannot parse, or the query string. Its log records have no
-# type or code that would identify them.
-_QUOTED_REQUEST = re.compile(r"""(: b?['"]|\?).*""", re.DOTALL)
 
 
 def logging_settings(level: str) -> dict[str, Any]:
@@ -39,8 +36,8 @@ def logging_settings(level: str) -> dict[str, Any]:
             # A 4xx response concerns the client, not the operator.
             "django.request": {"level": "ERROR"},
             "django.security.DisallowedHost": {"level": "CRITICAL"},
-            # It would warn on every HEAD request, because Django leaves it to the server to drop the body.
-            "gunicorn.http.wsgi": {"level": "ERROR"},
+            # It would warn whenever a request waits for a thread.
+            "waitress.queue": {"level": "ERROR"},
             "psycopg.pool": {"level": "ERROR"},
         },
     }
@@ -49,8 +46,6 @@ def logging_settings(level: str) -> dict[str, Any]:
 class JSONFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         message = _safe_message(record)
-        if record.name.startswith("gunicorn") and "request" in message:
-            message = _QUOTED_REQUEST.sub("", message)
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),

@@ -1,76 +1,17 @@
-"""The program that the supervisor starts as a child process. Its arguments are `web SOCKET COUNT` or `worker`."""
+"""The program that the supervisor starts as a child process. Its arguments are `PIPE web SOCKET` or `PIPE worker`."""
 
 import fcntl
 import os
 import select
 import signal
+import socket
 import sys
+import threading
 import time
 from contextlib import suppress
-from typing import Any
-
-from gunicorn.app.base import BaseApplication
-from gunicorn.glogging import Logger
 
 from lineloop import cli
-from lineloop.monitoring.logs import JSONFormatter
-from lineloop.serving.supervisor import GRACE_SECONDS
-
-_THREADS = 8
-# A client that sends or reads nothing for this long is disconnected, which frees its thread.
-_IDLE_TIMEOUT_SECONDS = 60
-_DISCARD_SECONDS = 10
-
-
-def _discard_unread_body(worker: Any, request: Any, environ: Any, response: Any) -> None:
-    """Read and discard what is left of a request's body.
-
-    Most clients send their whole body before they read the response, so closing early would hide a 401 or a 413.
-    """
-    deadline = time.monotonic() + _DISCARD_SECONDS
-    with suppress(OSError):
-        while time.monotonic() < deadline and request.body.read(256 * 1024):
-            pass
-
-
-class JSONLogger(Logger):  # type: ignore[misc]
-    """gunicorn's logger, with Lineloop's log format."""
-
-    def setup(self, cfg: Any) -> None:
-        super().setup(cfg)
-        for handler in self.error_log.handlers:
-            handler.setFormatter(JSONFormatter())
-
-
-class WebServer(BaseApplication):  # type: ignore[misc]
-    """gunicorn with `count` processes, on the socket whose file descriptor the supervisor has passed down."""
-
-    def __init__(self, socket: str, count: str) -> None:
-        self.options = {
-            "bind": f"fd://{socket}",
-            "workers": int(count),
-            "worker_class": "gthread",
-            "threads": _THREADS,
-            "graceful_timeout": GRACE_SECONDS,
-            "loglevel": "warning",
-            "logger_class": JSONLogger,
-            "post_request": _discard_unread_body,
-            "control_socket_disable": True,
-        }
-        super().__init__()
-
-    def load_config(self) -> None:
-        for name, value in self.options.items():
-            self.cfg.set(name, value)
-
-    def load(self) -> Any:
-        from lineloop.wsgi import application
-
-        def with_idle_timeout(environ: Any, start_response: Any) -> Any:
-            environ["gunicorn.socket"].settimeout(_IDLE_TIMEOUT_SECONDS)
-            return application(environ, start_response)
-
-        return with_idle_timeout
+from lineloop.startup import load_django
 
 
 def _stop_with_supervisor() -> None:
@@ -86,9 +27,27 @@ def _stop_with_supervisor() -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
+def _send_signs_of_life(pipe: int) -> None:
+    """Write to the supervisor's pipe every second, for as long as Python code can run in this process."""
+    os.set_inheritable(pipe, False)
+    with suppress(BrokenPipeError):
+        while os.write(pipe, b"."):
+            time.sleep(1)
+
+
+def _serve(listener: int) -> None:
+    cli.use_settings(as_service=True)
+    load_django()
+    # This module needs Django's models.
+    from lineloop.serving import web
+
+    web.serve(socket.socket(fileno=listener))
+
+
 if __name__ == "__main__":
     _stop_with_supervisor()
-    if sys.argv[1] == "web":
-        WebServer(*sys.argv[2:]).run()
+    threading.Thread(target=_send_signs_of_life, args=[int(sys.argv[1])], name="signs of life", daemon=True).start()
+    if sys.argv[2] == "web":
+        _serve(int(sys.argv[3]))
     else:
         cli.main(["worker"])

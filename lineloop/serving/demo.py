@@ -8,13 +8,14 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from ingest.uploads import accept, document_at, wait_for
+from ingest.uploads import accept, document_at
 from lineloop.accounts.keys import issue
 from lineloop.models import ApiKey
 from loops.definitions import text
 from loops.definitions.publishing import publish
 from loops.models import Pipeline
 from loops.runs.reading import describe_run
+from loops.runs.starting import run_inline
 from loops.runs.wording import sentence
 
 _USER = "lineloop-demo"
@@ -28,7 +29,7 @@ def set_up_demo(url: str) -> Iterator[str]:
     pipeline = _demo_pipeline(text.load((examples / "invoices.yaml").read_bytes()), user)
     for name in ("invoice.json", "invoice-bad-line.json"):
         document = document_at(examples / name)
-        run = wait_for(accept(pipeline, document, user, inline=True), seconds=30)
+        run = run_inline(accept(pipeline, document, user, inline=True).run)
         yield f"  {name:22} {sentence(run, describe_run(run))}"
     key = issue(ApiKey(user=user))
     yield f"\nLog in at {url}/admin/\n  User:     {user.username}\n  Password: {password}"

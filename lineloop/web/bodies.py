@@ -1,9 +1,6 @@
 """Limits on request bodies, applied before they are read."""
 
-import io
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -17,34 +14,26 @@ View = Callable[[HttpRequest], HttpResponse]
 _MAX_FORM_BYTES = 10 * MAX_UPLOAD_BYTES
 
 
+def body_limit(path: str, content_type: str) -> int:
+    """Return how many bytes a request's body may have."""
+    if not content_type.lower().startswith("multipart/form-data"):
+        return MAX_UPLOAD_BYTES
+    return _MAX_FORM_BYTES if path.startswith("/admin/") else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
 def refuse_large_bodies(get_response: View) -> View:
     """Build the middleware that refuses a request whose Content-Length is over the limit."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.content_type != "multipart/form-data":
-            limit = MAX_UPLOAD_BYTES
-        else:
-            limit = _MAX_FORM_BYTES if request.path.startswith("/admin/") else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        if int(request.META.get("CONTENT_LENGTH") or 0) > limit:
+        if int(request.META.get("CONTENT_LENGTH") or 0) > body_limit(request.path, request.content_type or ""):
             return refusal_response(too_large())
         return get_response(request)
 
     return middleware
 
 
-def with_chunked_bodies(application: WSGIApplication) -> WSGIApplication:
-    """Wrap the application so that a chunked request gets a Content-Length.
-
-    Without one, Django treats the body as empty. The wrapper reads the body, up to one byte past the limit.
-    """
-
-    def wrapper(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
-            body = b""
-            # A body that is cut off counts as empty.
-            with suppress(OSError):
-                body = environ["wsgi.input"].read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
-            environ["wsgi.input"], environ["CONTENT_LENGTH"] = io.BytesIO(body), str(len(body))
-        return application(environ, start_response)
-
-    return wrapper
+def too_large_message() -> bytes:
+    """Return the same refusal as a whole HTTP message, which the server sends without waiting for the body."""
+    response = refusal_response(too_large())
+    response["Content-Length"], response["Connection"] = len(response.content), "close"
+    return f"HTTP/1.1 {response.status_code} {response.reason_phrase}\r\n".encode() + response.serialize()

@@ -18,7 +18,7 @@ from loops.runs import reading
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from loops.runs.reverting import revert
-from loops.runs.starting import run_with_timeout
+from loops.runs.waiting import Waiter
 
 
 class RunQuery(PageQuery):
@@ -98,8 +98,9 @@ class Retry(RunEndpoint):
     def post(self, request: Request, id: UUID) -> Response:
         run = self.run(id)
         waits = self.query(WaitQuery).wait or run.dry_run
-        run = retry(run, self.user, self.body(RetryBody).corrections, inline=waits)
-        return run_response(run_with_timeout(run, WAIT_SECONDS) if waits else run, waits)
+        with Waiter(WAIT_SECONDS if waits else 0) as waiter:
+            run = retry(run, self.user, self.body(RetryBody).corrections, inline=waiter.has_thread)
+            return run_response(waiter.wait_for(run), waits)
 
 
 class Cancel(RunEndpoint):

@@ -33,6 +33,11 @@ class PassLimits:
         own = math.inf if self.timeout_seconds is None else float(self.timeout_seconds) - self.seconds_spent
         return min(own, self.outer.seconds_left()) if self.outer else own
 
+    @property
+    def can_start_over(self) -> bool:
+        """Whether new limits would do as well, for this pass and the enclosing ones: no time or retry is counted."""
+        return self.timeout_seconds is None and self.tries == 1 and (self.outer is None or self.outer.can_start_over)
+
     def exclude_pause(self, seconds: float) -> None:
         """Keep a pause from counting against this pass and the enclosing ones."""
         self.started += seconds

@@ -42,15 +42,11 @@ class LeaseHeartbeat:
                 self._thread.join()
                 self._thread = None
 
-    def add(self, run: Run) -> None:
-        """Start renewing the lease of this attempt."""
-        self.start()
-        self._attempts.add((run.id, run.attempt))
-
     @contextmanager
     def renewing(self, run: Run) -> Iterator[None]:
         """Renew the lease of this attempt until the block ends."""
-        self.add(run)
+        self.start()
+        self._attempts.add((run.id, run.attempt))
         try:
             yield
         finally:

@@ -5,7 +5,7 @@ Leases use the database's clock, so that machines need not agree on theirs.
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
@@ -41,6 +41,39 @@ def claim_run(run_id: UUID | str) -> int | None:
         [run_id, lease_seconds()],
     )
     return claimed[0][0] if claimed else None
+
+
+class PipelineShare(NamedTuple):
+    running: int
+    # The pipeline's oldest queued run, or None for the pipeline that the others are compared with.
+    next_run: UUID | None
+
+
+def pipeline_shares(run_id: UUID | str, max_lost_attempts: int) -> list[PipelineShare]:
+    """Count the running runs of this run's pipeline, and of each other pipeline that has a queued run.
+
+    Runs that have lost `max_lost_attempts` are ignored. If this is one of them, or is finished, the list is empty.
+    """
+    rows = prepared(
+        """
+        WITH own AS (
+            SELECT pipeline_id FROM loops_run WHERE id = %(run)s AND finished_at IS NULL AND lost_attempts < %(lost)s
+        ), candidates AS (
+            SELECT pipeline_id, NULL::uuid AS next_run FROM own
+            UNION ALL
+            SELECT other.id, oldest.id FROM own JOIN loops_pipeline other ON other.id <> own.pipeline_id, LATERAL (
+                SELECT id FROM loops_run WHERE pipeline_id = other.id AND status = 'queued' AND lost_attempts < %(lost)s
+                ORDER BY created_at LIMIT 1
+            ) oldest
+        )
+        SELECT (
+            SELECT count(*) FROM loops_lease
+            WHERE (SELECT pipeline_id FROM loops_run WHERE id = run_id) = candidates.pipeline_id
+        ), next_run FROM candidates
+        """,
+        {"run": run_id, "lost": max_lost_attempts},
+    )
+    return [PipelineShare(*row) for row in rows]
 
 
 def first_lease(run_id: UUID) -> Statement:

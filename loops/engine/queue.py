@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -42,6 +43,8 @@ class Job(NamedTuple):
 
 
 JOBS: dict[str, Job] = {}
+# The ids of this process's threads that are running a job, by queue.
+_busy: dict[str, set[int]] = {queue: set() for queue in THREADS}
 
 
 def job(name: str, queue: str = "runs", cron: str | None = None) -> Callable[[Work], Work]:
@@ -73,6 +76,18 @@ def jobs_of(run_ids: list[str]) -> list[QueuedJob]:
     jobs = ProcrastinateJob.objects.filter(status__in=("todo", "doing"), args__run_id__in=run_ids).order_by("id")
     later = Case(When(scheduled_at__gt=Now(), then="scheduled_at"))
     return [QueuedJob(*row) for row in jobs.values_list("id", "task_name", "args", later)]
+
+
+def has_due_job(queue: str, priority: int) -> bool:
+    """Tell whether a job of this priority waits only for a thread."""
+    is_due = Q(scheduled_at=None) | Q(scheduled_at__lte=Now())
+    jobs = ProcrastinateJob.objects.filter(status="todo", queue_name=queue, priority=priority, lock=None)
+    return jobs.filter(is_due).exists()
+
+
+def busy_threads(queue: str) -> int:
+    """Count this process's threads that are running a job of the queue. Only a worker has any."""
+    return len(_busy[queue])
 
 
 def run_inline(job: QueuedJob) -> bool:
@@ -152,7 +167,7 @@ def _working_app(queue: str, database: dict[str, Any]) -> procrastinate.App:
     for name, each in JOBS.items():
         if each.queue == queue:
             retry = procrastinate.RetryStrategy(max_attempts=1 if each.cron else None, wait=_RETRY_SECONDS)
-            task = app.task(name=name, queue=queue, retry=retry)(_with_live_connection(each.work))
+            task = app.task(name=name, queue=queue, retry=retry)(_as_task(each))
             if each.cron:
                 app.periodic(cron=each.cron)(task)
     return app
@@ -164,9 +179,13 @@ async def _set_up(connection: AsyncConnection) -> None:
     await connection.execute(READ_COMMITTED)
 
 
-def _with_live_connection(work: Callable[..., Any]) -> Callable[..., None]:
+def _as_task(job: Job) -> Callable[..., None]:
     def run(timestamp: int | None = None, **ids: Any) -> None:
-        close_old_connections()
-        work(**ids)
+        _busy[job.queue].add(threading.get_ident())
+        try:
+            close_old_connections()
+            job.work(**ids)
+        finally:
+            _busy[job.queue].discard(threading.get_ident())
 
     return run

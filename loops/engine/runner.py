@@ -1,7 +1,6 @@
 """One attempt at a run, from its claim to its end or its next wait."""
 
 import logging
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache, partial
@@ -9,7 +8,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import close_old_connections
 from django.urls import reverse
 from django.utils import timezone
 
@@ -21,7 +19,7 @@ from loops.contract.graph import Graph, GraphNode
 from loops.contract.interfaces import Waits
 from loops.contract.outcome import COMPLETED, FAILED, WAITING, Error, RunFailure, Suspended, make_error
 from loops.definitions.publishing import plan_of
-from loops.engine import fence, queries, queue, transitions
+from loops.engine import fairness, fence, queries, queue, transitions
 from loops.engine.heartbeat import heartbeat
 from loops.engine.journal import Journal, NewFrame
 from loops.engine.policies import policy_for
@@ -32,10 +30,26 @@ from stores.view import StoreView
 
 logger = logging.getLogger(__name__)
 
-_background_threads = ThreadPoolExecutor(8, "run")
-
 
 @queue.job(transitions.ADVANCE_JOB)
+def advance_in_turn(run_id: str) -> None:
+    """Execute a queued run, unless it is another pipeline's turn."""
+    if not _is_overtaken(transitions.ADVANCE_JOB, run_id):
+        advance(run_id)
+
+
+def _is_overtaken(job: str, run_id: str) -> bool:
+    """If it is another pipeline's turn, queue this job again and execute that pipeline's run instead.
+
+    The other run's own job will find nothing to do.
+    """
+    other = fairness.overtaking_run(run_id)
+    if other:
+        queue.defer(job, priority=transitions.BEGUN_PRIORITY, run_id=run_id)
+        advance(str(other))
+    return other is not None
+
+
 def advance(run_id: str) -> bool:
     """Claim a run and execute it. Return False if it could not be claimed, as when the job is delivered twice."""
     fault_point("before_claim")
@@ -52,7 +66,7 @@ def advance(run_id: str) -> bool:
 @queue.job(transitions.WAKE_JOB)
 def wake(run_id: str) -> None:
     """Have a waiting run check what it waits for."""
-    if _has_unfinished_children(UUID(run_id)):
+    if _has_unfinished_children(UUID(run_id)) or _is_overtaken(transitions.WAKE_JOB, run_id):
         return
     # An owner may have checked just too early, and be about to wait again.
     if not advance(run_id) and (run := Run.objects.filter(pk=run_id).exclude(status__in=Run.FINISHED).first()):
@@ -88,24 +102,13 @@ def execute(run: Run) -> bool:
     return False
 
 
-def execute_in_background(run: Run) -> Future[bool]:
-    """Execute a claimed run in another thread, for a request that must answer in time."""
-
-    def work() -> bool:
-        close_old_connections()
-        return execute(run)
-
-    # The lease must not expire while the run waits for a free thread.
-    heartbeat.add(run)
-    return _background_threads.submit(work)
-
-
 class _Attempt:
     def __init__(self, run: Run) -> None:
         self.run, self.plan = run, plan_of(run.version_id)
         self.policy = policy_for(self.plan, run.dry_run)
         retry = run.retries().last() if run.attempt > 1 else None
         self.context = RunContext(run, self.plan, self.policy, retry.corrections if retry else {})
+        fairness.time_slice_of(self.context)
 
     def execute(self) -> None:
         run, graph = self.run, self.plan.graph
@@ -123,11 +126,17 @@ class _Attempt:
         return list(self.run.steps.filter(path="").order_by("id"))
 
     def _run_graph(self, journal: Journal, graph: Graph, new_frame: NewFrame) -> bool:
-        """Walk the graph to its end or its next wait. Return False if a `RunFailure` stopped it."""
+        """Walk the graph to its end or its next wait. Return False if it was interrupted before."""
         try:
             journal.run_and_commit(graph, new_frame, self._end)
         except RunFailure as failure:
             self._fail_at_once(journal, failure.error)
+            return False
+        except fairness.GiveWay:
+            with fence.owned_transaction(self.run):
+                self.run.lost_attempts = 0
+                transitions.release(self.run, Run.Status.QUEUED, self.run.error)
+                transitions.enqueue(self.run)
             return False
         return True
 

@@ -9,7 +9,9 @@ from loops.models import Node, Run
 
 ADVANCE_JOB, WAKE_JOB = "advance_run", "wake_run"
 # From here on a run may be what kills its workers. Such runs go one at a time, so that it takes no others with it.
-_SUSPECT_AFTER_LOST_ATTEMPTS = 3
+SUSPECT_AFTER_LOST_ATTEMPTS = 3
+# The jobs of runs that have begun go ahead of the backlog.
+BEGUN_PRIORITY = 1
 
 
 def release(run: Run, status: str, error: Error | None) -> None:
@@ -31,11 +33,11 @@ def give_up(run: Run, error: Error) -> None:
 
 
 def enqueue(run: Run) -> None:
-    """Have a worker execute a queued run. One that has begun goes ahead of the backlog."""
-    lock = "suspect runs" if run.lost_attempts >= _SUSPECT_AFTER_LOST_ATTEMPTS else None
-    queue.defer(ADVANCE_JOB, priority=1 if run.attempt else 0, lock=lock, run_id=str(run.id))
+    """Have a worker execute a queued run."""
+    lock = "suspect runs" if run.lost_attempts >= SUSPECT_AFTER_LOST_ATTEMPTS else None
+    queue.defer(ADVANCE_JOB, priority=BEGUN_PRIORITY if run.attempt else 0, lock=lock, run_id=str(run.id))
 
 
 def wake(run_id: UUID, at: datetime | None = None) -> None:
     """Have a waiting run check what it waits for. Waking one too often does no harm."""
-    queue.defer(WAKE_JOB, at=at, priority=1, run_id=str(run_id))
+    queue.defer(WAKE_JOB, at=at, priority=BEGUN_PRIORITY, run_id=str(run_id))

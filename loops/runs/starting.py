@@ -1,8 +1,7 @@
-"""Starts a run, in a worker or in this process, and waits for it."""
+"""Starts a run, in a worker or in this process."""
 
 import time
 from contextlib import suppress
-from copy import copy
 
 from django.core.cache import cache
 from django.db import DatabaseError, InterfaceError, close_old_connections
@@ -34,18 +33,9 @@ def enqueue_run(run: Run, *other_rows: Model) -> None:
 
 
 def claim_new_run(run: Run, *other_rows: Model) -> None:
-    """Save a new run as owned by this process, which must then call `run_inline` or `run_with_timeout`."""
+    """Save a new run as owned by this process, which must then execute it."""
     run.status, run.attempt, run.started_at = Run.Status.RUNNING, 1, timezone.now()
     together(*(insertion([row]) for row in (run, *other_rows)), queries.first_lease(run.id))
-
-
-def run_with_timeout(run: Run, seconds: float) -> Run:
-    """Execute a run that this process owns. Return it once it ends or waits, or as it is after so many seconds."""
-    deadline, working = time.monotonic() + seconds, copy(run)
-    with suppress(TimeoutError):
-        if runner.execute_in_background(working).result(seconds):
-            return working
-    return wait_for_run(run, deadline - time.monotonic())
 
 
 def run_inline(run: Run) -> Run:
@@ -61,14 +51,3 @@ def run_inline(run: Run) -> Run:
             elif run.status != Run.Status.RUNNING:
                 return run
         time.sleep(_POLL_SECONDS)
-
-
-def wait_for_run(run: Run, seconds: float) -> Run:
-    """Wait for a run that another thread or process executes. If the database is down, return it as last seen."""
-    deadline = time.monotonic() + seconds
-    with suppress(DatabaseError, InterfaceError):
-        run.refresh_from_db()
-        while run.status in (Run.Status.QUEUED, Run.Status.RUNNING) and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
-            run.refresh_from_db()
-    return run

@@ -50,7 +50,9 @@ def test_two_runs_that_were_saved_with_one_spelling_each_keep_their_keys(api):
     assert (upload(api, "a").json, upload(api, '"a"', 2).json) == (bare, quoted)
 
 
-@pytest.mark.parametrize("moment", [(uploads, "_repeated"), (upload_api, "wait_for"), (upload_api, "run_response")])
+@pytest.mark.parametrize(
+    "moment", [(uploads, "_repeated"), (upload_api.Waiter, "wait_for"), (upload_api, "run_response")]
+)
 def test_a_repeat_whose_run_is_deleted_meanwhile_is_told_so(api, monkeypatch, moment):
     upload(api, "a")
     go_on = getattr(*moment)

@@ -1,7 +1,5 @@
 import hashlib
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -127,24 +125,6 @@ def test_simultaneous_repeats_all_get_the_one_finished_run(api):
     with ThreadPoolExecutor(6) as pool:
         assert set(pool.map(upload, range(6))) == {(200, str(Run.objects.get().id))}
     assert (values(), Document.objects.count()) == ([1], 1)
-
-
-def test_a_real_server_reads_chunks_and_refuses_what_is_cut_short_or_announced_too_large(processes):
-    _, api = processes.serve("--workers", 0)
-
-    def status(header, body):
-        head = f"POST /api/v1/pipelines/test/documents?wait=true HTTP/1.1\r\nHost: localhost\r\n{header}\r\n"
-        with socket.create_connection(("127.0.0.1", urlsplit(api.url).port)) as line, line.makefile("rb") as answer:
-            line.sendall(f"{head}Authorization: Bearer {api.key}\r\n\r\n".encode() + body)
-            line.shutdown(socket.SHUT_WR)
-            return int(answer.readline().split()[1])
-
-    assert status("Transfer-Encoding: chunked", b"2\r\n[1\r\n3\r\n,2]\r\n0\r\n\r\n") == 200
-    assert status("Transfer-Encoding: chunked", b"3\r\n[3]\r\n") == 400
-    assert status("Content-Length: 9", b"[4]") == 400
-    assert status("Content-Length: 99999999", b"") == 413
-    assert api.upload(b" " * (MAX_UPLOAD_BYTES + 1)).status == 413
-    assert values() == [1, 2]
 
 
 @pytest.mark.parametrize("items", [[1], [None]])

@@ -1,14 +1,15 @@
 import os
 import re
+import select
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from http.client import HTTPConnection
 
+from lineloop.serving import supervisor
 from loops.models import Run
 from tests.support.pipelines import define, loop, node, reread, values, write
-from tests.support.processes import eventually, family, process_table
+from tests.support.processes import eventually, family, is_frozen, process_table
 
 
 def test_the_demo_commits_one_invoice_rolls_one_back_and_prints_a_curl_that_works(processes):
@@ -40,7 +41,7 @@ def test_children_do_not_outlive_a_killed_supervisor(processes):
     server, _ = processes.serve()
     members = family(server.pid)
     server.kill()
-    assert len(members) >= 4 and eventually(lambda: not process_table().keys() & members)
+    assert len(members) == 3 and eventually(lambda: not process_table().keys() & members)
 
 
 def test_a_port_in_use_is_named(processes):
@@ -83,16 +84,28 @@ def test_a_second_signal_stops_at_once_and_another_worker_takes_over(processes, 
     assert len({request.headers["Idempotency-Key"] for request in receiver.requests}) == 1 < len(receiver.requests)
 
 
-def test_slow_uploads_stall_no_others(processes):
-    _, api = processes.serve("--workers", 0)
-    api.publish(define(loop(), write()))
-    with ExitStack() as stack:
-        slow = [stack.enter_context(closing(HTTPConnection(api.url.removeprefix("http://")))) for _ in range(4)]
-        for line in slow:
-            headers = {"Authorization": f"Bearer {api.key}", "Content-Length": "3"}
-            line.request("POST", "/api/v1/pipelines/test/documents?wait=true", b"[1", headers)
-        assert (api.upload([2]).status, values()) == (200, [2])
-        for line in slow:
-            line.send(b"]")
-            assert line.getresponse().status == 200
-    assert values() == [2, 1, 1, 1, 1]
+def test_a_frozen_child_is_replaced_and_one_that_responds_is_not(monkeypatch, settings):
+    settings.LINELOOP_RECOVERY_SECONDS = 1
+    monkeypatch.setattr(supervisor, "_MIN_FROZEN_SECONDS", 1)
+    monkeypatch.setattr(supervisor, "_RESTART_PAUSE_SECONDS", 0)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        child = supervisor.Child("web server", ["web", str(listener.fileno())], [listener.fileno()])
+
+        def tick(times):
+            for _ in range(times):
+                child.keep_running()
+
+        try:
+            tick(1)
+            first = child.process
+            # Ten ticks of silence are allowed, and each sign of life starts the count again.
+            for _ in range(2):
+                assert select.select([child._pipe], [], [], 60)[0]
+                tick(8)
+            assert child.process is first
+            first.send_signal(signal.SIGSTOP)
+            eventually(lambda: is_frozen(first.pid))
+            tick(13)
+            assert (first.returncode, child.is_alive()) == (-signal.SIGKILL, True)
+        finally:
+            child.reap()

@@ -30,7 +30,7 @@ def _integer_between(least: int, most: int) -> Callable[[str], int]:
 
 
 class Command(DatabaseCommand):
-    help = "Migrates, then runs the API, the admin and workers, and restarts any process that dies."
+    help = "Migrates, then runs the API, the admin and workers, and restarts any process that dies or freezes."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=_integer_between(0, 65_535), default=8000)
@@ -54,23 +54,20 @@ class Command(DatabaseCommand):
             self.stdout.flush()
             heartbeat.stop()
             connection.close()
-            server = Child("web server", ["web", str(listener.fileno()), str(web)], [listener.fileno()])
-            supervise([server, *(Child("worker", ["worker"]) for _ in range(workers))])
+            servers = [Child("web server", ["web", str(listener.fileno())], [listener.fileno()]) for _ in range(web)]
+            supervise([*servers, *(Child("worker", ["worker"]) for _ in range(workers))])
 
 
 def _listen(host: str, port: int) -> socket.socket:
     """Open the listening socket. The supervisor owns it, so requests wait while the web server restarts."""
     try:
-        listener = socket.create_server(
+        return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         # `create_server` wraps the system's error in one that repeats the address.
         cause = (error.__context__ if isinstance(error.__context__, OSError) else error).strerror
         raise CommandError(f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host.") from None
-    # gunicorn sets this too late for clients that connect while it starts. Each response to them would lag 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _export_address(host: str, listener: socket.socket) -> str:

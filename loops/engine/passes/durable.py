@@ -7,6 +7,7 @@ from functools import partial
 from loops.contract.frame import Frame
 from loops.contract.outcome import WAITING, Outcome, RowChanges, Suspended
 from loops.engine.committer import Committer
+from loops.engine.fairness import GiveWay, time_slice_of
 from loops.engine.guards import RunningContainer
 from loops.engine.journal import Commit, Journal
 from loops.engine.passes.journal import PassJournal
@@ -59,17 +60,20 @@ class DurableRecorder(SavedPasses):
         # Passes overlap only while they call or wait.
         is_ordered = runner.options.until or runner.variables.need_order or not runner.node.is_barrier
         self.width = 1 if is_ordered else runner.options.concurrency
-        self._last_ended = max(self.ended, default=-1)
+        self._last_ended, self._has_ended_a_pass = max(self.ended, default=-1), False
         # To evaluate a pass again after a stale read, it must be known what the pass has done.
         self._may_be_rechecked = any(node.flow.asks_stores for node in self.frame.plan.graph.nodes)
         # The rows of passes that need no commit of their own. They are saved with the next progress report.
         self._unsaved: list[Step | Pass] = []
         self._gather_reads(self.ended, into=self._reads)
         Journal.of(self.frame).guard.container = RunningContainer(runner.node, partial(refresh_inputs, runner))
+        self._time_slice = time_slice_of(self.frame.context)
+        self._time_slice.begin()
         if not self.frame.path:
             runner.report_progress(self)
 
     def run_pass(self, index: int) -> Summary | datetime:
+        self._give_way_if_due()
         runner, limits = self.runner, self.runner.new_limits()
         if limits and (suspended := self._suspended.get(index)):
             limits.restore(suspended.attempts, suspended.spent_ms / 1000)
@@ -78,6 +82,13 @@ class DurableRecorder(SavedPasses):
         journal = PassJournal(self.frame, index, rows, self._hidden, runs_alone)
         new_frame = partial(runner.new_frame, index, limits)
         return journal.run_with_conflict_retry(runner.node.body, new_frame, partial(self._commit, journal))
+
+    def _give_way_if_due(self) -> None:
+        """End the attempt before a pass begins, if other runs need its thread. It must have made progress first."""
+        outer = self.frame.limits
+        if self._has_ended_a_pass and (outer is None or outer.can_start_over) and self._time_slice.should_give_way():
+            self.runner.report_progress(self)
+            raise GiveWay
 
     def _commit(self, journal: PassJournal, frame: Frame, suspended: Suspended | None) -> Summary | datetime:
         """Save a pass that has ended or suspended. Return its summary, or when to resume it."""
@@ -92,6 +103,7 @@ class DurableRecorder(SavedPasses):
             self._suspended[index], self._with_steps[index] = summary, True
             return suspended.wake_at
         summary = self._add_acts_and_reads(journal, self.runner.summarize(frame))
+        self._has_ended_a_pass = True
         summary.effects = [] if summary.error else journal.pending_effects()
         in_full, steps = is_kept(index, summary, self.runner.failure_count), journal.known.walked
         row = self.rows.new_pass(index, summary, frame if in_full else None)

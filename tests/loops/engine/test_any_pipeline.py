@@ -6,14 +6,14 @@ import random
 import pytest
 from django.db import OperationalError
 
-from loops.engine import committer, recovery, runner
+from loops.engine import committer, fairness, recovery, runner
 from loops.engine.records import rows as pass_rows
 from loops.models import Lease
 from loops.runs.reading import describe_run
 from stores.view import StoreView
 from tests.loops.engine.oracle import Oracle
 from tests.loops.engine.random_pipelines import RandomPipeline
-from tests.support.pipelines import fill, run, stored, submit
+from tests.support.pipelines import fill, run, stored, submit, work_off
 
 pytestmark = pytest.mark.usefixtures("database")
 seeded = pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 12, 54])
@@ -58,6 +58,16 @@ def test_a_run_that_is_lost_at_its_commits_and_loses_its_races_ends_as_one_that_
         recovery.sweep()
         lost.refresh_from_db()
     assert ending(describe_run(lost), "b") == ending(alone, "a")
+
+
+@seeded
+def test_a_run_that_gives_way_after_every_pass_ends_as_one_that_is_left_alone(seed, monkeypatch):
+    alone = run(RandomPipeline(seed).definition("a"), items(seed))
+    monkeypatch.setattr(fairness.TimeSlice, "should_give_way", lambda time_slice: True)
+    interrupted = submit(RandomPipeline(seed).definition("b"), items(seed))
+    work_off()
+    interrupted.refresh_from_db()
+    assert ending(describe_run(interrupted), "b") == ending(alone, "a")
 
 
 DOCUMENTS = [[-1, 2], [1, -2, 3], [-1, 2, -3], [1, -2, -3]]

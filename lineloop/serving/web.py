@@ -1,0 +1,119 @@
+"""A web process. Its server is waitress, which gives a request a thread only once all of it has arrived."""
+
+import resource
+import signal
+import socket
+import string
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+from urllib.parse import quote_from_bytes
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from django.core.handlers.wsgi import WSGIHandler
+from waitress import create_server, wasyncore
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+
+from common.request_slots import request_slot
+from lineloop.web.bodies import body_limit, too_large_message
+from loops.engine.heartbeat import heartbeat
+from loops.engine.memory import tune_garbage_collector
+
+_MAX_CONNECTIONS = 2_000
+_OPTIONS: dict[str, Any] = {
+    # Most of these only wait, for a run or for a request slot.
+    "threads": 64,
+    "connection_limit": _MAX_CONNECTIONS,
+    "backlog": 2_048,
+    "asyncore_use_poll": True,
+    # A client that sends nothing for this many seconds is disconnected.
+    "channel_timeout": 60,
+    "cleanup_interval": 10,
+    # Each read must get the GIL back from the threads that compute, so a large upload should need few reads.
+    "recv_bytes": 256 * 1024,
+    # `_Connection` limits the bodies. A response is buffered whole, in a file, so that no thread waits for its reader.
+    "max_request_body_size": 2**62,
+    "outbuf_high_watermark": 2**62,
+    # Django's settings decide whether to trust a proxy's headers.
+    "clear_untrusted_proxy_headers": False,
+    "log_socket_errors": False,
+}
+
+
+class _Application(WSGIHandler):
+    """Django, with each request in a request slot."""
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:  # type: ignore[override]
+        with request_slot(), closing(super().__call__(environ, start_response)) as response:
+            # Neither Django nor waitress drops the body of an answer to HEAD.
+            if environ["REQUEST_METHOD"] != "HEAD":
+                yield from response  # type: ignore[misc]
+
+
+class _Request(HTTPRequestParser):
+    is_too_large = False
+
+    def parse_header(self, header_plus: bytes) -> None:
+        # waitress refuses an address that is not ASCII, but curl sends `?filename=Müller.pdf` as it was typed.
+        first_line, newline, headers = header_plus.partition(b"\r\n")
+        escaped = quote_from_bytes(first_line, safe=string.printable).encode()
+        super().parse_header(escaped + newline + headers)
+
+    def received(self, data: bytes) -> int:
+        consumed = super().received(data)
+        if self.body_rcv is not None and not self.completed:
+            limit = body_limit(self.path, self.headers.get("CONTENT_TYPE", ""))
+            self.is_too_large = max(self.content_length, len(self.body_rcv)) > limit
+            self.expect_continue &= not self.is_too_large
+        return consumed
+
+
+class _Connection(HTTPChannel):
+    """A client's connection. It refuses a body as soon as that is known to be too large."""
+
+    parser_class = _Request
+    request: _Request | None
+    _has_refused = False
+
+    def received(self, data: bytes) -> bool:
+        # Most clients send their whole body before they read the response, so closing at once would hide the 413.
+        if self._has_refused:
+            return True
+        super().received(data)
+        if self.request and self.request.is_too_large and not self.requests:
+            self._has_refused = True
+            self.request.close()
+            self.write_soon(too_large_message())
+        return True
+
+
+def serve(listener: socket.socket) -> None:
+    """Answer requests until SIGTERM, and then finish those that have begun."""
+    _allow_open_files(3 * _MAX_CONNECTIONS)
+    # Start it before any run does: an import of entries may wait for a Store that a frozen process has locked, and
+    # only a lease heartbeat ends such a process's connections.
+    heartbeat.start()
+    tune_garbage_collector()
+    stopping, sockets = threading.Event(), {}  # type: ignore[var-annotated]
+    server: Any = create_server(_Application(), sockets, sockets=[listener], **_OPTIONS)
+    server.channel_class = _Connection
+    signal.signal(signal.SIGTERM, lambda number, frame: stopping.set())
+    while not stopping.is_set():
+        wasyncore.poll2(0.2, sockets)
+
+    # waitress has no graceful stop of its own: it would drop the responses that are still to come.
+    server.accepting, server.adj.channel_timeout, server.adj.cleanup_interval = False, 2, 0
+    server.next_channel_cleanup = 0
+    while server.active_channels:
+        wasyncore.poll2(0.05, sockets)
+        for connection in server.active_channels.values():
+            connection.close_when_flushed |= not (connection.requests or connection.request)
+
+
+def _allow_open_files(count: int) -> None:
+    """Raise the soft limit, which is often 1,024. A connection needs a socket, and files for a large request."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))

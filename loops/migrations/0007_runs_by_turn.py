@@ -1,0 +1,12 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("loops", "0006_jobs_by_due_time")]
+
+    operations = [
+        migrations.AddIndex(
+            "run",
+            models.Index(fields=["pipeline", "created_at"], condition=models.Q(status="queued"), name="run_by_turn"),
+        ),
+    ]
