@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from common.sql import prepared, query
 
@@ -10,12 +9,6 @@ _MIGRATION_LOCK = 0x4C4C4D49
 # A statement that follows a lock must see what the lock's last holder committed. Django's option `isolation_level`
 # would not cover the statements outside a transaction.
 READ_COMMITTED = "SET default_transaction_isolation = 'read committed'"
-
-
-def set_isolation_level(connection: Any, **signal: Any) -> None:
-    """Make a new connection use READ COMMITTED, whatever the default of the server, the database or the role."""
-    with connection.wrap_database_errors:
-        connection.connection.execute(READ_COMMITTED)
 
 
 def encoding_and_create_privilege() -> tuple[str, bool]:

@@ -1,12 +1,9 @@
-"""The project's own app. It loads node types from other packages, sets up connections, and creates the roles."""
+"""The project's own app. It loads node types from other packages and creates the roles."""
 
 from importlib.metadata import entry_points
 
 from django.apps import AppConfig
-from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
-
-from common.queries import set_isolation_level
 
 
 class LineloopConfig(AppConfig):
@@ -19,7 +16,6 @@ class LineloopConfig(AppConfig):
         from lineloop.accounts import admin, users  # noqa: F401
         from lineloop.accounts.roles import create_roles
 
-        connection_created.connect(set_isolation_level)
         for plugin in entry_points(group="lineloop.nodes"):
             plugin.load()
         post_migrate.connect(create_roles, sender=self)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from django.apps import apps
-from django.core.cache import cache
 from django.db import connection
 from hypothesis import HealthCheck, settings
 
@@ -15,6 +14,7 @@ from common.sql import query
 from lineloop.config.outbound import mail_settings
 from loops.engine.heartbeat import heartbeat
 from loops.engine.memory import tune_garbage_collector
+from loops.runs import starting
 from tests.support.api import Api
 from tests.support.processes import Processes
 from tests.support.receivers import Mailbox, Receiver
@@ -56,7 +56,7 @@ def database(django_db_setup, django_db_blocker):
         yield
         heartbeat.stop()
         connection.close_if_unusable_or_obsolete()
-        cache.clear()
+        starting._is_queue_full.cache_clear()
         own = [
             model
             for label in ("lineloop", "ingest", "loops", "stores", "axes")

@@ -4,12 +4,12 @@ import io
 import zipfile
 
 import pytest
-from django.core.cache import cache
 from django.db import connection
 
 from common.sql import query
 from common.values.codec import encode
 from loops.models import Run
+from loops.runs import starting
 from stores.models import Entry
 from tests.ingest.readers.invoices import UBL, pdf
 from tests.ingest.readers.support import refusal
@@ -157,7 +157,7 @@ def test_queued_runs(api):
     answers = []
     for _ in range(2):
         # A process trusts its count for a second.
-        cache.clear()
+        starting._is_queue_full.cache_clear()
         answers.append(api.upload(1, ""))
     query("TRUNCATE loops_run CASCADE")
     assert list(map(outcome, answers)) == ["queued", (429, "too_many_queued_runs")]

@@ -29,7 +29,7 @@ def database_settings(url: str) -> dict[str, Any]:
             "DATABASE_URL must look like postgresql://user:password@host:5432/name, with %40 for an @ in the password."
         )
     return {
-        "ENGINE": "django.db.backends.postgresql" if url else "lineloop.postgres",
+        "ENGINE": "common.database" if url else "lineloop.postgres",
         **{setting: given.pop(key, "") for key, setting in _DJANGO_KEYS.items()},
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,

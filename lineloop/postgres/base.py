@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 from django.conf import settings
-from django.db.backends.postgresql import base
 
+from common.database import base
 from lineloop.postgres.cluster import PORT
 from lineloop.postgres.sharing import join
 

@@ -169,7 +169,7 @@ class StoreNode(NodeType, UsesStore, Correctable, SupportsDryRun):
 
     def _set(self, frame: Frame, key: str) -> Outcome:
         value, store_id = self.value.evaluate(frame.scope), frame.context.plan.store_ids[self.store]
-        if self.fail_on_null and (value is None or (isinstance(value, str) and not value.strip())):
+        if self.fail_on_null and is_blank(value):
             raise StepFailure("null_value", f"The value for the key {shorten(key)!r} is {describe(value)}.")
         payload = {"key": key, "value": value}
         if self.if_exists != "append" and self._is_taken(frame, key):
@@ -242,6 +242,10 @@ class StoreNode(NodeType, UsesStore, Correctable, SupportsDryRun):
         if self.operation == "avg":
             return divide(tally.total, tally.numbers) if tally.numbers else None
         return {"sum": tally.total, "min": tally.least, "max": tally.greatest}[self.operation]
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _first_writer(store_id: int, key: str, frame: Frame) -> str:

@@ -2,8 +2,8 @@
 
 import time
 from contextlib import suppress
+from functools import lru_cache
 
-from django.core.cache import cache
 from django.db import DatabaseError, InterfaceError, close_old_connections
 from django.db.models import Model
 from django.utils import timezone
@@ -19,10 +19,14 @@ _POLL_SECONDS = 0.05
 
 
 def refuse_if_queue_is_full() -> None:
-    # Counting a long queue is slow, so a process trusts its count for a second.
-    queued = Run.objects.filter(status=Run.Status.QUEUED)[MAX_QUEUED_RUNS - 1 :]
-    if cache.get_or_set("queue-is-full", lambda: queued.exists(), timeout=1):
+    if _is_queue_full(int(time.monotonic())):
         raise Busy("too_many_queued_runs", f"{MAX_QUEUED_RUNS:,} runs are queued already. Try again later.")
+
+
+@lru_cache(maxsize=1)
+def _is_queue_full(second: int) -> bool:
+    """Counting a long queue is slow, so a process counts once in each `second`."""
+    return Run.objects.filter(status=Run.Status.QUEUED)[MAX_QUEUED_RUNS - 1 :].exists()
 
 
 def enqueue_run(run: Run, *other_rows: Model) -> None:

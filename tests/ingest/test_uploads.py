@@ -88,7 +88,7 @@ def test_the_size_limit_holds_from_both_sides(api):
 def test_a_full_queue_refuses_uploads(api, monkeypatch):
     monkeypatch.setattr(starting, "MAX_QUEUED_RUNS", 2)
     assert [api.upload([1], "").status for _ in range(2)] == [202, 202]
-    starting.cache.clear()
+    starting._is_queue_full.cache_clear()
     answer = api.upload([1], "")
     assert (answer.status, answer.headers["Retry-After"]) == (429, "30")
 

@@ -76,7 +76,7 @@ def test_a_backup_is_never_made_by_a_newer_pg_dump(database, tmp_path, monkeypat
     newer.write_text("#!/bin/sh\necho 'pg_dump (PostgreSQL) 99.1'\n")
     newer.chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setitem(connection.settings_dict, "ENGINE", "django.db.backends.postgresql")
+    monkeypatch.setitem(connection.settings_dict, "ENGINE", "common.database")
     back_up(tmp_path / "good.dump")
     assert (tmp_path / "good.dump").read_bytes().startswith(b"PGDMP")
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any, Protocol
@@ -78,10 +79,14 @@ class PassRunner:
     def done(self) -> int:
         return len(self._listed) + len(self._out_of_order)
 
-    def run(self, recorder: Recorder) -> Outcome:
-        """Run the passes until all have ended, one has stopped the container, or all that are under way wait."""
+    def run(self, recorder: Recorder, shortcut: Callable[[], int] = lambda: 0) -> Outcome:
+        """Run the passes until all have ended, one has stopped the container, or all that are under way wait.
+
+        An atomic container's `shortcut` may do its first passes, if they add nothing but writes. It returns how many.
+        """
         buffer, savepoint = self.frame.stores.buffer, self.frame.stores.buffer.savepoint()
         try:
+            self._listed += [None] * shortcut()
             with Window(self.frame.context, recorder.width, partial(self._run_pass, recorder)) as window:
                 has_ended = self._begin_all(window, recorder) and window.drain()
         finally:
@@ -94,7 +99,7 @@ class PassRunner:
     def _begin_all(self, window: Window, recorder: Recorder) -> bool:
         """Begin each pass in turn. Return False if the waiting ones leave no room for the next."""
         last_known = max([*recorder.ended, *recorder.begun], default=-1)
-        for index in range(self.items.count):
+        for index in range(len(self._listed), self.items.count):
             if index in recorder.ended:
                 self.add(index, recorder.ended.pop(index))
             elif not window.make_room():

@@ -47,9 +47,13 @@ class EmbeddedFormat:
             self._shortened[node.name] = {key: self._cut(node.name, key, each) for key, each in outcome.payload.items()}
 
     def end_pass(self, frame: Frame, summary: Summary) -> None:
-        encoded = encode(self._payloads | self._shortened if self._shortened else self._payloads)
-        self._outputs.append(self._payloads)
+        self.add_outputs(self._payloads)
         self._payloads, self._shortened = {}, {}
+
+    def add_outputs(self, payloads: dict[str, Any]) -> None:
+        """Record the payloads of a whole pass."""
+        encoded = encode(payloads | self._shortened if self._shortened else payloads)
+        self._outputs.append(payloads)
         self._record["outputs"].append(msgspec.Raw(encoded))
         self._size += len(encoded)
         if self._size > _MAX_RECORD_BYTES:

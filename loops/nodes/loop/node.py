@@ -1,5 +1,6 @@
 """The Loop's config, and how it sets up its passes."""
 
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
@@ -16,6 +17,7 @@ from loops.engine.passes.runner import PassRunner
 from loops.engine.records.embedded import EmbeddedFormat, restore_outputs
 from loops.expressions.compiler import Path
 from loops.models import Run
+from loops.nodes.loop.compiled import run_ordinary_items
 from loops.nodes.loop.prefetch import prefetch
 
 MAX_ITEMS = 500
@@ -50,7 +52,8 @@ class Loop(NodeType, Container):
                 f" Repeat with batchSize {MAX_ITEMS}; with `commit: run` the whole list still commits together.",
             )
         runner = PassRunner(frame, Items(items.__getitem__, len(items)), PassOptions(self.on_error))
-        return runner.run(BufferedRecorder(runner, EmbeddedFormat(items), evaluate=prefetch(runner)))
+        form, evaluate = EmbeddedFormat(items), prefetch(runner)
+        return runner.run(BufferedRecorder(runner, form, evaluate), partial(run_ordinary_items, runner, form, evaluate))
 
     def restore(self, run: Run, compact: Any) -> Any:
         return None if compact["failed"] else {"results": compact["items"], "outputs": restore_outputs(compact)}
