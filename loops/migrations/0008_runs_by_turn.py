@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("loops", "0006_jobs_by_due_time")]
+    dependencies = [("loops", "0007_draft_authors")]
 
     operations = [
         migrations.AddIndex(
