@@ -29,6 +29,10 @@ def migration_lock() -> Iterator[None]:
         query("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
 
 
-def tag_transaction(tag: str) -> None:
-    """Show `tag` as this connection's `application_name` in `pg_stat_activity` until the transaction ends."""
-    prepared("SELECT set_config('application_name', %s, true)", [tag])
+def tag_transaction(tag: str, lock_timeout: float | None) -> None:
+    """Until the transaction ends, show `tag` as its `application_name` in `pg_stat_activity`, and set the time-out."""
+    if lock_timeout is None:
+        prepared("SELECT set_config('application_name', %s, true)", [tag])
+    else:
+        both = "SELECT set_config('application_name', %s, true), set_config('lock_timeout', %s, true)"
+        prepared(both, [tag, f"{lock_timeout}s"])

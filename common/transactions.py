@@ -16,14 +16,17 @@ _is_open = ContextVar("a write transaction is open", default=False)
 
 
 @contextmanager
-def write_transaction(tag: str = WRITER_TAG) -> Iterator[None]:
-    """Open a transaction that is tagged with `tag`. A nested one keeps the tag of the outer one."""
+def write_transaction(tag: str = WRITER_TAG, lock_timeout: float | None = None) -> Iterator[None]:
+    """Open a transaction that is tagged with `tag`. A nested one keeps the settings of the outer one.
+
+    With `lock_timeout`, a statement fails if it has waited so many seconds for a lock.
+    """
     was_open = _is_open.get()
     _is_open.set(True)
     try:
         with transaction.atomic():
             if not was_open:
-                queries.tag_transaction(tag)
+                queries.tag_transaction(tag, lock_timeout)
             yield
     finally:
         _is_open.set(was_open)

@@ -60,8 +60,10 @@ class Uploads(PipelineEndpoint):
         pipeline = self.pipeline(slug)
         waits, key = query.wait or query.dry_run, request.headers.get("Idempotency-Key", "")
         with Waiter(WAIT_SECONDS if waits else 0) as waiter:
-            options = {"dry_run": query.dry_run, "inline": waiter.has_thread}
-            accepted = accept(pipeline, self._document(request, query), self.user, idempotency_key=key, **options)
+            document = self._document(request, query)
+            accepted = accept(pipeline, document, self.user, dry_run=query.dry_run, idempotency_key=key, waiter=waiter)
+            # Many requests can wait at once, so they must not each keep a parsed document.
+            del document
             with refusing_if_expired(accepted):
                 return run_response(waiter.wait_for(accepted.run, accepted.is_new), waits)
 

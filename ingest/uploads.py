@@ -22,6 +22,7 @@ from ingest.models import Document
 from ingest.queries import find_idempotency_key
 from loops.models import Pipeline, Run
 from loops.runs.starting import claim_new_run, enqueue_run, refuse_if_queue_is_full
+from loops.runs.waiting import Waiter
 
 logger = logging.getLogger(__name__)
 
@@ -89,8 +90,12 @@ def accept(
     dry_run: bool = False,
     idempotency_key: str = "",
     inline: bool = False,
+    waiter: Waiter | None = None,
 ) -> Accepted:
-    """Save the document and its run together. With `inline`, the caller owns a new run and must execute it."""
+    """Save the document and its run together, for a worker to execute.
+
+    With `inline`, the caller owns a new run and must execute it. With a `waiter`, that decides who does.
+    """
     idempotency.check_key(idempotency_key)
     saved_key = idempotency.unquoted(idempotency_key)
     identity = {"pipeline": pipeline, "user": user, "dry_run": dry_run, "idempotency_key": saved_key}
@@ -102,13 +107,19 @@ def accept(
     run = Run(**identity, version_id=pipeline.current_id, document=document.id)
     run.loaded_document = document
     try:
-        (claim_new_run if inline else enqueue_run)(run, document)
+        if waiter:
+            run = waiter.start(run, document, document.size)
+        else:
+            (claim_new_run if inline else enqueue_run)(run, document)
     except IntegrityError:
+        # Its one commit went through after all, and only the database's answer was lost.
+        if saved := Run.objects.filter(pk=run.pk).first():
+            return Accepted(saved, is_new=False)
         if not idempotency_key:
             raise
         # The same key arrived twice at once, and the unique constraint made this upload wait for the other.
         return _repeated(Run.objects.get(**identity), document)
-    logger.info("Run %s of %s is accepted", run.id, pipeline.slug)
+    logger.info("Run %s of %s is %s", run.id, pipeline.slug, run.status if run.is_finished else "accepted")
     return Accepted(run, is_new=True)
 
 

@@ -49,10 +49,10 @@ class _Application(WSGIHandler):
         with request_slot(), closing(super().__call__(environ, start_response)) as response:
             # Neither Django nor waitress drops the body of an answer to HEAD.
             if environ["REQUEST_METHOD"] != "HEAD":
-                yield from response  # type: ignore[misc]
+                yield from response
 
 
-class _Request(HTTPRequestParser):
+class _Request(HTTPRequestParser):  # type: ignore[misc]
     is_too_large = False
 
     def parse_header(self, header_plus: bytes) -> None:
@@ -70,7 +70,7 @@ class _Request(HTTPRequestParser):
         return consumed
 
 
-class _Connection(HTTPChannel):
+class _Connection(HTTPChannel):  # type: ignore[misc]
     """A client's connection. It refuses a body as soon as that is known to be too large."""
 
     parser_class = _Request

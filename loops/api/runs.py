@@ -99,7 +99,7 @@ class Retry(RunEndpoint):
         run = self.run(id)
         waits = self.query(WaitQuery).wait or run.dry_run
         with Waiter(WAIT_SECONDS if waits else 0) as waiter:
-            run = retry(run, self.user, self.body(RetryBody).corrections, inline=waiter.has_thread)
+            run = retry(run, self.user, self.body(RetryBody).corrections, inline=waiter.reserve_thread())
             return run_response(waiter.wait_for(run), waits)
 
 

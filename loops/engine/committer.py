@@ -28,6 +28,9 @@ Advance = Callable[[], object]
 class Committer:
     """Makes the commits of one walk. As a context manager, it rolls back what a lost race has left open."""
 
+    # Whether steps share a transaction even if nothing was read.
+    groups_all_steps = False
+
     def __init__(self, context: RunContext, path: PassPath) -> None:
         self.context, self.path = context, path
         self._acts = acts_of(context)
@@ -103,10 +106,13 @@ class Committer:
 
     def _save(self, steps: Sequence[StepState], rows: list[Step], count: int) -> None:
         delete_steps(steps)
-        for step, row, row_id in zip(steps, rows, queries.save_steps(self.context.run, rows, count), strict=True):
+        for step, row, row_id in zip(steps, rows, self._insert_steps(rows, count), strict=True):
             step.row_id = row.pk = row_id
             step.is_saved, step.outcome.rows = True, RowChanges()
             self.saved[row.node] = row
+
+    def _insert_steps(self, rows: Sequence[Step], entry_count: int) -> list[int]:
+        return queries.save_steps(self.context.run, rows, entry_count)
 
     def _apply_effect(self, node: GraphNode, effect: Any) -> None:
         if effect is not None and isinstance(node.action, HasEffect):

@@ -62,7 +62,12 @@ class Journal:
     _current: StepState
 
     def __init__(
-        self, context: RunContext, rows: Iterable[Step] = (), path: PassPath = (), buffer: WriteBuffer | None = None
+        self,
+        context: RunContext,
+        rows: Iterable[Step] = (),
+        path: PassPath = (),
+        buffer: WriteBuffer | None = None,
+        committer: Committer | None = None,
     ) -> None:
         self.context, self.path, rows = context, path, list(rows)
         self.has_rows = bool(rows)
@@ -71,7 +76,7 @@ class Journal:
         # The entries that none of this walk's reads may see.
         self.hidden = NOTHING
         self._savepoint = self.stores.buffer.savepoint()
-        self._committer = Committer(context, path)
+        self._committer = committer or Committer(context, path)
         self.guard = ReadGuard(self.known, self.stores, self._committer)
         replaced = [(row, context.plan.nodes[row.node]) for row in rows if row.replaced_by_id]
         self._replayable = {n: row for row, n in replaced if replay.is_replayable(row, n, self.known.acts)}
@@ -273,7 +278,7 @@ class Journal:
         on it, which would leave the first of them stored and the rest stale.
         """
         has_read = self.known.has_steps_to_confirm or any(step.reads for step in self.known.walked)
-        return self.context.policy.groups_commits and has_read
+        return self.context.policy.groups_commits and (has_read or self._committer.groups_all_steps)
 
     def _due(self, include_pending: bool = False) -> list[StepState]:
         """List the steps whose effects the next commit includes. What was pending before a failure is dropped."""
