@@ -5,7 +5,7 @@ belong in the `queries.py` of their package.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import psycopg
@@ -35,8 +35,8 @@ def query(statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None =
         return [] if cursor.rownumber is None else cursor.fetchall()
 
 
-def prepared(statement: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[tuple[Any, ...]]:
-    """Run one statement as a prepared statement, and return its rows.
+def prepared(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Run one statement as a prepared statement, and return its rows. Its placeholders are all `%s`, or all like `$1`.
 
     Use it for a statement that every run needs and whose plan does not depend on its parameters. Django's cursor
     writes the parameters into the text, so PostgreSQL would parse and plan it each time. This uses a psycopg cursor on
@@ -44,12 +44,18 @@ def prepared(statement: str, parameters: Sequence[Any] | Mapping[str, Any]) -> l
     log and `execute_wrapper` do not see it.
     """
     connection = connections[DEFAULT_DB_ALIAS]
-    # Asking Django for a cursor opens the connection, or replaces one that fails its health check.
-    with connection.cursor() as django_cursor, connection.wrap_database_errors:
-        connection.validate_no_broken_transaction()
-        with psycopg.Cursor(django_cursor.connection) as cursor:
-            cursor.execute(statement, parameters)
-            return [] if cursor.rownumber is None else cursor.fetchall()
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    connection.validate_no_broken_transaction()
+    with connection.wrap_database_errors, psycopg.RawCursor(connection.connection) as cursor:
+        cursor.execute(_with_numbered_placeholders(statement), parameters)
+        return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+@lru_cache(maxsize=256)
+def _with_numbered_placeholders(statement: str) -> str:
+    """Turn each `%s` into `$1`, `$2` and so on. psycopg can do that, but caches it only up to 50 parameters."""
+    return statement % tuple(f"${number + 1}" for number in range(statement.count("%s")))
 
 
 def together(*statements: Statement) -> list[tuple[Any, ...]]:

@@ -7,7 +7,7 @@ To select one key, the statements say `key BETWEEN k AND k`. With `key = k` the 
 ORDER BY and scan the whole primary key instead of the index on keys.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -35,14 +35,24 @@ def lock_in_order(store_ids: list[int]) -> None:
     prepared("SELECT pg_advisory_xact_lock(%s, id) FROM unnest(%s::int[]) id", [_STORE_LOCKS, store_ids])
 
 
-def reserve_positions(store_id: int, count: int) -> tuple[int, bytes]:
-    """Advance a Store's counters by `count`. Return the first new position, and the time in binary form for COPY."""
+def reserve_positions(store_id: int, count: int, batches: Sequence[Mapping[str, Any]]) -> tuple[int, bytes]:
+    """Advance a Store's counters by `count`. Return the first new position, and the time in binary form for COPY.
+
+    It also inserts the `batches`, each {run, node, path, first, last}, whose positions count from 0 for the first.
+    """
     [(first_position, now)] = prepared(
         """
-        UPDATE stores_store SET entry_count = entry_count + %(count)s, last_position = last_position + %(count)s
-        WHERE id = %(store)s RETURNING last_position - %(count)s + 1, timestamptz_send(clock_timestamp())
+        WITH reserved AS (
+            UPDATE stores_store SET entry_count = entry_count + $2, last_position = last_position + $2
+            WHERE id = $1 RETURNING id, last_position - $2 + 1 AS start
+        ), inserted AS (
+            INSERT INTO stores_batch (store_id, run, node, path, first_position, last_position)
+            SELECT id, run, node, path, start + first, start + last
+            FROM reserved, json_to_recordset($3) batch (run uuid, node text, path text, first int, last int)
+        )
+        SELECT start, timestamptz_send(clock_timestamp()) FROM reserved
         """,
-        {"count": count, "store": store_id},
+        [store_id, count, encode(batches).decode()],
     )
     return first_position, now
 

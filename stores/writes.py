@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
-from common.sql import insertion, prepared
 from common.values.codec import encode
 from stores import queries
 from stores.buffer import Write
@@ -15,7 +14,6 @@ from stores.models import Batch
 
 # A long write is split into several statements, so that recovery sees activity and can tell it from a frozen one.
 _ROWS_PER_COPY = 5_000
-_BATCHES_PER_INSERT = 500
 
 
 class Origin(NamedTuple):
@@ -26,7 +24,17 @@ class Origin(NamedTuple):
     path: str
 
 
-def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> list[Batch]:
+class NewBatch(NamedTuple):
+    """The fields of a `Batch` row that has just been inserted."""
+
+    store_id: int
+    node: str
+    path: str
+    first_position: int
+    last_position: int
+
+
+def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> list[NewBatch]:
     """Append the writes of these steps in order, and return their batches. The caller holds each Store's lock."""
     by_store: dict[int, dict[Origin | None, list[Write]]] = defaultdict(lambda: defaultdict(list))
     for origin, writes in steps:
@@ -35,27 +43,23 @@ def commit(steps: Iterable[tuple[Origin | None, Sequence[Write]]]) -> list[Batch
     return [batch for store_id, by_origin in by_store.items() for batch in _append(store_id, by_origin)]
 
 
-def _append(store_id: int, writes_by_origin: dict[Origin | None, list[Write]]) -> list[Batch]:
+def _append(store_id: int, writes_by_origin: dict[Origin | None, list[Write]]) -> list[NewBatch]:
     """Append writes to one Store, and record a Batch for each origin."""
-    count = sum(map(len, writes_by_origin.values()))
-    first, now = queries.reserve_positions(store_id, count)
-    batches, groups = [], []
+    # Each origin's positions, counted from the first new one.
+    count, ranges = 0, {}
     for origin, writes in writes_by_origin.items():
-        groups.append((origin and origin.run.bytes, first, writes))
-        if origin:
-            last = first + len(writes) - 1
-            batches.append(Batch(store_id=store_id, first_position=first, last_position=last, **origin._asdict()))
-        first += len(writes)
-    for start in range(0, len(batches), _BATCHES_PER_INSERT):
-        prepared(*insertion(batches[start : start + _BATCHES_PER_INSERT]))
+        ranges[origin] = {"first": count, "last": (count := count + len(writes)) - 1}
+    batches = [origin._asdict() | positions for origin, positions in ranges.items() if origin]
+    start, now = queries.reserve_positions(store_id, count, batches)
     rows = (
         (store_id, position, write.key, encode(write.value), now, run, write.item_index)
-        for run, start, writes in groups
-        for position, write in enumerate(writes, start)
+        for origin, writes in writes_by_origin.items()
+        for run in [origin and origin.run.bytes]
+        for position, write in enumerate(writes, start + ranges[origin]["first"])
     )
     for _ in range(0, count, _ROWS_PER_COPY):
         queries.copy_entries(islice(rows, _ROWS_PER_COPY))
-    return batches
+    return [NewBatch(store_id, b["node"], b["path"], start + b["first"], start + b["last"]) for b in batches]
 
 
 def revert_entries(runs: Sequence[UUID]) -> int:

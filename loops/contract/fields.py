@@ -1,6 +1,7 @@
 """The field types of a node's config. Expressions are compiled while the config is validated."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, GetPydanticSchema, ValidationInfo
@@ -11,8 +12,9 @@ from common.slugs import MAX_SLUG_LENGTH, is_slug
 from common.values.arithmetic import NUMBER_TYPES, Number
 from common.values.codec import as_text, describe, shorten
 from loops.contract.outcome import FINDINGS, StepFailure
-from loops.expressions.compiler import Scope
+from loops.expressions.compiler import Evaluate, Scope
 from loops.expressions.errors import ExpressionError, NullInKey
+from loops.expressions.inlining import inline_function
 from loops.expressions.values import ValueCompiler, is_constant
 from stores.keys import InvalidKey, to_key
 
@@ -75,11 +77,16 @@ class Expression:
     def __init__(self, source: Any, compilation: Compilation) -> None:
         self.source = self.prepare(source)
         compiler = ValueCompiler(compilation.locale, in_key=self.kind == "key")
-        self.evaluate = compiler.compile(self.source)
+        self._closure, self._locale = compiler.compile(self.source), compilation.locale
         self.references, self.lookups = compiler.references, compiler.lookups
         compilation.expressions.append(self)
         if compiler.faults:
             raise PydanticCustomError("bad_expression", "{faults}", {"faults": ". ".join(compiler.faults)})
+
+    @cached_property
+    def evaluate(self) -> Evaluate:
+        """The function that computes its value from a scope. It is built on first use, which a check never makes."""
+        return inline_function(self.source, self._locale, self.kind == "key", self._closure)
 
     @property
     def names(self) -> set[str]:

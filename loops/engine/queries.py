@@ -57,12 +57,12 @@ def pipeline_shares(run_id: UUID | str, max_lost_attempts: int) -> list[Pipeline
     rows = prepared(
         """
         WITH own AS (
-            SELECT pipeline_id FROM loops_run WHERE id = %(run)s AND finished_at IS NULL AND lost_attempts < %(lost)s
+            SELECT pipeline_id FROM loops_run WHERE id = $1 AND finished_at IS NULL AND lost_attempts < $2
         ), candidates AS (
             SELECT pipeline_id, NULL::uuid AS next_run FROM own
             UNION ALL
             SELECT other.id, oldest.id FROM own JOIN loops_pipeline other ON other.id <> own.pipeline_id, LATERAL (
-                SELECT id FROM loops_run WHERE pipeline_id = other.id AND status = 'queued' AND lost_attempts < %(lost)s
+                SELECT id FROM loops_run WHERE pipeline_id = other.id AND status = 'queued' AND lost_attempts < $2
                 ORDER BY created_at LIMIT 1
             ) oldest
         )
@@ -71,7 +71,7 @@ def pipeline_shares(run_id: UUID | str, max_lost_attempts: int) -> list[Pipeline
             WHERE (SELECT pipeline_id FROM loops_run WHERE id = run_id) = candidates.pipeline_id
         ), next_run FROM candidates
         """,
-        {"run": run_id, "lost": max_lost_attempts},
+        [run_id, max_lost_attempts],
     )
     return [PipelineShare(*row) for row in rows]
 

@@ -4,7 +4,7 @@ The source gives the same value as the closures, or raises. It explains no error
 the closures. No text of a pipeline goes into the source: each key and constant is a name in `namespace`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,7 +26,7 @@ _MAX_DEPTH, _MAX_MEMBERS = 20, 20
 class Inliner:
     """Writes the expressions of one function, which has the variable `scope`."""
 
-    def __init__(self, locale: str | None, changing: Collection[str]) -> None:
+    def __init__(self, locale: str | None, changing: Collection[str] = ()) -> None:
         self.namespace: dict[str, Any] = {}
         # The function's variables, by the path whose value they hold.
         self.variables: dict[tuple[str, ...], str] = {}
@@ -41,6 +41,11 @@ class Inliner:
 
     def call(self, function: Callable[..., Any], *arguments: str) -> str:
         return f"{self.constant(function)}({', '.join(arguments)})"
+
+    def define(self, parameters: str, lines: Iterable[str]) -> Callable[..., Any]:
+        """Compile the function."""
+        exec("\n    ".join([f"def function({parameters}):", *lines]), self.namespace)
+        return self.namespace["function"]
 
     def value(self, value: Any, in_key: bool = False, depth: int = 0) -> str:
         """Write a config value, as `ValueCompiler` would compile it."""
@@ -105,6 +110,17 @@ class Inliner:
     def _closure(self, evaluate: Evaluate) -> str:
         self.needs_current_scope = True
         return self.call(evaluate, "scope")
+
+
+def inline_function(value: Any, locale: str | None, in_key: bool, closure: Evaluate) -> Evaluate:
+    """Build a faster function for a config value. If that raises, it leaves the error to the value's `closure`."""
+    code = Inliner(locale)
+    lines = [
+        f"try: return {code.value(value, in_key)}",
+        "except Exception: pass",
+        f"return {code.call(closure, 'scope')}",
+    ]
+    return code.define("scope", lines)
 
 
 def _measured(members: Members) -> Members:

@@ -89,9 +89,8 @@ class _BodyWriter:
             code.variables[node.name, "payload"] = variable
             payloads.append(f"{name}: {variable}")
         self._add(f"return {{{', '.join(payloads)}}}")
-        body = "".join(f"    {line}\n" for line, for_scope in self._lines if code.needs_current_scope or not for_scope)
-        exec(f"def run_item(index, items, scope, frame, run_node, add_writes):\n{body}", code.namespace)
-        return code.namespace["run_item"]
+        lines = (line for line, for_scope in self._lines if code.needs_current_scope or not for_scope)
+        return code.define("index, items, scope, frame, run_node, add_writes", lines)
 
     def _add(self, line: str, for_scope: bool = False) -> None:
         self._lines.append((line, for_scope))
