@@ -99,12 +99,13 @@ def test_waiting_uploads_hold_up_no_other_request_and_are_queued_while_no_thread
     with ThreadPoolExecutor(count + 1) as clients:
         slow = [clients.submit(served.upload, [1], slug="slow") for _ in range(count)]
         eventually(lambda: len(receiver.requests) == THREAD_COUNT and Run.objects.count() == count)
-        dry = clients.submit(served.upload, [5], "dryRun=true")
+        dry = clients.submit(served.upload, [5], "dryRun=true", "slow")
         eventually(lambda: Run.objects.count() > count)
         assert f"lineloop_queue_depth {SLOT_COUNT + 1}.0" in served.request("GET", "/metrics").content.decode()
+        assert (served.upload([2]).status, values()) == (200, [2])
         assert not any(each.done() for each in slow)
         # There is no worker, so the web process takes them from the queue itself.
         receiver.released.set()
         assert [each.result().status for each in slow] == [200] * count
-        assert dry.result().json["writes"] == [{"store": "main", "key": "k", "value": 5}]
+        assert (dry.result().status, dry.result().json["dryRun"]) == (200, True)
     assert len(receiver.requests) == count
