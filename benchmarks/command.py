@@ -36,7 +36,7 @@ def environments(name, folder):
 
 if __name__ == "__main__":
     print(machine())
-    programs = {"this": LINELOOP} | {"other": [path] for path in sys.argv[1:2]}
+    programs = {"this": LINELOOP, "other": sys.argv[1:2]} if sys.argv[1:] else {"this": LINELOOP}
     with tempfile.TemporaryDirectory(dir="/tmp") as temporary:
         # Under root, the private PostgreSQL runs as another account.
         Path(temporary).chmod(0o711)
