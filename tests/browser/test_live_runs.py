@@ -46,6 +46,17 @@ def test_a_refresh_keeps_the_focus_the_scroll_position_and_a_click_that_has_begu
     expect(page).to_have_url(run_url(run, "do/cancel/"))
 
 
+def test_a_refresh_keeps_an_element_without_an_id_when_whitespace_shifts(page):
+    script = """async () => {
+        const { morph } = await import("/static/lineloop/morph.js");
+        const holding = (innerHTML) => Object.assign(document.createElement("div"), { innerHTML });
+        const old = holding("<details open></details> <p>a</p>");
+        morph(old, holding(" <details></details><p>b</p>"));
+        return old.innerHTML;
+    }"""
+    assert page.evaluate(script) == ' <details open=""></details><p>b</p>'
+
+
 @pytest.mark.parametrize("cut_off", [offline, logged_out])
 def test_a_page_that_is_cut_off_says_so_and_then_goes_on(page, run, cut_off):
     with cut_off(page):

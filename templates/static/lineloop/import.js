@@ -1,14 +1,13 @@
 // Previews the chosen file whenever a setting changes, and sends the confirmation.
 
 import { whenConnected } from "./connection.js";
+import { untilReleased } from "./pointer.js";
 
 const form = document.querySelector("#import");
 const failure = form.querySelector("#failure");
 // The last request, which the next one waits for.
 let queue = Promise.resolve();
 let pending = 0;
-// Resolves when no pointer button is down, and the click that follows has been handled.
-let released = Promise.resolve();
 
 function request(button) {
   // Remember what the button confirms now, since a preview that is under way will replace it.
@@ -38,8 +37,7 @@ async function send(confirmed) {
     return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
   }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  // Replacing the button between a press and its release would drop the click.
-  await released;
+  await untilReleased();
   const hadFocus = form.querySelector("#preview").contains(document.activeElement);
   failure.hidden = true;
   form.querySelector("#preview").replaceChildren(...page.querySelector("#preview").childNodes);
@@ -65,11 +63,4 @@ form.elements.file.addEventListener("cancel", () => form.elements.file.files.len
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   request(event.submitter);
-});
-
-form.addEventListener("pointerdown", ({ target }) => {
-  if (!target.closest("#preview button")) return;
-  released = new Promise((resolve) => {
-    for (const type of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(type, () => setTimeout(resolve), { once: true });
-  });
 });

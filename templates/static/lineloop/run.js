@@ -2,17 +2,15 @@
 // The page is updated in place, so it keeps its focus, its scroll positions and what is being typed.
 
 import { whenConnected } from "./connection.js";
-import { morph } from "./editor/morph.js";
 import { fitGraph } from "./graph.js";
+import { morph } from "./morph.js";
+import { untilReleased } from "./pointer.js";
 
 const POLL_MILLISECONDS = 1000;
 const TIMEOUT_MILLISECONDS = 15_000;
 const run = document.querySelector("#run");
 const panel = run.querySelector("#panel");
 let selected = null;
-let isPressed = false;
-
-const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Load the page's address, and update `part` from it. An error is left to the browser to show. */
 async function update(part, headers) {
@@ -21,8 +19,7 @@ async function update(part, headers) {
     const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MILLISECONDS) });
     return { response, html: await response.text(), status: response.status, url: response.url };
   });
-  // A link that moved or vanished between press and release would lose its click.
-  while (isPressed) await pause(100);
+  await untilReleased();
   if (response.status === 204 || url !== location.href) return;
   if (!response.ok) return location.reload();
   const { scrollLeft: left, scrollTop: top } = run.querySelector(".graph-view");
@@ -32,7 +29,7 @@ async function update(part, headers) {
 
 async function poll() {
   while (run.dataset.revision) {
-    await pause(POLL_MILLISECONDS);
+    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
     // If it has timed out although the server answers, the next poll tries again.
     await update(run, { "X-Revision": run.dataset.revision }).catch(console.warn);
   }
@@ -76,10 +73,6 @@ run.addEventListener("submit", (event) => {
 });
 
 run.addEventListener("input", ({ target }) => (target.isUnsent = true));
-
-for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"]) {
-  addEventListener(type, ({ buttons }) => (isPressed = buttons === 1));
-}
 
 showSelected(null);
 showFirstFailure();

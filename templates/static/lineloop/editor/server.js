@@ -2,7 +2,8 @@
 // Only the last response is shown. Without a connection or a login, the queue waits.
 
 import { csrfToken, whenConnected } from "../connection.js";
-import { morph } from "./morph.js";
+import { morph } from "../morph.js";
+import { isPressed, untilReleased } from "../pointer.js";
 import { quote, removeQuotes, removeSavedQuotes, showError, typedIn } from "./notices.js";
 
 export const editor = document.getElementById("editor");
@@ -15,7 +16,6 @@ const queue = [];
 const renamed = new Map();
 let view = viewOf(editor);
 let pendingRender = null;
-let isPointerDown = false;
 let whenIdle = null;
 
 function viewOf({ dataset: { revision, node, edge, passes } }) {
@@ -126,8 +126,8 @@ function interruptTyping() {
 }
 
 function show() {
-  // Do not update the page while a pointer button is down.
-  if (!pendingRender || isPointerDown || isBusy()) return;
+  if (!pendingRender || isBusy()) return;
+  if (isPressed) return untilReleased().then(show);
   const { fresh, focus, focusedBefore } = pendingRender;
   const hasMovedOn = ![focusedBefore, document.body].includes(document.activeElement);
   pendingRender = null;
@@ -144,13 +144,4 @@ function show() {
   if (interruptedAt) interruptedAt.focus();
   if (!("refused" in fresh.dataset)) whenIdle?.();
   whenIdle = null;
-}
-
-addEventListener("pointerdown", ({ target }) => (isPointerDown = !target.closest("select")), true);
-for (const type of ["pointerup", "pointercancel", "contextmenu"]) {
-  addEventListener(type, () => {
-    isPointerDown = false;
-    // Wait for the click event that follows.
-    setTimeout(show);
-  });
 }

@@ -37,12 +37,9 @@ function morphChildren(old, fresh) {
   const wanted = new Set(children.map(identity));
   let at = old.firstChild;
   for (const child of children) {
-    // Moving an element would take away its focus, so remove the nodes before it instead.
-    let match = at;
-    while (match && identity(match) !== identity(child) && (child.id || !(match.id && wanted.has(identity(match))))) {
-      match = match.nextSibling;
-    }
-    if (match && identity(match) === identity(child)) {
+    const match = findMatch(child, at, wanted);
+    if (match) {
+      // Moving an element would take away its focus, so remove the nodes before it instead.
       while (at !== match) at = removeAndAdvance(at);
       morph(match, child);
       at = match.nextSibling;
@@ -51,6 +48,16 @@ function morphChildren(old, fresh) {
     }
   }
   while (at) at = removeAndAdvance(at);
+}
+
+/** Find the old node, from `start` on, that can become `child`. The nodes before it will be removed. */
+function findMatch(child, start, wanted) {
+  for (let node = start; node; node = node.nextSibling) {
+    if (identity(node) === identity(child)) return node;
+    // Reusing text is not worth an element, and an element without an id is not worth one whose id is still wanted.
+    if (child.nodeType !== Node.ELEMENT_NODE || (!child.id && node.id && wanted.has(identity(node)))) break;
+  }
+  return null;
 }
 
 function removeAndAdvance(node) {
