@@ -21,7 +21,7 @@ from loops.admin.documents import add_filenames
 from loops.admin.review_outcomes import outcomes_of, recent_approvals
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.forms import SheetForm
-from loops.admin.sheets.marks import findings_by_path, message_of
+from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Review
 from loops.nodes.review.edits import NO_FIELDS
@@ -134,7 +134,7 @@ class ReviewAdmin(RecordAdmin):
             review=review,
             form=form,
             may_decide=may_decide,
-            findings=[(each["severity"], place_of(each, review.run.version_id), message_of(each)) for each in findings],
+            findings=[(each["severity"], place_of(each, review.run.version_id), each["message"]) for each in findings],
             outcomes=outcomes_of([review] if review.decided_at else recent_approvals(request)),
             changes=list(differences(review.original_value, review.value)),
             next_review=next_review and _url(request, next_review),
@@ -193,7 +193,7 @@ def _subject(review: Review) -> str:
     if review.note or not review.findings:
         return shorten(review.note or review.instructions, 90)
     more = len(review.findings) - 1
-    return shorten(message_of(review.findings[0]), 80) + (f" (and {more:,} more)" if more else "")
+    return shorten(review.findings[0]["message"], 80) + (f" (and {more:,} more)" if more else "")
 
 
 def _status_badge(review: Review) -> tuple[str, str]:

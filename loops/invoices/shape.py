@@ -83,5 +83,14 @@ def _check_value(value: Any, expected: Any, path: tuple[str | int, ...]) -> Iter
 
 
 def _wrong_type(value: Any, expected: str, path: tuple[str | int, ...]) -> Problem:
-    field = ".".join(map(str, path))
-    return Problem("error", field, f"{field} must be {expected}, but is {describe(value)}")
+    return Problem("error", ".".join(map(str, path)), f"{_name(path)} must be {expected}, but is {describe(value)}")
+
+
+def _name(path: tuple[str | int, ...]) -> str:
+    """Name a field for a message, counting from 1 as on paper: `amount of line 3`, or `rate of item 2 of taxes`."""
+    match path:
+        case ("lineItems", int(index), *inner):
+            return " of ".join([*map(str, inner), f"line {index + 1}"])
+        case (array, int(index), *inner):
+            return " of ".join([*map(str, inner), f"item {index + 1} of {array}"])
+    return ".".join(map(str, path))

@@ -16,7 +16,6 @@ from common.templatetags.values import kind, plain
 from common.values.codec import as_text
 from common.values.paths import MISSING
 from loops.admin.sheets.layout import Table, label
-from loops.admin.sheets.marks import message_of
 from loops.admin.sheets.sheet import Cell, Line, Sheet
 from loops.contract.outcome import Finding
 from loops.expressions.typed import Kind
@@ -117,7 +116,7 @@ def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
 def _note(finding: Finding) -> str:
     """Return a finding's message with its row in the file. That differs from the line number, since headers count."""
     lacks_row = "row" in finding and not finding["message"].startswith(f"Row {finding['row']}")
-    return message_of(finding) + (f" (row {finding['row']} of the file)" if lacks_row else "")
+    return finding["message"] + (f" (row {finding['row']} of the file)" if lacks_row else "")
 
 
 def _severity(findings: Sequence[Finding]) -> str:

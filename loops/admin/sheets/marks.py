@@ -7,14 +7,12 @@ from typing import Any
 
 from common.values.codec import encode
 from common.values.paths import MISSING, find
-from loops.admin.sheets.layout import Layout, Path, has_room, label
+from loops.admin.sheets.layout import Layout, Path, has_room
 from loops.contract.outcome import Finding
 from loops.models import Run
 from loops.runs.finding_items import FindingItems
 
 _MAX_FINDINGS = 2_000
-_INDEX = re.compile("[0-9]{1,9}")
-_UNPAIRED = re.compile(r"^(Nothing on the right matches )?left\[([0-9]{1,9})\]")
 
 
 def field_path(value: Any, field: str | None) -> Path:
@@ -23,22 +21,9 @@ def field_path(value: Any, field: str | None) -> Path:
         return (field,) if field else ()
     path: Path = ()
     for part in re.findall(r"[^.\[\]]+", field):
-        is_index = isinstance(find(value, path), list) and _INDEX.fullmatch(part)
+        is_index = isinstance(find(value, path), list) and re.fullmatch("[0-9]{1,9}", part)
         path = (*path, int(part) if is_index else part)
     return path
-
-
-def message_of(finding: Finding) -> str:
-    """Return a finding's message with its positions counted from 1, like the lines of a sheet.
-
-    Checks name them as an expression would, from 0: `lineItems.2.amount`, or `left[2]` in a `reconcile` node.
-    """
-    message, field = finding["message"], finding.get("field")
-    if field and message.startswith(f"{field} "):
-        path = tuple(int(part) if _INDEX.fullmatch(part) else part for part in field.split("."))
-        if any(isinstance(part, int) for part in path[1:]):
-            return label(path) + message.removeprefix(field)
-    return _UNPAIRED.sub(lambda found: f"{found[1] or ''}line {int(found[2]) + 1:,} on the left", message)
 
 
 def findings_by_path(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:

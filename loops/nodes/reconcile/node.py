@@ -170,6 +170,7 @@ def _describe_mismatch(mismatch: Mismatch) -> tuple[str, str]:
 
 def _describe_unpaired(row: Row) -> tuple[str, None]:
     """Return the message and the field of the finding for a left row without a partner."""
+    line = f"line {row.position + 1:,} on the left"
     if row.key is None:
-        return f"left[{row.position}] has no key, so nothing on the right matches it", None
-    return f"Nothing on the right matches left[{row.position}], with the key {shorten(as_text(row.key))}", None
+        return f"Nothing on the right matches {line}, which has no key", None
+    return f"Nothing on the right matches {line}, with the key {shorten(as_text(row.key))}", None

@@ -9,7 +9,6 @@ from common.values.paths import find
 from loops.admin.sheets.alignment import changed_items
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.display import page_of
-from loops.admin.sheets.marks import message_of
 from loops.admin.sheets.sheet import Changes, Sheet
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import read_cell
@@ -170,15 +169,3 @@ def test_no_changed_line_is_left_out(before, after):
         for side, items in enumerate((before, after))
     ]
     assert untouched[0] == untouched[1]
-
-
-@pytest.mark.parametrize(
-    ("field", "message", "shown"),
-    [
-        ("lineItems.0.amount", "lineItems.0.amount must be a number", "lineItems / 1 / amount must be a number"),
-        (None, "Nothing on the right matches left[0], with", "Nothing on the right matches line 1 on the left, with"),
-        ("seller.name", "seller.name is left[0]", "seller.name is left[0]"),
-    ],
-)
-def test_a_finding_counts_lines_from_1(field, message, shown):
-    assert message_of({"field": field, "message": message}) == shown

@@ -188,6 +188,12 @@ def test_a_wrong_shape_is_an_error_that_names_its_place(value, field):
     assert found(value) == [("error", field)]
 
 
+def test_the_message_of_a_wrong_shape_counts_from_1():
+    invoice = {"lineItems": [{}, {"amount": "5"}, None], "taxes": [{"rate": "7"}], "seller": {"name": True}}
+    names = [problem.message.partition(" must be")[0] for problem in check_invoice(invoice)]
+    assert names == ["amount of line 2", "line 3", "rate of item 1 of taxes", "seller.name"]
+
+
 @given(st.data())
 def test_no_value_makes_the_check_raise(data):
     anything = st.sampled_from([None, True, 0, -100, D("1e99"), D("1e-99"), "", "x", [], [{}], {}])

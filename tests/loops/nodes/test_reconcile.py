@@ -153,6 +153,11 @@ def test_data_that_cannot_be_compared_is_an_error_even_at_severity_warning(confi
     assert cause in done["error"]["message"]
 
 
+def test_a_finding_counts_lines_from_1():
+    done, _ = match(rows(("a", 1), ("b", 1)), rows(("a", 1)))
+    assert done["error"]["message"] == "Nothing on the right matches line 2 on the left, with the key b"
+
+
 def test_the_findings_are_capped_and_the_payload_is_not():
     done, payload = match(rows(*((key, 1) for key in range(1_200))), [], severity="warning")
     assert (done["status"], len(payload["onlyLeft"]), len(done["findings"])) == ("completed", 1_200, 1_001)
