@@ -13,6 +13,7 @@ from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils.formats import date_format
 from django.utils.text import capfirst
 from django.utils.timezone import localtime
 
@@ -29,8 +30,8 @@ def parse_number(text: str | None) -> int | None:
 
 
 def minute(moment: datetime) -> str:
-    """Format a time in the local time zone, to the minute, with the zone's name."""
-    return f"{localtime(moment):%Y-%m-%d %H:%M %Z}"
+    """Format a time as a template does: in the local time zone, to the minute, with the zone's name."""
+    return date_format(localtime(moment), "DATETIME_FORMAT")
 
 
 def with_id_or(records: QuerySet[Any], text: str, other: Q) -> QuerySet[Any]:

@@ -138,6 +138,7 @@ WHITENOISE_USE_FINDERS = True
 
 USE_I18N = False
 TIME_ZONE = time_zone()
+FORMAT_MODULE_PATH = "lineloop.formats"
 
 # The upload limit, plus room for multipart headers.
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 25 * MEGABYTE + 16 * 1024

@@ -1,0 +1,1 @@
+"""The formats for English, the only language of the admin."""
