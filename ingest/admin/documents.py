@@ -23,7 +23,7 @@ from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, too_large
 from loops.admin.documents import register_documents
 from loops.admin.runs.filters import runs_of
-from loops.runs.wording import state_of
+from loops.runs.wording import states_of
 
 _UPLOAD_PERMISSION = "loops.upload_to_pipeline"
 _MAX_RUNS = 100
@@ -89,8 +89,8 @@ class DocumentAdmin(RecordAdmin):
         copies = Document.objects.filter(sha256=document.sha256).exclude(pk=document.pk)
         context = {
             "document": document,
-            "states": list(map(state_of, runs.filter(document=document.pk)[:_MAX_RUNS])),
-            "states_of_copies": list(map(state_of, runs.filter(document__in=copies.values("pk"))[:_MAX_COPIES])),
+            "states": states_of(list(runs.filter(document=document.pk)[:_MAX_RUNS])),
+            "states_of_copies": states_of(list(runs.filter(document__in=copies.values("pk"))[:_MAX_COPIES])),
             "preview": build_preview(document),
         }
         return self.page(request, "document", title=str(document), **context)

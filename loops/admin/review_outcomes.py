@@ -10,7 +10,7 @@ from django.utils import timezone
 from common.values.codec import fingerprint
 from loops.admin.documents import add_filenames
 from loops.models import Review, Run
-from loops.runs.wording import state_of
+from loops.runs.wording import states_of
 
 _RECENT = timedelta(hours=1)
 _MAX_SHOWN = 10
@@ -29,7 +29,7 @@ def outcomes_of(reviews: list[Any]) -> dict[str, Any]:
     """Build the context of `outcomes.html`. Its `revision` changes whenever its text does."""
     runs = list({review.run_id: review.run for review in reviews}.values())
     add_filenames(runs)
-    states = [state_of(run) for run in runs]
+    states = states_of(runs)
     return {
         "states": states,
         "is_live": not all(run.is_finished for run in runs),

@@ -1,10 +1,11 @@
 """Runs, steps and passes as the API, the admin and the commands show them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Sum
 
 from common.values.codec import decode
 from common.values.times import timestamp
@@ -107,15 +108,23 @@ def _result(run: Run, plan: Plan, steps: dict[str, Step]) -> Any:
     return load_outcome(step, plan.nodes[step.node], run).payload
 
 
-def stored_by_children(run: Run) -> int:
-    """Count the entries of a run's child runs and of theirs. One that was reverted by itself is left out."""
-    if not any(node.type == "split" for node in plan_of(run.version_id).nodes.values()):
-        return 0
-    total, generation = 0, run.children.all()
-    stored = Sum("committed", filter=Q(reverted_at=run.reverted_at), default=0)
-    while (found := generation.aggregate(runs=Count("*"), stored=stored))["runs"]:
-        total, generation = total + found["stored"], Run.objects.filter(parent__in=generation)
-    return total
+def stored_by_children(runs: Sequence[Run]) -> Counter[UUID]:
+    """Count, for each run, the entries of its child runs and of theirs. One that was reverted by itself is left out."""
+    splitting = [run for run in runs if any(node.type == "split" for node in plan_of(run.version_id).nodes.values())]
+    reverted_at = {run.id: run.reverted_at for run in splitting}
+    totals: Counter[UUID] = Counter()
+    # One query for each generation: "parent", "parent__parent" and so on.
+    ancestor = "parent"
+    while sums := (
+        Run.objects.filter(**{f"{ancestor}__in": splitting})
+        .values_list(ancestor, "reverted_at")
+        .annotate(Sum("committed"))
+    ):
+        for run_id, child_reverted_at, count in sums:
+            if child_reverted_at == reverted_at[run_id]:
+                totals[run_id] += count
+        ancestor += "__parent"
+    return totals
 
 
 def describe_step(run: Run, name: str) -> dict[str, Any] | None:

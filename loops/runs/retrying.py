@@ -39,7 +39,8 @@ def retry(run: Run, user: User | None, corrections: dict[str, Any] | None = None
         event = Event.objects.create(run=run, kind=Event.Kind.RETRIED, user=user, error=run.error, corrections=in_force)
         _replace_steps(run, plan, retry_plan, event)
 
-        run.lost_attempts = 0
+        run.lost_attempts, run.progress = 0, None
+        run.save(update_fields=["progress"])
         transitions.release(run, Run.Status.QUEUED, None)
         if inline:
             run.attempt, run.status = queries.claim_run(run.id) or 0, Run.Status.RUNNING

@@ -36,7 +36,7 @@ def why_not_to_revert(run: Run) -> str:
         return f"It is {run.status}. Let it finish, or cancel it first."
     if run.dry_run:
         return "A dry run stores nothing."
-    if run.committed or stored_by_children(run):
+    if run.committed or stored_by_children([run])[run.id]:
         return ""
     if run.status == Run.Status.FAILED:
         return "It has stored nothing, and a revert would only keep it from being retried."

@@ -98,16 +98,26 @@ class RunState:
 def state_of(run: Run, described: dict[str, Any] | None = None) -> RunState:
     """Describe a run's state and what it stored.
 
-    `described` is the run as the API gives it, and adds details such as its warnings and progress. A list leaves it
-    out, so that no steps are loaded.
+    `described` is the run as the API gives it, and adds details such as its warnings and progress.
     """
+    return _state(run, described, stored_by_children([run])[run.id])
+
+
+def states_of(runs: Sequence[Run]) -> list[RunState]:
+    """Describe the runs of a list, without loading their steps and without a query for each."""
+    by_children = stored_by_children(runs)
+    return [_state(run, None, by_children[run.id]) for run in runs]
+
+
+def _state(run: Run, described: dict[str, Any] | None, by_children: int) -> RunState:
+    stored = _stored(run, described, by_children)
     if run.reverted_at:
-        return RunState(run, "reverted", "Reverted.", _stored(run, described))
+        return RunState(run, "reverted", "Reverted.", stored)
     if run.error:
         summary = f"{_subject(run, with_total=bool(described))} failed: {run.error['message'].removesuffix('.')}"
     else:
         summary = _activity(run, described) + _warnings(run, described) if described else run.status.capitalize()
-    return RunState(run, str(run.status), f"{summary}.", _stored(run, described))
+    return RunState(run, str(run.status), f"{summary}.", stored)
 
 
 def sentence(run: Run, described: dict[str, Any]) -> str:
@@ -115,12 +125,11 @@ def sentence(run: Run, described: dict[str, Any]) -> str:
     return state_of(run, described).sentence
 
 
-def _stored(run: Run, described: dict[str, Any] | None) -> str:
+def _stored(run: Run, described: dict[str, Any] | None, by_children: int) -> str:
     if run.dry_run and described and run.is_finished:
         return f"It would store {entries(len(described['writes']))}; a dry run stores nothing."
     if run.dry_run:
         return "A dry run stores nothing."
-    by_children = stored_by_children(run)
     if not (count := run.committed + by_children):
         return "Nothing was stored." if run.is_finished else "Nothing is stored yet."
     if run.reverted_at:

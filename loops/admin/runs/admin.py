@@ -50,6 +50,8 @@ class RunAdmin(ActionsAdmin):
     def prefetch(self, records: list[Any]) -> None:
         prefetch_related_objects(records, "pipeline", "user")
         add_filenames(records)
+        for run, state in zip(records, wording.states_of(records), strict=True):
+            run.state = state
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Run], search_term: str) -> tuple[Any, bool]:
         if not (words := search_term.split()):
@@ -64,8 +66,8 @@ class RunAdmin(ActionsAdmin):
         return format_html('{}<div class="quiet">{} · {}</div>', run.filename or f"Run {run}", run.pipeline, run)
 
     @admin.display(description="Outcome")
-    def state(self, run: Run) -> str:
-        return render_to_string("admin/loops/run/state.html", {"state": wording.state_of(run)})
+    def state(self, run: Any) -> str:
+        return render_to_string("admin/loops/run/state.html", {"state": run.state})
 
     @admin.display(ordering="created_at")
     def uploaded(self, run: Run) -> str:

@@ -54,7 +54,7 @@ def run_page(request: HttpRequest, run: Any, described: dict[str, Any]) -> dict[
         "result": plan_of(run.version_id).result,
         "writes": described.get("writes", [])[:_MAX_ROWS],
         "stores": Store.objects.filter(batches__run=run.id).distinct() if run.committed else (),
-        "children": [wording.state_of(child) for child in children],
+        "children": wording.states_of(list(children)),
         "reviews": _reviews(run) if request.user.has_perm("loops.view_review") else (),
         "deliveries": [(delivery, status_of(delivery)) for delivery in deliveries],
         "undelivered": sum(status_of(delivery) in (FAILING, Delivery.Status.FAILED) for delivery in deliveries),

@@ -3,11 +3,14 @@
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from loops.engine.passes import runner as pass_runner
 from loops.models import Run
 from loops.runs.cancelling import cancel
+from loops.runs.retrying import retry
 from loops.runs.reverting import revert
 from tests.loops.nodes.repeat.building import repeat, save
 from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
@@ -46,6 +49,38 @@ def test_a_run_counts_what_its_child_runs_stored(admin):
     assert page.count("reverted Its 1 entry no longer counts.") == 1
     revert(run, None, "")
     assert "Reverted. Its 2 entries no longer count." in text_of(admin.get(run_url(run)))
+
+
+def test_the_list_needs_no_more_queries_for_more_runs_that_split(admin, django_assert_num_queries):
+    uploaded(define(write(value=1, inside=None), slug="part"), {})
+    splitting = define(node("parts", "split", source="{{ upload.payload }}", size=1, pipeline="part"))
+    submit(splitting, [1])
+    work_off()
+    admin.get("/admin/loops/run/")
+    with CaptureQueriesContext(connection) as first:
+        admin.get("/admin/loops/run/")
+    query_count = len(first)
+    submit(splitting, [1, 2])
+    work_off()
+    with django_assert_num_queries(query_count):
+        page = text_of(admin.get("/admin/loops/run/"))
+    assert "1 entry was stored by child runs." in page
+    assert "2 entries were stored by child runs." in page
+
+
+def test_a_retry_forgets_the_progress_of_the_failed_attempt(database):
+    run = uploaded(batched_pipeline(2), invoice(bad=(3,)))
+    Run.objects.update(progress={"node": "batches", "done": 1, "total": 2})
+    retry(run, None)
+    assert Run.objects.get().progress is None
+
+
+def test_a_time_is_shown_with_its_zone(admin, settings):
+    settings.TIME_ZONE = "Asia/Tokyo"
+    run = uploaded(invoice_pipeline(), invoice())
+    versions = f"/admin/loops/pipeline/{run.pipeline_id}/versions/"
+    for url in "/admin/loops/run/", run_url(run), f"/admin/ingest/document/{run.document}/change/", versions:
+        assert set(re.findall(r"\d-\d\d \d\d:[\d:]+( JST)?", admin.get(url).text)) == {" JST"}
 
 
 def shown_steps(admin, run):
