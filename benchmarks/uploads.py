@@ -43,8 +43,8 @@ def latency():
     with service("latency") as product, floor(product) as bare:
         cases = {name: (product.uploader(slug), lines) for name, (slug, lines) in CASES.items()}
         took = medians({"Floor, 500 lines": (bare, 500), "Floor, 20 lines": (bare, 20), **cases})
-    report("500 lines, to the floor", took["500 lines"] / took["Floor, 500 lines"], 3)
-    report("20 lines, to the floor", took["20 lines"] / took["Floor, 20 lines"], 5)
+    report("500 lines, to the floor", took["500 lines"] / took["Floor, 500 lines"], 2.5)
+    report("20 lines, to the floor", took["20 lines"] / took["Floor, 20 lines"], 2.5)
     report("With reads, to without", took["500 lines, a read each"] / took["500 lines"], 1.6)
 
 

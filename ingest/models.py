@@ -58,7 +58,7 @@ class Document(models.Model):
     def json(self) -> Parsed | BadJSON:
         """The content parsed as JSON, or the error that says why it is not JSON."""
         try:
-            return parse(bytes(self.content))
+            return parse(bytes(self.content), is_stored=not self._state.adding)
         except BadJSON as error:
             return error
 

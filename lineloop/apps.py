@@ -13,7 +13,6 @@ class LineloopConfig(AppConfig):
 
     def ready(self) -> None:
         from lineloop import retention  # noqa: F401 (importing it registers its job)
-        from lineloop.accounts import admin, users  # noqa: F401
         from lineloop.accounts.roles import create_roles
 
         for plugin in entry_points(group="lineloop.nodes"):

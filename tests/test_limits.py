@@ -8,6 +8,7 @@ from django.db import connection
 
 from common.sql import query
 from common.values.codec import encode
+from ingest.models import Document
 from loops.models import Run
 from loops.runs import starting
 from stores.models import Entry
@@ -34,6 +35,17 @@ def test_an_upload(api):
     api.publish(EXTRACT)
     assert outcome(api.upload(text_of(25 * MB))) == "completed"
     assert outcome(api.upload(text_of(25 * MB + 1))) == (413, "too_large")
+
+
+def test_the_arrays_and_objects_of_json(api):
+    api.publish(EXTRACT)
+    taken, refused = (b'["[{",' + b"{}," * (2_999_998 + more) + b"[]]" for more in (0, 1))
+    assert outcome(api.upload(taken)) == "completed"
+    answer = api.upload(refused, headers={"Content-Type": "file/any"})
+    assert (outcome(answer), "3,000,000" in answer.json["errors"][0]["detail"]) == ((400, "unreadable_document"), True)
+    # One that an earlier release has accepted still opens.
+    Document.objects.update(content=refused)
+    assert len(Document.objects.get().json.value) == 3_000_001
 
 
 def workbook_of(size):

@@ -7,9 +7,6 @@ from decimal import Decimal
 from functools import cache
 from typing import IO, Any
 
-from xlsxwriter import Workbook
-from xlsxwriter.utility import xl_rowcol_to_cell
-
 from common.values.arithmetic import NUMBER_TYPES
 from common.values.codec import as_text
 
@@ -58,6 +55,8 @@ def workbook(rows: Rows) -> bytes:
 
 def write_workbook(rows: Rows, file: IO[bytes], in_memory: bool = False) -> None:
     """Write an XLSX file with one sheet. A number with more digits than a spreadsheet keeps is written as text."""
+    from xlsxwriter import Workbook
+
     with Workbook(file, {"in_memory": in_memory, "constant_memory": not in_memory}) as book:
         sheet = book.add_worksheet()
         decimal_format = cache(lambda places: book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")}))
@@ -79,6 +78,8 @@ def _fits_a_float(number: str) -> bool:
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
     if len(text) > _MAX_CHARACTERS:
+        from xlsxwriter.utility import xl_rowcol_to_cell
+
         cell = xl_rowcol_to_cell(row, column)
         raise DoesNotFit(f"The cell {cell} has {len(text):,} characters, and a workbook holds {_MAX_CHARACTERS:,}.")
     if text.startswith("<r>") and text.endswith("</r>"):

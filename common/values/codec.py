@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from common.values.limits import find_excess
+from common.values.limits import MAX_CONTAINERS, find_excess, has_too_many_containers
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 # Only for JSON that `encode` wrote. JSON from outside goes through `parse`.
@@ -23,6 +23,7 @@ NUL_WARNING = "The document has NUL in its text; it is read as U+FFFD."
 _KINDS = {str: "text", bool: "true or false", int: "a number", Decimal: "a number", list: "an array", dict: "an object"}
 # Escaped backslashes are matched too, so that the text `\\u0000` is left alone.
 _NUL_ESCAPE = re.compile(rb"\\\\|\\u0000")
+_STARTS_CONTAINER = re.compile(rb"\s*[\[{]")
 
 
 class BadJSON(ValueError):
@@ -30,7 +31,7 @@ class BadJSON(ValueError):
 
 
 class JSONExceedsLimits(BadJSON):
-    """The JSON is nested too deeply, or has a number that exceeds the limits."""
+    """The JSON is nested too deeply, has too many arrays and objects, or has a number that exceeds the limits."""
 
 
 class Parsed(NamedTuple):
@@ -45,14 +46,19 @@ def decode_text(content: bytes) -> str:
     return content.decode(json.detect_encoding(content))
 
 
-def parse(content: bytes) -> Parsed:
-    """Parse JSON from outside, and enforce the limits. NUL, which PostgreSQL cannot store, becomes U+FFFD."""
+def parse(content: bytes, is_stored: bool = False) -> Parsed:
+    """Parse JSON from outside, and enforce the limits. NUL, which PostgreSQL cannot store, becomes U+FFFD.
+
+    Content that `is_stored` has been accepted before, so it may have any number of arrays and objects.
+    """
     try:
         raw = decode_text(content).encode()
     except UnicodeError as error:
         raise BadJSON(f"The JSON is not Unicode text: {error}.") from None
     if not raw.strip():
         raise BadJSON("The JSON is empty.")
+    if not is_stored and _STARTS_CONTAINER.match(raw) and has_too_many_containers(raw):
+        raise JSONExceedsLimits(f"The JSON has more than {MAX_CONTAINERS:,} arrays and objects. Split it.")
     clean = _NUL_ESCAPE.sub(lambda m: m[0].replace(b"0000", b"FFFD"), raw) if b"\\u0000" in raw else raw
     try:
         value = _decode_sharing(clean)

@@ -10,6 +10,8 @@ import re2
 MEGABYTE = 1024 * 1024
 MAX_VALUE_BYTES = 25 * MEGABYTE
 MAX_DEPTH = 64
+# Each takes up to 200 bytes of memory, for as few as 2 of JSON.
+MAX_CONTAINERS = 3_000_000
 MAX_DIGITS = 100
 MAX_EXPONENT = 100
 
@@ -53,6 +55,11 @@ def is_deeper_than(levels: int, raw: bytes) -> bool:
             return False
         brackets = brackets.replace(b"[]", b"")
     return bool(brackets)
+
+
+def has_too_many_containers(raw: bytes) -> bool:
+    """Return whether the JSON has more than `MAX_CONTAINERS` arrays and objects."""
+    return len(raw) > 2 * MAX_CONTAINERS and _brackets(raw).count(b"[") > MAX_CONTAINERS
 
 
 def find_excess(raw: bytes) -> Excess | None:

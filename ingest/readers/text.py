@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-import chardet
-
 from ingest.readers.reading import Notes, UnreadableDocument
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
@@ -55,6 +53,8 @@ def decode(
 
 
 def _detect(content: bytes, code_page: str, is_declared: bool) -> str:
+    import chardet
+
     encoding = chardet.detect(
         content,
         max_bytes=len(content) + 1,

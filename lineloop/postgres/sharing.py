@@ -80,7 +80,8 @@ def _start_watcher(cluster: Cluster) -> None:
     """Start the watcher process unless it is running. It stops the server if the last user is killed."""
     lock = _open_lock_file(cluster, "watcher")
     if _try_exclusive(lock):
-        command = [sys.executable, "-P", "-m", __name__, cluster.home]
+        # The shell leaves it in the background, so this process neither waits for it to load nor has it as a child.
+        command = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", __name__, cluster.home]
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         subprocess.run(command, pass_fds=[lock], start_new_session=True, check=True, **silent)  # type: ignore[call-overload]
     os.close(lock)
@@ -97,5 +98,5 @@ def _watch(cluster: Cluster) -> None:
             os._exit(0)
 
 
-if __name__ == "__main__" and os.fork() == 0:
+if __name__ == "__main__":
     _watch(Cluster(Path(sys.argv[1])))

@@ -1,9 +1,11 @@
 """The stock admin site, with a home page that shows how the runs are doing."""
 
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin.apps import AdminConfig
+from django.contrib.admin.apps import SimpleAdminConfig
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
@@ -12,6 +14,14 @@ _APP_ORDER = ("loops", "ingest", "stores", "lineloop", "auth", "axes")
 
 class Site(admin.AdminSite):
     index_template = "admin/home.html"
+
+    def get_urls(self) -> list[Any]:
+        _register_pages()
+        return super().get_urls()
+
+    def check(self, app_configs: Any) -> list[Any]:
+        _register_pages()
+        return super().check(app_configs)
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
         # Imported here, because this module is loaded before the models are.
@@ -29,15 +39,20 @@ class Site(admin.AdminSite):
         return [apps.pop(label) for label in _APP_ORDER if label in apps] + list(apps.values())
 
 
-class SiteConfig(AdminConfig):
+class SiteConfig(SimpleAdminConfig):
     """Replaces `django.contrib.admin` in INSTALLED_APPS, to make Site the default site."""
 
     default_site = "lineloop.web.admin.Site"
 
-    def ready(self) -> None:
-        from axes.models import AccessFailureLog, AccessLog
-        from procrastinate.contrib.django.models import ProcrastinateJob
 
-        super().ready()
-        # Jobs may only be changed through their runs, and these two logs are switched off.
-        admin.site.unregister([ProcrastinateJob, AccessFailureLog, AccessLog])
+@cache
+def _register_pages() -> None:
+    """Import the apps' admin modules. Only a process that serves or checks them pays for that."""
+    from axes.models import AccessFailureLog, AccessLog
+    from procrastinate.contrib.django.models import ProcrastinateJob
+
+    admin.autodiscover()
+    import_module("lineloop.accounts.admin")
+    import_module("lineloop.accounts.users")
+    # Jobs may only be changed through their runs, and these two logs are switched off.
+    admin.site.unregister([ProcrastinateJob, AccessFailureLog, AccessLog])

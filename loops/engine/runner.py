@@ -3,12 +3,11 @@
 import logging
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
 from uuid import UUID
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.urls import reverse
 from django.utils import timezone
 
 from common.faults import fault_point
@@ -29,6 +28,9 @@ from loops.models import Run, Step
 from stores.view import StoreView
 
 logger = logging.getLogger(__name__)
+
+# Not found with `reverse`, which would make a worker and `lineloop run` load the whole API and admin.
+RUN_PAGE = "/admin/loops/run/{}/change/"
 
 
 @queue.job(transitions.ADVANCE_JOB)
@@ -182,18 +184,13 @@ class _Attempt:
         self._run_graph(journal, Graph(branch, catch=catch), new_frame)
 
 
-@cache
-def _runs_page() -> str:
-    return reverse("admin:loops_run_changelist")
-
-
 def top_frame(context: RunContext, stores: StoreView) -> Frame:
     """Build the frame for a walk of the top level."""
     about = {
         "id": str(context.run.id),
         "pipeline": context.plan.slug,
         "startedAt": timestamp(context.run.started_at),
-        "url": f"{settings.LINELOOP_URL}{_runs_page()}{context.run.id}/change/",
+        "url": f"{settings.LINELOOP_URL}{RUN_PAGE.format(context.run.id)}",
         "findings": Findings(),
     }
     return Frame(context, stores, {"run": about, "vars": {}})

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from email_validator import EmailNotValidError, validate_email
 from stdnum import iban, vatin
 
 from common.values.arithmetic import NUMBER_TYPES, absolute, multiply, subtract
@@ -29,6 +28,8 @@ def near(value: Any, other: Any, tolerance: Any) -> bool:
 
 
 def _is_email(text: str) -> bool:
+    from email_validator import EmailNotValidError, validate_email
+
     try:
         validate_email(text, check_deliverability=False, test_environment=True)
     except EmailNotValidError:

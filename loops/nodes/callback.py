@@ -12,7 +12,6 @@ from loops.contract.frame import Frame
 from loops.contract.outcome import Outcome
 from loops.expressions.compiler import Scope
 from loops.models import Delivery
-from loops.outbound.client import send
 from loops.outbound.outbox import Sender
 from loops.outbound.requests import Caller
 from loops.outbound.urls import without_query
@@ -67,6 +66,8 @@ class Callback(Caller, Sender):
         return kept
 
     def send(self, delivery: Delivery) -> None:
+        from loops.outbound.client import send
+
         message, id, now = delivery.message, str(delivery.id), timezone.now()
         request = self.request("POST", message["url"], message["scope"], known=message)
         request.set_body(message["body"])

@@ -3,7 +3,7 @@
 import time
 import uuid
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -19,9 +19,11 @@ from loops.contract.outcome import Outcome, PassPath, Suspended
 from loops.engine import clock, fence
 from loops.engine.records.acts import acts_of
 from loops.engine.turns import release_run_lock
-from loops.outbound.client import Answer, send
 from loops.outbound.failures import CallFailed
 from loops.outbound.requests import Caller, Request
+
+if TYPE_CHECKING:
+    from loops.outbound.client import Answer
 
 MAX_TIMEOUT_SECONDS = 300
 FIRST_PAUSE_SECONDS = 0.5
@@ -100,6 +102,8 @@ class Http(Caller, CallsOut, Waits, Correctable):
         return request
 
     def _send(self, request: Request, seconds: Number | float) -> tuple[Any, CallFailed | None]:
+        from loops.outbound.client import send
+
         try:
             answer = send(request, seconds)
         except CallFailed as failure:
@@ -107,7 +111,7 @@ class Http(Caller, CallsOut, Waits, Correctable):
         return _read(answer)
 
 
-def _read(answer: Answer) -> tuple[Any, CallFailed | None]:
+def _read(answer: "Answer") -> tuple[Any, CallFailed | None]:
     failure = answer.failure()
     try:
         body = answer.body()

@@ -34,11 +34,13 @@ class JSONSchema:
             return
         errors, is_complete = self._first_errors(value)
         for error in errors[:_MAX_VIOLATIONS]:
-            path = list(error.instance_path)
+            # The error's own copy of the value has floats in place of decimals.
+            path, is_text = list(error.instance_path), isinstance(error.instance, str)
+            described = describe(error.instance if is_text else find(value, path))
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
                 path.append(error.kind.property)
             field = ".".join(map(str, path)) or None
-            message = shorten(error.message.replace(_VALUE_PLACEHOLDER, describe(error.instance)), 500)
+            message = shorten(error.message.replace(_VALUE_PLACEHOLDER, described), 500)
             yield field, f"{field}: {message}" if field else message
         if len(errors) > _MAX_VIOLATIONS:
             yield None, f"The schema is violated in more places; these are the first {_MAX_VIOLATIONS:,}."

@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote, urlencode
 
-import httpx
 from pydantic import AfterValidator, Field
 
 from common.values.codec import as_text, encode, shorten
@@ -14,6 +13,9 @@ from loops.contract.outcome import StepFailure
 from loops.expressions.compiler import Scope
 from loops.outbound.secrets import SecretExpression, Secrets
 from loops.outbound.urls import Url, without_query
+
+if TYPE_CHECKING:
+    import httpx
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _NOT_IN_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
@@ -27,8 +29,8 @@ class Request:
     """An HTTP request that is ready to send. It contains secrets, so it is never saved."""
 
     method: str
-    url: httpx.URL
-    headers: httpx.Headers
+    url: "httpx.URL"
+    headers: "httpx.Headers"
     # The method and the URL, for messages.
     label: str
     secrets: Secrets
@@ -65,6 +67,8 @@ class Caller(NodeType):
 
     def request(self, method: str, url: str, scope: Scope, known: dict[str, Any] | None = None) -> Request:
         """Build the request. `known` holds values that were evaluated earlier, under `query` and `headers`."""
+        import httpx
+
         secrets = Secrets()
 
         def evaluated(part: str) -> dict[str, Any]:
@@ -79,7 +83,9 @@ class Caller(NodeType):
         return Request(method, target, headers, f"{method} {without_query(url)}", secrets)
 
 
-def _with_query(url: str, parameters: dict[str, Any]) -> httpx.URL:
+def _with_query(url: str, parameters: dict[str, Any]) -> "httpx.URL":
+    import httpx
+
     target = httpx.URL(url)
     try:
         query = b"&".join(filter(None, (target.query, _form_encode(parameters).encode())))

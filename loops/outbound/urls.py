@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-import httpx
 from jinja2 import nodes
 
 from common.values.codec import as_text, shorten
@@ -51,6 +50,8 @@ def _flatten(parts: list[nodes.Expr]) -> Iterator[nodes.Expr]:
 
 def _find_error(text: str) -> str | None:
     """Return the reason why this URL may not be called, or None."""
+    import httpx
+
     try:
         url = httpx.URL(text)
         url.raw_host.decode().encode("idna")

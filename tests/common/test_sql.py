@@ -1,4 +1,5 @@
 import uuid
+from contextlib import closing
 
 import pytest
 from django.core.signals import request_started
@@ -39,6 +40,18 @@ def test_a_prepared_statement_replaces_a_connection_that_was_lost_between_reques
     connection.connection.close()
     request_started.send(None)
     assert prepared("SELECT %s::int", [1]) == [(1,)]
+
+
+def test_a_connection_that_the_server_has_closed_is_replaced_and_a_sound_one_is_not_asked(database):
+    [(backend,)] = query("SELECT pg_backend_pid()")
+    with captured_statements() as statements:
+        request_started.send(None)
+        assert query("SELECT pg_backend_pid()") == [(backend,)]
+    assert len(statements) == 1
+    with closing(connection.copy()) as other, other.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(%s, 60000)", [backend])
+    request_started.send(None)
+    assert query("SELECT pg_backend_pid()") != [(backend,)]
 
 
 def test_prepared_statements_are_counted_like_any_other(database):

@@ -1,6 +1,8 @@
 """Real workers are killed, frozen and cut off at named points. Each run must end with all its entries, once."""
 
+import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.conf import settings
@@ -16,7 +18,7 @@ from loops.models import Lease, Run
 from loops.runs.cancelling import cancel
 from loops.runs.retrying import retry
 from tests.support.pipelines import ITEM, define, fill, loop, read, require, stored, submit, values, write
-from tests.support.processes import eventually, is_frozen
+from tests.support.processes import eventually, family, is_frozen
 
 ITEMS = list(range(500))
 # Two commits, so that a fault can fall between them.
@@ -111,14 +113,33 @@ def test_an_import_that_froze_with_the_stores_lock_is_ended(processes):
         assert_whole_and_once(run, loops=1)
 
 
-def test_the_run_of_a_killed_web_process_is_taken_up(processes):
+@pytest.mark.parametrize(("size", "stored_before"), [(0, 1_000), (300_000, 500)], ids=["one commit", "a lease"])
+def test_the_run_of_a_killed_web_process_is_taken_up(processes, size, stored_before):
     _, api = processes.serve("--workers", 0, LINELOOP_FAULT="after_commit=KILL")
     api.publish(TWO_LOOPS)
+    document = encode(ITEMS).ljust(size)
     with pytest.raises(OSError):
-        api.upload(ITEMS, headers={"Idempotency-Key": "once"})
+        api.upload(document, headers={"Idempotency-Key": "once"})
+    assert len(values()) == stored_before
     processes.start("worker")
-    assert api.upload(ITEMS, headers={"Idempotency-Key": "once"}).status == 200
+    assert api.upload(document, headers={"Idempotency-Key": "once"}).status == 200
     assert_whole_and_once(Run.objects.get())
+
+
+@pytest.mark.parametrize("point", ["inside_copy", "before_commit"])
+def test_a_web_process_that_freezes_in_an_uploads_only_commit_blocks_no_store_and_stores_once(processes, point):
+    server, api = processes.serve("--workers", 0, LINELOOP_FAULT=f"{point}=STOP")
+    api.publish(ONE_LOOP)
+    [_, web] = family(server.pid)
+    with ThreadPoolExecutor(1) as client:
+        waiting = client.submit(api.upload, ITEMS)
+        eventually(lambda: is_frozen(web))
+        assert (Run.objects.count(), values()) == (0, [])
+        other = submit(ONE_LOOP, ["other"])
+        processes.start("worker")
+        assert finished(other).status == "completed"
+        os.kill(web, signal.SIGCONT)
+        assert (waiting.result().status, values(), Run.objects.count()) == (200, ["other", *ITEMS], 2)
 
 
 def test_a_run_that_is_delivered_many_times_commits_once(processes):

@@ -192,3 +192,10 @@ def test_apikey_prints_a_working_key_and_never_changes_a_users_role():
 
 def test_no_migration_is_missing():
     assert lineloop("makemigrations", "--check", "--dry-run")[0] == 0
+
+
+def test_a_run_loads_neither_the_pages_nor_the_libraries_that_it_does_not_use(processes):
+    done = processes.call("run", INVOICES, INVOICES.with_name("invoice.json"), PYTHONPROFILEIMPORTTIME="1")
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "pydantic" in loaded) == (0, True)
+    assert loaded.isdisjoint({"loops.admin.pipelines", "rest_framework.views", "httpx", "xlsxwriter", "openpyxl"})

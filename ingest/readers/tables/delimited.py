@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
 from common.values.codec import NUL_WARNING
@@ -20,6 +21,8 @@ _DELIMITERS = "\t;|,"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 # Exports write `="007"` to stop Excel from dropping leading zeros.
 _PROTECTED = re.compile(r'="([^"]*)"')
+# These take about 900 MB in a run.
+_MAX_UNSHARED_CELLS = 5_000_000
 
 csv.field_size_limit(MAX_VALUE_BYTES)
 
@@ -48,9 +51,13 @@ def read_delimited(decoded: Decoded, options: TableOptions, notes: Notes) -> Gri
 def _parse_rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     number, has_protected = 0, '="' in text
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    # A file can hold millions of short cells, at over 50 bytes each, so equal ones share one object.
+    strip = lru_cache(65_536)(str.strip)
     try:
         for number, raw in enumerate(reader, 1):
-            cells = [cell.strip() for cell in raw]
+            cells = [*map(strip, raw)]
+            if strip.cache_info().misses > _MAX_UNSHARED_CELLS:
+                raise too_large_error()
             if has_protected:
                 cells = [found[1] if (found := _PROTECTED.fullmatch(cell)) else cell for cell in cells]
             if any(cells):

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
@@ -46,3 +47,7 @@ def test_a_large_value_with_few_violations_has_exactly_those():
 def test_a_field_that_a_large_value_lacks_is_named():
     found, _ = violations({"required": ["total", "number"]}, {"lines": LINES * 2, "total": 1})
     assert [field for field, _ in found] == ["number", None]
+
+
+def test_a_message_shows_a_decimal_with_its_digits():
+    assert violations(OBJECTS, [Decimal("1.50")])[0] == [("0", '0: a number (1.50) is not of type "object"')]
