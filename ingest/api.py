@@ -76,21 +76,21 @@ class Uploads(PipelineEndpoint):
         return new_document(content, query.filename or filename, media_type, params)
 
     def _read_file(self, request: Request) -> tuple[bytes, str, str]:
-        """Return the uploaded file's content, name and media type."""
-        body = request.body
+        """Return the uploaded file's content, name and media type. The request, which may wait, keeps no copy."""
         media_type, _ = parse_header_parameters(request.content_type)
         if media_type != MultiPartParser.media_type:
             try:
                 _, disposition = parse_header_parameters(request.headers.get("Content-Disposition", ""))
             except (LookupError, ValueError) as error:
                 raise Refusal("invalid_request", f"The header Content-Disposition cannot be read: {error}.") from None
-            return body, disposition.get("filename", ""), media_type
+            return request.read(), disposition.get("filename", ""), media_type
         files = request.FILES.getlist("file")
         if len(files) != 1 or len(request.FILES) != 1:
             raise Refusal(
                 "invalid_request", "Send exactly one file, in the part `file`, as `curl -F file=@a.json` does."
             )
-        return files[0].read(), files[0].name or "", files[0].content_type or ""
+        with files[0] as file:
+            return file.read(), file.name or "", file.content_type or ""
 
 
 class DocumentContent(PipelineEndpoint):

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 MAX_UPLOAD_BYTES = 25 * MEGABYTE
 _MAX_LABEL_LENGTH = 255
+_MAX_QUICK_BYTES = 256 * 1024
 _TWO_OBJECTS = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\n]*\}\r?\n\s*\{")
 
 
@@ -108,7 +109,7 @@ def accept(
     run.loaded_document = document
     try:
         if waiter:
-            run = waiter.start(run, document, document.size)
+            run = waiter.start(run, document, _is_quick_to_read(document))
         else:
             (claim_new_run if inline else enqueue_run)(run, document)
     except IntegrityError:
@@ -121,6 +122,12 @@ def accept(
         return _repeated(Run.objects.get(**identity), document)
     logger.info("Run %s of %s is %s", run.id, pipeline.slug, run.status if run.is_finished else "accepted")
     return Accepted(run, is_new=True)
+
+
+def _is_quick_to_read(document: Document) -> bool:
+    """Tell whether it is a short text. Nothing interrupts a reader, and a small workbook or PDF can take seconds."""
+    content = bytes(document.content)
+    return len(content) <= _MAX_QUICK_BYTES and b"\0" not in content and b"%PDF-" not in content[:1024]
 
 
 def _earlier_run(pipeline_id: int, user_id: int | None, key: str, dry_run: bool) -> Run | None:

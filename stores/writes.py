@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from common.values.codec import encode
@@ -49,7 +49,7 @@ def _append(store_id: int, writes_by_origin: dict[Origin | None, list[Write]]) -
     count, ranges = 0, {}
     for origin, writes in writes_by_origin.items():
         ranges[origin] = {"first": count, "last": (count := count + len(writes)) - 1}
-    batches = [origin._asdict() | positions for origin, positions in ranges.items() if origin]
+    batches: list[dict[str, Any]] = [origin._asdict() | positions for origin, positions in ranges.items() if origin]
     start, now = queries.reserve_positions(store_id, count, batches)
     rows = (
         (store_id, position, write.key, encode(write.value), now, run, write.item_index)

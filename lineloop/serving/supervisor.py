@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -80,7 +80,7 @@ class Child:
             self.process = None
 
 
-def supervise(children: Sequence[Child]) -> None:
+def supervise(children: Sequence[Child], on_stop: Callable[[], None]) -> None:
     """Keep the children running until SIGINT, SIGTERM or SIGHUP, then give them time to finish their work.
 
     A second signal kills them at once.
@@ -94,6 +94,7 @@ def supervise(children: Sequence[Child]) -> None:
             child.keep_running()
         time.sleep(_TICK_SECONDS)
 
+    on_stop()
     for child in children:
         if child.process:
             child.process.terminate()

@@ -5,8 +5,9 @@ import signal
 import socket
 import string
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote_from_bytes
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -16,19 +17,22 @@ from waitress import create_server, wasyncore
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 
-from common.request_slots import request_slot
+from common.request_slots import SLOT_COUNT, request_slot
+from lineloop.serving.supervisor import GRACE_SECONDS
 from lineloop.web.bodies import body_limit, too_large_message
 from loops.engine.heartbeat import heartbeat
 from loops.engine.memory import tune_garbage_collector
+from loops.runs.waiting import MAX_POLLING_REQUESTS, THREAD_COUNT, Waiter
 
 _MAX_CONNECTIONS = 2_000
+_SECONDS_TO_ANSWER = 5
 _OPTIONS: dict[str, Any] = {
     # Most of these only wait, for a run or for a request slot.
-    "threads": 64,
+    "threads": MAX_POLLING_REQUESTS + THREAD_COUNT + 2 * SLOT_COUNT,
     "connection_limit": _MAX_CONNECTIONS,
     "backlog": 2_048,
     "asyncore_use_poll": True,
-    # A client that sends nothing for this many seconds is disconnected.
+    # A client that sends or reads nothing for this many seconds is disconnected.
     "channel_timeout": 60,
     "cleanup_interval": 10,
     # Each read must get the GIL back from the threads that compute, so a large upload should need few reads.
@@ -65,7 +69,8 @@ class _Request(HTTPRequestParser):  # type: ignore[misc]
         consumed = super().received(data)
         if self.body_rcv is not None and not self.completed:
             limit = body_limit(self.path, self.headers.get("CONTENT_TYPE", ""))
-            self.is_too_large = max(self.content_length, len(self.body_rcv)) > limit
+            # The last number includes the lines between chunks, which need not end.
+            self.is_too_large = max(self.content_length, len(self.body_rcv), self.body_bytes_received // 2) > limit
             self.expect_continue &= not self.is_too_large
         return consumed
 
@@ -86,6 +91,8 @@ class _Connection(HTTPChannel):  # type: ignore[misc]
             self._has_refused = True
             self.request.close()
             self.write_soon(too_large_message())
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_WR)
         return True
 
 
@@ -101,15 +108,25 @@ def serve(listener: socket.socket) -> None:
     server.channel_class = _Connection
     signal.signal(signal.SIGTERM, lambda number, frame: stopping.set())
     while not stopping.is_set():
-        wasyncore.poll2(0.2, sockets)
+        _handle_events(server, sockets)
 
     # waitress has no graceful stop of its own: it would drop the responses that are still to come.
-    server.accepting, server.adj.channel_timeout, server.adj.cleanup_interval = False, 2, 0
-    server.next_channel_cleanup = 0
+    Waiter.wind_down(GRACE_SECONDS - _SECONDS_TO_ANSWER)
+    server.del_channel()
+    listener.close()
+    server.adj.channel_timeout = 2
     while server.active_channels:
-        wasyncore.poll2(0.05, sockets)
+        server.maintenance(time.time())
+        _handle_events(server, sockets)
         for connection in server.active_channels.values():
             connection.close_when_flushed |= not (connection.requests or connection.request)
+
+
+def _handle_events(server: Any, sockets: dict[int, Any]) -> None:
+    wasyncore.poll2(0.1, sockets)
+    # waitress closes a connection that has timed out only once it can write, so never if the client does not read.
+    for connection in [each for each in server.active_channels.values() if each.will_close and not each.requests]:
+        connection.handle_close()
 
 
 def _allow_open_files(count: int) -> None:

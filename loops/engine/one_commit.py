@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import lru_cache, partial
 
+from django.db import Error as DatabaseError
 from django.db.models import Model
 from django.utils import timezone
 
@@ -30,7 +31,7 @@ from stores.locks import lock_stores
 
 logger = logging.getLogger(__name__)
 
-_MAX_LOCK_WAIT_SECONDS = 0.5
+_MAX_LOCK_WAIT_SECONDS = 0.25
 
 
 class _NeedsLease(Interruption):
@@ -53,14 +54,16 @@ def run_in_one_commit(new_run: Run, *other_rows: Model) -> Run | None:
     context = RunContext(run, plan, policy)
 
     def finish(frame: Frame, suspended: Suspended | None) -> None:
-        run.error, run.finished_at = frame.failure or policy.final_error(context), timezone.now()
+        run.error = frame.failure or policy.final_error(context)
         run.status = Run.Status.FAILED if run.error else Run.Status.COMPLETED
 
     journal = policy.journal_class(context, committer=_OnlyCommitter(context, other_rows))
     try:
         journal.run_and_commit(plan.graph, partial(top_frame, context), finish)
-    except Exception as error:
-        logger.info("Run %s needs a lease after all: %s", run.id, error)
+    except (Interruption, DatabaseError):
+        return None
+    except Exception:
+        logger.exception("Run %s crashed in its only commit, and starts again under a lease", run.id)
         return None
     finally:
         forget_indexes()
@@ -91,7 +94,8 @@ class _OnlyCommitter(Committer):
     ) -> None:
         if advance is None:
             raise _NeedsLease
-        self._finish = advance
+        # Here it only sets the run's final status in memory, which `_insert_steps` then saves.
+        advance()
         super().commit(unsaved, due, changes)
 
     def _begin(self, store_ids: Iterable[int]) -> None:
@@ -101,7 +105,8 @@ class _OnlyCommitter(Committer):
         lock_stores(store_ids)
 
     def _insert_steps(self, rows: Sequence[Step], entry_count: int) -> list[int]:
-        self._finish()
+        # Now that the locks are held, so that runs finish in the order of their entries.
+        self.context.run.finished_at = timezone.now()
         run = copy(self.context.run)
         run.committed = entry_count
         inserted = together(*(insertion([row]) for row in (run, *self._other_rows)), insertion(rows))

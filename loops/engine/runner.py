@@ -36,14 +36,14 @@ RUN_PAGE = "/admin/loops/run/{}/change/"
 @queue.job(transitions.ADVANCE_JOB)
 def advance_in_turn(run_id: str) -> None:
     """Execute a queued run, unless it is another pipeline's turn."""
-    if not _is_overtaken(transitions.ADVANCE_JOB, run_id):
+    if not _run_other_pipeline_first(transitions.ADVANCE_JOB, run_id):
         advance(run_id)
 
 
-def _is_overtaken(job: str, run_id: str) -> bool:
+def _run_other_pipeline_first(job: str, run_id: str) -> bool:
     """If it is another pipeline's turn, queue this job again and execute that pipeline's run instead.
 
-    The other run's own job will find nothing to do.
+    Return whether it was. To the other run's own job, that looks like a second delivery.
     """
     other = fairness.overtaking_run(run_id)
     if other:
@@ -68,7 +68,7 @@ def advance(run_id: str) -> bool:
 @queue.job(transitions.WAKE_JOB)
 def wake(run_id: str) -> None:
     """Have a waiting run check what it waits for."""
-    if _has_unfinished_children(UUID(run_id)) or _is_overtaken(transitions.WAKE_JOB, run_id):
+    if _has_unfinished_children(UUID(run_id)) or _run_other_pipeline_first(transitions.WAKE_JOB, run_id):
         return
     # An owner may have checked just too early, and be about to wait again.
     if not advance(run_id) and (run := Run.objects.filter(pk=run_id).exclude(status__in=Run.FINISHED).first()):
@@ -110,6 +110,7 @@ class _Attempt:
         self.policy = policy_for(self.plan, run.dry_run)
         retry = run.retries().last() if run.attempt > 1 else None
         self.context = RunContext(run, self.plan, self.policy, retry.corrections if retry else {})
+        # Created now, because it measures how long the attempt takes to reach its first pass.
         fairness.time_slice_of(self.context)
 
     def execute(self) -> None:

@@ -1,5 +1,6 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -11,7 +12,7 @@ from ingest import api as upload_api
 from ingest.models import Document
 from ingest.uploads import MAX_UPLOAD_BYTES
 from loops.models import Run
-from loops.runs import starting
+from loops.runs import starting, waiting
 from stores.locks import lock_stores
 from stores.models import Store
 from tests.support.api import Api
@@ -101,6 +102,23 @@ def test_a_run_that_outlasts_the_wait_is_answered_with_202_and_goes_on(api, monk
         pool.submit(lambda: connection.close())
     assert (answer.status, answer.json["status"]) == (202, "running")
     assert eventually(lambda: api.get(f"runs/{answer.json['id']}")["committed"]) == 1
+
+
+def test_uploads_that_find_no_thread_and_no_place_to_wait_are_queued_and_answered_at_once(api, monkeypatch):
+    for name in ("_free_threads", "_free_polling_places"):
+        monkeypatch.setattr(waiting, name, Semaphore(0))
+    answer = api.upload(b"[1]".ljust(300_000))
+    assert (answer.status, answer.json["status"]) == (202, "queued")
+    work_off()
+    assert values() == [1]
+
+
+def test_a_process_that_is_stopping_answers_in_time_and_leaves_the_run_to_a_worker(api, monkeypatch):
+    monkeypatch.setattr(upload_api, "WAIT_SECONDS", 1_000)
+    monkeypatch.setattr(waiting.Waiter, "_last_deadline", waiting.Waiter._last_deadline)
+    waiting.Waiter.wind_down(0.1)
+    answer = api.upload(b"[1]".ljust(300_000))
+    assert (answer.status, answer.json["status"]) == (202, "queued")
 
 
 def test_an_idempotency_key_counts_per_user_and_pipeline_and_not_for_dry_runs(api):

@@ -1,5 +1,7 @@
 """The web server, as clients on real sockets meet it."""
 
+import os
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,7 +17,7 @@ from ingest.uploads import MAX_UPLOAD_BYTES
 from loops.models import Run
 from loops.runs.waiting import THREAD_COUNT
 from tests.support.pipelines import define, loop, node, values, write
-from tests.support.processes import eventually
+from tests.support.processes import eventually, family
 
 UPLOAD = "POST /api/v1/pipelines/test/documents?wait=true"
 
@@ -71,6 +73,7 @@ def test_bodies_are_read_in_chunks_and_refused_as_soon_as_they_are_known_to_be_t
     for message in (
         head(served, UPLOAD, "Content-Length: 99999999999"),
         head(served, UPLOAD, chunked) + b"%x\r\n%b" % (2 * len(excess), excess),
+        head(served, UPLOAD, chunked) + b"1" * (2 * len(excess) + 2),
         # A client that reads nothing until it has sent everything.
         head(served, UPLOAD, f"Content-Length: {len(excess)}", "Connection: close") + excess,
     ):
@@ -80,6 +83,19 @@ def test_bodies_are_read_in_chunks_and_refused_as_soon_as_they_are_known_to_be_t
         line.sendall(head(served, UPLOAD, f"Content-Length: {len(excess)}", "Expect: 100-continue"))
         assert line.recv(12) == b"HTTP/1.1 413"
     assert values() == [1, 2]
+
+
+def test_clients_that_stall_or_read_nothing_do_not_delay_a_stop(processes):
+    server, api = processes.serve("--workers", 0)
+    api.publish(define())
+    document = api.upload(b"[1]".ljust(20_000_000)).json["document"]
+    with connected(api) as sending, connected(api) as not_reading:
+        sending.sendall(b"GET /")
+        not_reading.sendall(head(api, f"GET /api/v1/documents/{document}/content"))
+        assert not_reading.recv(12) == b"HTTP/1.1 200"
+        [_, web] = family(server.pid)
+        os.kill(web, signal.SIGTERM)
+        eventually(lambda: "ended with status 0" in processes.output(server))
 
 
 def test_long_and_unescaped_addresses_work_and_head_gets_no_body(served):

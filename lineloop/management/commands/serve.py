@@ -55,7 +55,7 @@ class Command(DatabaseCommand):
             heartbeat.stop()
             connection.close()
             servers = [Child("web server", ["web", str(listener.fileno())], [listener.fileno()]) for _ in range(web)]
-            supervise([*servers, *(Child("worker", ["worker"]) for _ in range(workers))])
+            supervise([*servers, *(Child("worker", ["worker"]) for _ in range(workers))], on_stop=listener.close)
 
 
 def _listen(host: str, port: int) -> socket.socket:

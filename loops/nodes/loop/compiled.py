@@ -61,7 +61,8 @@ def run_ordinary_items(runner: PassRunner, form: EmbeddedFormat, run_node: RunNo
 def compile_body(loop: GraphNode, plan: Plan) -> Callable[..., dict[str, Any]] | None:
     """Build the function that runs one item and returns its payloads by node.
 
-    Return None for a body that has conditions on its edges, or sets variables.
+    Return None for a body that has conditions on its edges, or sets variables. In any other, an item passes every
+    node, because a Loop's body has no failure edges.
     """
     if any(node.branches or node.otherwise or node.own_variables for node in loop.body.nodes):
         return None
@@ -81,11 +82,13 @@ class _BodyWriter:
         code, loop, payloads = self._code, self._loop.name, []
         code.variables |= {(loop, "payload", "item"): "item", (loop, "payload", "index"): "index"}
         self._add("item = items.at(index)")
-        self._add(f"scope = {code.call(_enter_item, 'frame, scope', code.constant(loop), 'items, index')}", True)
+        self._add(
+            f"scope = {code.call(_enter_item, 'frame, scope', code.constant(loop), 'items, index')}", for_scope=True
+        )
         for number, node in enumerate(self._loop.body.nodes):
             name, variable = code.constant(node.name), f"payload{number}"
             self._add(f"{variable} = {self._write_node(node)}")
-            self._add(f"scope[{name}] = {code.call(scope_value, variable, 'None')}", True)
+            self._add(f"scope[{name}] = {code.call(scope_value, variable, 'None')}", for_scope=True)
             code.variables[node.name, "payload"] = variable
             payloads.append(f"{name}: {variable}")
         self._add(f"return {{{', '.join(payloads)}}}")
@@ -110,7 +113,7 @@ class _BodyWriter:
             if action.fail_on_null:
                 self._give_up_if(code.call(is_blank, "value"))
             store_id = code.constant(self._plan.store_ids[action.store])
-            self._add(f"add_writes(({code.call(Write, store_id, 'key, value, index')},), True)")
+            self._add(f"add_writes(({code.call(Write, store_id, 'key, value, index')},), pending=True)")
             return "{'key': key, 'value': value}"
         code.needs_current_scope = True
         return code.call(_run_plainly, code.constant(node), "frame, run_node")
@@ -137,5 +140,5 @@ def _run_plainly(node: GraphNode, frame: Frame, run_node: RunNode) -> Any:
     outcome = run_node(frame)
     if type(outcome) is not Outcome or outcome.findings or outcome.metadata or outcome.variables or outcome.effect:
         raise _UnusualItem
-    frame.stores.buffer.add(outcome.writes, True)
+    frame.stores.buffer.add(outcome.writes, pending=True)
     return outcome.payload

@@ -11,6 +11,7 @@ from ingest.models import Document
 from loops.engine import committer, one_commit, watchdog
 from loops.engine.runner import RUN_PAGE
 from loops.models import Delivery, Run
+from tests.ingest.readers.test_workbooks import book
 from tests.loops.engine.random_pipelines import RandomPipeline
 from tests.loops.engine.test_any_pipeline import ending, items
 from tests.support.pipelines import define, fill, loop, node, read, require, run, stored, values, write
@@ -82,6 +83,12 @@ def test_a_run_that_computes_for_long_gets_a_row_so_that_it_can_be_seen_and_canc
     api.publish(define(loop(), write()))
     monkeypatch.setattr(watchdog, "_CHECK_SECONDS", 0)
     assert (api.upload([1, 2]).status, values(), used_one_commit()) == (200, [1, 2], False)
+
+
+def test_a_binary_document_gets_a_row_before_it_is_read(api):
+    api.publish(define(node("extract", "extract")))
+    answer = api.upload(book(Prices=[["sku", "price"], ["A", 1]]), headers={"Content-Type": "file/any"})
+    assert (answer.status, used_one_commit()) == (200, False)
 
 
 def test_simultaneous_uploads_cannot_overspend_a_budget(api):
