@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from common.values.alignment import changed_items
 from common.values.codec import encode
+from common.values.paths import MISSING
 from loops.drawing.captions import edge_text
 
 ADDED, CHANGED, REMOVED, RENAMED = "added", "changed", "removed", "renamed"
@@ -36,9 +38,9 @@ def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
     found = []
     if settings := _differences(_options(before), _options(after)):
         found.append(Change(CHANGED, "Pipeline options", settings))
-    old, new = ({node["name"]: _node_settings(node) for node in side.get("nodes", ())} for side in (before, after))
+    old, new = ({node["name"]: node for node in side.get("nodes", ())} for side in (before, after))
     for name in new | old:
-        if differences := _differences(old.get(name, {}), new.get(name, {})):
+        if differences := _differences(*map(_node_settings, _aligned(old.get(name), new.get(name)))):
             kind = ADDED if name not in old else REMOVED if name not in new else CHANGED
             found.append(Change(kind, f"Node {name}", differences, name))
     old_edges, new_edges = ([_edge_label(edge) for edge in side.get("edges") or ()] for side in (before, after))
@@ -57,8 +59,31 @@ def _options(definition: dict[str, Any]) -> dict[str, str]:
     return {key: encode(value).decode() for key, value in definition.items() if key not in others and value}
 
 
-def _node_settings(node: dict[str, Any]) -> dict[str, str]:
+def _aligned(before: Any, after: Any) -> tuple[Any, Any]:
+    """Pad the lists within two values with MISSING, so that a removed or added item does not shift the later ones."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        before, after = dict(before), dict(after)
+        for key in before.keys() & after.keys():
+            before[key], after[key] = _aligned(before[key], after[key])
+        return before, after
+    if not (before and after and isinstance(before, list) and isinstance(after, list)):
+        return before, after
+    old, new = list(before), list(after)
+    added = removed = 0
+    for old_at, new_at in changed_items(before, after):
+        if old_at is None and new_at is not None:
+            old.insert(new_at + removed, MISSING)
+            added += 1
+        elif new_at is None and old_at is not None:
+            new.insert(old_at + added, MISSING)
+            removed += 1
+    return old, new
+
+
+def _node_settings(node: dict[str, Any] | None) -> dict[str, str]:
     """Flatten a node into a mapping from each setting's path to its value as text."""
+    if node is None:
+        return {}
     settings = {"type": node["type"], **({"inside": node["parent"]} if node.get("parent") else {})}
     for key, value in (node.get("config") or {}).items():
         settings.update(_leaves(key, value))
@@ -66,6 +91,8 @@ def _node_settings(node: dict[str, Any]) -> dict[str, str]:
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, str]]:
+    if value is MISSING:
+        return
     if value and isinstance(value, dict):
         # A payload keeps its keys' order, so the order counts as a setting.
         yield f"{path} (fields)", ", ".join(value)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from common.templatetags.values import json_line
+from common.values.alignment import changed_items
 from common.values.codec import encode
 from common.values.paths import MISSING
-from loops.admin.sheets.alignment import changed_items
 from loops.admin.sheets.layout import Path, label
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.values.alignment import changed_items
 from common.values.codec import as_text, decode, encode
 from common.values.paths import find
-from loops.admin.sheets.alignment import changed_items
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.display import page_of
 from loops.admin.sheets.sheet import Changes, Sheet

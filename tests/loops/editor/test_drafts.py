@@ -85,6 +85,12 @@ def test_digits_types_and_the_order_of_fields_count_as_changes(before, after):
     assert changes(define(compute("a", decode(before))), define(compute("a", decode(after))))
 
 
+def test_a_removed_or_added_item_does_not_make_the_later_ones_look_changed():
+    before, after = (define(compute("a", [{"check": each} for each in items])) for items in ([1, 2, 3], [2, 3, 4]))
+    [change] = changes(before, after)
+    assert sorted(change.differences) == [("value[0].check", "1", ""), ("value[3].check", "", "4")]
+
+
 def test_a_draft_with_faults_is_not_published(edit):
     editor = edit()
     editor.do("add", type="transform")
