@@ -7,8 +7,10 @@ output may have lost it to a later failure.
 from collections.abc import Sequence
 from typing import Any
 
-from loops.contract.graph import Graph
-from loops.contract.interfaces import HasEffect
+from django.db.models import QuerySet
+
+from loops.contract.graph import Graph, GraphNode
+from loops.contract.interfaces import HasEffect, StartsRuns
 from loops.contract.outcome import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, WAITING
 from loops.definitions.publishing import plan_of
 from loops.engine.policies import policy_for
@@ -86,12 +88,34 @@ def _dropped_outputs(run: Run) -> list[str]:
     """List the top-level outputs, such as callbacks, that were still pending when the run stopped."""
     if not (_has_stopped(run) and _holds_writes(run)):
         return []
-    nodes = plan_of(run.version_id).graph.nodes
-    outputs = [
-        node.name for node in nodes if isinstance(node.action, HasEffect) and node.can_act and not node.is_barrier
-    ]
+    outputs = [node.name for node in plan_of(run.version_id).graph.nodes if _is_output(node)]
     steps = run.steps.filter(node__in=outputs, path="", replaced_by=None, status=COMPLETED, acted=False)
     return list(steps.values_list("node", flat=True))
+
+
+def _is_output(node: GraphNode) -> bool:
+    return isinstance(node.action, HasEffect) and node.can_act and not node.is_barrier
+
+
+def sent_nothing(run: Run, node: GraphNode) -> bool:
+    """Tell whether the node is an output within a container, and the run's end dropped it in every pass."""
+    may_be_dropped = _is_output(node) and not run.dry_run and _has_stopped(run) and _holds_writes(run)
+    return may_be_dropped and not _rows_made_by(run, node).exists()
+
+
+def _was_not_sent(run: Run, node: GraphNode, step: dict[str, Any]) -> bool:
+    """Tell whether the step is an output whose delivery, download or run does not exist."""
+    if not _is_output(node) or run.dry_run:
+        return False
+    named = step["payload"] | step["metadata"]
+    id = named.get("deliveryId") or named.get("downloadId") or named.get("runId")
+    return not _rows_made_by(run, node).filter(pk=id).exists()
+
+
+def _rows_made_by(run: Run, output: GraphNode) -> QuerySet[Any]:
+    if isinstance(output.action, StartsRuns):
+        return run.forwarded.all()
+    return (run.downloads if output.type == "download" else run.deliveries).filter(node=output.name)
 
 
 def _can_bypass(graph: Graph, name: str, target: str) -> bool:
@@ -104,7 +128,7 @@ def _can_bypass(graph: Graph, name: str, target: str) -> bool:
 
 
 def steps_of_pass(opened: Sequence[tuple[PassHistory, int]], steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Return a pass's steps, with NOT_STORED as the status of each write that was rolled back.
+    """Return a pass's steps, with NOT_STORED or NOT_SENT as the status of each write or output that was dropped.
 
     `opened` has each container around the steps with the index of its pass, outermost first.
     """
@@ -113,8 +137,13 @@ def steps_of_pass(opened: Sequence[tuple[PassHistory, int]], steps: list[dict[st
     nodes = plan_of(passes.run.version_id).nodes
     for step in steps:
         node = nodes[step["node"]]
-        is_dropped = node.store_written and step["status"] == COMPLETED and _drops_writes(opened, after_failure)
-        shown.append(step | {"status": NOT_STORED} if is_dropped else step)
+        may_be_dropped = step["status"] == COMPLETED and _drops_writes(opened, after_failure)
+        if may_be_dropped and node.store_written:
+            shown.append(step | {"status": NOT_STORED})
+        elif may_be_dropped and _was_not_sent(passes.run, node, step):
+            shown.append(step | {"status": NOT_SENT})
+        else:
+            shown.append(step)
         after_failure |= step["status"] == FAILED and not node.recovers
     return shown
 

@@ -9,7 +9,7 @@ from loops.definitions.publishing import plan_of
 from loops.drawing import Drawing, Mark, draw_version
 from loops.models import Run
 from loops.runs.pass_history import BodyOverview
-from loops.runs.step_states import CANCELLED, NOT_SENT, NOT_STORED, RAN, UNKNOWN
+from loops.runs.step_states import CANCELLED, NOT_SENT, NOT_STORED, RAN, UNKNOWN, sent_nothing
 from loops.runs.wording import counted, duration, noun
 
 _UNDER_WAY = (PENDING, RUNNING, WAITING)
@@ -23,6 +23,9 @@ def drawing_of(run: Run, steps: dict[str, dict[str, Any]]) -> Drawing:
         marks[name] = _mark(run, node, step)
         if node.is_container:
             marks |= _Body(run, node, step).marks()
+            for each in node.with_body():
+                if marks[each.name].status == COMPLETED and sent_nothing(run, each):
+                    marks[each.name] = Mark(SKIPPED, NOT_SENT, link_to(each.name))
         for each in node.with_body() if step["lost_writes"] else ():
             if each.store_written and marks[each.name].status == COMPLETED:
                 marks[each.name] = _not_stored(each)

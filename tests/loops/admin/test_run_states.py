@@ -139,3 +139,21 @@ def test_the_pager_shows_as_completed_exactly_the_writes_that_were_stored(admin,
     pagers = [admin.get(run_url(run), {"node": "each", "line": line}).context["panel"]["pager"] for line in "123"]
     writes = [step for pager in pagers for step in pager["steps"] if step["type"] == "store"]
     assert [step["payload"]["value"] for step in writes if step["status"] == "completed"] == values()
+
+
+@pytest.mark.parametrize(
+    ("commit", "barrier", "status"), [("step", 0, "completed"), ("run", 0, "not sent"), ("run", 1, "completed")]
+)
+def test_outputs_in_a_pass_are_shown_as_not_sent_if_a_failure_dropped_them(admin, receiver, commit, barrier, status):
+    uploaded(define(slug="other"), {})
+    outputs = [
+        node("pay", "callback", inside="each", url=receiver.url),
+        node("file", "download", inside="each", value=1),
+        node("hand_on", "forward", inside="each", pipeline="other"),
+    ]
+    calls = [node("ask", "http", url=receiver.url)] * barrier
+    run = uploaded(define(repeat(times=1), *outputs, *calls, require(False, inside=None), commit=commit), {})
+    assert run.deliveries.exists() == (status == "completed")
+    page = admin.get(run_url(run), {"node": "each"}).context
+    assert [step["status"] for step in page["panel"]["pager"]["steps"]] == [status] * 3
+    assert sum(box.mark.note == "not sent" for box in page["drawing"].boxes) == (3 if status == "not sent" else 0)
