@@ -15,6 +15,7 @@ from common.admin import minute
 from lineloop.accounts.key_form import ApiKeyForm
 from lineloop.accounts.key_owners import key_owners_for, may_issue_key
 from lineloop.accounts.keys import issue, revoke
+from lineloop.accounts.users import role_of
 from lineloop.models import ApiKey
 
 # The session's record of which key each sent form has issued.
@@ -67,7 +68,7 @@ class ApiKeyAdmin(ActionsAdmin):
         return key.user.get_username()
 
     def role(self, key: ApiKey) -> str:
-        return "superuser" if key.user.is_superuser else ", ".join(group.name for group in key.user.groups.all())
+        return role_of(key.user)
 
     @admin.display(description="Pipelines")
     def allowed_pipelines(self, key: ApiKey) -> str:
@@ -101,7 +102,9 @@ class ApiKeyAdmin(ActionsAdmin):
             text = "This form has already issued this key, and its secret is shown only once."
             messages.warning(request, f"{text} If you did not copy it, revoke the key and add another.")
             return redirect("admin:lineloop_apikey_change", issued)
-        return super().add_view(request, *args, **options)
+        # The next page is always that of the secret.
+        only_save = {"show_save_and_continue": False, "show_save_and_add_another": False}
+        return super().add_view(request, extra_context=only_save)
 
     def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
         if change:
