@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from common.actions import Action, ActionsAdmin
 from common.admin import ConditionFilter, minute, require, with_id_or
 from common.values.codec import pretty, shorten
-from loops.admin.documents import add_filenames
+from loops.admin.documents import add_filenames, documents_named
 from loops.admin.runs.filters import runs_of
 from loops.models import Delivery
 from loops.outbound.delivering import resend
@@ -43,7 +43,7 @@ class DeliveryAdmin(ActionsAdmin):
     list_display = ("name", "state", "created")
     list_filter = (StatusFilter, "kind", "created_at")
     search_fields = ("target",)
-    search_help_text = "By words of the URL or email address, or the start of the delivery's id."
+    search_help_text = "By words of the URL, email address or file's name, or the start of the delivery's id."
     ordering = ("-created_at",)
     confirmed_actions = (_RESEND,)
 
@@ -56,7 +56,9 @@ class DeliveryAdmin(ActionsAdmin):
         add_filenames([delivery.run for delivery in records])
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> tuple[Any, bool]:
-        has_words = Q(*(Q(target__icontains=word) for word in search_term.split()))
+        if not (words := search_term.split()):
+            return queryset, False
+        has_words = Q(*(Q(target__icontains=word) for word in words)) | Q(run__document__in=documents_named(words))
         return with_id_or(queryset, search_term, has_words), False
 
     def title_of(self, delivery: Delivery) -> str:
@@ -82,12 +84,16 @@ class DeliveryAdmin(ActionsAdmin):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> HttpResponse:
         delivery = self.visible(request, object_id)
+        revision = f"{delivery.status} {delivery.attempts} {delivery.next_attempt_at}"
+        if revision == request.GET.get("revision"):
+            return HttpResponse(status=204)
         body = delivery.message["body"]
         return self.page(
             request,
             "delivery",
             title=f"{delivery.kind.capitalize()} to {shorten(delivery.target, 70)}",
             delivery=delivery,
+            revision=revision,
             body=shorten(body if isinstance(body, str) else pretty(body), _MAX_BODY_LENGTH),
             status=status_of(delivery),
             may_resend=request.user.has_perm(_RESEND.permission) and not delivery.run.reverted_at,
