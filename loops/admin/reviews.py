@@ -17,10 +17,10 @@ from django.utils.timesince import timesince
 from common.admin import RecordAdmin, minute, parse_number, require
 from common.exceptions import Refusal
 from common.values.codec import shorten
-from loops.admin.documents import add_filenames
+from loops.admin.documents import add_filenames, documents_named
 from loops.admin.review_outcomes import outcomes_of, recent_approvals
 from loops.admin.sheets.differences import differences
-from loops.admin.sheets.forms import SheetForm
+from loops.admin.sheets.forms import SheetForm, with_quote
 from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Review
@@ -60,6 +60,12 @@ class ReviewAdmin(RecordAdmin):
     list_display = ("name", "state", "about", "since")
     list_filter = (QueueFilter, "run__pipeline")
     sortable_by = ("since",)
+    search_fields = ("id",)
+    search_help_text = "By words of the file's name."
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> tuple[Any, bool]:
+        words = search_term.split()
+        return queryset.filter(run__document__in=documents_named(words)) if words else queryset, False
 
     def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
         return ("created_at",) if request.GET.get("status", "pending") == "pending" else ("-created_at",)
@@ -156,7 +162,9 @@ class ReviewAdmin(RecordAdmin):
             else:
                 return False
         except Refusal as refusal:
-            messages.error(request, f"{refusal.faults[0]['detail']} Your decision was not recorded.")
+            cause = f"{refusal.faults[0]['detail']} Your decision was not recorded."
+            is_still_editable = Review.objects.filter(pk=review.pk, status=Review.Status.PENDING).exists()
+            messages.error(request, cause if is_still_editable else with_quote(cause, request.POST))
             return False
         left = self._queue(request).count()
         rest = f"{left:,} more {pluralize(left, 'is,are')} waiting." if left else "The queue is empty."

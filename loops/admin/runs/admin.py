@@ -25,6 +25,7 @@ from loops.admin.runs.filters import FailureFilter, StatusFilter, runs_of
 from loops.admin.runs.links import link_to
 from loops.admin.runs.overview import revision_of, run_page
 from loops.admin.runs.panel import panel_of
+from loops.admin.sheets.forms import with_quote
 from loops.models import Download, Run
 from loops.runs import reading, wording
 from loops.runs.retrying import retry
@@ -114,7 +115,8 @@ class RunAdmin(ActionsAdmin):
         require(request, RETRY.permission)
         run = self.visible(request, object_id)
         if RETRY.obstacle(run):
-            messages.warning(request, "This run can no longer be corrected, so nothing was changed.")
+            cause = "This run can no longer be corrected, so nothing was changed."
+            messages.warning(request, with_quote(cause, request.POST))
             return redirect("admin:loops_run_change", run.pk)
         if not (nodes := nodes_to_correct(run)):
             return redirect("admin:loops_run_action", run.pk, "retry")

@@ -1,17 +1,33 @@
 """The form with which a sheet is edited."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
+from django.template.defaultfilters import pluralize
 from pydantic import ValidationError
 
 from common.admin import parse_number
-from common.values.codec import encode
+from common.values.codec import encode, shorten
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of
 from loops.admin.sheets.sheet import MAX_NEW_ROWS, Changes, Marks, Sheet
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
+
+_MAX_QUOTE_LENGTH = 20_000
+
+
+def with_quote(refusal: str, posted: Mapping[str, Any]) -> str:
+    """Add to a refusal the changes that were posted with a sheet, because the next page cannot show them in place."""
+    try:
+        changes = Changes.model_validate_json(posted.get("changes") or "{}")
+    except ValidationError:
+        return refusal
+    entered = [f"“{cell.text}” in {cell.label or 'a cell'}" for cell in changes.cells.values()]
+    if count := len(changes.removed):
+        entered.append(f"the removal of {count:,} line{pluralize(count)}")
+    return f"{refusal} Not saved: {shorten('; '.join(entered), _MAX_QUOTE_LENGTH)}." if entered else refusal
 
 
 class SheetForm(forms.Form):
@@ -41,7 +57,8 @@ class SheetForm(forms.Form):
 
     def clean(self) -> None:
         if self.cleaned_data.get("basis") != self.fingerprint:
-            raise forms.ValidationError("The values have changed since you opened this page. These are the new ones.")
+            cause = "The values have changed since you opened this page. These are the new ones."
+            raise forms.ValidationError(with_quote(cause, self.data))
         try:
             if self.editable:
                 self.sheet.changes = Changes.model_validate_json(self.cleaned_data.get("changes", "?") or "{}")

@@ -23,6 +23,8 @@ class CellInput(BaseModel):
 
     text: str
     kind: Kind = ""
+    # What the page called the cell. It serves only to quote the text if the value has changed since.
+    label: str = ""
 
 
 class Changes(BaseModel):

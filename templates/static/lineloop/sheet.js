@@ -13,7 +13,7 @@ const kindOf = (cell) => changes.cells[cell.dataset.cell]?.kind || cell.dataset.
 
 function record(cell, kind = kindOf(cell)) {
   const isChanged = cell.value !== cell.defaultValue || kind !== cell.dataset.kind;
-  if (isChanged) changes.cells[cell.dataset.cell] = { text: cell.value, kind };
+  if (isChanged) changes.cells[cell.dataset.cell] = { text: cell.value, kind, label: cell.ariaLabel };
   else delete changes.cells[cell.dataset.cell];
   cell.classList.toggle("changed", isChanged);
   save();
@@ -72,7 +72,7 @@ status.querySelector("[data-undo]").addEventListener("click", () => {
 
 // Unlike `submit`, this event does not come for a form that is held back.
 form.addEventListener("formdata", () => (isSent = true));
-window.addEventListener("beforeunload", (event) => count() && !isSent && event.preventDefault());
+window.addEventListener("beforeunload", (event) => (count() || form.elements.note?.value) && !isSent && event.preventDefault());
 
 for (const cell of form.querySelectorAll("[data-cell]")) {
   cell.spellcheck = false;

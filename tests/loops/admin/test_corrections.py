@@ -1,5 +1,6 @@
 """A correction discards nobody's earlier edits unasked."""
 
+from common.values.codec import encode
 from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
 from tests.support.admin import invoice, invoice_pipeline, reviewed_pipeline, run_url, send_sheet, staff, uploaded
@@ -32,3 +33,20 @@ def test_correcting_extract_asks_before_it_discards_a_reviewers_edits(database):
     assert "discards what ann changed in review" in send_sheet(client, url, {"0": "8"}).text
     # A retry without changes discards nothing.
     assert send_sheet(client, url).status_code == 302
+
+
+def test_edits_that_come_after_those_of_another_person_are_quoted(database):
+    client, quote = staff("reviewer"), "Not saved: “12.31” in lineItems / 2 / amount; the removal of 1 line."
+    changes = {"cells": {"0-1-4": {"text": "12.31", "label": "lineItems / 2 / amount"}}, "removed": ["0-0"]}
+
+    def send(url):
+        sent = {"basis": "older", "changes": encode(changes).decode(), "decision": "approve"}
+        return client.post(url, sent, follow=True).text
+
+    run = uploaded(invoice_pipeline(), invoice(bad=(1, 2)))
+    assert f"These are the new ones. {quote}" in send(run_url(run, "correct/"))
+    retry(run, None)
+    assert f"so nothing was changed. {quote}" in send(run_url(run, "correct/"))
+    review = uploaded(reviewed_pipeline(), invoice(2)).reviews.get()
+    approve(review, client.user)
+    assert f"was not recorded. {quote}" in send(f"/admin/loops/review/{review.pk}/change/")

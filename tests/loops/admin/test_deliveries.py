@@ -78,3 +78,20 @@ def test_a_bulk_resend_asks_first_and_skips_what_is_delivered(admin, attempted):
     admin.post(LIST, selected | {"confirmed": "yes"})
     assert list(Delivery.objects.filter(status="pending")) == [failed]
     assert list(admin.get(LIST, {"q": str(failed)[-8:]}).context["cl"].result_list) == [failed]
+
+
+def test_the_page_of_a_delivery_follows_it_until_it_has_arrived(admin, attempted):
+    url = f"{LIST}{attempted(503).pk}/change/"
+    page = admin.get(url)
+    shown = {"revision": page.context["revision"]}
+    assert "hx-get" in page.text and admin.get(url, shown).status_code == 204
+    Delivery.objects.update(status="delivered", next_attempt_at=None)
+    page = admin.get(url, shown)
+    assert 'class="status delivered"' in page.text and "hx-get" not in page.text
+
+
+@pytest.mark.parametrize("url", [LIST, "/admin/loops/review/"])
+def test_deliveries_and_reviews_are_found_by_the_name_of_their_file(admin, url):
+    definition = define(node("pay", "callback", url="https://erp.example.com"), node("review", "review", value=1))
+    wanted, _ = (uploaded(definition, {}, name=name) for name in ("12-02 Müller.json", "12-02 Meier.json"))
+    assert [each.run for each in admin.get(url, {"q": "MÜLLER 12-02"}).context["cl"].result_list] == [wanted]
