@@ -15,12 +15,12 @@ from common.admin import RecordAdmin, minute, require
 from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import encode
-from ingest.admin.outcomes import describe_duplicate, describe_outcomes
+from ingest.admin.outcomes import describe_duplicate, describe_outcomes, earlier_run_of
 from ingest.admin.previews import build_preview, render_pdf_page
 from ingest.admin.upload_form import UploadForm
 from ingest.models import Document
 from ingest.readers.reading import UnreadableDocument
-from ingest.uploads import MAX_UPLOAD_BYTES, too_large
+from ingest.uploads import MAX_UPLOAD_BYTES, document_from, too_large
 from loops.admin.documents import register_documents
 from loops.admin.runs.filters import runs_of
 from loops.runs.wording import states_of
@@ -115,16 +115,20 @@ class DocumentAdmin(RecordAdmin):
         """Show the upload form, and start a run for each posted file. The page's script gets its response as JSON."""
         require(request, _UPLOAD_PERMISSION)
         form = UploadForm(request.POST or None, request.GET.get("pipeline"))
-        files, runs = request.FILES.getlist("files"), []
+        files, runs, duplicates = request.FILES.getlist("files"), [], []
         if form.is_bound and not files:
             form.add_error(None, "Choose a file.")
         for file in files if form.is_valid() else ():
             try:
-                runs.append(form.start(file, cast(User, request.user)))
+                document = document_from(file)
+                earlier = earlier_run_of(request, document, form.cleaned_data["pipeline"], form.cleaned_data["key"])
+                if not (earlier and form.must_ask_about(earlier)):
+                    runs.append(form.start(document, cast(User, request.user)))
+                if earlier:
+                    duplicates.append(describe_duplicate(earlier))
             except Refusal as refusal:
                 form.add_error(None, f"{file.name}: {refusal.faults[0]['detail']}")
         refusals = [str(message) for errors in form.errors.values() for message in errors]
-        duplicates = [found for run in runs if (found := describe_duplicate(request, run))]
         if request.headers.get("Accept") == "application/json":
             answer = {"runs": describe_outcomes(runs), "refusals": refusals, "duplicates": duplicates}
             return HttpResponse(encode(answer), "application/json")

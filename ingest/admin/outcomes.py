@@ -8,7 +8,7 @@ from django.urls import reverse
 from common.admin import minute
 from ingest.models import Document
 from loops.admin.runs.filters import runs_of
-from loops.models import Run
+from loops.models import Pipeline, Run
 from loops.runs.reading import describe_runs
 from loops.runs.wording import state_of
 
@@ -28,17 +28,23 @@ def describe_outcomes(runs: list[Run]) -> list[dict[str, Any]]:
     ]
 
 
-def describe_duplicate(request: HttpRequest, run: Run) -> dict[str, str] | None:
-    """Describe the latest earlier run of the same file that has stored something, or still may."""
-    same = Document.objects.filter(sha256__in=Document.objects.filter(pk=run.document).values("sha256"))
-    earlier = runs_of(request).filter(document__in=same.values("pk"), created_at__lt=run.created_at)
-    counting = earlier.filter(dry_run=False, reverted_at=None).exclude(
-        status__in=(Run.Status.FAILED, Run.Status.CANCELLED), committed=0
-    )
-    if not (found := counting.select_related("pipeline").order_by("created_at").last()):
-        return None
-    text = f"The same file was uploaded to {found.pipeline} on {minute(found.created_at)}. {state_of(found).sentence}"
-    return {"url": _url(found), "text": text}
+def earlier_run_of(request: HttpRequest, document: Document, pipeline: Pipeline, key: str) -> Run | None:
+    """Find the latest run of the same file that has stored something, or still may. Prefer one of this pipeline.
+
+    A run with the idempotency key `key` is this very upload, whose response was lost.
+    """
+    same = Document.objects.filter(sha256=document.sha256).values("pk")
+    runs = runs_of(request).filter(document__in=same, dry_run=False, reverted_at=None)
+    runs = runs.exclude(status__in=(Run.Status.FAILED, Run.Status.CANCELLED), committed=0).order_by("created_at")
+    if key:
+        runs = runs.exclude(idempotency_key=key)
+    found = runs.last()
+    return found and (runs.filter(pipeline=pipeline).last() or found)
+
+
+def describe_duplicate(earlier: Run) -> dict[str, str]:
+    text = f"The same file was uploaded to {earlier.pipeline} on {minute(earlier.created_at)}."
+    return {"url": _url(earlier), "text": f"{text} {state_of(earlier).sentence}"}
 
 
 def _url(run: Run) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
-from django.core.files.uploadedfile import UploadedFile
 
-from ingest.uploads import accept, document_from
+from ingest.models import Document
+from ingest.uploads import accept
 from loops.models import Pipeline, Run
 
 
@@ -21,13 +21,19 @@ class UploadForm(forms.Form):
     # An idempotency key that the script generates for each file, so that resending it after a lost response does not
     # start a second run.
     key = forms.CharField(required=False, widget=forms.HiddenInput)
+    # Set by the script, which can ask the user and then send the file again.
+    ask_first = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, pipeline: str | None) -> None:
         pipelines = list(Pipeline.objects.exclude(current=None)[:2]) if data is None and not pipeline else []
         super().__init__(data, initial={"pipeline": pipelines[0] if len(pipelines) == 1 else pipeline})
 
-    def start(self, file: UploadedFile, user: User) -> Run:
-        """Store the file and queue a run for it. Raises Refusal if the upload is not accepted."""
+    def must_ask_about(self, earlier: Run) -> bool:
+        """Tell whether a file is held back, because this earlier run of it would be repeated."""
         data = self.cleaned_data
-        document = document_from(file)
+        return data["ask_first"] and not data["dry_run"] and earlier.pipeline_id == data["pipeline"].pk
+
+    def start(self, document: Document, user: User) -> Run:
+        """Store the document and queue a run for it. Raises Refusal if the upload is not accepted."""
+        data = self.cleaned_data
         return accept(data["pipeline"], document, user, dry_run=data["dry_run"], idempotency_key=data["key"]).run

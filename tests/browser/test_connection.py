@@ -88,10 +88,38 @@ def test_uploads_go_on_and_their_outcomes_are_there_after_back(page, cut_off):
     )
     with cut_off(page):
         page.get_by_role("button", name="Upload").click()
+    # The second file is the same as the first.
+    expect(page.locator("output")).to_contain_text("1 not sent")
+    assert Run.objects.count() == 1
+    page.get_by_label("Dry run").check()
+    page.get_by_role("button", name="Upload anyway").click()
+    expect(page.locator("output")).to_have_text("1 queued, 1 dry run queued")
     page.get_by_role("link", name="View that run").click()
     expect(page.locator(".verdict")).to_be_visible()
     work_off()
     page.go_back()
-    expect(page.locator("[data-outcome]")).to_have_text(["Completed. 4 entries were stored."] * 2)
+    expect(page.locator("[data-outcome]")).to_contain_text(["4 entries were stored.", "It would store 4 entries"])
     expect(page.get_by_text("The same file was uploaded to")).to_have_count(1)
     assert Run.objects.count() == 2
+
+
+def test_logging_out_and_in_works_after_a_login_in_another_tab(page):
+    log_in(page)
+    page.get_by_role("button", name="Log out").click()
+    page.get_by_role("link", name="Log in again").click()
+    page.get_by_label("Username").fill("root")
+    page.get_by_label("Password").fill("wrong")
+    page.context.add_cookies([{"name": "csrftoken", "value": "x" * 32, "domain": "127.0.0.1", "path": "/"}])
+    page.get_by_role("button", name="Log in").click()
+    expect(page.get_by_text("Please enter the correct username")).to_be_visible()
+
+
+def test_a_typed_note_is_not_left_unasked_and_can_be_sent_at_once_after_staying(page):
+    review = uploaded(reviewed_pipeline(), invoice(1)).reviews.get()
+    page.goto(f"/admin/loops/review/{review.pk}/change/")
+    page.get_by_label("Note").press("x")
+    with page.expect_event("dialog") as warning:
+        page.evaluate("setTimeout(() => document.querySelector('#logout-form button').click())")
+    warning.value.dismiss()
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator(".messagelist")).to_contain_text("You rejected")

@@ -6,7 +6,8 @@ import { notice, untilConnected } from "./connection.js";
 // The second request of a double click would be refused, hiding the first result.
 const PAUSE_MILLISECONDS = 10_000;
 const withdrawButton = notice?.querySelector("button");
-let sentAt = -Infinity;
+// When each form was last sent.
+const sentAt = new Map();
 // The submit event that waits for the connection.
 let held = null;
 let isReleasing = false;
@@ -29,16 +30,27 @@ async function submitWhenConnected(event) {
   isReleasing = false;
 }
 
+/** Give the form the token of the latest login, which may have been in another tab. */
+function renewToken(form) {
+  const token = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1];
+  if (token) form.elements.csrfmiddlewaretoken.value = token;
+}
+
 addEventListener("submit", (event) => {
   const form = event.target;
   if (event.defaultPrevented || form.method !== "post") return;
-  if (event.timeStamp - sentAt < PAUSE_MILLISECONDS) event.preventDefault();
-  else if (isReleasing || !notice || form.id === "logout-form") sentAt = event.timeStamp;
-  else {
+  if (event.timeStamp - sentAt.get(form) < PAUSE_MILLISECONDS) event.preventDefault();
+  else if (isReleasing) sentAt.set(form, event.timeStamp);
+  else if (!notice || form.matches("#login-form, #logout-form")) {
+    renewToken(form);
+    sentAt.set(form, event.timeStamp);
+  } else {
     event.preventDefault();
     submitWhenConnected(event);
   }
 });
 
 withdrawButton?.addEventListener("click", () => hold(null));
-addEventListener("pageshow", () => (sentAt = -Infinity));
+addEventListener("pageshow", () => sentAt.clear());
+// The user has stopped the request, and may want to send it again.
+window.navigation?.addEventListener("navigateerror", () => sentAt.clear());

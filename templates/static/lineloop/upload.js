@@ -7,6 +7,7 @@ const chooser = form.elements.files;
 const table = form.querySelector("#files");
 const POLL_MILLISECONDS = 1000;
 const RUNS_PER_POLL = 50;
+const queue = new Set();
 let uploads = [];
 let isSending = false;
 
@@ -19,10 +20,11 @@ function show(upload, { status, label = status, classes = status, sentence = "" 
   Object.assign(part(".status"), { className: `status ${classes}`, textContent: label, hidden: status === "sending" });
   part("progress").hidden = status !== "sending";
   part("[data-outcome]").textContent = sentence;
-  part("button").hidden = !["ready", "refused", "interrupted"].includes(status);
+  part("[data-remove]").hidden = !["ready", "refused", "interrupted", "warning"].includes(status);
+  part("[data-anyway]").hidden = status !== "warning";
   if (upload.run) part("a").href = upload.run.url;
+  part("[data-duplicate]").hidden = !upload.duplicate;
   if (upload.duplicate) {
-    part("[data-duplicate]").hidden = false;
     part("[data-duplicate] span").textContent = upload.duplicate.text;
     part("[data-duplicate] a").href = upload.duplicate.url;
   }
@@ -39,7 +41,12 @@ function summarise() {
 function addRow(upload, state) {
   upload.row = document.querySelector("#file-row").content.firstElementChild.cloneNode(true);
   upload.row.querySelector("a").textContent = upload.name;
-  upload.row.querySelector("button").addEventListener("click", () => {
+  upload.row.querySelector("[data-anyway]").addEventListener("click", () => {
+    upload.isMeantAgain = true;
+    show(upload, { status: "ready" });
+    sendAll([upload]);
+  });
+  upload.row.querySelector("[data-remove]").addEventListener("click", () => {
     uploads = uploads.filter((each) => each !== upload);
     upload.row.remove();
     summarise();
@@ -52,7 +59,7 @@ function addRow(upload, state) {
 function add(file, refusal) {
   // The same file dropped twice would be stored twice.
   const same = (other) => ["name", "size", "lastModified"].every((key) => other.file[key] === file[key]);
-  if (inStatus("ready", "sending", "interrupted").some(same)) return;
+  if (inStatus("ready", "sending", "interrupted", "warning").some(same)) return;
   if (file.size > Number(form.dataset.maxBytes)) refusal = form.dataset.tooLarge;
   const upload = { file, name: file.name, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   addRow(upload, refusal ? { status: "refused", sentence: refusal } : { status: "ready" });
@@ -63,6 +70,7 @@ function post(upload) {
   body.set("csrfmiddlewaretoken", csrfToken());
   body.set("files", upload.file);
   body.set("key", upload.key);
+  body.set("ask_first", !upload.isMeantAgain);
   // Unlike fetch, XMLHttpRequest reports upload progress.
   const request = new XMLHttpRequest();
   request.open("POST", location.pathname);
@@ -81,7 +89,11 @@ async function send(upload) {
   upload.run = answer?.runs[0];
   upload.duplicate = answer?.duplicates[0];
   if (upload.run) show(upload, upload.run);
-  else if (answer) show(upload, { status: "refused", sentence: answer.refusals.join(" ").replace(`${upload.name}: `, "") });
+  else if (upload.duplicate) {
+    // Nothing has started, so the user may still choose another pipeline or a dry run.
+    delete upload.body;
+    show(upload, { status: "warning", label: "not sent" });
+  } else if (answer) show(upload, { status: "refused", sentence: answer.refusals.join(" ").replace(`${upload.name}: `, "") });
   else {
     const cause = status >= 400 ? `The server returned status ${status}.` : "The server did not respond, or the file has changed since you chose it.";
     show(upload, { status: "interrupted", sentence: `${cause} Press Upload to send it again; it will not run twice.` });
@@ -115,23 +127,35 @@ function keepListInHistory() {
     sending: { status: "refused", label: "unknown", sentence: "No answer came. Look for it under Runs before you send it again." },
   };
   lost.interrupted = lost.sending;
+  lost.warning = lost.ready;
   addEventListener("pagehide", () => {
     const kept = uploads.map(({ name, run, duplicate, status, label, sentence }) => ({ name, run, duplicate, state: lost[status] ?? { status, label, sentence } }));
     sessionStorage.setItem(list, JSON.stringify(kept));
   });
 }
 
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
+/** Send these files one by one, after any that are under way. */
+async function sendAll(due) {
+  for (const upload of due) {
+    // A file that is sent again keeps its first pipeline, because idempotency keys are per pipeline.
+    upload.body ??= new FormData(form);
+    queue.add(upload);
+  }
   if (isSending) return;
-  const due = inStatus("ready", "interrupted");
-  if (!due.length) return chooser.click();
-  // A file that is sent again keeps its first pipeline, because idempotency keys are per pipeline.
-  for (const upload of due) upload.body ??= new FormData(form);
   isSending = true;
-  for (const upload of due) if (uploads.includes(upload)) await send(upload);
+  for (const upload of queue) {
+    if (uploads.includes(upload)) await send(upload);
+    queue.delete(upload);
+  }
   isSending = false;
   if (uploads.length === 1 && uploads[0].run && !uploads[0].duplicate) location.assign(uploads[0].run.url);
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const due = inStatus("ready", "interrupted", "warning");
+  if (due.length) sendAll(due);
+  else if (!isSending) chooser.click();
 });
 
 chooser.addEventListener("change", () => {

@@ -124,6 +124,19 @@ def test_a_file_that_was_stored_before_gets_a_hint(uploader):
     assert hints() == []
 
 
+def test_a_file_is_held_back_only_if_it_would_be_stored_twice_by_one_pipeline(uploader):
+    def starts_a_run(slug, key, **more):
+        pipeline = publish(invoice_pipeline() | {"slug": slug}).version.pipeline
+        form = {"pipeline": pipeline.pk, "files": json_file("a.json", encode(invoice())), "key": key}
+        answer = uploader.post(ADD, form | {"ask_first": "true", **more}, headers={"Accept": "application/json"})
+        return bool(answer.json()["runs"])
+
+    assert starts_a_run("one", "first") and starts_a_run("one", "first")
+    assert starts_a_run("two", "second") and starts_a_run("one", "third", dry_run="on")
+    assert not starts_a_run("one", "fourth")
+    assert starts_a_run("one", "fourth", ask_first="false")
+
+
 def test_reverted_and_dry_runs_do_not_look_stored(uploader):
     reverted, dry = (uploaded(invoice_pipeline(), invoice(), uploader.user, dry_run=each) for each in (False, True))
     revert(reverted, None, "")
