@@ -1,0 +1,1 @@
+"""Reads documents that are laid out on pages: plain PDFs and scans."""
