@@ -1,4 +1,4 @@
-"""Uploaded documents, and the idempotency keys of uploads whose runs have been deleted."""
+"""Uploaded documents, the words on their pages, and the idempotency keys of uploads whose runs have been deleted."""
 
 import hashlib
 import unicodedata
@@ -72,6 +72,21 @@ class Document(models.Model):
             "sha256": self.sha256,
             "params": self.params,
         }
+
+
+class PageReading(models.Model):
+    """The words of a PDF or a scan. They are saved because OCR takes seconds for each page: see ingest.pages."""
+
+    document = models.OneToOneField(Document, models.CASCADE, primary_key=True, related_name="page_reading")
+    # Of the code that read them.
+    version = models.PositiveSmallIntegerField()
+    pages = CompressedField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"the pages of {self.document_id}"
 
 
 class SpentKey(models.Model):

@@ -1,20 +1,18 @@
 """Reads a workbook with calamine, and corrects the cells to match what a spreadsheet would show."""
 
-import pickle
-import signal
-import subprocess
-import sys
 from collections.abc import Iterator
 from datetime import date, time, timedelta
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple, Protocol
 
+from ingest.readers.processes.parent import Caps, ChildOutOfMemory, ChildTimedOut, call_in_child
 from ingest.readers.reading import UnreadableDocument, encrypted_workbook_error, too_large_error
-from ingest.readers.tables.calamine import child
 from ingest.readers.tables.grid import MAX_CELLS, BrokenCell, CellBudget, Merge, Row, clean_text
 from ingest.readers.tables.number_formats import GENERAL, NumberFormat, format_date_or_time
 from ingest.readers.tables.workbook_base import Sheet
 
+# The memory that a cell takes in calamine, with room for a growing vector and for its text.
+_BYTES_PER_CELL = 48
 _MAX_SECONDS = 120
 _ERRORS = {0x00: "#NULL!", 0x07: "#DIV/0!", 0x0F: "#VALUE!", 0x17: "#REF!", 0x1D: "#NAME?", 0x24: "#NUM!", 0x2A: "#N/A"}
 
@@ -114,18 +112,13 @@ def _run_calamine(format: str, content: bytes) -> list[dict[str, Any]]:
     with NamedTemporaryFile(suffix=f".{format}") as file:
         file.write(content)
         file.flush()
-        # -P keeps the script's folder off the import path.
-        command = [sys.executable, "-P", child.__file__, file.name, str(MAX_CELLS)]
+        caps = Caps(MAX_CELLS * _BYTES_PER_CELL, _MAX_SECONDS)
         try:
-            process = subprocess.run(command, capture_output=True, timeout=_MAX_SECONDS, check=False)
-        except subprocess.TimeoutExpired:
+            sheets = call_in_child("ingest.readers.tables.calamine.child:read_sheets", file.name, MAX_CELLS, caps=caps)
+        except ChildTimedOut:
             raise UnreadableDocument(f"Reading the workbook took over {_MAX_SECONDS} seconds. Split it.") from None
-    if process.returncode == 0:
-        return pickle.loads(process.stdout)
-    # Rust aborts the process when it cannot allocate memory.
-    if process.returncode in (child.EXIT_TOO_LARGE, -signal.SIGABRT):
-        raise too_large_error()
-    if process.returncode == child.EXIT_ENCRYPTED:
+        except ChildOutOfMemory:
+            raise too_large_error() from None
+    if sheets is None:
         raise encrypted_workbook_error()
-    last_line = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    raise ValueError(last_line or f"its reader ended with status {process.returncode}")
+    return sheets

@@ -1,28 +1,34 @@
-"""A script that reads a workbook file and writes its sheets to standard output as a pickle.
+"""Reads the sheets of a workbook file. Call this in a child process only.
 
 calamine allocates the whole rectangle that a sheet's cells span, and aborts the process if that fails. A file of two
-kilobytes can cause this, so calamine runs in its own process, with limited memory. To start quickly, this script
-imports nothing from Lineloop.
+kilobytes can cause this, so calamine runs in its own process, with limited memory.
 """
 
-import pickle
-import resource
-import sys
-from contextlib import suppress
 from typing import Any
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-# Exit statuses. Python itself uses 1 and 2.
-EXIT_TOO_LARGE, EXIT_ENCRYPTED = 3, 4
-# The memory that a cell takes in calamine, with room for a growing vector and for its text.
-_BYTES_PER_CELL = 48
 # This much text counts as one more cell.
 _CHARACTERS_PER_CELL = 8
 
 
-def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
-    """Read every worksheet's non-empty rows. Raises MemoryError if there are more than `max_cells` cells."""
+def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]] | None:
+    """Read every worksheet's non-empty rows, or return None if the workbook is encrypted.
+
+    Raises MemoryError if there are more than `max_cells` cells.
+    """
+    try:
+        return _read_sheets(path, max_cells)
+    except PasswordError:
+        return None
+    except BaseException as error:  # A Rust panic does not derive from Exception.
+        # calamine has no error type for its own size limits.
+        if "limit exceeded" in str(error):
+            raise MemoryError from None
+        raise
+
+
+def _read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
     sheets, cells = [], 0
     workbook = CalamineWorkbook.from_path(path)
     for position, metadata in enumerate(workbook.sheets_metadata):
@@ -49,23 +55,3 @@ def read_sheets(path: str, max_cells: int) -> list[dict[str, Any]]:
             }
         )
     return sheets
-
-
-def main(path: str, max_cells: int) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # This fails on macOS, which has no such limit, or if a lower limit is already set.
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (max_cells * _BYTES_PER_CELL,) * 2)
-    try:
-        pickle.dump(read_sheets(path, max_cells), sys.stdout.buffer)
-    except MemoryError:
-        sys.exit(EXIT_TOO_LARGE)
-    except PasswordError:
-        sys.exit(EXIT_ENCRYPTED)
-    except BaseException as error:  # A Rust panic does not derive from Exception.
-        # calamine has no error type for its own size limits.
-        sys.exit(EXIT_TOO_LARGE if "limit exceeded" in str(error) else str(error) or type(error).__name__)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
