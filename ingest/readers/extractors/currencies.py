@@ -10,21 +10,21 @@ from loops.expressions.amounts import currency_codes
 from loops.expressions.locales import find_locale
 
 # Symbols that belong to exactly one currency.
-_CODE_OF_SYMBOL = {
+CODE_OF_SYMBOL = {
     "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₪": "ILS", "₺": "TRY", "₴": "UAH", "₽": "RUB", "₱": "PHP",
     "₫": "VND", "฿": "THB", "zł": "PLN", "Kč": "CZK", "US$": "USD", "C$": "CAD", "CA$": "CAD", "A$": "AUD",
     "AU$": "AUD", "NZ$": "NZD", "HK$": "HKD", "S$": "SGD", "MX$": "MXN", "NT$": "TWD", "R$": "BRL",
 }  # fmt: skip
 # Symbols that a few currencies share. `$` is not listed, because dozens share it.
-_CODES_OF_SHARED_SYMBOL = {"¥": ("JPY", "CNY"), "kr": ("DKK", "ISK", "NOK", "SEK")}
-_DOLLARS = frozenset(code for symbol, code in _CODE_OF_SYMBOL.items() if "$" in symbol)
+CODES_OF_SHARED_SYMBOL = {"¥": ("JPY", "CNY"), "kr": ("DKK", "ISK", "NOK", "SEK")}
+_DOLLARS = frozenset(code for symbol, code in CODE_OF_SYMBOL.items() if "$" in symbol)
 _SYMBOL = re.compile(r"[€£₹₩₪₺₴₽₱₫฿¥]|(?<![A-Za-z])(?:[A-Z]{0,2}\$|(?:zł|Kč|kr)(?![A-Za-z]))")
 _CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
 
 
 def printed_currency(candidate: Candidate) -> str | None:
     """Return the currency that the printed text names, by its code or by a symbol that only one currency has."""
-    return _printed_code(candidate) or _CODE_OF_SYMBOL.get(_symbol(candidate))
+    return _printed_code(candidate) or CODE_OF_SYMBOL.get(_symbol(candidate))
 
 
 def find_currency(amounts: list[Candidate], pages: list[Page], locale: str | None, notes: Notes) -> str | None:
@@ -67,8 +67,8 @@ def _claimed_code(candidate: Candidate) -> str | None:
 
 def _reason_to_doubt(code: str, symbol: str, pages: list[Page], locale: str | None) -> str | None:
     """Explain why an ambiguous symbol does not confirm the extractor's code. Return None if nothing is in doubt."""
-    if symbol in _CODES_OF_SHARED_SYMBOL:
-        return None if code in _CODES_OF_SHARED_SYMBOL[symbol] else f"the text has {symbol!r}"
+    if symbol in CODES_OF_SHARED_SYMBOL:
+        return None if code in CODES_OF_SHARED_SYMBOL[symbol] else f"the text has {symbol!r}"
     if not (symbol and pages[0].assumes_us_dollars):
         return None
     named = {each for text in {page.text for page in pages} for each in _CODE.findall(text)}

@@ -57,7 +57,9 @@ def _characters(page: pypdfium2.PdfPage) -> Iterator[_Character]:
             turns = math.atan2(-matrix.b, matrix.a) / (math.pi / 2)
             left, bottom, right, top = text_page.get_charbox(index, loose=True)
             if abs(turns - round(turns)) < 0.05:
-                yield _Character(text.replace("\N{SOFT HYPHEN}", "-"), Box(left, -top, right, -bottom), round(turns) % 4)
+                yield _Character(
+                    text.replace("\N{SOFT HYPHEN}", "-"), Box(left, -top, right, -bottom), round(turns) % 4
+                )
 
 
 def _split_into_words(characters: list[_Character], turns: int) -> Iterator[list[_Character]]:

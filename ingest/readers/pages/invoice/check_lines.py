@@ -1,0 +1,57 @@
+"""Checks that the figures within each line agree."""
+
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+
+from ingest.readers.pages.invoice.calculations import Calculation
+from ingest.readers.pages.invoice.doubts import Doubt
+from ingest.readers.pages.invoice.lines import Line
+from ingest.readers.pages.invoice.pricing import find_pricing
+from ingest.readers.pages.invoice.roles import Role
+from loops.invoices.figures import CENT
+
+
+def check_lines(calculation: Calculation) -> Iterator[Doubt]:
+    stated_rates = {row.rate.value for row in calculation.totals.taxes[:10]}
+    for index, line in enumerate(calculation.lines):
+        rates = stated_rates if line.tax_rate is None else {line.tax_rate}
+        if problem := _pricing_problem(line, rates) or _amounts_problem(line, rates, calculation.prices_include_tax):
+            yield Doubt(f"lineItems.{index}.amount", f"In line {index + 1}, {problem}")
+
+
+def _pricing_problem(line: Line, rates: Collection[Decimal]) -> str | None:
+    if line.pricing or not line.printed.prices:
+        return None
+    # The price may be without tax and the amount with it, or the other way round.
+    amounts = [
+        amount for rate in rates for amount in (line.amount * 100 / (100 + rate), line.amount * (100 + rate) / 100)
+    ]
+    if any(find_pricing(line.printed, amount, 2) for amount in amounts):
+        return None
+    factors = " times ".join(each[0].text for each in (line.printed.quantities, line.printed.prices) if each)
+    return f"{factors} does not give the amount of {line.amount:f}"
+
+
+def _amounts_problem(line: Line, rates: Collection[Decimal], includes_tax: bool) -> str | None:
+    """Account for the line's other amounts: its tax, and its amount before a discount or with tax."""
+    amount = abs(line.figure.value)
+    if includes_tax and line.column.role is Role.NET:
+        return f"the amount of {amount:f} is headed as net, but the total adds no tax to it"
+    taxes = [amount * rate / (100 + rate if includes_tax else 100) for rate in rates]
+    if line.tax and taxes and not _is_among(line.tax.value, [*taxes, Decimal(0)]):
+        return f"the tax of {line.tax.text} does not follow from the amount of {amount:f}"
+    taxes = [abs(line.tax.value)] if line.tax else taxes
+    # Where a line prints its net amount, that is the one to give. So a smaller amount beside one with tax is a doubt.
+    explained = [amount, *taxes, *([] if includes_tax else [amount + tax for tax in taxes])]
+    explained += [abs(price.value * each.value) for price in line.printed.prices for each in line.printed.quantities]
+    explained += [amount + abs(each.value) for each in line.printed.discounts]
+    explained += [abs(price.value) for price in line.printed.prices]
+    for other in line.other_amounts:
+        is_net_of_gross = includes_tax and any(tax and _is_among(other.value, [amount - tax]) for tax in taxes)
+        if is_net_of_gross or not _is_among(other.value, explained):
+            return f"{other.text} does not agree with the amount of {amount:f}"
+    return None
+
+
+def _is_among(value: Decimal, values: Collection[Decimal]) -> bool:
+    return any(abs(abs(value) - each) <= CENT * Decimal("1.5") for each in values)

@@ -1,0 +1,123 @@
+"""Finds the figures in a document's cells: amounts, quantities and percentages."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from ingest.readers.pages.layout import Cell, Row
+from ingest.readers.pages.words import Box
+from loops.expressions.amounts import evident_decimal_marks, is_ambiguous, read_amount
+from loops.expressions.locales import Unreadable
+
+CURRENCY_MARK = (
+    r"(?:[€£₹₩₪₺₴₽₱₫฿¥]|(?<![A-Za-z])(?:[A-Z]{0,2}\$|(?:"
+    r"EUR|USD|GBP|CHF|PLN|CZK|SEK|NOK|DKK|ISK|HUF|RON|BGN|TRY|UAH|CAD|AUD|NZD|BRL|MXN|ARS|CLP|COP|INR|JPY|CNY|HKD|SGD"
+    r"|MYR|THB|IDR|KRW|ZAR|AED|SAR|ILS|TND|KWD|BHD|OMR|JOD|[Ee]uros?|EURO|zł|zl|Kč|Kc|kr\.?|Ft|Fr\.|Rs\.?|RM|lei"
+    r")(?![A-Za-z])))"
+)
+_FIGURE = re.compile(
+    rf"""
+    (?<![\w/.,'#-])
+    (?P<opening>\((?:-\)\ ?)?)?
+    (?P<sign>^[-+]\ |[-+])?
+    (?:(?P<leading_currency>{CURRENCY_MARK})\ ?(?P<inner_sign>-\ ?|\()?)?
+    (?P<digits>
+        (?>[0-9]{{1,3}}(?:\ [0-9]{{3}}(?![0-9]))+(?:[.,][0-9]+)?|[0-9]*(?:[.,'][0-9]+)+)(?![-:][0-9])
+        | (?>[0-9]+)(?![-/:.,][0-9])  # not the start of a date, a time or a code
+    )
+    (?:[.,]-+)?
+    (?P<trailing_sign>-(?!\w))?
+    (?:\ ?(?P<percent>%)|\ ?(?P<trailing_currency>{CURRENCY_MARK})(?![0-9]))?
+    (?P<closing>\))?
+    """,
+    re.VERBOSE,
+)
+_DASHES = str.maketrans(
+    dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{NON-BREAKING HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")
+    | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+)
+# Longer numbers are codes.
+_MAX_DIGITS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """A number as it is printed."""
+
+    value: Decimal
+    text: str
+    is_percent: bool
+    # The symbol or code beside it, or "".
+    currency: str
+    # The figure's own words.
+    place: Cell
+    # The whole cell, and its text on either side of the figure.
+    cell: Cell
+    before: str
+    after: str
+
+    @property
+    def box(self) -> Box:
+        return self.place.box
+
+    @property
+    def decimals(self) -> int:
+        return max(0, -int(self.value.as_tuple().exponent))
+
+    @property
+    def looks_like_money(self) -> bool:
+        return not self.is_percent and (self.decimals >= 2 or bool(self.currency))
+
+    @property
+    def other_reading(self) -> Decimal | None:
+        """The value with the other decimal mark, if the figure is ambiguous like `1.250`."""
+        digits = re.sub(r"[^0-9.,]", "", self.text).strip(".,")
+        if not is_ambiguous(digits):
+            return None
+        return self.value * 1000 if self.decimals else self.value / 1000
+
+
+class Figures:
+    """The figures of one document. All are read with the decimal mark that most of them show."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        matches = {cell: list(_FIGURE.finditer(cell.text.translate(_DASHES))) for row in rows for cell in row.cells}
+        marks = Counter(
+            mark
+            for found in matches.values()
+            for match in found
+            if not match["percent"]
+            for mark in evident_decimal_marks([match["digits"]])
+        )
+        self.decimal_mark = marks.most_common(1)[0][0] if marks else None
+        self._by_cell = {cell: list(self._read(cell, found)) for cell, found in matches.items()}
+
+    def in_cell(self, cell: Cell) -> list[Figure]:
+        return self._by_cell[cell]
+
+    def in_row(self, row: Row) -> list[Figure]:
+        return [figure for cell in row.cells for figure in self._by_cell[cell]]
+
+    def _read(self, cell: Cell, matches: list[re.Match[str]]) -> Iterator[Figure]:
+        for match in matches:
+            if (value := self._value(match)) is not None:
+                start, end = match.span()
+                currency = match["leading_currency"] or match["trailing_currency"] or ""
+                place, before, after = cell.part(start, end), cell.text[:start].strip(), cell.text[end:].strip()
+                yield Figure(value, match[0], bool(match["percent"]), currency, place, cell, before, after)
+
+    def _value(self, match: re.Match[str]) -> Decimal | None:
+        digits = match["digits"]
+        if len(re.sub("[^0-9]", "", digits)) > _MAX_DIGITS:
+            return None
+        own_mark, other_mark = (",", ".") if "," in digits else (".", ",")
+        try:
+            # Where nothing shows the decimal mark, there are no cents, and `23.440` is in thousands.
+            value = read_amount(digits, own_mark if match["percent"] else self.decimal_mark or other_mark)
+        except Unreadable:
+            return None
+        signs = "".join(match[name] or "" for name in ("opening", "sign", "inner_sign", "trailing_sign"))
+        is_in_parentheses = "(" in signs and match["closing"] and not match["percent"]
+        return -value if value and ("-" in signs or is_in_parentheses) else value

@@ -1,0 +1,153 @@
+"""Groups the words of a document into rows and cells, by their positions alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import Any
+
+from common.values.codec import as_text
+from ingest.readers.pages.words import Box, Page, Word
+from ingest.readers.tables.grid import BrokenCell, Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """Words that follow each other with ordinary spaces: a table's cell, a label, or a line of a paragraph."""
+
+    words: Sequence[Word]
+    # From 1.
+    page: int
+
+    @cached_property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+    @cached_property
+    def box(self) -> Box:
+        return Box.around(word.box for word in self.words)
+
+    def part(self, start: int, end: int) -> "Cell":
+        """Return the words that have a character in `text[start:end]`."""
+        words, offset = [], 0
+        for word in self.words:
+            if offset < end and offset + len(word.text) > start:
+                words.append(word)
+            offset += len(word.text) + 1
+        return Cell(words, self.page)
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """The cells that stand side by side, from left to right."""
+
+    cells: Sequence[Cell]
+    page: int
+    # The row's position among all rows of the document.
+    index: int
+
+    @cached_property
+    def text(self) -> str:
+        return " ".join(cell.text for cell in self.cells)
+
+    @cached_property
+    def box(self) -> Box:
+        return Box.around(cell.box for cell in self.cells)
+
+    def gap_to(self, lower: "Row") -> float:
+        """Return the space down to a later row, in lines of text. It is infinite if that is on another page."""
+        if lower.page != self.page:
+            return float("inf")
+        return (lower.box.top - self.box.bottom) / min(self.box.height, lower.box.height)
+
+
+def find_rows(pages: Iterable[Page]) -> list[Row]:
+    """Return the rows of all pages, in reading order."""
+    rows: list[Row] = []
+    for number, page in enumerate(pages, 1):
+        for words in _side_by_side(page.words):
+            cells = [Cell(_without_letter_spacing(each), number) for each in _split_at_gaps(words)]
+            rows.append(Row(cells, number, len(rows)))
+    return rows
+
+
+def cells_above(rows: Sequence[Row], row: Row, cell: Cell, max_gap: float) -> Iterator[tuple[Row, Cell]]:
+    """Yield the cells of a block of text upwards from `cell`, until more than `max_gap` lines are empty."""
+    return _stacked_cells(rows, range(row.index - 1, -1, -1), cell, max_gap)
+
+
+def cells_below(rows: Sequence[Row], row: Row, cell: Cell, max_gap: float) -> Iterator[tuple[Row, Cell]]:
+    """Yield the cells of a block of text downwards from `cell`, until more than `max_gap` lines are empty."""
+    return _stacked_cells(rows, range(row.index + 1, len(rows)), cell, max_gap)
+
+
+def _stacked_cells(rows: Sequence[Row], indexes: range, start: Cell, max_gap: float) -> Iterator[tuple[Row, Cell]]:
+    last = start.box
+    for row in (rows[index] for index in indexes):
+        if row.page != start.page or _vertical_gap(row.box, last) > max_gap * start.box.height:
+            return
+        cell = max(row.cells, key=lambda each: each.box.horizontal_overlap(start.box))
+        if cell.box.horizontal_overlap(start.box) > 0:
+            yield row, cell
+            last = cell.box
+
+
+def _vertical_gap(one: Box, other: Box) -> float:
+    return max(one.top, other.top) - min(one.bottom, other.bottom)
+
+
+def _side_by_side(words: Iterable[Word]) -> Iterator[list[Word]]:
+    row: list[Word] = []
+    for word in sorted(words, key=lambda each: each.box.center_y):
+        if row:
+            first, last = row[0].box, row[-1].box
+            height = min(word.box.height, max(first.height, last.height))
+            # Words of different fonts, and those of a scan, are not exactly level.
+            if word.box.center_y - last.center_y > 0.35 * height or word.box.center_y - first.center_y > 0.6 * height:
+                yield row
+                row = []
+        row.append(word)
+    if row:
+        yield row
+
+
+def _split_at_gaps(words: list[Word]) -> Iterator[list[Word]]:
+    words = sorted(words, key=lambda each: each.box.left)
+    cell = [words[0]]
+    for previous, word in pairwise(words):
+        gap, height = word.box.left - previous.box.right, min(previous.box.height, word.box.height)
+        # In a typewriter font, a space is exactly as wide as each letter.
+        is_one_letter_wide = all(abs(each.box.width / len(each.text) - gap) < gap / 25 for each in (previous, word))
+        if gap > 0.5 * height and not (is_one_letter_wide and gap < height):
+            yield cell
+            cell = []
+        cell.append(word)
+    yield cell
+
+
+def _without_letter_spacing(words: list[Word]) -> list[Word]:
+    """Join a title that is spelled out as `I N V O I C E`."""
+    joined: list[Word] = []
+    for are_letters, group in groupby(words, key=lambda word: len(word.text) == 1 and word.text.isalpha()):
+        run = list(group)
+        if are_letters and len(run) > 2:
+            texts, boxes, shown = zip(*run, strict=True)
+            run = [Word("".join(texts), Box.around(boxes), Box.around(shown))]
+        joined += run
+    return joined
+
+
+def rows_of_grid(grid: Grid) -> list[Row]:
+    """Lay a sheet out like a page, with columns of equal width and one line for each row."""
+    rows: list[Row] = []
+    for row in grid.without_invisible_characters().rows:
+        cells = [_cell_of_grid(value, row.number, column) for column, value in enumerate(row.cells) if value != ""]
+        rows.append(Row(cells, 1, len(rows)))
+    return rows
+
+
+def _cell_of_grid(value: Any, row: int, column: int) -> Cell:
+    texts = ("?" if isinstance(value, BrokenCell) else as_text(value)).split() or ["?"]
+    # Columns are far apart, so that a figure never counts as standing under the next column's heading.
+    box = Box(column * 20, row, column * 20 + 10, row + 0.9)
+    return Cell([Word(text, box, box) for text in texts], 1)
