@@ -95,6 +95,9 @@ def _print_title(sheet: Sheet, title: Cell, style: Style) -> None:
 
 
 def _print_fields(sheet: Sheet, fields: list[Field], style: Style, on_the_right: bool) -> None:
+    # The title may have said everything.
+    if not fields:
+        return
     if style.traits.header == "label_above":
         _print_labels_above(sheet, fields, style)
         return
