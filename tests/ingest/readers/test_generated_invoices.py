@@ -2,6 +2,7 @@
 
 from io import BytesIO
 from itertools import combinations
+from unicodedata import normalize
 
 import pytest
 from PIL import Image
@@ -47,7 +48,7 @@ def test_text_stays_on_the_page_and_never_overlaps(invoices):
 def test_the_pdf_has_the_words_of_the_pages(language):
     invoice = generate(1, language=language, drawing_order="rows")
     text = "".join(page.extract_text() for page in PdfReader(BytesIO(invoice.pdf())).pages)
-    assert "".join(text.split()) == "".join(words_of(invoice))
+    assert "".join(normalize("NFKC", text).split()) == "".join(words_of(invoice))
 
 
 def test_a_seed_gives_the_same_bytes_twice():
@@ -78,7 +79,9 @@ def test_a_removed_row_is_the_only_difference(invoices):
     for invoice in invoices[:40]:
         shortened = invoice.with_row_removed(0)
         assert shortened.damage.before
-        assert sorted(words_of(shortened) + shortened.damage.before.split()) == sorted(words_of(invoice))
+        assert sorted(words_of(shortened) + normalize("NFKC", shortened.damage.before).split()) == sorted(
+            words_of(invoice)
+        )
 
 
 def test_the_other_traits_give_way_to_an_overridden_one():

@@ -33,6 +33,7 @@ class GeneratedInvoice:
     traits: Traits
     # The usual invoice. A value that the page does not print is None, even if it follows from the others. Amounts have
     # their printed signs, except that `prepaid` is positive. With gross prices, the lines' amounts include tax.
+    # `paymentTerms` is always None.
     truth: dict[str, Any]
     sheet: Sheet = field(repr=False)
     damage: Damage | None = None

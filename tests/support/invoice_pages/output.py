@@ -4,6 +4,7 @@ import re
 import time
 from io import BytesIO
 from random import Random
+from unicodedata import normalize
 
 import pypdfium2
 from PIL import Image, ImageChops, ImageFilter
@@ -38,7 +39,7 @@ def as_pages(sheet: Sheet) -> list[Page]:
         for word in re.finditer(r"\S+", text.cell.text):
             box = text.box(*word.span())
             shown_at = Box(*(edge / whole for edge, whole in zip(box, (sheet.width, sheet.height) * 2, strict=True)))
-            pages[text.page - 1].words.append(Word(word[0], box, shown_at))
+            pages[text.page - 1].words.append(Word(normalize("NFKC", word[0]), box, shown_at))
     return pages
 
 
