@@ -40,6 +40,14 @@ def detect_file_type(content: bytes) -> FileType | None:
     return file_type
 
 
+def detect_media_type(content: bytes) -> str | None:
+    """Return the media type of a PDF or an image. Other signatures, such as ZIP's, are shared by several types."""
+    file_type = detect_file_type(content)
+    if file_type is FileType.IMAGE:
+        return next(each for each in _matching_media_types(content) if each in _BY_MEDIA_TYPE)
+    return "application/pdf" if file_type is FileType.PDF else None
+
+
 def looks_binary(text: str) -> bool:
     """Return whether the start of the text has control characters that text files do not have."""
     return bool(_CONTROL_CHARACTERS.search(text, 0, _SAMPLE_LENGTH))

@@ -5,7 +5,7 @@ The compiler and the engine test for these interfaces, and never for a particula
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from loops.contract.frame import Frame
 from loops.contract.node_type import NodeType
@@ -29,6 +29,20 @@ class ReadsPredecessors:
 
 class Check:
     """Its purpose is to judge the values that it reads, and to report findings."""
+
+
+class File(NamedTuple):
+    content: bytes
+    # Fit for a Content-Type header. It is application/json exactly if the content is JSON.
+    media_type: str
+
+
+class HasFile(ABC):
+    """It starts a run from a file. Documents belong to `ingest`, so this is how a node in `loops` gets the bytes."""
+
+    @abstractmethod
+    def file(self, frame: Frame) -> File:
+        """Return the run's file. `frame` is that of the node which asks."""
 
 
 class SetsVariables(ABC):

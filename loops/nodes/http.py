@@ -3,9 +3,9 @@
 import time
 import uuid
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from common.faults import fault_point
 from common.values.arithmetic import Number
@@ -14,13 +14,13 @@ from common.values.times import timestamp
 from loops.contract.context import RunContext, per_attempt
 from loops.contract.fields import Expression, number_up_to
 from loops.contract.frame import Frame
-from loops.contract.interfaces import CallsOut, Correctable, Waits
-from loops.contract.outcome import Outcome, PassPath, Suspended
+from loops.contract.interfaces import CallsOut, Correctable, File, HasFile, SupportsDryRun, Waits
+from loops.contract.outcome import Outcome, PassPath, StepFailure, Suspended
 from loops.engine import clock, fence
 from loops.engine.records.acts import acts_of
 from loops.engine.turns import release_run_lock
 from loops.outbound.failures import CallFailed
-from loops.outbound.requests import Caller, Request
+from loops.outbound.requests import Caller, Request, check_header_name
 
 if TYPE_CHECKING:
     from loops.outbound.client import Answer
@@ -38,21 +38,37 @@ Method = Annotated[
 ]
 
 
-class Http(Caller, CallsOut, Waits, Correctable):
+class Http(Caller, CallsOut, Waits, Correctable, SupportsDryRun):
     """Calls another system, and waits for its answer."""
 
     type_name = "http"
     loop_advice = "A call cannot be rolled back. Call once before or after the Loop, or once an item in a Repeat."
 
-    method: Method | None = Field(None, description="GET by default, or POST if there is a body.")
+    method: Method | None = Field(None, description="GET by default, or POST if there is a body or a file.")
     body: Expression | None = Field(None, description="Sent as JSON, unless a Content-Type header says otherwise.")
+    file: Literal["upload"] | None = Field(None, description="Instead of a body: sends the document, byte for byte.")
     timeout_seconds: Annotated[Number, number_up_to(MAX_TIMEOUT_SECONDS)] = Field(
         30, description="For one attempt, from connecting to the last byte."
     )
     retries: int = Field(0, ge=0, le=10, description="More attempts after a time-out, a lost connection, 429 or 5xx.")
+    # Only those that are asked for are recorded, because others may hold a session cookie or a token.
+    response_headers: list[Annotated[str, AfterValidator(check_header_name)]] = Field(
+        [], description="The headers of the answer to keep in metadata.headers, such as Location."
+    )
+
+    @model_validator(mode="after")
+    def _can_send_file(self) -> Self:
+        if self.file and self.body:
+            raise ValueError("It can send only one of `body` and `file`. Put other values in `query` or `headers`")
+        if self.file and self.method in ("GET", "HEAD"):
+            raise ValueError(f"`method: {self.method}` cannot send a `file`. Use POST or PUT")
+        return self
 
     def run(self, frame: Frame) -> Outcome:
         return self._call(frame, 0, False)
+
+    def dry_run(self, frame: Frame) -> None:
+        self._refuse_missing_document(frame)
 
     def resume(self, frame: Frame, state: Any) -> Outcome:
         if clock.now() < datetime.fromisoformat(state["until"]):
@@ -66,7 +82,8 @@ class Http(Caller, CallsOut, Waits, Correctable):
                 return frame.timed_out(acted=acted)
             attempts += 1
             with release_run_lock(frame.context):
-                payload, failure = self._send(request, min(self.timeout_seconds, frame.seconds_left))
+                answer, failure = _send(request, min(self.timeout_seconds, frame.seconds_left))
+                payload, failure = _read(answer) if answer else (None, failure)
             fault_point("after_call")
             if failure and failure.was_sent:
                 # A receiver answers 409 while it is still working on an earlier request with the same key.
@@ -74,7 +91,7 @@ class Http(Caller, CallsOut, Waits, Correctable):
                     failure.is_transient = acted or _may_have_called(frame)
                 _failed_calls(frame.context).add((frame.node.name, frame.path))
             acted = acted or not failure or failure.was_sent
-            report: dict[str, Any] = {"payload": payload, "metadata": {"attempts": attempts}, "acted": acted}
+            report: dict[str, Any] = {"payload": payload, "metadata": self._metadata(attempts, answer), "acted": acted}
             if not failure:
                 return Outcome(**report)
             if frame.seconds_left <= 0:
@@ -94,21 +111,44 @@ class Http(Caller, CallsOut, Waits, Correctable):
             fence.check(frame.run)
 
     def _request(self, frame: Frame) -> Request:
-        method = self.method or ("POST" if self.body else "GET")
+        method = self.method or ("POST" if self.body or self.file else "GET")
         request = self.request(method, self.url.render(frame.scope), frame.scope)
         request.headers.setdefault("Idempotency-Key", _idempotency_key(frame))
-        if self.body:
+        if self.file:
+            request.set_file(_uploaded_file(frame))
+        elif self.body:
+            self._refuse_missing_document(frame)
             request.set_body(self.body.evaluate(frame.scope))
         return request
 
-    def _send(self, request: Request, seconds: Number | float) -> tuple[Any, CallFailed | None]:
-        from loops.outbound.client import send
+    def _refuse_missing_document(self, frame: Frame) -> None:
+        """Fail if the body is the upload's payload, and that is null because the document is not JSON."""
+        upload = frame.plan.graph.starts[0]
+        lookups = self.body.lookups if self.body else []
+        is_the_payload = any(each.is_plain and not each.place and each.path == (upload, "payload") for each in lookups)
+        if is_the_payload and _uploaded_file(frame).media_type != "application/json":
+            raise StepFailure(
+                "document_not_json",
+                f"The document is not JSON, so {upload}.payload is null, and nothing of the document would be sent."
+                " To send the file itself, replace `body` with `file: upload`.",
+            )
 
-        try:
-            answer = send(request, seconds)
-        except CallFailed as failure:
-            return None, failure
-        return _read(answer)
+    def _metadata(self, attempts: int, answer: "Answer | None") -> dict[str, Any]:
+        headers = {name: answer and answer.header(name) for name in self.response_headers}
+        return {"attempts": attempts} | ({"headers": headers} if headers else {})
+
+
+def _uploaded_file(frame: Frame) -> File:
+    return cast(HasFile, frame.plan.nodes[frame.plan.graph.starts[0]].action).file(frame)
+
+
+def _send(request: Request, seconds: Number | float) -> tuple["Answer | None", CallFailed | None]:
+    from loops.outbound.client import send
+
+    try:
+        return send(request, seconds), None
+    except CallFailed as failure:
+        return None, failure
 
 
 def _read(answer: "Answer") -> tuple[Any, CallFailed | None]:

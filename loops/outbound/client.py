@@ -58,6 +58,10 @@ class Answer:
         text = httpx.Response(self.status, headers=content_type, content=self.content).text
         return self.request.secrets.mask(text.replace("\0", "\ufffd"))
 
+    def header(self, name: str) -> str | None:
+        """Return a header's value, or None if the response lacks it."""
+        return self.request.secrets.mask(self.headers.get(name))
+
     def failure(self) -> CallFailed | None:
         """Return the error for this response, or None if its status is 2xx."""
         if 200 <= self.status < 300:

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 from pydantic import AfterValidator, Field
 
 from common.values.codec import as_text, encode, shorten
+from loops.contract.interfaces import File
 from loops.contract.node_type import NodeType
 from loops.contract.outcome import StepFailure
 from loops.expressions.compiler import Scope
@@ -46,11 +47,20 @@ class Request:
         else:
             self.content = encode(value)
 
+    def set_file(self, file: File) -> None:
+        """Send the file's bytes as the body, under its own media type unless a Content-Type is set."""
+        self.headers.setdefault("Content-Type", file.media_type)
+        self.content = file.content
+
+
+def check_header_name(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError(f"{shorten(name)!r} is not a valid header name")
+    return name
+
 
 def _check_header_names(headers: dict[str, SecretExpression]) -> dict[str, SecretExpression]:
-    for name in headers:
-        if not _HEADER_NAME.fullmatch(name):
-            raise ValueError(f"{shorten(name)!r} is not a valid header name")
+    for name in map(check_header_name, headers):
         if name.lower() in _SET_BY_THE_CONNECTION:
             raise ValueError(f"The header {name} is set automatically, so remove it")
     return headers

@@ -46,14 +46,12 @@ def number(value: Any) -> Decimal | None:
 def service_error(service: str, *details: Any) -> UnreadableDocument:
     """Build the error for a file that holds a service's error message instead of a result."""
     cause = shorten(": ".join(filter(None, map(text, details))), 300).removesuffix(".") or "no cause is given"
-    return UnreadableDocument(f"The file is an error from {service}, not a result: {cause}.")
+    return UnreadableDocument(f"This is an error from {service}, not a result: {cause}.")
 
 
 def incomplete_result_error(service: str, evidence: str) -> UnreadableDocument:
     """Build the error for a file that holds only part of a result."""
-    return UnreadableDocument(
-        f"The file is only part of a result from {service} ({evidence}), so lines may be missing."
-    )
+    return UnreadableDocument(f"This is only part of a result from {service} ({evidence}), so lines may be missing.")
 
 
 def refuse_duplicates(parts: list[Object], name: str) -> None:
@@ -62,5 +60,5 @@ def refuse_duplicates(parts: list[Object], name: str) -> None:
     for position, part in enumerate(parts, 1):
         if (first_position := first_positions.setdefault(encode(part), position)) != position:
             raise UnreadableDocument(
-                f"The file has the same {name} twice, at positions {first_position} and {position}."
+                f"The result has the same {name} twice, at positions {first_position} and {position}."
             )
