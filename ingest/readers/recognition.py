@@ -1,12 +1,14 @@
 """Detects a document's format from its content, and calls the reader for that format."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import Literal
 
 from common.values.codec import BadJSON, Parsed
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.invoices.xml import NotAnInvoice, parse_xml, read_invoice_xml
+from ingest.readers.pages.words import Page
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
 from ingest.readers.signatures import WORKBOOK_TYPES, FileType, detect_file_type, looks_binary
 from ingest.readers.tables.delimited import read_delimited
@@ -19,13 +21,18 @@ from ingest.readers.xml_tree import read_generic_xml
 
 ACCEPTED = (
     "Extract accepts JSON, JSON Lines, XML, CSV, TSV, XLSX, XLS, XLSB, ODS, HTML tables, UBL and CII invoices,"
-    " Factur-X and ZUGFeRD PDFs, and the responses of Textract, Azure Document Intelligence and Document AI."
+    " PDF, PNG, JPEG, TIFF, and the responses of Textract, Azure Document Intelligence and Document AI."
 )
 
 _SPREADSHEET_2003 = "{urn:schemas-microsoft-com:office:spreadsheet}Workbook"
 # Matches if the first printable ASCII character opens a tag, whatever the encoding.
 _MARKUP_START = re.compile(rb"[^!-~]*<\0*[?!A-Za-z_\xc0-\xff]")
+_PDF_OBJECT = re.compile(rb"[0-9] obj\b")
 _JSON_START = re.compile(r'\s*(?:(?P<opening>//|```).*\s+)?(?:\{|\[\s*(?:[\[{"\]0-9-]|$))')
+
+
+class PrintedPages:
+    """Stands for a PDF or an image whose content is only on its pages, which have not been read yet."""
 
 
 def read_document(
@@ -35,12 +42,24 @@ def read_document(
     locale: str | None,
     notes: Notes,
     arrays: Collection[str] = (),
+    *,
+    get_pages: Callable[[], list[Page]],
+    read_as: Literal["invoice", "text"] | None = None,
 ) -> Reading | None:
     """Read a file of any format. Return None for plain JSON, which is used as it is.
 
     `json` is the result of parsing the file as JSON. `arrays` names the XML elements that always become arrays.
+    `get_pages` gives the words of a PDF or an image, and is called only if they are needed.
     """
+    if read_as == "text":
+        return _read_as_text(content, options, locale, notes, get_pages)
     found = open_document(content, json, options, locale, notes, arrays)
+    if isinstance(found, PrintedPages):
+        from ingest.readers.pages.invoice.reader import read_invoice
+
+        return read_invoice(get_pages(), locale, notes)
+    if read_as == "invoice":
+        return _read_as_invoice(found, locale, notes)
     if not isinstance(found, Grid):
         return found
     try:
@@ -51,6 +70,49 @@ def read_document(
         raise type(error)(f"{error} {found.encoding_hint}".rstrip()) from None
 
 
+def _read_as_invoice(found: Reading | Grid | None, locale: str | None, notes: Notes) -> Reading | None:
+    """Read a table as a whole invoice. JSON may be an invoice already, which only the invoice check can tell."""
+    if isinstance(found, Grid):
+        from ingest.readers.pages.invoice.reader import read_invoice_grid
+
+        return read_invoice_grid(found.without_invisible_characters(), locale, notes)
+    if found and found.format in ("xml", "jsonl"):
+        kind = "XML, but no UBL or CII invoice" if found.format == "xml" else "JSON Lines"
+        raise UnreadableDocument(f"The file is {kind}, so `as: invoice` cannot read it.")
+    return found
+
+
+def _read_as_text(
+    content: bytes, options: TableOptions, locale: str | None, notes: Notes, get_pages: Callable[[], list[Page]]
+) -> Reading:
+    """Read the text of each page. In a text file, a form feed ends a page."""
+    if has_pages(content):
+        from ingest.readers.pages.text import text_of
+
+        _refuse_if_cut_short(content)
+        pages = get_pages()
+        format, texts = "scan" if any(page.is_scanned for page in pages) else "pdf", list(map(text_of, pages))
+    else:
+        text = None if detect_file_type(content) else decode(content, notes, options.encoding, locale).text
+        if text is None or looks_binary(text):
+            raise UnreadableDocument("`as: text` reads a PDF, an image or a text file, and this is none of them.")
+        format, texts = "text", text.replace("\0", "\ufffd").removesuffix("\f").split("\f")
+    return Reading(format, {"pages": texts}, {"pages": len(texts)})
+
+
+def has_pages(content: bytes) -> bool:
+    """Return whether the file is a PDF or an image."""
+    return detect_file_type(content) in (FileType.PDF, FileType.IMAGE)
+
+
+def _refuse_if_cut_short(content: bytes) -> None:
+    """Refuse a PDF that lacks its end. PDF libraries would repair it, and silently leave out what is missing."""
+    _, end, rest = content.rpartition(b"%%EOF")
+    # Padding after the end is harmless, but an object there starts an update that was never finished.
+    if detect_file_type(content) is FileType.PDF and (not end or _PDF_OBJECT.search(rest)):
+        raise UnreadableDocument("The PDF is cut short.")
+
+
 def open_document(
     content: bytes,
     json: Parsed | BadJSON,
@@ -58,8 +120,8 @@ def open_document(
     locale: str | None,
     notes: Notes,
     arrays: Collection[str] = (),
-) -> Reading | Grid | None:
-    """Read a file like `read_document`, but return a table as its raw grid of cells, with no header chosen."""
+) -> Reading | Grid | PrintedPages | None:
+    """Read a file like `read_document`, but leave pages unread, and return a table as its raw grid of cells."""
     if isinstance(json, Parsed):
         if options.columns and is_one_row(content, json.value, options.columns):
             return read_json_lines(decode(content, notes, options.encoding, locale).text, options, locale, notes)
@@ -79,8 +141,8 @@ def is_markup(content: bytes) -> bool:
     return bool(_MARKUP_START.match(content, 0, 4096))
 
 
-def _read_binary(content: bytes, options: TableOptions, notes: Notes) -> Reading | Grid | None:
-    """Read a workbook or a PDF, and refuse an image or a gzip file. Return None for anything else."""
+def _read_binary(content: bytes, options: TableOptions, notes: Notes) -> Reading | Grid | PrintedPages | None:
+    """Open a workbook, a PDF or an image, and refuse a gzip file. Return None for anything else."""
     file_type = detect_file_type(content)
     # The libraries for workbooks and PDFs are slow to import, and most processes never need them.
     if file_type in WORKBOOK_TYPES:
@@ -90,9 +152,11 @@ def _read_binary(content: bytes, options: TableOptions, notes: Notes) -> Reading
     if file_type is FileType.PDF:
         from ingest.readers.invoices.facturx import read_pdf
 
-        return read_pdf(content, notes)
-    if file_type is FileType.IMAGE:
-        raise UnreadableDocument("The file is an image. Have an extractor read the scan, and upload its response.")
+        if embedded := read_pdf(content, notes):
+            return embedded
+        _refuse_if_cut_short(content)
+    if file_type in (FileType.PDF, FileType.IMAGE):
+        return PrintedPages()
     if file_type is FileType.GZIP:
         raise UnreadableDocument("The file is compressed with gzip. Unpack it, and upload its content.")
     return None

@@ -161,6 +161,10 @@ class Correctable:
     def check_correction(self, node: "GraphNode", plan: "Plan", before: Any, after: Any) -> None:
         """Raise a `Refusal` if the payload `before` may not be replaced with `after`."""
 
+    def metadata_after_correction(self, before: Outcome, payload: Any) -> dict[str, Any]:
+        """Return the metadata that still holds once `payload` has replaced that of `before`."""
+        return before.metadata or {}
+
     def correct(self, frame: Frame, payload: Any, metadata: dict[str, Any]) -> Outcome:
         """Return the step's outcome for a corrected payload. This is called instead of `run`."""
         return Outcome(payload, metadata)

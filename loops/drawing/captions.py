@@ -10,7 +10,7 @@ from common.values.codec import as_text
 
 _PATH = re.compile(r"\s*\{\{\s*(?:\w+\.)*?(\w+\.payload|\w+)\s*\}\}\s*")
 _HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#{]+)")
-_OMITTED_KEYS = ("onError", "overLimit", "backoff", "collect")
+_OMITTED_KEYS = ("onError", "onUnproved", "overLimit", "backoff", "collect")
 _COUNTED = {"rules": "rule,rules", "classes": "class,classes", "columns": "column,columns"}
 
 

@@ -56,23 +56,29 @@ class Trial:
     writes: list[dict[str, Any]] = field(default_factory=list)
     # By node: the rules that need the answer of a call.
     unchecked: dict[str, list[str]] = field(default_factory=dict)
+    # By `time.monotonic`.
+    deadline: float = 0
     ran_out_of_time: bool = False
 
 
 class _Watcher:
     """Wraps a walk's `StepLog`, and copies the steps of the shown passes into the trial."""
 
-    def __init__(self, trial: Trial, deadline: float, log: StepLog) -> None:
-        self.trial, self.deadline, self.log = trial, deadline, log
+    def __init__(self, trial: Trial, log: StepLog) -> None:
+        self.trial, self.log = trial, log
 
     def perform(self, frame: Frame) -> Outcome:
-        node = frame.node
-        if time.monotonic() > self.deadline:
+        node, started = frame.node, time.monotonic()
+        if started > self.trial.deadline:
             raise _OutOfTime
         if self._is_shown(node, frame.path):
             self.trial.scopes[node.name] = dict(frame.scope)
             self.trial.final_scopes[node.parent.name if node.parent else None] = frame.scope
-        return self.log.perform(frame)
+        outcome = self.log.perform(frame)
+        # OCR alone can take longer than a trial may. It has limits of its own, and is done once for each document.
+        if node.type == "extract" and not node.parent:
+            self.trial.deadline += time.monotonic() - started
+        return outcome
 
     def note(self, node: GraphNode, outcome: Outcome, frame: Frame) -> None:
         self.log.note(node, outcome, frame)
@@ -135,7 +141,7 @@ def _run(pipeline: Pipeline, plan: Plan, document: UUID, trial: Trial) -> Trial:
     plan.store_ids = {slug: -number for number, slug in enumerate(plan.stores_named(), 1)}
     plan.store_ids.update(Store.objects.filter(slug__in=plan.store_ids).values_list("slug", "id"))
     context = trial_context(Run(pipeline=pipeline, document=document), plan)
-    context.wrap_log = partial(_Watcher, trial, time.monotonic() + TRIAL_SECONDS)
+    context.wrap_log, trial.deadline = partial(_Watcher, trial), time.monotonic() + TRIAL_SECONDS
     try:
         trial.error, trial.findings, trial.writes, _ = run_trial(context)
     except _OutOfTime:

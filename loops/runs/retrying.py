@@ -98,8 +98,9 @@ def _corrections_in_force(run: Run, plan: Plan, retry_plan: RetryPlan, correctio
         if step.node in corrections:
             node, payload = plan.nodes[step.node], corrections[step.node]
             before = load_outcome(step, node, run)
-            cast(Correctable, node.action).check_correction(node, plan, before.payload, payload)
-            in_force[step.node] = {"payload": payload, "metadata": before.metadata or {}}
+            action = cast(Correctable, node.action)
+            action.check_correction(node, plan, before.payload, payload)
+            in_force[step.node] = {"payload": payload, "metadata": action.metadata_after_correction(before, payload)}
     return in_force
 
 

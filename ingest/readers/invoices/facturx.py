@@ -27,29 +27,22 @@ _STANDARD_NAMES = ("factur-x.xml", "zugferd-invoice.xml", "xrechnung.xml")
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
-def read_pdf(content: bytes, notes: Notes) -> Reading:
-    """Read the invoice that is embedded in a PDF."""
+def read_pdf(content: bytes, notes: Notes) -> Reading | None:
+    """Read the invoice that is embedded in a PDF. Return None if it has none, so that its pages are read."""
     files = _xml_attachments(content)
     # If a file has a standard name, the others are supporting documents, perhaps earlier invoices.
     standard = [(name, xml) for name, xml in files if name.lower() in _STANDARD_NAMES]
     refuse_huge_trees(*(xml for _, xml in standard or files))
-    invoices, others = [], []
+    invoices = []
     for name, xml in standard or files:
         try:
             invoices.append(read_invoice_xml(xml, notes).payload)
         except NotAnInvoice:
-            others.append(name)
+            continue
         except UnreadableDocument as error:
             raise UnreadableDocument(f"The PDF's attachment {shorten(name)!r} cannot be read. {error}") from None
-    if others and not invoices:
-        raise UnreadableDocument(f"The PDF has no invoice XML: {quote_list(others)} is XML of another kind.")
-    if not invoices and b"%%EOF" not in content[-2048:]:
-        raise UnreadableDocument("The PDF is cut short.")
     if not invoices:
-        raise UnreadableDocument(
-            "The PDF has no embedded invoice XML: it is a scan or an ordinary PDF."
-            " Have an extractor read it, and upload its response."
-        )
+        return None
     if len({(each["number"], each["total"]) for each in invoices}) > 1:
         raise several_invoices_error(quote_list(each["number"] or "" for each in invoices))
     return Reading("facturx", invoices[0])
@@ -67,7 +60,11 @@ def _xml_attachments(content: bytes) -> list[tuple[str, bytes]]:
                     if (size := size + len(xml)) > MAX_UNPACKED_BYTES:
                         raise LimitReachedError
                     files[name, xml] = None
-    except (FileNotDecryptedError, DependencyError):
+    except DependencyError:
+        # pypdf cannot decrypt AES. Such a PDF often opens without a password, and only forbids editing. It is no
+        # Factur-X, because PDF/A allows no encryption. If it does need a password, reading its pages says so.
+        return []
+    except FileNotDecryptedError:
         raise UnreadableDocument("The PDF is encrypted. Save it without a password.") from None
     except LimitReachedError:
         raise too_large_error() from None

@@ -1,11 +1,13 @@
 """Reads a file as Extract does, without a run."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import pytest
 
 from common.values.codec import encode
 from ingest.models import Document
+from ingest.readers.pages.sources.child import read_pages
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.recognition import read_document
 from ingest.readers.tables.options import TableOptions
@@ -25,7 +27,7 @@ class Read(NamedTuple):
         return [item[key] for item in self.items]
 
 
-def read(document, locale=None, **options):
+def read(document, locale=None, read_as=None, **options):
     """Read bytes, text (saved as UTF-8) or any other value (saved as JSON). Return None for plain JSON."""
     content = (
         document
@@ -35,7 +37,8 @@ def read(document, locale=None, **options):
         else encode(document)
     )
     notes = Notes()
-    reading = read_document(content, Document(content=content).json, TableOptions(**options), locale, notes)
+    json, get_pages = Document(content=content).json, partial(read_pages, content)
+    reading = read_document(content, json, TableOptions(**options), locale, notes, get_pages=get_pages, read_as=read_as)
     return reading and Read(*reading, [note.message for note in notes.all()])
 
 

@@ -185,8 +185,6 @@ def test_no_entity_is_expanded(tmp_path, encoding):
         ("several invoices", f"<All>{BARE_UBL}{CII}</All>"),
         ("several invoices", pdf({"a.xml": CII, "b.xml": CII.replace("R-17", "R-18")})),
         ("several invoices", UBL + UBL),
-        ("a scan", pdf({})),
-        ("another kind", pdf({"order-x.xml": "<Order/>"})),
         ("'factur-x.xml' cannot be read", pdf({"factur-x.xml": CII[:500]})),
         ("encrypted", pdf({"factur-x.xml": CII}, password="secret")),
         ("cut short", pdf({"factur-x.xml": CII})[:1000]),

@@ -34,16 +34,16 @@ def test_no_signature_that_is_printable_text_makes_a_text_file_binary():
     assert [text for text in texts if detect_file_type(text)] == []
 
 
-@pytest.mark.parametrize("format", ["PNG", "JPEG", "GIF", "TIFF", "WEBP", "AVIF"])
-def test_an_image_is_refused_as_an_image(format):
+@pytest.mark.parametrize("format", ["GIF", "WEBP", "AVIF"])
+def test_an_image_of_another_format_is_refused_as_an_image(format):
     file = io.BytesIO()
     Image.new("RGB", (300, 200), "white").save(file, format)
-    assert "is an image" in refusal(file.getvalue())
+    assert "no PNG, JPEG or TIFF" in refusal(file.getvalue())
 
 
 @pytest.mark.parametrize("size", [0x18, 0x1C, 0x20, 0x24])
 def test_a_photo_from_a_phone_is_refused_as_an_image(size):
-    assert "is an image" in refusal(size.to_bytes(4) + b"ftypheic\0\0\0\0mif1heic" + bytes(40))
+    assert "no PNG, JPEG or TIFF" in refusal(size.to_bytes(4) + b"ftypheic\0\0\0\0mif1heic" + bytes(40))
 
 
 def test_a_sound_file_is_not_called_an_image_although_it_starts_like_webp():

@@ -1,5 +1,6 @@
 import re
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
@@ -10,6 +11,7 @@ from django.db import transaction
 from common.sql import query
 from common.values.codec import encode
 from ingest.models import Document
+from ingest.nodes.extract import Extract
 from loops.editor import trial as trials
 from loops.models import Draft
 from tests.support.admin import batched_pipeline, invoice, invoice_pipeline, run_url, staff, uploaded
@@ -156,6 +158,26 @@ def test_a_trial_that_takes_too_long_stops_and_says_so(edit, monkeypatch):
     editor = edit()
     assert try_on(editor, invoice()).ran_out_of_time
     assert "The trial stopped after" in editor.html
+
+
+def test_the_time_that_extract_takes_does_not_count(edit, monkeypatch):
+    seconds, read_document = [0], Extract.run
+    monkeypatch.setattr(trials, "time", SimpleNamespace(monotonic=lambda: seconds[-1]))
+    monkeypatch.setattr(Extract, "run", lambda *arguments: seconds.append(60) or read_document(*arguments))
+    trial = try_on(edit(define(node("extract", "extract"), write(value=1, inside=None))), {})
+    assert (seconds[-1], trial.ran_out_of_time, len(trial.writes)) == (60, False, 1)
+
+
+def test_a_trial_of_an_unproved_pdf_says_why_and_suggests_its_metadata(edit, settings):
+    editor = edit(define(node("extract", "extract"), compute("next", 1)))
+    content = (settings.BASE_DIR / "examples/invoice-bad-line.pdf").read_bytes()
+    editor.do("try", file=SimpleUploadedFile("a.pdf", content))
+    assert (editor.screen.trial.error["code"], "The reading is not proved" in editor.html) == ("unproved_reading", True)
+    editor.enter("extract", "onUnproved", "warn")
+    assert editor.screen.trial.error is None
+    paths = dict(editor.get(node="next").suggestions["paths"])
+    assert (paths["extract.metadata.proved"], paths["extract.payload.number"]) == ("false", '"INV-1004"')
+    assert "extract.metadata.doubts[0].message" in paths
 
 
 def test_an_earlier_document_can_be_tried_only_by_those_who_may_read_it(edit):
