@@ -1,4 +1,4 @@
-"""Sample data for `serve --demo`. It has its own pipeline and Store, so it touches no real data."""
+"""Sample data for `serve --demo`. It has its own pipelines and Stores, so it touches no real data."""
 
 import secrets
 import shlex
@@ -13,6 +13,7 @@ from lineloop.accounts.keys import issue
 from lineloop.models import ApiKey
 from loops.definitions import text
 from loops.definitions.publishing import publish
+from loops.definitions.starters import starter
 from loops.models import Pipeline
 from loops.runs.reading import describe_run
 from loops.runs.starting import run_inline
@@ -22,14 +23,15 @@ _USER = "lineloop-demo"
 
 
 def set_up_demo(url: str) -> Iterator[str]:
-    """Create a login, a key, a pipeline and two runs, and yield the lines to print."""
+    """Create a login, a key, two pipelines and four runs, and yield the lines to print."""
     examples = settings.BASE_DIR / "examples"
     password = secrets.token_hex(8)
     user = _demo_user(password)
     pipeline = _demo_pipeline(text.load((examples / "invoices.yaml").read_bytes()), user)
-    for name in ("invoice.json", "invoice-bad-line.json"):
-        document = document_at(examples / name)
-        run = run_inline(accept(pipeline, document, user, inline=True).run)
+    with_review = _demo_pipeline(text.load(starter("review-and-notify").text.encode()), user)
+    uploads = dict.fromkeys(["invoice.json", "invoice-bad-line.json", "invoice.pdf"], pipeline)
+    for name, target in (uploads | {"invoice-bad-line.pdf": with_review}).items():
+        run = run_inline(accept(target, document_at(examples / name), user, inline=True).run)
         yield f"  {name:22} {sentence(run, describe_run(run))}"
     key = issue(ApiKey(user=user))
     yield f"\nLog in at {url}/admin/\n  User:     {user.username}\n  Password: {password}"

@@ -28,6 +28,8 @@ nodes:
       rules:
         - {check: "{{ id.payload.number != '' }}", field: number, message: The invoice has no number}
         - {check: "{{ id.payload.name ~ id.payload.taxId != '' }}", field: seller, message: The invoice names no seller}
+        - {if: "{{ extract.metadata.format | default('json') != 'json' }}", check: "{{ extract.payload.issueDate | default('') != '' }}",
+           field: issueDate, message: No date could be read}
         - {check: "{{ extract.payload.total | default(none) is number }}", field: total, message: The invoice has no total}
         - {check: "{{ extract.payload.orderNumber | default('') | trim != '' }}", field: orderNumber, message: The invoice names no order}
         - {check: "{{ extract.payload.lineItems | default([]) != [] }}", field: lineItems, message: The invoice has no lines}

@@ -24,6 +24,8 @@ nodes:
       rules:
         - {check: "{{ id.payload.number != '' }}", field: number, message: The invoice has no number}
         - {check: "{{ id.payload.name ~ id.payload.taxId != '' }}", field: seller, message: The invoice names no seller}
+        - {if: "{{ extract.metadata.format | default('json') != 'json' }}", check: "{{ extract.payload.issueDate | default('') != '' }}",
+           field: issueDate, message: No date could be read}
         - {check: "{{ extract.payload.total | default(none) is number }}", field: total, message: The invoice has no total}
   - name: save_header
     type: store
@@ -46,10 +48,8 @@ nodes:
       value: "{{ save_header.payload.key }}"
       ifExists: fail
   - {name: lines, type: loop, config: {source: "{{ extract.payload.lineItems }}"}}
-  - name: save_line
-    type: store
-    parent: lines
-    config: {mode: set, store: invoice-lines, key: "{{ save_header.payload.key }}", value: "{{ lines.payload.item }}"}
+  - {name: save_line, type: store, parent: lines,
+     config: {mode: set, store: invoice-lines, key: "{{ save_header.payload.key }}", value: "{{ lines.payload.item }}"}}
   - name: bought
     type: filter
     config:

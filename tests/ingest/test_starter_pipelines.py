@@ -16,6 +16,14 @@ def through(name, document):
     return run(load_definition(starter(name).text), document)
 
 
+def know_the_sellers():
+    """Let the review starter take the sellers of these tests, and their accounts, for known."""
+    sellers = ["de136695976", "atu13585627", "12345", "muhlegmbh", "otherltd", "acme"]
+    fill(*((seller, "earlier") for seller in sellers), store="approved-sellers")
+    accounts = [account.replace(" ", "") for account in EXPECTED["payeeAccounts"]]
+    fill(*((f"de136695976 / {account}", "earlier") for account in accounts), store="approved-accounts")
+
+
 def item(quantity, price="2.50", **more):
     return {
         "sku": "A",
@@ -77,6 +85,7 @@ def test_nothing_is_stored_of_a_bad_supplier_invoice(document):
 
 @pytest.fixture
 def match():
+    know_the_sellers()
     fill(("PO-7 / 1", {"quantity": 10, "unitPrice": D("2.50"), "currency": "EUR"}), store="order-lines")
     publish(load_definition(starter("purchase-order-match").text))
     return lambda *arguments, **more: through("purchase-order-match", invoice(*arguments, **more))
@@ -243,7 +252,7 @@ def test_a_credit_note_may_bear_the_number_of_its_invoice(match, name, marks):
 
 
 @pytest.mark.parametrize("name", [SUPPLIER, REVIEW, GATE])
-def test_a_negative_credit_note_is_a_warning(name):
+def test_a_negative_credit_note_is_a_warning(match, name):
     assert findings(through(name, invoice("1", item(-2), kind="creditNote"))) == [("warning", None, "total")]
 
 

@@ -12,13 +12,15 @@ from tests.support.pipelines import define, loop, node, reread, values, write
 from tests.support.processes import eventually, family, is_frozen, process_table
 
 
-def test_the_demo_commits_one_invoice_rolls_one_back_and_prints_a_curl_that_works(processes):
+def test_the_demo_commits_rolls_back_reads_a_pdf_opens_a_review_and_prints_a_curl_that_works(processes):
     server, _ = processes.serve("--demo")
     printed = processes.output(server)
     assert "Completed. 4 entries were stored." in printed and "Line 3 of 4 failed" in printed
+    assert re.search(r"invoice.pdf +Completed. 4 entries were stored.", printed)
+    assert re.search(r"invoice-bad-line.pdf +Waiting for a review", printed)
     curl = re.search(r"curl .*\n.*", printed)[0]
     answer = subprocess.run(f"{curl} --noproxy '*'", shell=True, capture_output=True, text=True, check=True)
-    assert ('"status":"completed"' in answer.stdout, len(values("demo-prices"))) == (True, 8)
+    assert ('"status":"completed"' in answer.stdout, len(values("demo-prices"))) == (True, 12)
 
 
 def test_dead_children_are_restarted_and_ctrl_c_stops_everything_quietly(processes):
