@@ -23,6 +23,29 @@ def changed_items(before: list[Any], after: list[Any]) -> Iterator[Pair]:
         old_start, new_start = old_end + 1, new_end + 1
 
 
+def matching_items(before: list[Any], after: list[Any]) -> list[tuple[int, int]]:
+    """Return both positions of each item that is in both lists, even if it was moved or edited."""
+    old, new = _positions(before), _positions(after)
+    # The copies of an item keep their order. If their number has changed, the neighbours must tell which are left.
+    pairs = [
+        pair for item in old if len(old[item]) == len(new[item]) for pair in zip(old[item], new[item], strict=True)
+    ]
+    if len(pairs) < min(len(before), len(after)):
+        paired_old, paired_new = {at for at, _ in pairs}, {at for _, at in pairs}
+        aligned = [*_unchanged(list(map(encode, before)), list(map(encode, after))), *changed_items(before, after)]
+        for old_at, new_at in aligned:
+            if old_at is not None and new_at is not None and old_at not in paired_old and new_at not in paired_new:
+                pairs.append((old_at, new_at))
+    return pairs
+
+
+def _positions(items: list[Any]) -> defaultdict[bytes, list[int]]:
+    positions = defaultdict(list)
+    for at, item in enumerate(items):
+        positions[encode(item)].append(at)
+    return positions
+
+
 def _unchanged(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     """Return the positions of the items that are in both lists, in the same order."""
     shorter = min(len(old), len(new))

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern
@@ -16,9 +16,11 @@ from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import encode
 from ingest.admin.outcomes import describe_duplicate, describe_outcomes, earlier_run_of
-from ingest.admin.previews import build_preview, render_pdf_page
+from ingest.admin.previews import build_preview
 from ingest.admin.upload_form import UploadForm
+from ingest.admin.viewer import PickForm, build_viewer, words_on
 from ingest.models import Document
+from ingest.readers.pages.sources.child import render_page
 from ingest.readers.reading import UnreadableDocument
 from ingest.uploads import MAX_UPLOAD_BYTES, document_from, too_large
 from loops.admin.documents import register_documents
@@ -28,6 +30,8 @@ from loops.runs.wording import states_of
 _UPLOAD_PERMISSION = "loops.upload_to_pipeline"
 _MAX_RUNS = 100
 _MAX_COPIES = 10
+# The longer side of a page's image. The viewer asks for a large one when it is zoomed in.
+_PAGE_PIXELS, _LARGE_PAGE_PIXELS = 1_600, 3_200
 
 register_documents(Document)
 
@@ -79,6 +83,8 @@ class DocumentAdmin(RecordAdmin):
             self.route("<uuid:object_id>/content/", self.content_view, "content"),
             self.route("<uuid:object_id>/preview/", self.preview_view, "preview"),
             self.route("<uuid:object_id>/pages/<int:number>.png", self.page_image_view, "page"),
+            self.route("<uuid:object_id>/pages/<int:number>/words/", self.words_view, "words"),
+            self.route("<uuid:object_id>/pages/<int:number>/pick/", self.pick_view, "pick"),
             *super().get_urls(),
         ]
 
@@ -100,11 +106,29 @@ class DocumentAdmin(RecordAdmin):
         return self.page(request, "preview", document=document, preview=build_preview(document))
 
     def page_image_view(self, request: HttpRequest, object_id: UUID, number: int) -> HttpResponse:
-        """Serve one page of a PDF as a PNG image."""
+        """Serve one page of a PDF or an image, rendered as a PNG image."""
+        content = bytes(self.visible(request, object_id).content)
+        size = _LARGE_PAGE_PIXELS if "large" in request.GET else _PAGE_PIXELS
         try:
-            return HttpResponse(render_pdf_page(self.visible(request, object_id), number), "image/png")
+            return HttpResponse(render_page(content, number, size), "image/png")
         except UnreadableDocument:
             raise Http404 from None
+
+    def words_view(self, request: HttpRequest, object_id: UUID, number: int) -> HttpResponse:
+        """Return the words of a page as JSON, for the viewer."""
+        words = words_on(self.visible(request, object_id), number)
+        described = [{"text": word.text, "shown": word.shown_at, "upright": word.box} for word in words]
+        return JsonResponse({"words": described})
+
+    def pick_view(self, request: HttpRequest, object_id: UUID, number: int) -> HttpResponse:
+        """Return as JSON what the words that were picked in the viewer can mean for a field."""
+        form = PickForm(request.GET, words_on(self.visible(request, object_id), number))
+        return JsonResponse(form.answer()) if form.is_valid() else JsonResponse(form.errors, status=400)
+
+    def viewer(self, request: HttpRequest, object_id: UUID) -> dict[str, Any] | None:
+        """Build the context of a document's viewer, for loops.admin.documents."""
+        document = self.get_object(request, str(object_id)) if self.has_view_permission(request) else None
+        return build_viewer(document) if document else None
 
     def content_view(self, request: HttpRequest, object_id: UUID) -> HttpResponse:
         """Serve the original file as a download."""

@@ -1,13 +1,11 @@
 """Builds previews that are safe to show inside a page: escaped text, a table, or page images that we render."""
 
-import io
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from threading import Lock
+from contextlib import suppress
 from typing import Any
 
 from common.values.codec import Parsed, pretty
 from ingest.models import Document
+from ingest.readers.pages.sources.child import count_pages
 from ingest.readers.reading import Notes, UnreadableDocument
 from ingest.readers.recognition import is_markup, open_document
 from ingest.readers.signatures import WORKBOOK_TYPES, FileType, detect_file_type
@@ -21,9 +19,6 @@ from loops.admin.sheets.sheet import Sheet
 _MAX_CHARACTERS = 200_000
 _MAX_PAGES = 20
 _MAX_ROWS, _MAX_COLUMNS = 1_000, 256
-_LONGER_SIDE_PIXELS = 1_600
-# PDFium must not be called from two threads at once.
-_pdfium_lock = Lock()
 
 
 def build_preview(document: Document) -> dict[str, Any]:
@@ -32,9 +27,9 @@ def build_preview(document: Document) -> dict[str, Any]:
     if isinstance(document.json, Parsed):
         return _text_preview(pretty(document.json.value))
     with suppress(UnreadableDocument):
-        if detect_file_type(content) is FileType.PDF:
-            with _open_pdf(content) as pdf:
-                return {"pages": range(1, min(len(pdf), _MAX_PAGES) + 1), "is_cut": len(pdf) > _MAX_PAGES}
+        if detect_file_type(content) in (FileType.PDF, FileType.IMAGE):
+            count = count_pages(content)
+            return {"pages": range(1, min(count, _MAX_PAGES) + 1), "is_cut": count > _MAX_PAGES}
         if grid := _read_grid(document):
             return _table_preview(grid)
         if "\0" not in (text := decode(content, Notes()).text):
@@ -68,28 +63,3 @@ def _display_cell(cell: Any) -> Any:
 
 def _text_preview(text: str) -> dict[str, Any]:
     return {"text": text[:_MAX_CHARACTERS], "is_cut": len(text) > _MAX_CHARACTERS}
-
-
-def render_pdf_page(document: Document, number: int) -> bytes:
-    """Render a page of a PDF, counted from 1, as a PNG image. Raises UnreadableDocument."""
-    file = io.BytesIO()
-    with _open_pdf(bytes(document.content)) as pdf:
-        if not 1 <= number <= len(pdf):
-            raise UnreadableDocument(f"The PDF has no page {number}.")
-        page = pdf[number - 1]
-        with closing(page.render(scale=_LONGER_SIDE_PIXELS / max(*page.get_size(), 1))) as bitmap:
-            bitmap.to_pil().save(file, "PNG", compress_level=1)
-    return file.getvalue()
-
-
-@contextmanager
-def _open_pdf(content: bytes) -> Iterator[Any]:
-    """Open a PDF, and hold the PDFium lock until it is closed."""
-    # Imported late: it is slow to import, and most processes never need it.
-    import pypdfium2
-
-    try:
-        with _pdfium_lock, closing(pypdfium2.PdfDocument(content)) as pdf:
-            yield pdf
-    except pypdfium2.PdfiumError as error:
-        raise UnreadableDocument(f"The PDF cannot be shown: {error}") from None

@@ -1,12 +1,15 @@
-"""Lets the admin pages of `loops` show and search the filenames of documents.
+"""Lets the admin pages of `loops` show documents, and search their filenames.
 
 Documents belong to `ingest`, which `loops` may not import, so `ingest` registers its model here.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 
+from django.contrib import admin
 from django.db.models import Model, QuerySet
+from django.http import HttpRequest
 
 _registered: list[Any] = []
 
@@ -24,6 +27,11 @@ def add_filenames(runs: Sequence[Any]) -> None:
     filenames = dict(documents.values_list("pk", "filename"))
     for run in runs:
         run.filename = filenames.get(run.document, "")
+
+
+def viewer_of(request: HttpRequest, document: UUID) -> dict[str, Any] | None:
+    """Build the context of a document's viewer. Return None if it has no pages, or the user may not see it."""
+    return cast(Any, admin.site.get_model_admin(_registered[0])).viewer(request, document)
 
 
 def documents_named(words: Sequence[str]) -> QuerySet[Any, Any]:

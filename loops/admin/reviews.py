@@ -17,14 +17,15 @@ from django.utils.timesince import timesince
 from common.admin import RecordAdmin, minute, parse_number, require
 from common.exceptions import Refusal
 from common.values.codec import shorten
-from loops.admin.documents import add_filenames, documents_named
+from loops.admin.documents import add_filenames, documents_named, viewer_of
 from loops.admin.review_outcomes import outcomes_of, recent_approvals
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.forms import SheetForm, with_quote
-from loops.admin.sheets.marks import findings_by_path
+from loops.admin.sheets.marks import findings_by_path, with_doubts
 from loops.definitions.publishing import plan_of
 from loops.models import Review
 from loops.nodes.review.edits import NO_FIELDS
+from loops.runs.origins import origins_of
 from loops.runs.reviewing import MAX_NOTE_LENGTH, approve, editable_fields, reject
 from loops.runs.wording import place_of, state_of
 
@@ -123,9 +124,11 @@ class ReviewAdmin(RecordAdmin):
         review = self.visible(request, object_id)
         add_filenames([review.run])
         may_decide = review.status == Review.Status.PENDING and request.user.has_perm(_DECIDE)
-        marks = findings_by_path(review.value, review.run, review.findings)
+        origins = origins_of(review.run, review.node, review.value)
+        marks = with_doubts(findings_by_path(review.value, review.run, review.findings), origins)
         locale, fields = plan_of(review.run.version_id).locale, editable_fields(review) if may_decide else NO_FIELDS
-        form = SheetForm(request.POST if may_decide and request.POST else None, review.value, marks, locale, fields)
+        posted = request.POST if may_decide and request.POST else None
+        form = SheetForm(posted, review.value, marks, locale, fields, origins)
         if "decision" in request.POST:
             require(request, _DECIDE)
             if self._decide(request, review, form):
@@ -140,6 +143,8 @@ class ReviewAdmin(RecordAdmin):
             review=review,
             form=form,
             may_decide=may_decide,
+            viewer=viewer_of(request, review.run.document),
+            doubts=[doubt for doubt in origins.doubts if not any(doubt in each["message"] for each in findings)],
             findings=[(each["severity"], place_of(each, review.run.version_id), each["message"]) for each in findings],
             outcomes=outcomes_of([review] if review.decided_at else recent_approvals(request)),
             changes=list(differences(review.original_value, review.value)),

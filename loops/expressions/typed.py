@@ -52,6 +52,15 @@ def read_cell(text: str, kind: Kind, locale: str | None) -> Any:
     return text
 
 
+def spell_number(number: Decimal, locale: str | None) -> str:
+    """Write a number so that `read_cell` reads it back: with a point, unless the locale makes that ambiguous."""
+    try:
+        _read_number(f"{number:f}", locale)
+    except Ambiguous:
+        return f"{number:f}".replace(".", ",")
+    return f"{number:f}"
+
+
 def may_be_number(word: str) -> bool:
     try:
         read_amount(word, ".")

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from common.values.arithmetic import NUMBER_TYPES
 from common.values.codec import describe
+from common.values.paths import find
 from loops.invoices.problems import Problem
+
+# What a form takes for a field. All but numbers are stored as text.
+FieldType = Literal["number", "text", "date", "currency"]
 
 
 class _Type(NamedTuple):
     name: str
     accepts: Callable[[Any], bool]
+    field_type: FieldType = "text"
 
 
 def _is_date(value: Any) -> bool:
@@ -22,15 +27,17 @@ def _is_date(value: Any) -> bool:
         return False
 
 
-_NUMBER = _Type("a number", lambda value: type(value) in NUMBER_TYPES)
+_NUMBER = _Type("a number", lambda value: type(value) in NUMBER_TYPES, "number")
 # JSON often gives an invoice number or a SKU as a number.
 _TEXT = _Type("text", lambda value: isinstance(value, str) or type(value) in NUMBER_TYPES)
-_DATE = _Type("a date such as 2026-03-02", _is_date)
+_DATE = _Type("a date such as 2026-03-02", _is_date, "date")
 _CURRENCY = _Type(
-    "a code such as EUR", lambda value: isinstance(value, str) and bool(re.fullmatch("([A-Za-z]{3})?", value.strip()))
+    "a code such as EUR",
+    lambda value: isinstance(value, str) and bool(re.fullmatch("([A-Za-z]{3})?", value.strip())),
+    "currency",
 )
 _KIND = _Type("invoice, creditNote or receipt", lambda value: value in ("invoice", "creditNote", "receipt"))
-_SIGN = _Type("1 or -1", lambda value: type(value) in NUMBER_TYPES and value in (1, -1))
+_SIGN = _Type("1 or -1", lambda value: type(value) in NUMBER_TYPES and value in (1, -1), "number")
 
 # In these schemas a dict describes an object, and a list describes an array of its one element's type.
 _PARTY = {"name": _TEXT, "taxId": _TEXT}
@@ -65,6 +72,22 @@ def check_shape(value: Any) -> Iterator[Problem]:
         kind, sign = value.get("kind"), value.get("sign")
         if _KIND.accepts(kind) and _SIGN.accepts(sign) and (kind == "creditNote") != (sign == -1):
             yield Problem("error", "sign", f"sign is {sign}, but kind is {kind}: only a creditNote has the sign -1")
+
+
+def field_type_at(path: tuple[str | int, ...]) -> FieldType | None:
+    """Return the type of the invoice's field at this path, or None if an invoice has no single value there."""
+    expected = _expected_at(path)
+    return expected.field_type if isinstance(expected, _Type) else None
+
+
+def fields_at(path: tuple[str | int, ...]) -> list[str]:
+    """List the fields of the object that an invoice has at this path, such as a line or the seller."""
+    expected = _expected_at(path)
+    return list(expected) if isinstance(expected, dict) else []
+
+
+def _expected_at(path: tuple[str | int, ...]) -> Any:
+    return find(_INVOICE, (0 if isinstance(part, int) else part for part in path))
 
 
 def _check_value(value: Any, expected: Any, path: tuple[str | int, ...]) -> Iterator[Problem]:

@@ -17,7 +17,7 @@ from common.admin import minute, require, with_id_or
 from common.api.files import attachment
 from common.exceptions import Refusal
 from common.values.codec import shorten
-from loops.admin.documents import add_filenames, documents_named
+from loops.admin.documents import add_filenames, documents_named, viewer_of
 from loops.admin.runs.actions import ACTIONS, RETRY
 from loops.admin.runs.correcting import correction_form, nodes_to_correct
 from loops.admin.runs.entries import source_of
@@ -129,6 +129,7 @@ class RunAdmin(ActionsAdmin):
             except Refusal as refusal:
                 form.add_error(None, [fault["detail"] for fault in refusal.faults])
         about = {"run": run, "sentence": wording.sentence(run, described), "is_nav_sidebar_enabled": False}
+        about["viewer"] = viewer_of(request, run.document)
         return self.page(request, "correct", title="Correct and retry", form=form, node=node, nodes=nodes, **about)
 
     def action_view(self, request: HttpRequest, object_id: UUID, name: str) -> HttpResponse:

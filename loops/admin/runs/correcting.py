@@ -8,11 +8,12 @@ from django.http import HttpRequest
 
 from loops.admin.sheets.differences import Difference, differences
 from loops.admin.sheets.forms import SheetForm
-from loops.admin.sheets.marks import findings_by_path
+from loops.admin.sheets.marks import findings_by_path, with_doubts
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
 from loops.runs.earlier_edits import EarlierEdit, edits_discarded_by
+from loops.runs.origins import origins_of
 from loops.runs.reading import describe_step
 from loops.runs.retrying import correctable
 
@@ -33,9 +34,9 @@ class CorrectionForm(SheetForm):
 
 
 def nodes_to_correct(run: Run) -> list[str]:
-    """List the nodes that the correction form offers. A file that could not be read has left no values to edit."""
+    """List the nodes that the correction form offers. An unread file, or a PDF itself, has no values to edit."""
     names = correctable(run)
-    if run.error and run.error["code"] == "unreadable_document":
+    if run.error and run.error["code"] in ("unreadable_document", "unproved_reading"):
         return [name for name in names if (describe_step(run, name) or {})["payload"] is not None]
     return names
 
@@ -50,8 +51,9 @@ def correction_form(
     if node not in nodes:
         node = (extracted or nodes)[-1]
     payload = (describe_step(run, node) or {})["payload"]
-    marks = findings_by_path(payload, run, described["findings"])
+    origins = origins_of(run, node, payload)
+    marks = with_doubts(findings_by_path(payload, run, described["findings"]), origins)
     fields = EditableFields.of(plan.nodes[node], plan) if plan.nodes[node].type == "review" else ALL_FIELDS
-    form = CorrectionForm(request.POST or None, payload, marks, plan.locale, fields)
+    form = CorrectionForm(request.POST or None, payload, marks, plan.locale, fields, origins)
     form.discarded = edits_discarded_by(run, node)
     return node, form

@@ -3,6 +3,7 @@
 The HTML of the cells is built here, because a template is too slow for thousands of them.
 """
 
+import re
 from collections.abc import Sequence
 from html import escape
 from itertools import groupby
@@ -15,7 +16,7 @@ from django.utils.safestring import SafeString, mark_safe
 from common.templatetags.values import kind, plain
 from common.values.codec import as_text
 from common.values.paths import MISSING
-from loops.admin.sheets.layout import Table, label
+from loops.admin.sheets.layout import Path, Table, label
 from loops.admin.sheets.sheet import Cell, Line, Sheet
 from loops.contract.outcome import Finding
 from loops.expressions.typed import Kind
@@ -23,6 +24,7 @@ from loops.expressions.typed import Kind
 # A Loop's 500 lines and their header fit on one page.
 PAGE_LINES = 600
 _MAX_WIDTH = 32
+_ISO_DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class Row(NamedTuple):
@@ -33,6 +35,8 @@ class Row(NamedTuple):
     notes: list[tuple[str, str]]
     is_removed: bool
     is_new: bool
+    # For a field that is an empty array, the table to which a first line can be added.
+    empty_table: Table | None = None
 
     @property
     def severity(self) -> str:
@@ -110,7 +114,14 @@ def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
             notes.append((finding["severity"], _note(finding)))
     html = mark_safe("".join(_cell(sheet, cell, editable) for cell in cells))
     name = str(line.at + 1) if line.table else label(path)
-    return Row(line.id, name, html, notes, line.id in sheet.changes.removed, line.is_new)
+    empty_table = _empty_table(sheet, path) if editable and not line.table else None
+    return Row(line.id, name, html, notes, line.id in sheet.changes.removed, line.is_new, empty_table)
+
+
+def _empty_table(sheet: Sheet, path: Path) -> Table | None:
+    if not (sheet.origins.by_path and sheet.fields.allow(path)):
+        return None
+    return next((table for table in sheet.layout.tables if table.path == path), None)
 
 
 def _note(finding: Finding) -> str:
@@ -130,23 +141,36 @@ def _text(cell: Cell) -> str:
 def _cell(sheet: Sheet, cell: Cell, editable: bool) -> str:
     """Return the HTML of a cell, with an input if it can be edited."""
     mark = "error" if cell.id in sheet.errors else _severity(sheet.marks.get(cell.path, ()))
+    place = _place_attribute(sheet.origins.place_of(cell.path))
     if not (editable and cell.is_editable):
-        return read_only_cell(cell.value, mark)
+        return read_only_cell(cell.value, mark, place)
     text = _text(cell)
     # An <input> would drop line breaks. A <textarea> drops only a leading one, so an extra one is added below.
     has_breaks = "\n" in text or "\r" in text
     invalid = ' aria-invalid="true"' if cell.id in sheet.errors else ""
     # Only the label and the text come from the document, so only they need escaping.
     attributes = f'data-cell="{cell.id}" data-kind="{cell.kind}" aria-label="{escape(label(cell.path))}"{invalid}'
+    if (field_type := sheet.field_type(cell.path) or _date_type(cell)) not in (None, "number", "text"):
+        attributes += f' data-type="{field_type}"'
     if has_breaks:
-        return f'<td class="{cell.kind} {mark}"><textarea {attributes}>\n{escape(text)}</textarea></td>'
-    return f'<td class="{cell.kind} {mark}"><input size="1" {attributes} value="{escape(text)}"></td>'
+        return f'<td class="{cell.kind} {mark}"{place}><textarea {attributes}>\n{escape(text)}</textarea></td>'
+    return f'<td class="{cell.kind} {mark}"{place}><input size="1" {attributes} value="{escape(text)}"></td>'
 
 
-def read_only_cell(value: Any, mark: str = "") -> str:
-    """Return the HTML of a read-only cell. `mark` is a severity, used as a CSS class."""
+def _date_type(cell: Cell) -> str | None:
+    return "date" if isinstance(cell.value, str) and _ISO_DATE.fullmatch(cell.value) else None
+
+
+def _place_attribute(place: dict[str, Any] | None) -> str:
+    """Return the attribute that tells the viewer a cell's page and box."""
+    numbers = " ".join(map(str, [place["page"], *place["box"]])) if place else ""
+    return numbers and f' data-place="{escape(numbers)}"'
+
+
+def read_only_cell(value: Any, mark: str = "", attributes: str = "") -> str:
+    """Return the HTML of a read-only cell. `mark` is a severity, used as a CSS class, and `attributes` is HTML."""
     if isinstance(value, list):
         text = f"{len(value):,} item{pluralize(len(value))}"
     else:
         text = "" if value is MISSING else plain(value)
-    return f'<td class="{kind(value)} {mark}">{escape(text)}</td>'
+    return f'<td class="{kind(value)} {mark}"{attributes}>{escape(text)}</td>'

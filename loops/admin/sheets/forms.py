@@ -14,6 +14,7 @@ from common.values.codec import encode, shorten
 from loops.admin.sheets.display import PAGE_LINES, Page, page_of
 from loops.admin.sheets.sheet import MAX_NEW_ROWS, Changes, Marks, Sheet
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
+from loops.runs.origins import Origins
 
 _MAX_QUOTE_LENGTH = 20_000
 
@@ -41,11 +42,17 @@ class SheetForm(forms.Form):
     basis = forms.CharField(required=False)
 
     def __init__(
-        self, data: QueryDict | None, value: Any, marks: Marks, locale: str | None, fields: EditableFields = ALL_FIELDS
+        self,
+        data: QueryDict | None,
+        value: Any,
+        marks: Marks,
+        locale: str | None,
+        fields: EditableFields = ALL_FIELDS,
+        origins: Origins | None = None,
     ) -> None:
         super().__init__(data)
         self.locale, self.editable = locale, bool(fields.paths)
-        self.sheet = Sheet(value, marks, fields=fields)
+        self.sheet = Sheet(value, marks, fields=fields, origins=origins)
         # Cells are identified by position, so changes are valid only for the value that they were made to.
         self.fingerprint = hashlib.sha256(encode([value, list(marks)])).hexdigest()
         self._page_number = parse_number(self.data.get("page"))

@@ -39,7 +39,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 @dataclass(eq=False)
 class Table:
-    """A non-empty array, shown with one row for each item."""
+    """An array, shown with one row for each item."""
 
     number: int
     path: Path
@@ -63,6 +63,10 @@ class Layout:
         for path in wanted:
             if find(value, path) is MISSING and has_room(value, path):
                 self._add_missing(path)
+
+    def add_empty_table(self, path: Path, columns: Iterable[Path]) -> None:
+        """Give an empty array a table, so that lines can be added to it. It also remains a field."""
+        self.tables.append(Table(len(self.tables), path, [], {column: Counter() for column in columns}))
 
     def _place(self, path: Path, leaf: Any) -> None:
         if isinstance(leaf, list) and leaf:

@@ -11,6 +11,7 @@ from loops.admin.sheets.layout import Layout, Path, has_room
 from loops.contract.outcome import Finding
 from loops.models import Run
 from loops.runs.finding_items import FindingItems
+from loops.runs.origins import Origins
 
 _MAX_FINDINGS = 2_000
 
@@ -47,6 +48,17 @@ def findings_by_path(value: Any, run: Run, findings: Iterable[Finding]) -> dict[
         if places and (path := _cell_or_row(value, places[0], finding)):
             marks[path].append(finding)
     return dict(marks)
+
+
+def with_doubts(marks: dict[Path, list[Finding]], origins: Origins) -> dict[Path, list[Finding]]:
+    """Add the doubts of an unproved reading as warnings, except where a finding about that cell says the same."""
+    marks = dict(marks)
+    for path, origin in origins.by_path.items():
+        for doubt in origin.doubts:
+            if not any(doubt in finding["message"] for finding in marks.get(path, ())):
+                warning = Finding(severity="warning", message=doubt, field=None, node=None, itemIndex=None, itemPath=[])
+                marks[path] = [*marks.get(path, ()), warning]
+    return marks
 
 
 def _cell_or_row(value: Any, place: Path, finding: Finding) -> Path:

@@ -6,12 +6,14 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, Field
 
 from common.values.codec import decode, encode
-from common.values.paths import find
+from common.values.paths import MISSING, find
 from loops.admin.sheets.layout import Layout, Path, Table, has_room, label
 from loops.contract.outcome import Finding
 from loops.expressions.locales import Unreadable
 from loops.expressions.typed import Kind, kind_for, read_cell, usual_kind
+from loops.invoices.shape import FieldType, field_type_at, fields_at
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
+from loops.runs.origins import Origins
 
 Marks = Mapping[Path, Sequence[Finding]]
 
@@ -25,6 +27,8 @@ class CellInput(BaseModel):
     kind: Kind = ""
     # What the page called the cell. It serves only to quote the text if the value has changed since.
     label: str = ""
+    # The place of the words that the text was taken from. It only goes back to the viewer, when the page reloads.
+    place: str = ""
 
 
 class Changes(BaseModel):
@@ -69,12 +73,33 @@ class Sheet:
         marks: Marks | None = None,
         changes: Changes | None = None,
         fields: EditableFields = ALL_FIELDS,
+        origins: Origins | None = None,
     ) -> None:
         self.marks, self.changes, self.fields = marks or {}, changes or Changes(), fields
+        self.origins = origins or Origins()
         self.layout = Layout(value, self.marks)
+        for path in self.layout.fields:
+            if find(value, path) == [] and (columns := self._invoice_columns(path)):
+                self.layout.add_empty_table(path, columns)
         self._column_kinds = {table: list(map(usual_kind, table.columns.values())) for table in self.layout.tables}
         # Input errors by cell id, filled in by `corrected`.
         self.errors: dict[str, str] = {}
+
+    def _invoice_columns(self, path: Path) -> list[Path]:
+        """List the columns that an invoice has in this array, if the array comes from a reading."""
+        item = self.origins.invoice_path((*path, 0))
+        return [(name,) for name in fields_at(item)] if item else []
+
+    def field_type(self, path: Path) -> FieldType | None:
+        """Return the type that an invoice has in this cell, if the cell comes from a reading."""
+        in_invoice = self.origins.invoice_path(path) if self.origins.by_path else None
+        return field_type_at(in_invoice) if in_invoice else None
+
+    def _kind(self, path: Path, value: Any, usual: Kind = "") -> Kind:
+        """Return a cell's kind. An empty cell of an invoice has that of its field, so that nobody is asked for it."""
+        if (value is None or value is MISSING) and (field_type := self.field_type(path)):
+            return "number" if field_type == "number" else "text"
+        return kind_for(value, usual)
 
     def lines(self) -> list[Line]:
         lines = [Line(None, index) for index in range(len(self.layout.fields))]
@@ -91,7 +116,7 @@ class Sheet:
         if line.table is None:
             value = find(self.layout.value, path)
             is_editable = has_room(self.layout.value, path) and self.fields.allow(path)
-            yield Cell(line.id, path, value, kind_for(value), is_editable)
+            yield Cell(line.id, path, value, self._kind(path, value), is_editable)
             return
         row = None if line.is_new else line.table.rows[line.at]
         for number, (column, column_kind) in enumerate(
@@ -100,7 +125,8 @@ class Sheet:
             value = find(row, column)
             holds_arrays = line.is_new and list in line.table.columns[column]
             is_editable = has_room(row, column) and not holds_arrays and self.fields.allow((*path, *column))
-            yield Cell(f"{line.id}-{number}", (*path, *column), value, kind_for(value, column_kind), is_editable)
+            kind = self._kind((*path, *column), value, column_kind)
+            yield Cell(f"{line.id}-{number}", (*path, *column), value, kind, is_editable)
 
     def corrected(self, locale: str | None) -> Any:
         """Return a copy of the value with the changes applied. It is valid only if `errors` is then empty."""

@@ -13,7 +13,7 @@ const kindOf = (cell) => changes.cells[cell.dataset.cell]?.kind || cell.dataset.
 
 function record(cell, kind = kindOf(cell)) {
   const isChanged = cell.value !== cell.defaultValue || kind !== cell.dataset.kind;
-  if (isChanged) changes.cells[cell.dataset.cell] = { text: cell.value, kind, label: cell.ariaLabel };
+  if (isChanged) changes.cells[cell.dataset.cell] = { text: cell.value, kind, label: cell.ariaLabel, place: cell.dataset.picked };
   else delete changes.cells[cell.dataset.cell];
   cell.classList.toggle("changed", isChanged);
   save();
@@ -48,6 +48,13 @@ form.addEventListener("input", ({ target }) => {
   }
 });
 
+// The viewer fills a cell from the words at a place in the document.
+form.addEventListener("fill", ({ target, detail }) => {
+  target.value = detail.text;
+  target.dataset.picked = detail.place;
+  record(target, detail.kind);
+});
+
 form.addEventListener("focusin", ({ target }) => {
   if (!target.dataset.cell) return;
   current = target;
@@ -66,6 +73,7 @@ form.addEventListener("keydown", (event) => {
 
 status.querySelector("[data-undo]").addEventListener("click", () => {
   current.value = current.defaultValue;
+  delete current.dataset.picked;
   record(current, current.dataset.kind);
   current.focus();
 });
@@ -79,6 +87,7 @@ for (const cell of form.querySelectorAll("[data-cell]")) {
   const typed = changes.cells[cell.dataset.cell];
   if (typed) {
     cell.value = typed.text;
+    if (typed.place) cell.dataset.picked = typed.place;
     cell.classList.add("changed");
   }
 }
