@@ -66,7 +66,8 @@ def find_rows(pages: Iterable[Page]) -> list[Row]:
     rows: list[Row] = []
     for number, page in enumerate(pages, 1):
         for words in _side_by_side(page.words):
-            cells = [Cell(_without_letter_spacing(each), number) for each in _split_at_gaps(words)]
+            words = _without_letter_spacing(sorted(words, key=lambda word: word.box.left))
+            cells = [Cell(each, number) for each in _split_at_gaps(words)]
             rows.append(Row(cells, number, len(rows)))
     return rows
 
@@ -112,12 +113,11 @@ def _side_by_side(words: Iterable[Word]) -> Iterator[list[Word]]:
 
 
 def _split_at_gaps(words: list[Word]) -> Iterator[list[Word]]:
-    words = sorted(words, key=lambda each: each.box.left)
     cell = [words[0]]
     for previous, word in pairwise(words):
         gap, height = word.box.left - previous.box.right, min(previous.box.height, word.box.height)
         # In a typewriter font, a space is exactly as wide as each letter.
-        is_one_letter_wide = all(abs(each.box.width / len(each.text) - gap) < gap / 25 for each in (previous, word))
+        is_one_letter_wide = any(abs(each.box.width / len(each.text) - gap) < gap / 25 for each in (previous, word))
         if gap > 0.5 * height and not (is_one_letter_wide and gap < height):
             yield cell
             cell = []
@@ -130,7 +130,7 @@ def _without_letter_spacing(words: list[Word]) -> list[Word]:
     joined: list[Word] = []
     for are_letters, group in groupby(words, key=lambda word: len(word.text) == 1 and word.text.isalpha()):
         run = list(group)
-        if are_letters and len(run) > 2:
+        if are_letters and len(run) > 3 and all(b.box.left - a.box.right < 2 * a.box.height for a, b in pairwise(run)):
             texts, boxes, shown = zip(*run, strict=True)
             run = [Word("".join(texts), Box.around(boxes), Box.around(shown))]
         joined += run

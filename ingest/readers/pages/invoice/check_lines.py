@@ -8,6 +8,7 @@ from ingest.readers.pages.invoice.doubts import Doubt
 from ingest.readers.pages.invoice.lines import Line
 from ingest.readers.pages.invoice.pricing import find_pricing
 from ingest.readers.pages.invoice.roles import Role
+from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from loops.invoices.figures import CENT
 
 
@@ -15,8 +16,15 @@ def check_lines(calculation: Calculation) -> Iterator[Doubt]:
     stated_rates = {row.rate.value for row in calculation.totals.taxes[:10]}
     for index, line in enumerate(calculation.lines):
         rates = stated_rates if line.tax_rate is None else {line.tax_rate}
-        if problem := _pricing_problem(line, rates) or _amounts_problem(line, rates, calculation.prices_include_tax):
+        if problem := _text_problem(line) or _pricing_problem(line, rates) or _amounts_problem(line, rates, calculation.prices_include_tax):
             yield Doubt(f"lineItems.{index}.amount", f"In line {index + 1}, {problem}")
+
+
+def _text_problem(line: Line) -> str | None:
+    """Doubt a line that has no price and names nothing. The rows of a summary of taxes add up to the total too."""
+    label = read_label(" ".join(cell.text for row in line.item.rows for cell in row.texts))
+    names_something = label.unknown_words or label.tags - {Tag.TAX, Tag.RATE, Tag.PERCENT, Tag.NET, Tag.GROSS, Tag.BASE}
+    return None if names_something or line.pricing else f"nothing says what {line.figure.text} is for"
 
 
 def _pricing_problem(line: Line, rates: Collection[Decimal]) -> str | None:

@@ -19,7 +19,7 @@ CURRENCY_MARK = (
 )
 _FIGURE = re.compile(
     rf"""
-    (?<![\w/.,'#-])
+    (?<![\w/.,'\#-])(?<![0-9]:)
     (?P<opening>\((?:-\)\ ?)?)?
     (?P<sign>^[-+]\ |[-+])?
     (?:(?P<leading_currency>{CURRENCY_MARK})\ ?(?P<inner_sign>-\ ?|\()?)?
@@ -38,6 +38,7 @@ _DASHES = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{NON-BREAKING HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-")
     | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
+_SPACED_DATE = re.compile(r"\b[0-9]{1,2}\. [0-9]{1,2}\. [0-9]{4}\b")
 # Longer numbers are codes.
 _MAX_DIGITS = 15
 
@@ -79,11 +80,16 @@ class Figure:
         return self.value * 1000 if self.decimals else self.value / 1000
 
 
+def _find(text: str) -> list[re.Match[str]]:
+    without_dates = _SPACED_DATE.sub(lambda date: "_" * len(date[0]), text)
+    return list(_FIGURE.finditer(without_dates.translate(_DASHES)))
+
+
 class Figures:
     """The figures of one document. All are read with the decimal mark that most of them show."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        matches = {cell: list(_FIGURE.finditer(cell.text.translate(_DASHES))) for row in rows for cell in row.cells}
+        matches = {cell: _find(cell.text) for row in rows for cell in row.cells}
         marks = Counter(
             mark
             for found in matches.values()

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.roles import SUMS, Role, role_of_column
+from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals, role_of_column
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
 from ingest.readers.pages.layout import Cell, Row
 from ingest.readers.pages.words import Box, Word
 
-_MAX_HEADING_ROWS = 4
+_MAX_HEADING_ROWS = 8
 _MAX_COLUMNS = 40
 # How far a figure may stand from its heading, in heights of a line.
 _MAX_DISTANCE = 8
@@ -25,11 +25,13 @@ class Column:
     label: Label
     role: Role
     box: Box
+    # As in the heading `VAT 20%`.
+    percent: Figure | None = None
 
     @classmethod
-    def of(cls, text: str, box: Box) -> "Column":
+    def of(cls, text: str, box: Box, percent: Figure | None = None) -> "Column":
         label = read_label(text)
-        return cls(label, role_of_column(label), box)
+        return cls(label, role_of_column(label), box, percent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ class Heading:
 
     columns: Sequence[Column]
     rows: Sequence[Row]
+    # Those of the rows' cells that are headings. Totals or remarks may stand beside them.
+    cells: Sequence[Cell] = ()
 
     @property
     def roles(self) -> list[Role]:
@@ -50,15 +54,17 @@ class Heading:
     @property
     def is_of_items(self) -> bool:
         roles = set(self.roles)
-        if roles & _TAX_ROLES and not roles & {Role.DESCRIPTION, Role.QUANTITY} and not self._has_true_price:
+        is_about_tax = self.roles[0] in _TAX_ROLES or (roles & _TAX_ROLES and Role.DESCRIPTION not in roles)
+        if is_about_tax and Role.QUANTITY not in roles and not self._has_true_price:
             return False
         return bool(roles & _ITEM_ROLES and roles & {*SUMS, Role.PRICE}) or bool(roles & SUMS and self._has_true_price)
 
     @property
     def is_of_totals(self) -> bool:
         """Whether this heads a summary of taxes, or totals that stand side by side."""
-        summary = [each for each in self.columns if each.role in _SUMMARY_ROLES or each.label.has_only(Tag.RATE)]
-        return len(summary) > 1 and not self._has_true_price and Role.QUANTITY not in self.roles
+        named = (each for each in self.columns if each.label.terms)
+        summary = [each for each in named if each.role in _SUMMARY_ROLES or each.label.has_only(Tag.RATE)]
+        return len(summary) > 1 and any(each.role is not Role.TAX_RATE for each in summary) and Role.QUANTITY not in self.roles
 
     @property
     def _has_true_price(self) -> bool:
@@ -117,41 +123,54 @@ def find_headings(rows: Sequence[Row], figures: Figures) -> dict[int, Heading]:
 def _heading_at(rows: Sequence[Row], index: int, figures: Figures) -> Heading | None:
     band: dict[Row, list[Cell]] = {}
     for row in rows[index : index + _MAX_HEADING_ROWS]:
-        if band and (rows[row.index - 1].gap_to(row) > 0.5 or any(map(stands_alone, figures.in_row(row)))):
+        gap = rows[row.index - 1].gap_to(row) if band else 0
+        if band and (gap > 0.7 or any(stands_alone(each) and not each.is_percent for each in figures.in_row(row))):
             break
-        if not (cells := _heading_cells(row, figures)):
+        cells = _heading_cells(row, figures)
+        # Rows that overlap are parts of headings that are centred vertically, whatever they say.
+        if not cells or (gap >= 0 and not _are_mostly_known(cells)):
             break
         band[row] = cells
     if not 1 < sum(map(len, band.values())) <= _MAX_COLUMNS:
         return None
-    heading = Heading(_stack(list(band.values())), list(band))
+    columns = _stack(list(band.values()), figures)
     body = rows[index + len(band) : index + len(band) + 5]
     if sample := next((row for row in body if any(map(stands_alone, figures.in_row(row)))), None):
-        heading = replace(heading, columns=[part for each in heading.columns for part in _split(each, band, sample)])
-    return _with_quantity(heading) if heading.is_of_items or heading.is_of_totals else None
+        columns = [part for each in columns for part in _split(each, band, sample)]
+    heading = _with_quantity(Heading(columns, list(band), [cell for cells in band.values() for cell in cells]))
+    has_figures = any(each.looks_like_money for each in figures.in_row(rows[index]))
+    return heading if heading.is_of_totals or (heading.is_of_items and not has_figures) else None
+
+
+def _are_mostly_known(cells: list[Cell]) -> bool:
+    labels = [read_label(cell.text) for cell in cells]
+    return 2 * sum(len(label.terms) >= label.unknown_words for label in labels) >= len(labels)
 
 
 def _heading_cells(row: Row, figures: Figures) -> list[Cell]:
-    """Return the cells that could be headings. A label that has its figure beside it is none."""
+    """Return the cells that could be headings. Beside them may be labels with values, but no other figures."""
     cells: list[Cell] = []
     for cell in row.cells:
         found = figures.in_cell(cell)
-        if any(figure.looks_like_money or (stands_alone(figure) and not figure.is_percent) for figure in found):
-            del cells[-1:]
-        elif len(cell.words) <= 8:
+        if any(map(stands_alone, found)) and not read_label(cell.text).has(Tag.TAX):
+            if not cells or not (cells[-1].text.endswith(":") or role_in_totals(read_label(cells[-1].text)) is not Role.UNKNOWN):
+                return []
+            cells.pop()
+        elif cells and cells[-1].text.endswith(":") and cell.text[0].isdigit():
+            cells.pop()
+        elif len(cell.words) <= 8 and (not any(each.looks_like_money for each in found) or found[0].is_percent):
             cells.append(cell)
-    labels = [read_label(cell.text) for cell in cells]
-    known = sum(len(label.terms) >= label.unknown_words for label in labels)
-    return cells if 2 * known >= len(labels) else []
+    return cells
 
 
 def stands_alone(figure: Figure) -> bool:
     """Return whether the figure is no part of a sentence or a description. It may have a unit."""
     has_words_before = re.search(r"[^\W\d]{2}", re.sub(r"[0-9] ?[^\W\d]{1,5}\.?(?= |$)", "", figure.before))
-    return not has_words_before and len(re.findall(r"[^\W\d]", figure.after)) <= 10
+    # `/ 100` and `per 100` belong to the price before them.
+    return not has_words_before and not figure.before.endswith("/") and len(re.findall(r"[^\W\d]", figure.after)) <= 10
 
 
-def _stack(band: list[list[Cell]]) -> list[Column]:
+def _stack(band: list[list[Cell]], figures: Figures) -> list[Column]:
     """Join the cells that stand above each other. A cell above several columns counts for each of them."""
     stacks: list[tuple[Box, dict[int, Cell]]] = []
     by_width = sorted(
@@ -166,7 +185,10 @@ def _stack(band: list[list[Cell]]) -> list[Column]:
         for i in touched:
             box, cells = stacks[i]
             stacks[i] = (Box.around([box, cell.box]) if len(touched) == 1 else box, cells | {level: cell})
-    columns = [Column.of(" ".join(cells[level].text for level in sorted(cells)), box) for box, cells in stacks]
+    columns = []
+    for box, cells in stacks:
+        percent = next((each for cell in cells.values() for each in figures.in_cell(cell) if each.is_percent), None)
+        columns.append(Column.of(" ".join(cells[level].text for level in sorted(cells)), box, percent))
     return sorted(columns, key=lambda column: column.box.center_x)
 
 

@@ -135,6 +135,8 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
         return [each for each in _in_item(item, *roles) if not each.is_percent and each is not amount]
 
     quantities, prices = numbers(Role.QUANTITY), numbers(Role.PRICE)[::-1]
+    # The price after a discount may stand below the list price.
+    prices += [each for row in item.other_rows[:6] for each in row.with_role(Role.PRICE) if each.looks_like_money and each not in prices]
     # Where a heading says which is the price, a column with an unknown heading can only be the quantity, and so on.
     if prices and not item.main.heading.with_role(Role.QUANTITY):
         quantities = numbers(Role.UNKNOWN, Role.UNIT, Role.POSITION)[::-1]
@@ -147,6 +149,8 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
     if not quantities and not prices:
         quantities, prices = _written_out(everything, amount)
     bases = {each.value for each in everything if each.value in _BASE_QUANTITIES and each not in quantities}
+    units = {each.after for each in quantities} - {""}
+    bases |= {each.value for each in everything if each.value > 0 and each.after.rstrip(")") in units and each not in quantities}
     bases |= {Decimal(found) for row in rows for found in re.findall(r"/ ?(10{1,3})\b", row.row.text)}
     bases |= {
         Decimal(found)
@@ -160,7 +164,7 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
     unlabelled = [each for each in _in_item(item, Role.UNKNOWN, Role.TAX_RATE) if each.is_percent]
     in_text = [each for each in everything if each.is_percent and read_label(each.cell.text).has(Tag.DISCOUNT)]
     discounts = (
-        _in_item(item, Role.DISCOUNT)
+        [each for row in rows for each in row.with_role(Role.DISCOUNT) if stands_alone(each) or each.looks_like_money or each.is_percent]
         or [each for role, found in notes if role is Role.DISCOUNT for each in found]
         or in_text
         or unlabelled

@@ -17,12 +17,12 @@ _TAX_ID = re.compile(
     (?P<value>
         (?:(?:{_VAT_COUNTRIES}|CHE)[ -]?)?
         (?:[A-Z]{{1,4}}[ -]?(?=[0-9]{{2}}))?
-        [0-9][0-9A-Z]*(?:[./-][0-9A-Z]+|\ [0-9]+[A-Z]?[0-9]*(?![\w,])|\ B[0-9]{{2}})*
+        [0-9][0-9A-Z]*(?:[./-][0-9A-Z]+|\ [0-9]+[A-Z]?[0-9]*(?![\w,])|\ B[0-9]{{2}}|\ (?:MWST|TVA|IVA)\b)*
     )
     """,
     re.VERBOSE,
 )
-_VAT_ID = re.compile(rf"(?:{_VAT_COUNTRIES}|CHE)[ -]?[0-9A-Z]{{0,2}}[0-9 .-]{{7,}}[0-9A-Z]{{0,3}}")
+_VAT_ID = re.compile(rf"(?!EUR)(?:{_VAT_COUNTRIES}|CHE)[ -]?[0-9A-Z]{{0,2}}[0-9 .-]{{7,}}")
 _IBAN = re.compile(r"(?<![0-9A-Z])(?:IBAN)?(?P<value>[A-Z]{2} ?[0-9]{2}(?: ?[0-9A-Z]){10,30})")
 _POLISH_ACCOUNT = re.compile(r"(?<![0-9A-Z])(?<![0-9A-Z]{2} )(?P<value>[0-9]{2}(?: ?[0-9]{4}){6})(?![0-9])")
 _ANY_TEXT = re.compile(r"(?P<value>[^\s|•·●:][^|•·●:]*?)(?=\s*(?:[|•·●]|, (?![A-Z]\w{1,3}\.?$)| [-\N{EN DASH}] |$))")
@@ -89,7 +89,9 @@ def _cut_to_length(text: str) -> str:
 def _tax_ids(rows: Sequence[Row], table_rows: set[Row], table_end: int) -> Iterator[tuple[str | None, Found]]:
     """Yield each tax id with whose it is, if the page says so. A VAT id ranks before a national number."""
     for found in find_values(rows, _TAX_ID, table_rows):
-        is_vat_id = bool(_VAT_ID.fullmatch(found.text))
+        if re.search(r"[.,][0-9]{2}(?![0-9.])", found.cell.text[found.end - 3 : found.end + 3]):
+            continue  # An amount of tax.
+        is_vat_id = bool(_VAT_ID.match(found.text))
         names = (Tag.TAX_ID, Tag.TAX) if is_vat_id else (Tag.TAX_ID,)
         label = next(
             (each for each in found.labels if each.has(*names) or (each.has(Tag.TAX) and each.has(Tag.NUMBER))), None

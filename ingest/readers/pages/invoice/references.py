@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from statistics import median
+
 from ingest.readers.pages.invoice.dates import DATE
 from ingest.readers.pages.invoice.fields import Fields, Found, best_ranked
 from ingest.readers.pages.invoice.labelled import Labelled, find_values
@@ -46,14 +48,17 @@ _IDENTIFIER = re.compile(
 def find_title(rows: Sequence[Row], first_item: int) -> tuple[Tag, Cell] | None:
     """Return the kind of document that the title names, and the title. That is the largest such text above the items."""
     titles = []
+    usual_height = median(row.box.height for row in rows) if rows else 0
     for row in rows[:first_item]:
         for cell in row.cells:
             name = re.split(r"\S*[0-9]| [-\N{EN DASH}] |\(", cell.text)[0]
             label = read_label(name)
             kind = next((kind for kind in _KINDS if label.has(kind)), None)
-            if kind and label.has_only(*_KINDS, Tag.NUMBER, Tag.DOCUMENT, Tag.TAX, Tag.PRECEDING, Tag.DATE):
+            if kind and label._replace(unknown_words=0).has_only(*_KINDS, Tag.NUMBER, Tag.DOCUMENT, Tag.TAX, Tag.DATE) and label.unknown_words < 2:
                 # A label like `Quote no.` may refer to another document, but a credit note is not referred to.
                 is_label = label.has(Tag.NUMBER, Tag.DATE) or name.rstrip().endswith(":") or name != cell.text
+                if kind is Tag.NOT_AN_INVOICE and (label.unknown_words or (is_label and cell.box.height < 1.3 * usual_height)):
+                    continue
                 titles.append(
                     (
                         round(cell.box.height),
@@ -121,7 +126,8 @@ def _fields_named(value: Labelled, kind: Tag, is_above_items: bool) -> Iterator[
 
 def _with_neighbour(value: Labelled, label: Label) -> Label:
     """Complete a label that says only `No.` with the title or the heading next to it."""
-    neighbours = (value.label_on_left, value.label_above) if value.before.strip() else ()
+    left = value.label_on_left
+    neighbours = (left if left and left.has(*_KINDS) else None, value.label_above) if value.before.strip() else ()
     neighbour = next((each for each in neighbours if each and each.is_understood), None)
     return (
         read_label(f"{neighbour.text} {label.text}")
@@ -134,11 +140,11 @@ def _rank_as_number(label: Label, kind: Tag, is_above_items: bool) -> int | None
     names_document = label.has(Tag.INVOICE, Tag.CREDIT_NOTE) or (label.has(Tag.RECEIPT) and kind is not Tag.INVOICE)
     is_clear = label.has_only(*_NUMBER_TAGS) and not label.has(Tag.PRECEDING, Tag.TAX_ID)
     if is_clear and names_document:
-        return 0 if label.has(Tag.NUMBER) and is_above_items else 1 if is_above_items else 3
+        return 0 if label.has(Tag.NUMBER) and is_above_items else 1 if is_above_items else 3 if label.has(Tag.NUMBER) else 5
     if is_clear and label.has(Tag.DOCUMENT, Tag.RECEIPT):
         return 2 if label.has(Tag.NUMBER) else 4
     if label.has_only(Tag.NUMBER) and is_above_items:
         return 4
-    if names_document and label.has(Tag.NUMBER) and label.unknown_words < 3 and not label.has(*_OF_SOMETHING_ELSE):
+    if names_document and label.unknown_words < (3 if label.has(Tag.NUMBER) else 2 if is_above_items else 0) and not label.has(*_OF_SOMETHING_ELSE):
         return 5
     return None

@@ -88,7 +88,7 @@ def role_in_totals(label: Label) -> Role:
         return Role.DISCOUNT if label.has(Tag.DISCOUNT) else Role.CHARGE
     if label.has(Tag.TAX) and not label.has(Tag.DISCOUNT):
         return _role_with_tax(label)
-    if label.has(Tag.PRICE) and not label.has(*_SUM_TAGS):
+    if label.has(Tag.PRICE) and not label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.AMOUNT, Tag.DUE):
         return Role.UNKNOWN
     return _first_role(label, _SUM_ROLES) or Role.UNKNOWN
 
@@ -97,11 +97,15 @@ def role_of_column(label: Label) -> Role:
     """Return the role of the figures under this heading."""
     if _ONLY_CURRENCY.fullmatch(label.text):
         return Role.TOTAL
+    if label.unknown_words > len(label.terms) + 1 and not label.has(Tag.DESCRIPTION):
+        return Role.UNKNOWN
     if _is_price(label) and not (label.has(Tag.DISCOUNT) and not label.has(*_QUALIFIERS)):
         return Role.PRICE
     if label.has(Tag.QUANTITY):
         return Role.QUANTITY
     role = role_in_totals(label)
+    if role is Role.TAX and re.search(r"[0-9] ?%", label.text):
+        return Role.TAX_AMOUNT
     if role is Role.TAX and label.has(Tag.PERCENT, Tag.RATE, Tag.SKU):
         return Role.TAX_RATE
     if role is Role.TAX and label.has(Tag.AMOUNT, Tag.TOTAL, Tag.CONTAINED):

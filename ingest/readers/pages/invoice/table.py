@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import Enum, auto
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
 from ingest.readers.pages.invoice.headings import Column, Heading, stands_alone
 from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
 from ingest.readers.pages.layout import Cell, Row
+from loops.invoices.figures import CENT
 
 # After one of these, the items have ended.
 _FINAL_ROLES = frozenset([Role.TAX, Role.GROSS, Role.DUE])
@@ -59,7 +61,7 @@ class TableRow:
     def label(self) -> Label:
         """The text that is nearest to the left of the amount, and says anything."""
         limit = self.amount.box.right if self.amount else float("inf")
-        labels = (read_label(cell.text) for cell in reversed(self.texts) if cell.box.left < limit)
+        labels = (read_label(cell.text) for cell in reversed(self.texts) if cell.box.left < limit and _LETTERS.search(cell.text))
         return next((label for label in labels if label.unknown_words or label.tags - _WEAK_TAGS), read_label(""))
 
 
@@ -179,9 +181,13 @@ class _Walk:
         is_total = role in _TOTALS_ROLES and (label.is_understood or not self._is_among_descriptions(row, label))
         if row.amount is None:
             has_money = any(each.looks_like_money for each in self.figures.in_row(row.row))
-            return _Kind.TOTAL if is_total and label.is_understood and has_money else _Kind.TEXT
+            # A remark on an item's price may say `net` or `gross` too.
+            names_sum = label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.AMOUNT, Tag.DUE, Tag.TAX, Tag.CARRIED)
+            return _Kind.TOTAL if is_total and label.is_understood and names_sum and has_money else _Kind.TEXT
         if _is_fully_priced(row) and not (is_total and label.is_understood and not _multiplies(row)):
             return _Kind.PRICED
+        if role in (Role.UNKNOWN, Role.CHARGE) and self._is_first_on_page(row) and self._is_sum(row):
+            return _Kind.TOTAL  # Brought forward, under whatever label.
         if is_total or (role in (Role.SUBTOTAL, Role.CARRIED) or (label.starts_with(Tag.TOTAL) and self._is_sum(row))):
             return _Kind.TOTAL
         prices = [
@@ -207,14 +213,15 @@ class _Walk:
         earlier = [item.main.amount for item in self.items[-3:] if item.main.amount]
         return figure.looks_like_money or (stands_alone(figure) and not any(each.looks_like_money for each in earlier))
 
+    def _is_first_on_page(self, row: TableRow) -> bool:
+        return bool(self.items) and self.items[-1].main.row.page < row.row.page and not row.with_role(Role.QUANTITY)
+
     def _is_sum(self, row: TableRow) -> bool:
-        """Return whether the row's amount is the sum of the amounts right above it."""
-        above = [*(item.main for item in self.items[-100:]), *(each for _, each in self.pending[-100:])]
-        total = row.amount.value if row.amount else 0
-        for each in reversed(above):
-            if (total := total - (each.amount.value if each.amount else 0)) == 0:
-                return True
-        return False
+        """Return whether the row's amount is the sum of all amounts above it, or of the last few."""
+        above = [each for item in self.items for each in (item.main, *item.sub_rows)]
+        above += [each for kind, each in self.pending if kind is not _Kind.TOTAL]
+        sums = accumulate(each.amount.value for each in reversed(above) if each.amount)
+        return bool(row.amount and row.amount.value in sums)
 
     def _is_among_descriptions(self, row: TableRow, label: Label) -> bool:
         """Return whether the label starts where descriptions do. Those of the totals are mostly further right."""
@@ -276,7 +283,9 @@ class _Walk:
 
 
 def _is_at_edge(figure: Figure) -> bool:
-    return not figure.before or not _LETTERS.search(figure.after)
+    """Return whether the figure starts or ends its cell, where it may have been joined to the text of another column."""
+    is_base_quantity = figure.before.endswith("/") or read_label(figure.before[-5:]).has(Tag.PER)
+    return not figure.before or not (_LETTERS.search(figure.after) or is_base_quantity)
 
 
 def _is_numbered(row: TableRow) -> bool:
@@ -297,34 +306,47 @@ def _adds_up(rows: list[TableRow], total: TableRow) -> bool:
 
 
 def _attach_text_rows(items: list[Item], text_rows: dict[int, TableRow]) -> None:
-    """Give each item the rows of text around it. Between two items, the widest gap divides them."""
-    if not items:
-        return
-    leading = _run(text_rows, items[0].main.row, -1)
-    # Some layouts put the figures beside the description's last line, or below it.
-    text_comes_first = bool(leading) and not any(
-        _LETTERS.search(cell.text) and len(cell.text) > 5 for cell in items[0].main.texts
-    )
-    for item, following in pairwise([*items, None]):
+    """Give each item the rows of text around it."""
+    for item, following in zip(items, [*items[1:], None], strict=False):
         last = item.rows[-1].row
         below = _run(text_rows, last, 1)
         if following and last.index + len(below) + 1 == following.main.row.index:
-            gaps = [
-                upper.gap_to(lower)
-                for upper, lower in pairwise([last, *(each.row for each in below), following.main.row])
-            ]
-            widest = [index for index, gap in enumerate(gaps) if gap >= max(gaps) - 0.1]
-            below = below[: widest[0] if text_comes_first else widest[-1]]
-        between = (text_rows.pop(index, None) for index in range(item.main.row.index, last.index))
-        item.other_rows += [*filter(None, between), *(text_rows.pop(each.row.index) for each in below)]
-    for item in items:
+            below = below[: _count_own_rows(item, below, following)]
         above = _run(text_rows, item.main.row, -1)
-        if text_comes_first or (above and above[0].row.gap_to(item.main.row) < 0) or _starts_with_quantity(above):
-            item.other_rows += [text_rows.pop(each.row.index) for each in above]
+        # Text above the first item is mostly an introduction, unless that item has no description otherwise.
+        is_own = item is not items[0] or not _has_description(item.main) or _gives_amount(above[:1], item)
+        if not is_own and above and above[0].row.gap_to(item.main.row) >= 0:
+            above = []
+        between = [text_rows[index] for index in range(item.main.row.index, last.index) if index in text_rows]
+        item.other_rows += [text_rows.pop(each.row.index) for each in [*above, *between, *below]]
+        if following and _has_description(following.main):
+            # What is left between two items that both have their text is the title of a section.
+            for each in _run(text_rows, following.main.row, -1):
+                if each.row.gap_to(following.main.row) >= 0 and not _gives_amount([each], following):
+                    del text_rows[each.row.index]
 
 
-def _starts_with_quantity(rows: list[TableRow]) -> bool:
-    return bool(rows) and bool(re.match(r"[0-9][0-9.,]* ?\w{0,3} ?[x*@]", rows[0].row.text))
+def _count_own_rows(item: Item, between: list[TableRow], following: Item) -> int:
+    """Return how many of the rows between two items belong to the upper one. The widest gap divides them."""
+    rows = [item.rows[-1].row, *(each.row for each in between), following.main.row]
+    gaps = [upper.gap_to(lower) for upper, lower in pairwise(rows)]
+    widest = [index for index, gap in enumerate(gaps) if gap >= max(gaps) - 0.1]
+    # Where the rows are evenly spaced, text goes on below its item, unless the next one needs the last row.
+    needs_last = not _has_description(following.main) or (_gives_amount(between[-1:], following) and not _gives_amount(between[-1:], item))
+    return widest[-2] if needs_last and len(widest) > 1 else widest[-1]
+
+
+def _has_description(row: TableRow) -> bool:
+    return any(re.search(r"[^\W\d]{4}", cell.text) and row.heading.column_of(cell.box).role is not Role.UNIT for cell in row.texts)
+
+
+def _gives_amount(rows: list[TableRow], item: Item) -> bool:
+    """Return whether a row such as `6 x 1,50` gives the item's amount."""
+    numbers = [Decimal(each.replace(",", ".")) for row in rows for each in re.findall(r"[0-9]+(?:[.,][0-9]+)?", row.row.text)[:4]]
+    amount = abs(item.main.amount.value) if item.main.amount else 0
+    return any(abs(first * second - amount) < CENT for first, second in pairwise(numbers))
+
+
 
 
 def _run(text_rows: dict[int, TableRow], start: Row, step: int) -> list[TableRow]:

@@ -12,7 +12,7 @@ from ingest.readers.pages.invoice.lines import MAX_TAX_RATE
 from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.table import Item
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
-from ingest.readers.pages.layout import Row, cells_above
+from ingest.readers.pages.layout import Cell, Row, cells_above
 
 _MAX_LABEL_WORDS = 9
 _TAX_CODE = re.compile(r"(?:^|[ (])([A-H])(?:$|[ )=:])")
@@ -83,24 +83,27 @@ class _Phrase:
 
 
 def find_totals(rows: Sequence[Row], headings: dict[int, Heading], figures: Figures, items: Sequence[Item]) -> Totals:
-    item_rows = {
-        each.row.index
-        for item in items
-        for each in item.rows
-        if each.amount or item is not items[-1] or each.row.index < item.main.row.index
-    }
+    item_rows = {each.row.index for item in items for each in item.rows}
+    heading_cells = {cell for heading in headings.values() for cell in heading.cells}
     has_cents = not items or all(item.main.amount and item.main.amount.looks_like_money for item in items)
     collector = _Collector(rows, figures, has_cents)
     table_end = max(item_rows, default=-1)
     for row in rows:
         if row.index == table_end:
-            collector.start_table(items[-1].main.heading, row)
+            collector.start_table(items[-1].main.heading, row, is_of_items=True)
         if row.index not in item_rows:
-            collector.add_row(row)
+            collector.add_row(replace(row, cells=[cell for cell in row.cells if cell not in heading_cells]) if heading_cells.intersection(row.cells) else row)
         if heading := headings.get(row.index):
-            collector.start_table(heading, heading.rows[-1])
-    stated = _without_remarks(collector.totals.stated, table_end)
+            collector.start_table(heading, heading.rows[-1], is_of_items=not heading.is_of_totals)
+    stated = _without_remarks(_with_brought_forward(collector.totals.stated), min(item_rows, default=0), table_end)
     return _merge_tax_rows(Totals(stated, collector.totals.taxes))
+
+
+def _with_brought_forward(stated: list[Stated]) -> list[Stated]:
+    """Recognise a carried sum on the next page by its value, since its label may be unknown or mean freight too."""
+    carried = {(each.row.page + 1, each.value) for each in stated if each.role is Role.CARRIED}
+    is_open = (Role.UNKNOWN, Role.CHARGE)
+    return [replace(each, role=Role.CARRIED) if each.role in is_open and (each.row.page, each.value) in carried else each for each in stated]
 
 
 class _Collector:
@@ -111,19 +114,28 @@ class _Collector:
         self.totals = Totals()
         self.heading: Heading | None = None
         self.last_row_of_table: Row | None = None
+        self.is_of_items = False
 
-    def start_table(self, heading: Heading, row: Row) -> None:
-        self.heading, self.last_row_of_table = heading, row
+    def start_table(self, heading: Heading, row: Row, is_of_items: bool) -> None:
+        self.heading, self.last_row_of_table, self.is_of_items = heading, row, is_of_items
 
     def add_row(self, row: Row) -> None:
         for phrase in self._phrases(row):
-            if not (columns := self._columns(phrase)) or not self._add_by_columns(phrase, columns):
-                self._add_by_label(phrase)
+            is_unlabelled = len(phrase.numbers) == 1 and not phrase.label.tags - {Tag.PERCENT} and not phrase.label.unknown_words
+            if is_unlabelled:
+                phrase.text = f"{self._label_beside(row, phrase.numbers[0])} {phrase.text}"
+            if (columns := self._columns(phrase)) and self._add_by_columns(phrase, columns):
+                continue
+            if is_unlabelled and not phrase.label.tags - {Tag.PERCENT}:
+                phrase.text = f"{self._label_above(row, phrase.numbers[0])} {phrase.text}"
+            self._add_by_label(phrase)
 
     def _phrases(self, row: Row) -> Iterator[_Phrase]:
         """Split a row where a new label starts. Text further left than a complete label is not part of it."""
         phrase = _Phrase(row)
         for cell in row.cells:
+            if _is_sentence(cell):
+                continue
             found = [each for each in self.figures.in_cell(cell) if each.is_percent or self._may_be_money(each)]
             position = 0
             for figure in [*found, None]:
@@ -152,7 +164,7 @@ class _Collector:
             return {}
         alone = [each for each in phrase.figures if stands_alone(each) or each.is_percent]
         has_own_role = role_in_totals(phrase.label) is not Role.UNKNOWN
-        if self.heading.is_of_items and not self.heading.is_of_totals:
+        if self.is_of_items:
             self.last_row_of_table = phrase.row
             has_own_role = True
         if has_own_role and sum(not each.is_percent for each in alone) < 2:
@@ -168,30 +180,36 @@ class _Collector:
         amounts = {column: figure for column, figure in columns.items() if not figure.is_percent}
         if role in ADJUSTMENTS:
             sums = [
-                amounts[each] for wanted in (Role.NET, Role.TOTAL) for each in reversed(amounts) if each.role is wanted
-            ]
+                amounts[each] for wanted in (Role.NET, Role.TOTAL) for each in reversed(amounts) if each.role is wanted and not each.label.has(Tag.BASE)]
             self.totals.stated += [Stated(each, phrase.label, role, phrase.row, phrase.percent) for each in sums[:1]]
             return bool(sums)
-        is_of_items = bool(self.heading and not self.heading.is_of_totals)
         if rate := _rate_in(columns, phrase):
             amounts = {column: figure for column, figure in amounts.items() if figure is not rate}
             own = {column: figure for column, figure in amounts.items() if column.role not in _NOT_OF_A_RATE}
+            if not own:
+                return False
             self.totals.taxes.append(_tax_row(phrase, rate, list(own.values()), own))
             amounts = {column: figure for column, figure in amounts.items() if column not in own}
-        elif is_of_items and not any(column.role in (Role.TAX, Role.TAX_AMOUNT) for column in amounts):
+        elif self.is_of_items and not any(column.role in (Role.TAX, Role.TAX_AMOUNT) for column in amounts):
             return False
         for column, figure in amounts.items():
-            if not column.label.has(Tag.PERCENT) and (figure.looks_like_money or not self.has_cents):
-                column_role = Role.ASIDE if column.role is Role.QUANTITY else role_in_totals(column.label)
-                self.totals.stated.append(Stated(figure, column.label, column_role, phrase.row))
+            if figure.looks_like_money or not self.has_cents:
+                self._add_under(column, figure, phrase.row)
         return True
+
+    def _add_under(self, column: Column, figure: Figure, row: Row) -> None:
+        role = column.role if column.role in SUMS | ADJUSTMENTS else role_in_totals(column.label)
+        if role is Role.TOTAL and self.heading and self.heading.roles[0] is Role.PAID:
+            role = Role.PAID  # The amounts in a list of payments.
+        if role is Role.TAX and column.percent:
+            self.totals.taxes.append(TaxRow(column.percent, column.label, row, amount=figure))
+        elif column.role is not Role.QUANTITY and (column.percent or not column.label.has(Tag.PERCENT)):
+            self.totals.stated.append(Stated(figure, column.label, role, row, column.percent))
 
     def _add_by_label(self, phrase: _Phrase) -> None:
         numbers = [each for each in phrase.numbers if each.looks_like_money] or (
             [] if self.has_cents else phrase.numbers
         )
-        if numbers and not phrase.label.tags - {Tag.PERCENT} and not phrase.label.unknown_words:
-            phrase = replace(phrase, text=f"{self._label_nearby(phrase.row, numbers[0])} {phrase.text}")
         label, rate = phrase.label, phrase.percent
         role = role_in_totals(label)
         if len(label.terms) + label.unknown_words > _MAX_LABEL_WORDS and role is not Role.TAX:
@@ -212,17 +230,16 @@ class _Collector:
                 own_role = role if figure is numbers[-1] else Role.UNKNOWN
                 self.totals.stated.append(Stated(figure, label, own_role, phrase.row, rate))
 
-    def _label_nearby(self, row: Row, figure: Figure) -> str:
-        """Return the label of a figure that has none in its row: slightly higher or lower on its left, or above it."""
+    def _label_beside(self, row: Row, figure: Figure) -> str:
+        """Return a label on the figure's left that is slightly higher or lower, and has no figure of its own."""
         for other in self.rows[max(0, row.index - 1) : row.index + 2]:
-            is_level = (
-                other is not row
-                and other.page == row.page
-                and abs(other.box.center_y - figure.box.center_y) < figure.box.height
-            )
-            left = [cell for cell in other.cells if cell.box.right < figure.box.left]
+            is_level = other.page == row.page and abs(other.box.center_y - figure.box.center_y) < figure.box.height
+            left = [cell.text for cell in other.cells if cell.box.right < figure.box.left]
             if is_level and left and not any(each.looks_like_money for each in self.figures.in_row(other)):
-                return left[-1].text
+                return left[-1] if role_in_totals(read_label(left[-1])) is not Role.UNKNOWN else ""
+        return ""
+
+    def _label_above(self, row: Row, figure: Figure) -> str:
         above = next((cell for _, cell in cells_above(self.rows, row, figure.cell, 1.5)), None)
         return above.text if above and not self.figures.in_cell(above) else ""
 
@@ -230,30 +247,23 @@ class _Collector:
 _NOT_OF_A_RATE = ADJUSTMENTS | {Role.DUE, Role.PAID, Role.WITHHELD}
 
 
+def _is_sentence(cell: Cell) -> bool:
+    """Return whether the cell is prose, such as the terms of payment. A sentence on included tax does count."""
+    label = read_label(cell.text)
+    if label.has(Tag.TAX) and label.has(Tag.CONTAINED, Tag.WITH):
+        return False
+    return len(cell.words) > 12 or label.unknown_words > 5 or (label.has(Tag.ASIDE) and len(cell.words) > 6)
+
+
 def _starts_phrase(phrase: _Phrase, label: Label, is_new_cell: bool) -> bool:
     has_role = role_in_totals(label) is not Role.UNKNOWN
     if any(each.looks_like_money for each in phrase.figures):
-        return (
-            has_role
-            or label.has(Tag.WITH, Tag.CONTAINED)
-            or (is_new_cell and label.unknown_words > 0 and len(label.text) > 3)
-        )
-    # A label may be spread over cells, as in `Total | incl. VAT`, but remarks stand to the left of the totals too.
-    is_remark = (
-        phrase.label.unknown_words > 0
-        or role_in_totals(phrase.label) is Role.ASIDE
-        or bool(phrase.numbers)
-        or bool(re.search("[0-9]{3}", phrase.text))
-    )
-    is_complete = label.starts_with(Tag.TOTAL, Tag.SUBTOTAL) or phrase.label.has(
-        Tag.PAYMENT, Tag.TERMS, Tag.ACCOUNT, Tag.DATE
-    )
-    return (
-        is_new_cell
-        and has_role
-        and (is_remark or is_complete)
-        and not (label.has(Tag.TAX) and phrase.percent and not phrase.label.unknown_words)
-    )
+        is_other_text = is_new_cell and label.unknown_words > 0 and len(label.text) > 3
+        return has_role or label.has(Tag.WITH, Tag.CONTAINED) or is_other_text
+    # A label may be spread over cells, as in `Total | incl. VAT`. Other text to its left is a remark.
+    continues = label.starts_with(Tag.WITH, Tag.WITHOUT, Tag.NET, Tag.GROSS, Tag.TAX) or bool(phrase.percent)
+    is_label = not phrase.label.unknown_words and not phrase.numbers and not re.search("[0-9]{3}", phrase.text)
+    return is_new_cell and has_role and not (continues and is_label and role_in_totals(phrase.label) is not Role.ASIDE)
 
 
 def _rate_in(columns: dict[Column, Figure], phrase: _Phrase) -> Figure | None:
@@ -264,6 +274,7 @@ def _rate_in(columns: dict[Column, Figure], phrase: _Phrase) -> Figure | None:
         figure
         for column, figure in columns.items()
         if column.role not in _NOT_OF_A_RATE
+        and not column.percent
         and (
             figure.is_percent
             or column.label.has(Tag.PERCENT, Tag.RATE)
@@ -315,9 +326,15 @@ def _follows(row: TaxRow) -> bool:
     return abs(expected - abs(row.amount.value)) <= max(Decimal("0.02"), min(expected / 200, Decimal(1)))
 
 
-def _without_remarks(stated: list[Stated], table_end: int) -> list[Stated]:
+def _without_remarks(stated: list[Stated], table_start: int, table_end: int) -> list[Stated]:
     """Leave out the amounts in remarks and footers. A label with unknown words counts only among the totals."""
-    clear = [each for each in stated if each.label.is_understood and each.role not in (Role.UNKNOWN, Role.ASIDE)]
+    def is_clear(each: Stated) -> bool:
+        if table_start < each.row.index < table_end:
+            return each.role is Role.CARRIED or (each.role in SUMS and each.label.has(Tag.TOTAL, Tag.SUBTOTAL) and stands_alone(each.figure))
+        ends_sentence = each.label.text[:1].islower() and bool(each.figure.before) and each.role is not Role.TAX
+        return each.label.is_understood and each.role not in (Role.UNKNOWN, Role.ASIDE) and not ends_sentence
+
+    clear = list(filter(is_clear, stated))
     below = [each for each in clear if each.row.index > table_end]
     ends = [each.row.index for each in below if each.role in (*SUMS, Role.DUE, Role.CHANGE)]
 

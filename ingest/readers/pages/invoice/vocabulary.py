@@ -21,6 +21,7 @@ _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _TOKEN = re.compile(r"[a-z]+")
 _CURRENCY_CODE = re.compile(r"\b(?:EUR|USD|GBP|CHF|PLN|CZK|CAD|AUD|NZD|SEK|NOK|DKK|HUF|BRL|MXN|INR|JPY|Kč|zł|Euros?)\b")
 _MAX_TERM_LETTERS = 40
+_MAX_TERM_WORDS = 6
 _MAX_LABEL_LENGTH = 200
 
 
@@ -106,7 +107,7 @@ class Label(NamedTuple):
 
     def has_only(self, *tags: Tag) -> bool:
         """Return whether each word is known, and each term can mean one of these."""
-        return self.is_understood and all(not term.isdisjoint(tags) for term in self.terms)
+        return self.is_understood and all(not term.isdisjoint([*tags, Tag.FILLER]) for term in self.terms)
 
     def starts_with(self, *tags: Tag) -> bool:
         return bool(self.terms) and not self.terms[0].isdisjoint(tags)
@@ -120,6 +121,8 @@ class _Vocabulary(NamedTuple):
     # Both by a term's letters, without spaces or accents.
     tags: dict[str, frozenset[Tag]]
     languages: dict[str, frozenset[str]]
+    # The terms as they are written, with a space between their words.
+    phrases: frozenset[str]
 
 
 @lru_cache(maxsize=4096)
@@ -140,15 +143,28 @@ def language_of(texts: Iterable[str]) -> str | None:
 
 def _terms(text: str) -> Iterator[str | None]:
     """Yield the text's terms, the longest that fit, and None for each unknown word."""
-    known, tokens = _vocabulary().tags, _tokens(_CURRENCY_CODE.sub(" ", text[:_MAX_LABEL_LENGTH]))
+    tokens = _tokens(_CURRENCY_CODE.sub(" ", text[:_MAX_LABEL_LENGTH]))
     start = 0
     while start < len(tokens):
-        ends = range(min(start + 6, len(tokens)), start, -1)
-        if end := next((end for end in ends if "".join(tokens[start:end]) in known), None):
+        ends = range(min(start + _MAX_TERM_WORDS, len(tokens)), start, -1)
+        if end := next((end for end in ends if _is_term(tokens[start:end])), None):
             yield "".join(tokens[start:end])
         elif len(tokens[start]) > 1:
-            yield from _split_compound(tokens[start]) or [None]
+            yield from _split_compound(tokens[start]) or _last_part(tokens[start])
         start = end or start + 1
+
+
+def _is_term(words: list[str]) -> bool:
+    """Return whether the words are one term. `Sub total` and `I.V.A.` are, but short ones could join by chance."""
+    vocabulary, letters = _vocabulary(), "".join(words)
+    may_be_split = len(letters) > 4 or len(letters) == len(words) > 2
+    return letters in vocabulary.tags and (may_be_split or len(words) == 1 or " ".join(words) in vocabulary.phrases)
+
+
+def _last_part(word: str) -> list[str | None]:
+    """Read a compound whose start is unknown. Its end says what it is: a `Kostenrechnung` is a `Rechnung`."""
+    ends = (word[start:] for start in range(3, min(len(word), _MAX_TERM_LETTERS) - 5))
+    return [None, *[end for end in ends if end in _vocabulary().tags][:1]]
 
 
 @lru_cache(maxsize=4096)
@@ -157,6 +173,8 @@ def _split_compound(word: str) -> tuple[str, ...]:
     known = _vocabulary().tags
     if word in known:
         return (word,)
+    if len(word) > 3 and word.removesuffix("s") in known:
+        return (word[:-1],)
     if len(word) <= _MAX_TERM_LETTERS:
         for length in range(len(word) - 2, 2, -1):
             head, tail = word[:length], word[length:]
@@ -175,10 +193,11 @@ def _tokens(text: str) -> list[str]:
 def _vocabulary() -> _Vocabulary:
     tags: dict[str, frozenset[Tag]] = defaultdict(frozenset)
     languages: dict[str, frozenset[str]] = defaultdict(frozenset)
+    phrases = set()
     for path in _FOLDER.glob("*.toml"):
         for key, terms in tomllib.loads(path.read_text("utf-8")).items():
-            for term in terms.split(","):
-                for spelling in {"".join(_tokens(each)) for each in (term, term.translate(_UMLAUTS))} - {""}:
-                    tags[spelling] |= {Tag(key)}
-                    languages[spelling] |= {path.stem}
-    return _Vocabulary(dict(tags), dict(languages))
+            for words in filter(None, map(_tokens, f"{terms},{terms.translate(_UMLAUTS)}".split(","))):
+                tags["".join(words)] |= {Tag(key)}
+                languages["".join(words)] |= {path.stem}
+                phrases.add(" ".join(words))
+    return _Vocabulary(dict(tags), dict(languages), frozenset(phrases))
