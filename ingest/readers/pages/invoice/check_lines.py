@@ -14,9 +14,13 @@ from loops.invoices.figures import CENT
 
 def check_lines(calculation: Calculation) -> Iterator[Doubt]:
     stated_rates = {row.rate.value for row in calculation.totals.taxes[:10]}
+    includes_tax = calculation.prices_include_tax
+    # The prices may be without tax and the amounts with it, or the other way round. Then that holds for all lines.
+    may_differ_by_tax = not any(line.pricing and line.amount and line.tax_rate != 0 for line in calculation.lines)
     for index, line in enumerate(calculation.lines):
         rates = stated_rates if line.tax_rate is None else {line.tax_rate}
-        if problem := _text_problem(line) or _pricing_problem(line, rates) or _amounts_problem(line, rates, calculation.prices_include_tax):
+        pricing_rates = rates if may_differ_by_tax and line.item.main.heading.has_prices else ()
+        if problem := _text_problem(line) or _pricing_problem(line, pricing_rates, includes_tax) or _amounts_problem(line, rates, includes_tax):
             yield Doubt(f"lineItems.{index}.amount", f"In line {index + 1}, {problem}")
 
 
@@ -27,13 +31,10 @@ def _text_problem(line: Line) -> str | None:
     return None if names_something or line.pricing else f"nothing says what {line.figure.text} is for"
 
 
-def _pricing_problem(line: Line, rates: Collection[Decimal]) -> str | None:
+def _pricing_problem(line: Line, rates: Collection[Decimal], includes_tax: bool) -> str | None:
     if line.pricing or not line.printed.prices:
         return None
-    # The price may be without tax and the amount with it, or the other way round.
-    amounts = [
-        amount for rate in rates for amount in (line.amount * 100 / (100 + rate), line.amount * (100 + rate) / 100)
-    ]
+    amounts = (line.amount * ((100 + rate) / 100) ** (-1 if includes_tax else 1) for rate in rates)
     if any(find_pricing(line.printed, amount, 2) for amount in amounts):
         return None
     factors = " times ".join(each[0].text for each in (line.printed.quantities, line.printed.prices) if each)

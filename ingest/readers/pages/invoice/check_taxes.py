@@ -51,11 +51,19 @@ class _Taxes:
         elif self.tax and not amounts:
             yield from self.check_total_alone()
         # Two taxes on one line, such as a state's and a city's, may be printed there as one rate.
-        for rate in sorted(self.line_rates - self.stated_rates - {add_up(row.rate.value for row in self.rows)}):
+        combined = {add_up(row.rate.value for row in self.rows)} if self.line_rates.isdisjoint(self.stated_rates) else set()
+        for rate in sorted(self.line_rates - self.stated_rates - combined):
             yield Doubt("taxes", f"A line has a tax rate of {as_text(rate)}%, which the totals do not have")
         for index, row in enumerate(self.rows):
             if problem := self._problem_of(row):
                 yield Doubt(f"taxes.{index}.amount", problem)
+        if self.calculation.prices_include_tax and (missed := self._line_without_rate()):
+            yield Doubt("taxes", f"The taxes that were found do not cover line {self.lines.index(missed) + 1}")
+
+    def _line_without_rate(self) -> Line | None:
+        """Return a line that none of the rates is charged on. With tax in the prices, no sum shows a lost rate."""
+        covered = {line for row in self.rows for line in self._lines_at(row.rate.value, row.code)}
+        return next((line for line in self.lines if line.amount and line.tax_rate != 0 and line not in covered), None)
 
     def _problem_of(self, row: TaxRow) -> str | None:
         rate, amount = row.rate.value, abs(row.amount.value) if row.amount else None

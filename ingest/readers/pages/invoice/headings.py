@@ -137,6 +137,7 @@ def _heading_at(rows: Sequence[Row], index: int, figures: Figures) -> Heading | 
     body = rows[index + len(band) : index + len(band) + 5]
     if sample := next((row for row in body if any(map(stands_alone, figures.in_row(row)))), None):
         columns = [part for each in columns for part in _split(each, band, sample)]
+    columns = _with_amount(columns)
     heading = _with_quantity(Heading(columns, list(band), [cell for cells in band.values() for cell in cells]))
     has_figures = any(each.looks_like_money for each in figures.in_row(rows[index]))
     return heading if heading.is_of_totals or (heading.is_of_items and not has_figures) else None
@@ -206,6 +207,19 @@ def _split(column: Column, band: dict[Row, list[Cell]], sample: Row) -> list[Col
     cells = [Cell(words[cell], sample.page) for cell in below if cell in words]
     parts = [Column.of(cell.text, cell.box) for cell in cells]
     return parts if parts and all(part.role is not Role.UNKNOWN for part in parts) else [column]
+
+
+def _with_amount(columns: list[Column]) -> list[Column]:
+    """Read `Price` as the amount in `Unit price | Price`. It is not in `List price | Net price | Amount`."""
+    prices = [each for each in columns if each.role is Role.PRICE and each.label.has(Tag.PRICE)]
+    if len(prices) < 2 or not prices[0].label.has(Tag.UNIT) or prices[-1].label.has(Tag.UNIT, Tag.PER, Tag.DISCOUNT):
+        return columns
+    last = prices[-1]
+    later = [each.role for each in columns[columns.index(last) + 1 :] if each.role in SUMS | _TAX_ROLES]
+    if later and later[0] in SUMS:
+        return columns
+    role = role_in_totals(read_label(f"total {last.label.text}"))
+    return [replace(each, role=role if role in SUMS else Role.TOTAL) if each is last else each for each in columns]
 
 
 def _with_quantity(heading: Heading) -> Heading:

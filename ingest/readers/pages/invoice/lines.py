@@ -161,7 +161,7 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
     if not is_scanned and any(each.decimals for each in prices):
         bases.add(Decimal(100))
     notes = [(role_in_totals(read_label(row.row.text)), figures.in_row(row.row)) for row in item.other_rows]
-    unlabelled = [each for each in _in_item(item, Role.UNKNOWN, Role.TAX_RATE) if each.is_percent]
+    unlabelled = [each for column, each in item.main.figures.items() if each.is_percent and column.role in (Role.UNKNOWN, Role.TAX_RATE) and not column.label.has(Tag.TAX)]
     in_text = [each for each in everything if each.is_percent and read_label(each.cell.text).has(Tag.DISCOUNT)]
     discounts = (
         [each for row in rows for each in row.with_role(Role.DISCOUNT) if stands_alone(each) or each.looks_like_money or each.is_percent]

@@ -203,7 +203,7 @@ class _Collector:
             role = Role.PAID  # The amounts in a list of payments.
         if role is Role.TAX and column.percent:
             self.totals.taxes.append(TaxRow(column.percent, column.label, row, amount=figure))
-        elif column.role is not Role.QUANTITY and (column.percent or not column.label.has(Tag.PERCENT)):
+        elif column.role is not Role.QUANTITY and (figure.currency or column.percent or not column.label.has(Tag.PERCENT)):
             self.totals.stated.append(Stated(figure, column.label, role, row, column.percent))
 
     def _add_by_label(self, phrase: _Phrase) -> None:
