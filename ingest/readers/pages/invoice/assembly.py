@@ -104,7 +104,8 @@ class Assembly:
             values["rounding"] = self._number(
                 "rounding", self.totals.with_role(Role.ROUNDING)[0].figure, self._signed(calculation.rounding)
             )
-        if payments := self.totals.with_role(Role.PAID):
+        # Beside an old balance, a payment is mostly for an earlier invoice.
+        if (payments := self.totals.with_role(Role.PAID)) and not self.totals.with_role(Role.OLD_BALANCE):
             withheld = add_up({abs(each.value) for each in self.totals.with_role(Role.WITHHELD)})
             stated = min(add_up({abs(each.value) for each in payments}), abs(total.value) if total else rounded)
             paid = rounded - withheld - abs(due.value) if due and abs(due.value) in calculation.amounts_due else stated
@@ -193,7 +194,8 @@ def _likeliest_total(calculation: Calculation) -> Figure | None:
     before_tax = {
         each.figure for each in totals.with_role(Role.TOTAL, Role.GROSS) if tax_rows and each.row.index < min(tax_rows)
     }
-    return min(possible_totals(totals), key=lambda figure: figure in before_tax, default=None)
+    unlabelled = _equal_to(calculation.total, totals.with_role(Role.UNKNOWN))
+    return unlabelled or min(possible_totals(totals), key=lambda figure: figure in before_tax, default=None)
 
 
 def _mentions_tax(calculation: Calculation) -> bool:

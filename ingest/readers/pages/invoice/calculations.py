@@ -65,13 +65,18 @@ class Calculation:
     def amounts_due(self) -> set[Decimal]:
         """What may be left to pay after some of the payments, without a sign."""
         payments = [abs(each.value) for each in self.totals.with_role(Role.PAID, Role.WITHHELD)]
-        totals = {abs(self.total), abs(self.total + self.rounding)}
-        return {abs(total - paid) for total in totals for paid in subset_sums(payments)}
+        return {abs(owed - paid) for owed in self.amounts_owed for paid in subset_sums(payments)}
+
+    @property
+    def amounts_owed(self) -> set[Decimal]:
+        """The total before any payment, without a sign: as it is, rounded, and with the balance of earlier invoices."""
+        balances = [Decimal(0), *(each.value for each in self.totals.with_role(Role.OLD_BALANCE)[:1])]
+        return {abs(total) + balance for total in (self.total, self.total + self.rounding) for balance in balances}
 
     @property
     def reaches_total(self) -> bool:
         """Whether the document states this total, or else what is left of it after a payment."""
-        due = self.totals.with_role(Role.DUE)
+        due = [] if self.totals.with_role(Role.OLD_BALANCE) else self.totals.with_role(Role.DUE)
         return bool(self.total_figure) or any(each.value and abs(each.value) in self.amounts_due for each in due)
 
 

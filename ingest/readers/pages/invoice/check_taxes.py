@@ -136,6 +136,9 @@ class _Taxes:
         bases = [own + share * add_up(adjustments), own]
         bases += [own + each for each in sorted(subset_sums(adjustments))]
         bases += [own + share * discount + each for each in sorted(subset_sums(charges))]
+        # A letter may mark the lines that are taxed.
+        marks = {line.tax_code for line in lines if line.tax_code} if not calculation.prices_include_tax else ()
+        bases += [add_up(line.amount for line in lines if line.tax_code == mark) for mark in marks]
         # Freight may be the only thing that has this rate.
         bases += adjustments
         return [abs(round_half_up(base, 2)) for base in bases]

@@ -20,7 +20,8 @@ def check_totals(calculation: Calculation) -> Iterator[Doubt]:
     for stated in calculation.totals.stated:
         values = allowed[stated.role]
         # `Less discount` may label the discount, or what is left after it.
-        if stated.role is Role.DISCOUNT and stated.label.has(Tag.AFTER):
+        # `Total fees` may label the charges, or the lines.
+        if stated.role in ADJUSTMENTS and stated.label.has(Tag.AFTER if stated.role is Role.DISCOUNT else Tag.TOTAL):
             values = values | allowed[Role.SUBTOTAL]
         if abs(stated.value) not in values:
             yield _doubt(stated, calculation)
@@ -66,6 +67,8 @@ def _allowed_values(calculation: Calculation) -> dict[Role, set[Decimal]]:
         **dict.fromkeys([Role.PAID, Role.WITHHELD], _payments(calculation)),
     }
     allowed[Role.UNKNOWN] = set().union(*allowed.values())
+    # It is no part of this invoice. If it is misread, the amount due does not fit.
+    allowed[Role.OLD_BALANCE] = {each.value for each in totals.with_role(Role.OLD_BALANCE)[:1]}
     # A total of 0 would claim that there is nothing to pay. Any other figure of 0 changes nothing.
     may_be_zero = set(allowed) - {Role.DUE, Role.GROSS, Role.TOTAL}
     return {
@@ -105,7 +108,7 @@ def _payments(calculation: Calculation) -> set[Decimal]:
     """Return the payments that are confirmed, because they settle the total or leave what is stated as due."""
     payments = [abs(each.value) for each in calculation.totals.with_role(Role.PAID, Role.WITHHELD)]
     rests = {Decimal(0), *(abs(each.value) for each in calculation.totals.with_role(Role.DUE, Role.CHANGE, Role.TOTAL))}
-    totals = {abs(calculation.total), abs(calculation.total + calculation.rounding)}
+    totals = calculation.amounts_owed | {each.value for each in calculation.totals.with_role(Role.OLD_BALANCE)}
     settling = {abs(total + sign * rest) for total in totals for rest in rests for sign in (1, -1)}
     return {
         payment

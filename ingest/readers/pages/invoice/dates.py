@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ingest.readers.pages.invoice.fields import Fields, Found, best_ranked
 from ingest.readers.pages.invoice.labelled import Labelled, find_values
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
-from ingest.readers.pages.layout import Row
+from ingest.readers.pages.layout import Cell, Row
 from loops.expressions.dates import order_of_locale, possible_date_orders, readings
 
 DATE = re.compile(
@@ -25,8 +25,8 @@ DATE = re.compile(
 _US_ADDRESS = re.compile(
     r"\b[A-Z]{2},? [0-9]{5}(?:-[0-9]{4})?(?:,? (?:USA?|United States))?$|\bUnited States\b|\bUSA\b"
 )
-# Of the countries that write English invoices, these put the day first.
-_DAY_FIRST_CURRENCIES = frozenset(["EUR", "GBP", "CHF", "AUD", "NZD", "INR", "SGD", "DKK", "NOK", "PLN", "CZK"])
+# With these currencies, an invoice in English may put the month first.
+_MONTH_FIRST_CURRENCIES = frozenset(["USD", "CAD", "PHP", "JPY", "CNY", "KRW", "TWD", "HUF", "ZAR", None])
 _DOCUMENT_TAGS = (Tag.INVOICE, Tag.CREDIT_NOTE, Tag.RECEIPT, Tag.DOCUMENT)
 _OF_SOMETHING_ELSE = (Tag.ORDER, Tag.DELIVERY, Tag.PRECEDING, Tag.PAYMENT, Tag.PAID, Tag.ASIDE, Tag.NOT_AN_INVOICE)
 _PLACE_AND_DATE = re.compile(
@@ -44,9 +44,10 @@ def read_dates(
     if len(orders) != 1:
         orders = _usual_orders(rows, language, locale, fields.value("currency"))
     outside = [each for each in dates if each.row not in table_rows]
+    is_only_date = len({tuple(_values(each.text, orders, language)) for each in outside}) == 1
     candidates: dict[str, list[Found]] = {"issueDate": [], "dueDate": []}
     for date in outside:
-        for path, rank in _fields_named(date, fields.value("number"), len({each.text for each in outside}) == 1):
+        for path, rank in _fields_named(date, fields.found.get("number"), is_only_date):
             candidates[path] += [Found(value, date.place, rank) for value in _values(date.text, orders, language)]
     for path, found in candidates.items():
         best = best_ranked(found)
@@ -72,17 +73,19 @@ def _usual_orders(
     if language not in ("en", None):
         return frozenset(["dmy"])
     has_us_address = any(_US_ADDRESS.search(cell.text) for row in rows for cell in row.cells)
-    if has_us_address != (currency in _DAY_FIRST_CURRENCIES) and (not has_us_address or currency in ("USD", None)):
-        return frozenset(["mdy" if has_us_address else "dmy"])
+    if has_us_address and currency in ("USD", None):
+        return frozenset(["mdy"])
+    if not has_us_address and currency not in _MONTH_FIRST_CURRENCIES:
+        return frozenset(["dmy"])
     return frozenset([order_of_locale(locale)] if locale and order_of_locale(locale) != "ymd" else ["dmy", "mdy"])
 
 
-def _fields_named(date: Labelled, number: str | None, is_only_date: bool) -> Iterator[tuple[str, int]]:
+def _fields_named(date: Labelled, number: Found | None, is_only_date: bool) -> Iterator[tuple[str, int]]:
     """Yield the field that the date's label names, if any, and how clearly it does."""
     for label in date.labels:
         if label.has(Tag.DUE) and not label.has(Tag.ASIDE, Tag.DISCOUNT):
             yield "dueDate", label.unknown_words > 0
-        elif (rank := _rank_as_issue_date(date, label, number)) is not None:
+        elif (rank := _rank_as_issue_date(date, label, number and number.value)) is not None:
             yield "issueDate", rank
         elif not label.has(Tag.DATE, *_OF_SOMETHING_ELSE) and not label.text.rstrip().endswith(":"):
             continue
@@ -90,8 +93,16 @@ def _fields_named(date: Labelled, number: str | None, is_only_date: bool) -> Ite
     # A letter's dateline, or the date on a till receipt, has no label.
     if _PLACE_AND_DATE.fullmatch(date.before) and date.end >= len(date.cell.text) - 3:
         yield "issueDate", 3
-    elif is_only_date and not read_label(date.before).unknown_words:
-        yield "issueDate", 4
+    elif not read_label(date.before).unknown_words and not re.search("[0-9]", date.before):
+        if number and _is_next_to(date.cell, number.place) and date.end == len(date.cell.text):
+            yield "issueDate", 4
+        elif is_only_date:
+            yield "issueDate", 5
+
+
+def _is_next_to(date: Cell, number: Cell) -> bool:
+    """Return whether a date is in the line of the invoice's number, or in the one above or below."""
+    return date.page == number.page and abs(date.box.center_y - number.box.center_y) < 2.2 * number.box.height
 
 
 def _rank_as_issue_date(date: Labelled, label: Label, number: str | None) -> int | None:

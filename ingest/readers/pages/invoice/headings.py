@@ -15,6 +15,8 @@ _MAX_HEADING_ROWS = 8
 _MAX_COLUMNS = 40
 # How far a figure may stand from its heading, in heights of a line.
 _MAX_DISTANCE = 8
+# A heading may have a footnote, or say `per 100`.
+_DIGITS_OF_A_VALUE = re.compile(r"(?<![0-9])(?!10{1,3}(?![0-9.,/-]))[0-9][0-9.,/-]")
 _ITEM_ROLES = frozenset([Role.DESCRIPTION, Role.SKU, Role.QUANTITY, Role.POSITION])
 _TAX_ROLES = frozenset([Role.TAX, Role.TAX_RATE, Role.TAX_AMOUNT])
 _SUMMARY_ROLES = SUMS | _TAX_ROLES | {Role.DUE, Role.PAID, Role.DISCOUNT, Role.CHARGE}
@@ -124,9 +126,12 @@ def _heading_at(rows: Sequence[Row], index: int, figures: Figures) -> Heading | 
     band: dict[Row, list[Cell]] = {}
     for row in rows[index : index + _MAX_HEADING_ROWS]:
         gap = rows[row.index - 1].gap_to(row) if band else 0
-        if band and (gap > 0.7 or any(stands_alone(each) and not each.is_percent for each in figures.in_row(row))):
-            break
         cells = _heading_cells(row, figures)
+        max_gap = 1.3 if len(cells) > 1 and all(read_label(cell.text).is_understood for cell in cells) else 0.7
+        if sum(map(len, band.values())) == 1:
+            max_gap = 0.4  # A single cell further above is the table's title.
+        if band and (gap > max_gap or any(stands_alone(each) and not each.is_percent for each in figures.in_row(row))):
+            break
         # Rows that overlap are parts of headings that are centred vertically, whatever they say.
         if not cells or (gap >= 0 and not _are_mostly_known(cells)):
             break
@@ -159,7 +164,7 @@ def _heading_cells(row: Row, figures: Figures) -> list[Cell]:
             cells.pop()
         elif cells and cells[-1].text.endswith(":") and cell.text[0].isdigit():
             cells.pop()
-        elif len(cell.words) <= 8 and (not any(each.looks_like_money for each in found) or found[0].is_percent):
+        elif len(cell.words) <= 8 and (not _DIGITS_OF_A_VALUE.search(cell.text) or any(each.is_percent for each in found)):
             cells.append(cell)
     return cells
 
@@ -210,7 +215,10 @@ def _split(column: Column, band: dict[Row, list[Cell]], sample: Row) -> list[Col
 
 
 def _with_amount(columns: list[Column]) -> list[Column]:
-    """Read `Price` as the amount in `Unit price | Price`. It is not in `List price | Net price | Amount`."""
+    """Find the amounts under another heading: `Description | Fee`, or `Unit price | Price`."""
+    roles = {each.role for each in columns}
+    if Role.DESCRIPTION in roles and roles.isdisjoint(SUMS):
+        columns = [replace(each, role=Role.TOTAL) if each.role in (Role.CHARGE, Role.DUE) else each for each in columns]
     prices = [each for each in columns if each.role is Role.PRICE and each.label.has(Tag.PRICE)]
     if len(prices) < 2 or not prices[0].label.has(Tag.UNIT) or prices[-1].label.has(Tag.UNIT, Tag.PER, Tag.DISCOUNT):
         return columns

@@ -12,12 +12,13 @@ from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.table import Item, TableRow
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell
+from loops.invoices.figures import CENT
 
 MAX_TAX_RATE = 30
 _BASE_QUANTITIES = (10, 100, 1000)
 # Between the quantity and the price in `2 x 1,50` and `0.5 kg @ 3.00`.
 _TIMES = re.compile(r"(?:[^\W\d]{1,6}\.? ?)??[xX*@à\N{MULTIPLICATION SIGN}]")
-_TAX_CODE = re.compile(r"\W?([A-H])\W?")
+_TAX_CODE = re.compile(r"\W?([A-Z*])\W?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,9 +139,10 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
     # The price after a discount may stand below the list price.
     prices += [each for row in item.other_rows[:6] for each in row.with_role(Role.PRICE) if each.looks_like_money and each not in prices]
     # Where a heading says which is the price, a column with an unknown heading can only be the quantity, and so on.
-    if prices and not item.main.heading.with_role(Role.QUANTITY):
-        quantities = numbers(Role.UNKNOWN, Role.UNIT, Role.POSITION)[::-1]
-    elif quantities and not item.main.heading.with_role(Role.PRICE):
+    if prices and not quantities and not item.main.heading.with_role(Role.QUANTITY):
+        without_heading = [each for each in figures.in_row(item.main.row) if each not in item.main.figures.values()]
+        quantities = numbers(Role.UNKNOWN, Role.UNIT, Role.POSITION)[::-1] + [each for each in without_heading if stands_alone(each) and not each.is_percent]
+    elif quantities and not prices and not item.main.heading.with_role(Role.PRICE):
         prices = [
             each for each in numbers(Role.UNKNOWN, *SUMS) if each.looks_like_money and each.box.left < amount.box.left
         ]
@@ -181,7 +183,9 @@ def _written_out(figures: list[Figure], amount: Figure) -> tuple[list[Figure], l
             if first.cell is second.cell
             else f"{first.after} {second.before}"
         )
-        if second is not amount and _TIMES.fullmatch(between.strip()):
+        # In a description, such figures may be a size or a price in another currency.
+        is_meant = len(second.cell.words) <= 7 or abs(abs(first.value * second.value) - abs(amount.value)) < CENT
+        if is_meant and second is not amount and _TIMES.fullmatch(between.strip()):
             if second.looks_like_money and not re.match(r"(?i)(?:[cm]?[lm]|k?g)\b", second.after):
                 return [first], [second]
             if first.looks_like_money and not second.decimals:

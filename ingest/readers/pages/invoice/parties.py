@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from stdnum import iban, numdb
+from stdnum.eu import vat
 
 from ingest.readers.pages.invoice.fields import Fields, Found
 from ingest.readers.pages.invoice.labelled import Labelled, find_values
@@ -16,8 +17,8 @@ _TAX_ID = re.compile(
     (?<![0-9A-Z/-])
     (?P<value>
         (?:(?:{_VAT_COUNTRIES}|CHE)[ -]?)?
-        (?:[A-Z]{{1,4}}[ -]?(?=[0-9]{{2}}))?
-        [0-9][0-9A-Z]*(?:[./-][0-9A-Z]+|\ [0-9]+[A-Z]?[0-9]*(?![\w,])|\ B[0-9]{{2}}|\ (?:MWST|TVA|IVA)\b)*
+        (?:[A-Z]{{1,4}}-?(?=[0-9]{{2}})|U\ )?
+        [0-9][0-9A-Z]*(?:[./-][0-9A-Z]+|\ [0-9]+[A-Z]?[0-9]*(?![\w,])|\ B[0-9]{{2}})*
     )
     """,
     re.VERBOSE,
@@ -37,8 +38,7 @@ def read_parties(rows: Sequence[Row], table_rows: set[Row], fields: Fields) -> N
     buyer_ids = {_compact(found.value) for side, found in tax_ids if side == "buyer"}
     # An invoice must state the seller's id. So one that nothing marks as the buyer's is it, unless there are several.
     unmarked = [
-        found._replace(rank=found.rank + 1)
-        for side, found in tax_ids
+        found for side, found in tax_ids
         if not side and _compact(found.value) not in buyer_ids
     ]
     fields.settle("buyer.taxId", (found for side, found in tax_ids if side == "buyer"))
@@ -96,13 +96,22 @@ def _tax_ids(rows: Sequence[Row], table_rows: set[Row], table_end: int) -> Itera
         label = next(
             (each for each in found.labels if each.has(*names) or (each.has(Tag.TAX) and each.has(Tag.NUMBER))), None
         )
+        if not label and is_vat_id and vat.is_valid(found.text):
+            label = read_label(found.before)
         if (
             label
             and 7 <= len(_compact(found.text)) <= 20
             and not any(each.has(Tag.ACCOUNT) for each in found.labels[:1])
         ):
             side = _side(label) or _side_of_block(found) or ("seller" if found.row.index > table_end else None)
-            yield side, Found(found.text, found.place, 0 if is_vat_id else 2)
+            rank = (0 if is_vat_id else 3) + (0 if side else 1 if _is_in_letterhead(found) else 2)
+            yield side, Found(found.text, found.place, rank)
+
+
+def _is_in_letterhead(found: Labelled) -> bool:
+    """Return whether the value is in a block of text that starts at the top of the first page."""
+    block = [found.row, *(row for row, _ in cells_above(found.rows, found.row, found.cell, 1))]
+    return len(block) <= _BLOCK_ROWS and block[-1].index < 4
 
 
 def _side(label: Label) -> str | None:
@@ -129,6 +138,10 @@ def _side_of_block(found: Labelled) -> str | None:
         beside = [each for each in row.cells if 0 <= cell.box.left - each.box.right < 4 * cell.box.height]
         if side := next(filter(None, (_side_of_heading(each.text) for each in [cell, *beside])), None):
             return side
+        # Two headings side by side may each be centred over its block.
+        pair = [(side, each.box) for each in found.rows[max(0, row.index - 1)].cells if (side := _side_of_heading(each.text))]
+        if len(pair) == 2 and pair[0][0] != pair[1][0]:
+            return pair[start.box.center_x > (pair[0][1].right + pair[1][1].left) / 2][0]
     return None
 
 

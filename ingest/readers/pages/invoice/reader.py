@@ -6,6 +6,7 @@ from typing import Any
 
 from common.values.codec import shorten
 from ingest.readers.pages.invoice.assembly import Assembly
+from ingest.readers.pages.invoice.blocks import find_blocks
 from ingest.readers.pages.invoice.calculations import Calculation, list_calculations, possible_totals
 from ingest.readers.pages.invoice.checker import check_calculation, check_invoice_as_read, check_rivals
 from ingest.readers.pages.invoice.currency import read_currency
@@ -80,7 +81,7 @@ def _best_calculation(rows: list[Row], is_scanned: bool) -> tuple[Calculation, l
     """Return the calculation that the document has the least against, and what it has."""
     figures = Figures(rows)
     headings = find_headings(rows, figures)
-    items = find_items(rows, headings, figures)
+    items = find_blocks(rows, figures) or find_items(rows, headings, figures)
     totals = find_totals(rows, headings, figures, items)
     checked: dict[Calculation, list[Doubt]] = {}
     tried = set()

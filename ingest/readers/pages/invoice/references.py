@@ -82,9 +82,8 @@ def read_references(rows: Sequence[Row], table_rows: set[Row], kind: Tag, fields
     first_item = min((row.index for row in table_rows), default=len(rows))
     found: dict[str, list[Found]] = defaultdict(list)
     for value in find_values(rows, _IDENTIFIER, table_rows):
-        if not DATE.fullmatch(value.text) or value.text.count("-") == 2:
-            for path, rank in _fields_named(value, kind, value.row.index < first_item):
-                found[path].append(Found(value.text, value.place, rank))
+        for path, rank in _fields_named(value, kind, value.row.index < first_item):
+            found[path].append(Found(value.text, value.place, rank))
     if kind is Tag.CREDIT_NOTE and not found["number"]:
         # Some programs label a credit note's own number like an invoice's.
         found["number"] = [each for each in found["precedingInvoice"] if each.rank]

@@ -23,6 +23,8 @@ class Role(Enum):
     ROUNDING = auto()
     PAID = auto()
     WITHHELD = auto()
+    # What was still owed from earlier invoices.
+    OLD_BALANCE = auto()
     CHANGE = auto()
     DUE = auto()
     ASIDE = auto()
@@ -80,6 +82,8 @@ _ONLY_CURRENCY = re.compile(rf"\W*{CURRENCY_MARK}\W*")
 
 def role_in_totals(label: Label) -> Role:
     """Return the role of a figure that has this label beside it."""
+    if label.has(Tag.PRECEDING) and label.has(Tag.DUE):
+        return Role.OLD_BALANCE
     if role := _first_role(label, _OVERRIDING_ROLES):
         return role
     if label.has(Tag.QUANTITY) and not label.has(Tag.TAX, Tag.DISCOUNT, Tag.CHARGE, Tag.DUE):
@@ -158,7 +162,7 @@ def _role_with_tax(label: Label) -> Role:
     }
     if label.has(Tag.GROSS) or (includes and is_sum and not gives_tax):
         return Role.DUE if label.has(Tag.DUE) else Role.SUBTOTAL if label.has(Tag.SUBTOTAL) else Role.GROSS
-    return Role.SUBTOTAL if label.has(Tag.SUBTOTAL) else Role.TAX
+    return Role.SUBTOTAL if label.has(Tag.SUBTOTAL) and not label.starts_with(Tag.TAX) else Role.TAX
 
 
 def _first_role(label: Label, roles: dict[Tag, Role]) -> Role | None:

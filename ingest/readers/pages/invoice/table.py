@@ -17,7 +17,7 @@ from loops.invoices.figures import CENT
 
 # After one of these, the items have ended.
 _FINAL_ROLES = frozenset([Role.TAX, Role.GROSS, Role.DUE])
-_TOTALS_ROLES = SUMS | _FINAL_ROLES | {Role.CARRIED, Role.ROUNDING, Role.PAID, Role.CHANGE, Role.WITHHELD}
+_TOTALS_ROLES = SUMS | _FINAL_ROLES | {Role.CARRIED, Role.ROUNDING, Role.PAID, Role.CHANGE, Role.WITHHELD, Role.OLD_BALANCE}
 _LETTERS = re.compile(r"[^\W\d]{2}")
 
 
@@ -38,6 +38,8 @@ class TableRow:
     row: Row
     heading: Heading
     figures: dict[Column, Figure]
+    # The cells that hold values, if others hold labels.
+    values: Sequence[Cell] | None = None
 
     def with_role(self, *roles: Role) -> list[Figure]:
         return [figure for column, figure in self.figures.items() if column.role in roles]
@@ -47,7 +49,7 @@ class TableRow:
         """The row's cells without the figures of numeric columns."""
         numeric = (each for column, each in self.figures.items() if column.role not in _TEXT_ROLES)
         taken = {id(word) for figure in numeric for word in figure.place.words}
-        cells = (Cell([word for word in cell.words if id(word) not in taken], cell.page) for cell in self.row.cells)
+        cells = (Cell([word for word in cell.words if id(word) not in taken], cell.page) for cell in self.values or self.row.cells)
         return [cell for cell in cells if cell.words]
 
     @cached_property
@@ -87,10 +89,13 @@ class Item:
 def find_items(rows: Sequence[Row], headings: dict[int, Heading], figures: Figures) -> list[Item]:
     """Return the items under the document's headings, or else those of a list without headings."""
     first = [heading for heading in headings.values() if heading.is_of_items][:3]
+    found = []
     for heading in [*first, *_implied_heading(rows, figures)]:
-        if items := _Walk(rows, headings, figures).items_under(heading):
+        found.append(items := _Walk(rows, headings, figures).items_under(heading))
+        # Labels in a letterhead can look like headings, with a customer's number below them.
+        if any(_is_fully_priced(item.main) or (item.main.amount and item.main.amount.looks_like_money) for item in items):
             return items
-    return []
+    return next(filter(None, found), [])
 
 
 def _implied_heading(rows: Sequence[Row], figures: Figures) -> Iterator[Heading]:
@@ -116,6 +121,7 @@ class _Walk:
     def __init__(self, rows: Sequence[Row], headings: dict[int, Heading], figures: Figures) -> None:
         self.rows, self.headings, self.figures = rows, headings, figures
         self.items: list[Item] = []
+        self.subtotals: set[Decimal] = set()
         self.text_rows: dict[int, TableRow] = {}
         # The rows with an amount since the last item. What follows them decides whether they are items.
         self.pending: list[tuple[_Kind, TableRow]] = []
@@ -124,17 +130,20 @@ class _Walk:
         for row in self._table_rows(heading):
             kind = self._kind(row)
             if kind is _Kind.TEXT:
-                self.text_rows[row.row.index] = row
+                if not row.with_role(Role.PAID):
+                    self.text_rows[row.row.index] = row
             elif kind is _Kind.PRICED and (not self._has_totals or _is_fully_priced(row)):
                 self._accept_pending()
                 self.items.append(Item(row))
             else:
                 if kind is _Kind.TOTAL:
                     self._meet_total(row)
+                    self.subtotals.update([row.amount.value] if row.amount else [])
                 self.pending.append((kind, row))
         self._meet_total(None)
-        _attach_text_rows(self.items, self.text_rows)
-        return self.items
+        items = _without_section_titles(self.items)
+        _attach_text_rows(items, self.text_rows)
+        return items
 
     def _table_rows(self, heading: Heading) -> Iterator[TableRow]:
         """Yield the rows below the heading, without those above the repeated heading of a later page."""
@@ -184,11 +193,15 @@ class _Walk:
             # A remark on an item's price may say `net` or `gross` too.
             names_sum = label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.AMOUNT, Tag.DUE, Tag.TAX, Tag.CARRIED)
             return _Kind.TOTAL if is_total and label.is_understood and names_sum and has_money else _Kind.TEXT
-        if _is_fully_priced(row) and not (is_total and label.is_understood and not _multiplies(row)):
+        # A row of totals may have figures under `Quantity` and `Price` too, but it names no goods.
+        if _is_fully_priced(row) and (not is_total or _multiplies(row) or read_label(row.row.text).unknown_words):
             return _Kind.PRICED
         if role in (Role.UNKNOWN, Role.CHARGE) and self._is_first_on_page(row) and self._is_sum(row):
             return _Kind.TOTAL  # Brought forward, under whatever label.
-        if is_total or (role in (Role.SUBTOTAL, Role.CARRIED) or (label.starts_with(Tag.TOTAL) and self._is_sum(row))):
+        if is_total or label.starts_with(Tag.SUBTOTAL) or (label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.CARRIED) and self._is_sum(row)):
+            return _Kind.TOTAL
+        # A summary of the sections repeats their subtotals.
+        if row.heading.has_prices and row.amount.value in self.subtotals and self._has_totals:
             return _Kind.TOTAL
         prices = [
             each for each in row.with_role(Role.QUANTITY, Role.PRICE) if each is not row.amount and not each.is_percent
@@ -280,6 +293,19 @@ class _Walk:
             elif kind is not _Kind.TOTAL:
                 self.items.append(Item(row))
         self.pending.clear()
+
+
+def _without_section_titles(items: list[Item]) -> list[Item]:
+    """Leave out a row without a price whose amount is the sum of the priced items below it."""
+    kept: list[Item] = []
+    section = Decimal(0)
+    for item in reversed(items):
+        amount = item.main.amount.value if item.main.amount else Decimal(0)
+        is_priced = _is_fully_priced(item.main)
+        if is_priced or not section or amount != section:
+            kept.append(item)
+        section = section + amount if is_priced else Decimal(0)
+    return kept[::-1]
 
 
 def _is_at_edge(figure: Figure) -> bool:

@@ -141,6 +141,8 @@ class _Collector:
             for figure in [*found, None]:
                 text = (figure.before if figure else cell.text)[position:].strip()
                 is_suffix = figure is None and bool(found)
+                if is_suffix and role_in_totals(phrase.label) is not Role.UNKNOWN and read_label(text).unknown_words:
+                    break  # A remark after a complete label and its amount.
                 if not is_suffix and _starts_phrase(phrase, read_label(text), is_new_cell=not position):
                     if phrase.figures:
                         yield phrase
@@ -178,7 +180,8 @@ class _Collector:
         """Add a row of a summary of taxes, or totals side by side. Return False if the headings do not fit it."""
         role = role_in_totals(phrase.label)
         amounts = {column: figure for column, figure in columns.items() if not figure.is_percent}
-        if role in ADJUSTMENTS:
+        is_of_taxes = not self.is_of_items and any(column.role is Role.TAX_AMOUNT for column in amounts)
+        if role in ADJUSTMENTS and not is_of_taxes:
             sums = [
                 amounts[each] for wanted in (Role.NET, Role.TOTAL) for each in reversed(amounts) if each.role is wanted and not each.label.has(Tag.BASE)]
             self.totals.stated += [Stated(each, phrase.label, role, phrase.row, phrase.percent) for each in sums[:1]]
@@ -340,7 +343,7 @@ def _without_remarks(stated: list[Stated], table_start: int, table_end: int) -> 
 
     def is_among_totals(each: Stated) -> bool:
         is_aligned = any(other.figure.box.horizontal_overlap(each.figure.box) > 0 for other in below[:50])
-        is_close = each.row.index <= max(ends, default=0) + (0 if each.role is Role.UNKNOWN else 2)
+        is_close = each.row.index <= max(ends, default=0) + (0 if each.role is Role.UNKNOWN and each.label.text else 2)
         return (
             each.row.index > table_end
             and len(each.figure.after) < 4
