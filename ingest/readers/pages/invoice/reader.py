@@ -81,7 +81,9 @@ def _best_calculation(rows: list[Row], is_scanned: bool) -> tuple[Calculation, l
     """Return the calculation that the document has the least against, and what it has."""
     figures = Figures(rows)
     headings = find_headings(rows, figures)
-    items = find_blocks(rows, figures) or find_items(rows, headings, figures)
+    items = find_items(rows, headings, figures)
+    if not any(item.main.heading.has_prices for item in items):
+        items = find_blocks(rows, figures) or items
     totals = find_totals(rows, headings, figures, items)
     checked: dict[Calculation, list[Doubt]] = {}
     tried = set()
