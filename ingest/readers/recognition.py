@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import islice
 from typing import Literal
 
 from common.values.codec import BadJSON, Parsed
 from ingest.readers.extractors.recognition import read_response
 from ingest.readers.invoices.xml import NotAnInvoice, parse_xml, read_invoice_xml
+from ingest.readers.pages.sources.limits import MAX_WORDS
 from ingest.readers.pages.words import Page
 from ingest.readers.reading import Notes, Reading, UnreadableDocument
 from ingest.readers.signatures import WORKBOOK_TYPES, FileType, detect_file_type, looks_binary
@@ -24,6 +26,7 @@ ACCEPTED = (
     " PDF, PNG, JPEG, TIFF, and the responses of Textract, Azure Document Intelligence and Document AI."
 )
 
+_MAX_INVOICE_ROWS = 5_000
 _SPREADSHEET_2003 = "{urn:schemas-microsoft-com:office:spreadsheet}Workbook"
 # Matches if the first printable ASCII character opens a tag, whatever the encoding.
 _MARKUP_START = re.compile(rb"[^!-~]*<\0*[?!A-Za-z_\xc0-\xff]")
@@ -75,11 +78,22 @@ def _read_as_invoice(found: Reading | Grid | None, locale: str | None, notes: No
     if isinstance(found, Grid):
         from ingest.readers.pages.invoice.reader import read_invoice_grid
 
+        _refuse_huge_invoice(found)
         return read_invoice_grid(found.without_invisible_characters(), locale, notes)
     if found and found.format in ("xml", "jsonl"):
         kind = "XML, but no UBL or CII invoice" if found.format == "xml" else "JSON Lines"
         raise UnreadableDocument(f"The file is {kind}, so `as: invoice` cannot read it.")
     return found
+
+
+def _refuse_huge_invoice(grid: Grid) -> None:
+    """Refuse a long list, which would keep the invoice reader busy for minutes."""
+    words = (word for row in grid.rows for cell in row.cells if cell != "" for word in str(cell).split())
+    if len(grid.rows) > _MAX_INVOICE_ROWS or any(islice(words, MAX_WORDS, None)):
+        raise UnreadableDocument(
+            f"`as: invoice` reads a table of up to {_MAX_INVOICE_ROWS:,} rows and {MAX_WORDS:,} words, and this one is"
+            " larger. Read it with `columns` instead."
+        )
 
 
 def _read_as_text(

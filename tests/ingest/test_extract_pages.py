@@ -180,6 +180,12 @@ def test_a_correction_is_stored_but_is_not_called_proved_and_its_places_follow_t
     assert metadata["places"]["total"] == places["total"]
 
 
+def test_an_unchanged_correction_confirms_a_reading(api):
+    failed = run(extract(SAVE), MISPRINTED)
+    done = retry(api, failed, extract=step(failed, "extract")["payload"])
+    assert (done["status"], metadata_of(done)["places"]) == ("completed", metadata_of(failed)["places"])
+
+
 def test_a_correction_of_a_proved_reading_is_not_proved(api):
     failed = run(extract(require("{{ extract.payload.total < 100 }}", inside=None)), GOOD)
     done = retry(api, failed, extract=step(failed, "extract")["payload"] | {"total": 99})
@@ -218,6 +224,11 @@ def test_as_invoice_reads_a_table_and_proves_it(format, write_as):
     assert (metadata_of(done)["format"], metadata_of(done)["proved"]) == (format, True)
     short = CSV.replace("Screw;10;0.50;5.00\n", "")
     assert failure(run(extract(**{"as": "invoice"}), write_as(short)))[0] == "unproved_reading"
+
+
+@pytest.mark.parametrize("content", [b"a;1\n" * 5_001, b"a;1\nb;" + b"c " * 200_000], ids=["rows", "words"])
+def test_as_invoice_refuses_a_huge_table(content):
+    assert "up to 5,000 rows and 200,000 words" in run(extract(**{"as": "invoice"}), content)["error"]["message"]
 
 
 def test_as_invoice_leaves_other_invoices_alone():
