@@ -34,9 +34,19 @@ def matching_items(before: list[Any], after: list[Any]) -> list[tuple[int, int]]
         paired_old, paired_new = {at for at, _ in pairs}, {at for _, at in pairs}
         aligned = [*_unchanged(list(map(encode, before)), list(map(encode, after))), *changed_items(before, after)]
         for old_at, new_at in aligned:
-            if old_at is not None and new_at is not None and old_at not in paired_old and new_at not in paired_new:
+            if old_at is None or new_at is None or old_at in paired_old or new_at in paired_new:
+                continue
+            if _is_mostly_kept(before[old_at], after[new_at]):
                 pairs.append((old_at, new_at))
     return pairs
+
+
+def _is_mostly_kept(old: Any, new: Any) -> bool:
+    """Tell whether most of an item's filled fields are unchanged. Two different lines often share a few."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return True
+    kept = [value == new.get(name) for name, value in old.items() if value is not None]
+    return 2 * sum(kept) > len(kept)
 
 
 def _positions(items: list[Any]) -> defaultdict[bytes, list[int]]:

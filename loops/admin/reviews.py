@@ -21,7 +21,7 @@ from loops.admin.documents import add_filenames, documents_named, viewer_of
 from loops.admin.review_outcomes import outcomes_of, recent_approvals
 from loops.admin.sheets.differences import differences
 from loops.admin.sheets.forms import SheetForm, with_quote
-from loops.admin.sheets.marks import findings_by_path, with_doubts
+from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Review
 from loops.nodes.review.edits import NO_FIELDS
@@ -125,7 +125,7 @@ class ReviewAdmin(RecordAdmin):
         add_filenames([review.run])
         may_decide = review.status == Review.Status.PENDING and request.user.has_perm(_DECIDE)
         origins = origins_of(review.run, review.node, review.value)
-        marks = with_doubts(findings_by_path(review.value, review.run, review.findings), origins)
+        marks = findings_by_path(review.value, review.run, review.findings, origins)
         locale, fields = plan_of(review.run.version_id).locale, editable_fields(review) if may_decide else NO_FIELDS
         posted = request.POST if may_decide and request.POST else None
         form = SheetForm(posted, review.value, marks, locale, fields, origins)
@@ -144,7 +144,6 @@ class ReviewAdmin(RecordAdmin):
             form=form,
             may_decide=may_decide,
             viewer=viewer_of(request, review.run.document),
-            doubts=[doubt for doubt in origins.doubts if not any(doubt in each["message"] for each in findings)],
             findings=[(each["severity"], place_of(each, review.run.version_id), each["message"]) for each in findings],
             outcomes=outcomes_of([review] if review.decided_at else recent_approvals(request)),
             changes=list(differences(review.original_value, review.value)),

@@ -73,6 +73,7 @@ def fix_reading(monkeypatch):
         }
         places = {path: printed[text] for path, text in _PRINTED.items()}
         doubts = [{"field": "total", "message": DOUBT}]
-        return Outcome(read_invoice(), {"format": "pdf", "proved": False, "doubts": doubts, "places": places})
+        metadata = {"format": "pdf", "proved": False, "doubts": doubts, "places": places}
+        return Outcome(read_invoice(), metadata, findings=[frame.finding("warning", DOUBT, "total")])
 
     monkeypatch.setattr(Extract, "run", run)

@@ -124,7 +124,7 @@ class RunAdmin(ActionsAdmin):
         node, form = correction_form(request, run, described, nodes)
         if form.is_valid() and not form.is_navigation:
             try:
-                retry(run, cast(User, request.user), {node: form.cleaned_data["value"]} if form.is_changed else {})
+                retry(run, cast(User, request.user), {node: form.cleaned_data["value"]} if form.is_correction else {})
                 return redirect("admin:loops_run_change", run.pk)
             except Refusal as refusal:
                 form.add_error(None, [fault["detail"] for fault in refusal.faults])

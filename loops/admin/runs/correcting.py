@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from loops.admin.sheets.differences import Difference, differences
 from loops.admin.sheets.forms import SheetForm
-from loops.admin.sheets.marks import findings_by_path, with_doubts
+from loops.admin.sheets.marks import findings_by_path
 from loops.definitions.publishing import plan_of
 from loops.models import Run
 from loops.nodes.review.edits import ALL_FIELDS, EditableFields
@@ -23,10 +23,16 @@ class CorrectionForm(SheetForm):
 
     discard = forms.BooleanField(required=False)
     discarded: Sequence[EarlierEdit] = ()
+    # Whether the values are an unproved reading. Reading it again would fail again, so the user's word counts instead.
+    confirms_reading = False
+
+    @property
+    def is_correction(self) -> bool:
+        return self.is_changed or self.confirms_reading
 
     def clean(self) -> None:
         super().clean()
-        if self.discarded and not self.is_navigation and self.is_changed and not self.cleaned_data["discard"]:
+        if self.discarded and not self.is_navigation and self.is_correction and not self.cleaned_data["discard"]:
             raise forms.ValidationError("Nothing was retried, because earlier changes would be lost. See below.")
 
     def discarded_changes(self) -> list[tuple[EarlierEdit, list[Difference]]]:
@@ -52,8 +58,9 @@ def correction_form(
         node = (extracted or nodes)[-1]
     payload = (describe_step(run, node) or {})["payload"]
     origins = origins_of(run, node, payload)
-    marks = with_doubts(findings_by_path(payload, run, described["findings"]), origins)
+    marks = findings_by_path(payload, run, described["findings"], origins)
     fields = EditableFields.of(plan.nodes[node], plan) if plan.nodes[node].type == "review" else ALL_FIELDS
     form = CorrectionForm(request.POST or None, payload, marks, plan.locale, fields, origins)
     form.discarded = edits_discarded_by(run, node)
+    form.confirms_reading = bool(run.error and (run.error["node"], run.error["code"]) == (node, "unproved_reading"))
     return node, form

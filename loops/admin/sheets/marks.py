@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from common.values.codec import encode
@@ -27,7 +27,9 @@ def field_path(value: Any, field: str | None) -> Path:
     return path
 
 
-def findings_by_path(value: Any, run: Run, findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
+def findings_by_path(
+    value: Any, run: Run, findings: Sequence[Finding], origins: Origins | None = None
+) -> dict[Path, list[Finding]]:
     """Group findings by the path in `value` that they are about.
 
     A finding about an item goes to the row that equals the item, not to its index, because the list may have been
@@ -47,18 +49,22 @@ def findings_by_path(value: Any, run: Run, findings: Iterable[Finding]) -> dict[
             places = [place for place in places if place[-1] == likely] or places
         if places and (path := _cell_or_row(value, places[0], finding)):
             marks[path].append(finding)
-    return dict(marks)
+    return _with_doubts_traced(marks, findings, origins) if origins else dict(marks)
 
 
-def with_doubts(marks: dict[Path, list[Finding]], origins: Origins) -> dict[Path, list[Finding]]:
-    """Add the doubts of an unproved reading as warnings, except where a finding about that cell says the same."""
-    marks = dict(marks)
+def _with_doubts_traced(
+    marks: dict[Path, list[Finding]], findings: Iterable[Finding], origins: Origins
+) -> dict[Path, list[Finding]]:
+    """Move the findings that are doubts about a reading to the cells that come from the doubted fields.
+
+    Their field's name would lead to the wrong cell if the pipeline has renamed it, or has sorted the lines.
+    """
+    doubts = {each["message"]: each for each in findings if each["message"] in origins.doubts}
+    traced = {path: [each for each in marked if each["message"] not in doubts] for path, marked in marks.items()}
     for path, origin in origins.by_path.items():
-        for doubt in origin.doubts:
-            if not any(doubt in finding["message"] for finding in marks.get(path, ())):
-                warning = Finding(severity="warning", message=doubt, field=None, node=None, itemIndex=None, itemPath=[])
-                marks[path] = [*marks.get(path, ()), warning]
-    return marks
+        if about_it := [doubts[message] for message in origin.doubts if message in doubts]:
+            traced[path] = [*about_it, *traced.get(path, ())]
+    return {path: marked for path, marked in traced.items() if marked}
 
 
 def _cell_or_row(value: Any, place: Path, finding: Finding) -> Path:

@@ -8,6 +8,7 @@ from lxml import html
 from loops.runs.retrying import retry
 from loops.runs.reviewing import approve
 from tests.support.admin import run_url, send_sheet, staff, uploaded
+from tests.support.invoice_pages import generate
 from tests.support.pipelines import define, node, work_off
 from tests.support.readings import DOUBT, fix_reading, invoice_pdf, read_invoice
 
@@ -94,6 +95,12 @@ def test_a_decided_review_keeps_the_places_of_what_was_not_edited(client):
     assert printed_at_places(client, url_of(review)) == {"id": "R-17"}
 
 
+def test_a_line_does_not_inherit_the_places_of_the_one_that_it_replaces(client):
+    review = review_of("{{ extract.payload.lineItems }}")
+    approve(review, client.user, [*review.value[:2], review.value[2] | {"description": "Freight", "quantity": 4}])
+    assert printed_at_places(client, url_of(review)) == {"1": "10,00", "2": "11,00"}
+
+
 def test_a_doubt_marks_its_field_under_any_name(client):
     review = review_of({"total": 1, "gross": "{{ extract.payload.total }}"})
     page = html.fromstring(client.get(url_of(review)).text)
@@ -110,3 +117,15 @@ def test_empty_fields_and_lists_of_a_reading_can_be_filled_with_the_types_of_an_
     review.refresh_from_db()
     taxes = [{"rate": 19, "base": None, "amount": None}]
     assert review.value == {"gross": Decimal("12.50"), "order": "007", "taxes": taxes}
+
+
+def test_a_person_can_accept_an_unproved_reading_as_it_is(database):
+    client, run = staff("reviewer"), uploaded(define(EXTRACT), generate(3).with_digit_changed(1).pdf())
+    url = run_url(run, "correct/")
+    page = html.fromstring(client.get(url).text)
+    assert run.error["code"] == "unproved_reading" and page.xpath("//nav[@aria-label='Node']/a/text()") == ["extract"]
+    assert page.xpath("//td[contains(@class, 'error')]/@data-place")
+    send_sheet(client, url)
+    work_off()
+    run.refresh_from_db()
+    assert run.status == "completed" and list(run.retries().get().corrections) == ["extract"]
