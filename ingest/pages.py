@@ -4,23 +4,22 @@ A reading is saved at once and not with its step, so it outlasts a step that fai
 It depends on nothing but the file's bytes, so saving it changes no result.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 
 import msgspec
 from django.db import IntegrityError, transaction
 
+from common.request_slots import without_request_slot
 from ingest.models import Document, PageReading
-from ingest.readers.pages.sources.child import Check, read_scans, read_text_layers
+from ingest.ocr_turns import turn_at_ocr
+from ingest.readers.pages.sources.child import read_scans, read_text_layers
 from ingest.readers.pages.words import Page
-from ingest.readers.processes.parent import CHECK_SECONDS
-from loops.contract.context import RunContext
-from loops.engine import fence
+from loops.contract.frame import Frame
+from loops.engine import fence, queue
 
 # Raise this when a change to the sources makes the saved readings outdated.
 _VERSION = 1
-_ocr_lock = threading.Lock()
 
 
 def saved_pages_of(document: Document) -> list[Page] | None:
@@ -29,34 +28,32 @@ def saved_pages_of(document: Document) -> list[Page] | None:
     return _decode(reading) if reading else None
 
 
-def pages_of(document: Document, context: RunContext | None = None) -> list[Page]:
+def pages_of(document: Document, frame: Frame | None = None) -> list[Page]:
     """Return the pages of a PDF or an image file. Raises UnreadableDocument.
 
-    With the `context` of a run, the reading stops when that run is cancelled or taken over.
+    A node passes its `frame`. The reading then stops when the run is cancelled, and a scan that has to wait for others
+    may queue the run again.
     """
-
-    def check() -> None:
-        if context and not context.is_trial:
-            fence.check(context.run)
-
     if pages := _reuse_reading(document):
         return pages
-    content = bytes(document.content)
-    text_layers = read_text_layers(content, check)
-    if None not in text_layers:
-        return _save(document, read_scans(content, text_layers))
-    with _turn_at_ocr(check):
-        return _reuse_reading(document) or _save(document, read_scans(content, text_layers, check))
+    content, check = bytes(document.content), partial(_check, frame)
+    pages_so_far = read_text_layers(content, check)
+    if None not in pages_so_far:
+        return _save(document, read_scans(content, pages_so_far))
+    # Only a worker has busy threads. Within a Repeat, other passes may be in the middle of a call.
+    can_give_way = bool(frame and not frame.path and queue.busy_threads("runs"))
+    with ExitStack() as turn:
+        # The editor's trial runs in a request, which must not keep other requests waiting.
+        with without_request_slot() if frame and frame.context.is_trial else nullcontext():
+            turn.enter_context(turn_at_ocr(check, can_give_way))
+        # Another thread may have read the same file meanwhile.
+        return _reuse_reading(document) or _save(document, read_scans(content, pages_so_far, check))
 
 
-@contextmanager
-def _turn_at_ocr(check: Check) -> Iterator[None]:
-    while not _ocr_lock.acquire(timeout=CHECK_SECONDS):
-        check()
-    try:
-        yield
-    finally:
-        _ocr_lock.release()
+def _check(frame: Frame | None) -> None:
+    """Raise if the run has been cancelled or taken over."""
+    if frame and not frame.context.is_trial:
+        fence.check(frame.run)
 
 
 def _reuse_reading(document: Document) -> list[Page] | None:

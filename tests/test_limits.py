@@ -5,14 +5,18 @@ import zipfile
 
 import pytest
 from django.db import connection
+from PIL import Image
 
 from common.sql import query
 from common.values.codec import encode
 from ingest.models import Document
+from ingest.readers.pages.sources.child import read_text_layers
+from ingest.readers.reading import UnreadableDocument
 from loops.models import Run
 from loops.runs import starting
 from stores.models import Entry
 from tests.ingest.readers.invoices import UBL, pdf
+from tests.ingest.readers.paged_files import PICTURE, file_of, pdf_of
 from tests.ingest.readers.support import refusal
 from tests.ingest.readers.test_workbooks import book
 from tests.support.pipelines import compute, define, failure, link, loop, node, run, submit, work_off, write
@@ -87,6 +91,23 @@ def with_member(name, change):
 )
 def test_millions_of_tiny_parts_are_refused_before_they_fill_the_memory(make):
     assert "250 MB" in refusal(make())
+
+
+@pytest.mark.parametrize(
+    ("make", "limit", "message"),
+    [
+        (lambda count: pdf_of(*[""] * count), 200, "201 pages, and the limit is 200"),
+        (lambda count: pdf_of("", *[PICTURE] * count), 50, "more than 50 scanned pages"),
+        (lambda count: file_of("TIFF", *[Image.new("1", (8, 8))] * count), 50, "more than 50 scanned pages"),
+        (lambda height: pdf_of(PICTURE, picture_size=(10_000, height)), 5_000, "Page 1 .* 50 megapixels"),
+        (lambda height: file_of("PNG", Image.new("1", (10_000, height))), 5_000, "Page 1 .* 50 megapixels"),
+    ],
+    ids=["pages", "scanned pages", "pages of a TIFF", "pixels in a PDF", "pixels"],
+)
+def test_pages_are_checked_before_any_ocr(make, limit, message):
+    assert read_text_layers(make(limit))
+    with pytest.raises(UnreadableDocument, match=message):
+        read_text_layers(make(limit + 1))
 
 
 @pytest.mark.parametrize(

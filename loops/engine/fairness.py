@@ -19,7 +19,11 @@ _SETUPS_PER_SLICE = 5
 
 
 class GiveWay(Interruption):
-    """The attempt ends between two passes. The run is queued, and resumes from what it has saved."""
+    """The attempt ends between two passes, or before a step. The run is queued, and resumes from what it has saved."""
+
+    def __init__(self, lock: str | None = None) -> None:
+        # The runs that are queued with the same lock resume one at a time.
+        self.lock = lock
 
 
 def overtaking_run(run_id: str) -> UUID | None:

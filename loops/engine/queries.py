@@ -53,6 +53,8 @@ def pipeline_shares(run_id: UUID | str, max_lost_attempts: int) -> list[Pipeline
     """Count the running runs of this run's pipeline, and of each other pipeline that has a queued run.
 
     Runs that have lost `max_lost_attempts` are ignored. If this is one of them, or is finished, the list is empty.
+    A queued run that has begun but saved no step is ignored too: its job is ahead of the backlog already, or has a lock
+    that it must wait for.
     """
     rows = prepared(
         """
@@ -63,6 +65,7 @@ def pipeline_shares(run_id: UUID | str, max_lost_attempts: int) -> list[Pipeline
             UNION ALL
             SELECT other.id, oldest.id FROM own JOIN loops_pipeline other ON other.id <> own.pipeline_id, LATERAL (
                 SELECT id FROM loops_run WHERE pipeline_id = other.id AND status = 'queued' AND lost_attempts < $2
+                AND (attempt = 0 OR EXISTS (SELECT FROM loops_step WHERE run_id = loops_run.id))
                 ORDER BY created_at LIMIT 1
             ) oldest
         )

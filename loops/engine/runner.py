@@ -135,11 +135,11 @@ class _Attempt:
         except RunFailure as failure:
             self._fail_at_once(journal, failure.error)
             return False
-        except fairness.GiveWay:
+        except fairness.GiveWay as giving_way:
             with fence.owned_transaction(self.run):
                 self.run.lost_attempts = 0
                 transitions.release(self.run, Run.Status.QUEUED, self.run.error)
-                transitions.enqueue(self.run)
+                transitions.enqueue(self.run, giving_way.lock)
             return False
         return True
 

@@ -32,9 +32,9 @@ def give_up(run: Run, error: Error) -> None:
         release(run, Run.Status.FAILED, error)
 
 
-def enqueue(run: Run) -> None:
-    """Have a worker execute a queued run."""
-    lock = "suspect runs" if run.lost_attempts >= SUSPECT_AFTER_LOST_ATTEMPTS else None
+def enqueue(run: Run, lock: str | None = None) -> None:
+    """Have a worker execute a queued run. Runs with the same `lock` go one at a time."""
+    lock = "suspect runs" if run.lost_attempts >= SUSPECT_AFTER_LOST_ATTEMPTS else lock
     queue.defer(ADVANCE_JOB, priority=BEGUN_PRIORITY if run.attempt else 0, lock=lock, run_id=str(run.id))
 
 

@@ -60,7 +60,7 @@ class Extract(ExtractConfig, Correctable, HasCompactPayload, Rechecks, SupportsD
 
     def _read_document(self, frame: Frame, notes: Notes) -> Reading | None:
         document = document_of(frame.run)
-        content, get_pages = bytes(document.content), partial(pages_of, document, frame.context)
+        content, get_pages = bytes(document.content), partial(pages_of, document, frame)
         try:
             return read_document(
                 content,

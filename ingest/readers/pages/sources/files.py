@@ -44,7 +44,8 @@ def read_scans(content: bytes, is_pdf: bool, pages: list[Page | None]) -> list[P
     file = _open(content, is_pdf)
     complete = [page or read_scan(file.scan(number)) for number, page in enumerate(pages, 1)]
     limits.check_word_count(sum(len(page.words) for page in complete))
-    return complete
+    # A page with nothing but a logo does not make a scan of a PDF.
+    return [Page([]) if is_pdf and not page.words else page for page in complete]
 
 
 def count_pages(content: bytes, is_pdf: bool) -> int:
@@ -56,7 +57,7 @@ def render_page(content: bytes, is_pdf: bool, number: int, longer_side: int) -> 
     file, png = _open(content, is_pdf), io.BytesIO()
     if not 1 <= number <= file.page_count:
         return None
-    file.render(number, longer_side).save(png, "PNG", compress_level=1)
+    file.render(number, longer_side).save(png, "PNG", compress_level=1, icc_profile=None)
     return png.getvalue()
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from ingest.readers.pages.sources import limits
 from ingest.readers.processes.child import Refused
@@ -13,6 +14,8 @@ from ingest.readers.processes.child import Refused
 _FORMATS = ["PNG", "JPEG", "TIFF"]
 # The bit of a TIFF's NewSubfileType that marks a smaller copy of another page.
 _THUMBNAIL = 1
+# The orientations that swap width and height.
+_SIDEWAYS = (5, 6, 7, 8)
 # Our own limit is lower, and its message names the page.
 Image.MAX_IMAGE_PIXELS = None
 
@@ -27,6 +30,16 @@ class ImageFile:
             self._frames = list(_tiff_pages(self._image)) if self._image.format == "TIFF" else [0]
         self.page_count = len(self._frames)
 
+    def _seek(self, number: int) -> tuple[int, int]:
+        """Go to a page, and return its size. Refuse one that is too large."""
+        self._image.seek(self._frames[number - 1])
+        # Checked twice, because reading a PNG's orientation decodes it.
+        limits.check_pixels(self._image.size, number)
+        with _refusing_if_damaged():
+            size = _shown_size(self._image)
+        limits.check_pixels(size, number)
+        return size
+
     def read_text_layer(self, number: int) -> None:
         self._seek(number)
 
@@ -38,20 +51,10 @@ class ImageFile:
         page.thumbnail((longer_side, longer_side))
         return page
 
-    def _seek(self, number: int) -> None:
-        """Go to a page and check its size, without decoding it."""
-        self._image.seek(self._frames[number - 1])
-        limits.check_pixels(self._image.size, number)
-        limits.check_pixels(_size_with_square_pixels(self._image), number)
-
     def _load(self, number: int, mode: str) -> Image.Image:
-        self._seek(number)
+        size = self._seek(number)
         with _refusing_if_damaged():
-            size = _size_with_square_pixels(self._image)
             page = _on_white_paper(ImageOps.exif_transpose(self._image)).convert(mode)
-        # Turning the page may have swapped its sides.
-        if (page.width > page.height) != (self._image.width > self._image.height):
-            size = size[::-1]
         return page.resize(size, Image.Resampling.BICUBIC)
 
 
@@ -69,17 +72,19 @@ def _tiff_pages(image: Image.Image) -> Iterator[int]:
     """Yield the indexes of the frames that are pages."""
     for frame in range(getattr(image, "n_frames", 1)):
         image.seek(frame)
-        if frame == 0 or not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL:
+        if frame == 0 or not image.getexif().get(Tag.NewSubfileType, 0) & _THUMBNAIL:
             yield frame
 
 
-def _size_with_square_pixels(image: Image.Image) -> tuple[int, int]:
-    """Return the size that undoes unequal resolutions. A fax has half as many dots down the page as across it."""
+def _shown_size(image: Image.Image) -> tuple[int, int]:
+    """Return the size after turning, and with square pixels: a fax has half as many dots down the page as across."""
+    # For a TIFF, Pillow's own size may or may not be the one after turning.
+    tags = image.getexif()
+    width, height = (tags[Tag.ImageWidth], tags[Tag.ImageLength]) if image.format == "TIFF" else image.size
     across, down = map(float, image.info.get("dpi", (1, 1)))
-    stretch = across / down if across > 0 and down > 0 else 1
-    if not 1 / 5 < stretch < 5:
-        return image.size
-    return round(image.width * max(1 / stretch, 1)), round(image.height * max(stretch, 1))
+    if 0 < across < 5 * down and down < 5 * across:
+        width, height = round(width * max(down / across, 1)), round(height * max(across / down, 1))
+    return (height, width) if tags.get(Tag.Orientation) in _SIDEWAYS else (width, height)
 
 
 def _on_white_paper(image: Image.Image) -> Image.Image:

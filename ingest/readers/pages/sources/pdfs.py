@@ -1,13 +1,14 @@
 """Opens the pages of a PDF. pdfium is not thread-safe, so call this in a child process only."""
 
 import math
+from contextlib import closing
 
 import pypdfium2
 from PIL.Image import Image
 from pypdfium2 import raw
 
 from ingest.readers.pages.sources import limits
-from ingest.readers.pages.sources.text_layer import read_words
+from ingest.readers.pages.sources.visible_text import read_visible_words
 from ingest.readers.pages.words import Page
 from ingest.readers.processes.child import Refused
 
@@ -30,22 +31,26 @@ class PdfFile:
         self.page_count = len(self._pdf)
 
     def read_text_layer(self, number: int) -> Page | None:
-        page = self._load(number)
-        words = read_words(page)
-        return Page(words) if words or not any(page.get_objects()) else None
+        with closing(self._load(number)) as page:
+            words = read_visible_words(page)
+        return None if words is None else Page(words)
 
     def scan(self, number: int) -> Image:
-        page = self._load(number)
-        return page.render(scale=math.sqrt(_SCAN_PIXELS / math.prod(page.get_size())), grayscale=True).to_pil()
+        with closing(self._load(number)) as page:
+            return page.render(scale=math.sqrt(_SCAN_PIXELS / math.prod(page.get_size())), grayscale=True).to_pil()
 
     def render(self, number: int, longer_side: int) -> Image:
-        page = self._load(number)
-        return page.render(scale=longer_side / max(page.get_size())).to_pil()
+        with closing(self._load(number)) as page:
+            return page.render(scale=longer_side / max(page.get_size())).to_pil()
 
     def _load(self, number: int) -> pypdfium2.PdfPage:
         """Load a page, with its form fields and annotations made part of its content."""
         try:
             page = self._pdf[number - 1]
+            # Flattening would give a page the size of US Letter, if it inherits its own.
+            box = page.get_bbox()
+            page.set_mediabox(*box)
+            page.set_cropbox(*box)
             if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS:
                 page.close()
                 page = self._pdf[number - 1]

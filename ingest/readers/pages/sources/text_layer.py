@@ -49,6 +49,9 @@ def _characters(page: pypdfium2.PdfPage) -> Iterator[_Character]:
     for index in range(text_page.count_chars()):
         # pdfium reports a hyphen at the end of a line as U+0002.
         text = chr(raw.FPDFText_GetUnicode(text_page, index)).replace("\x02", "-")
+        # pdfium takes some dense tables for vertical writing, and then adds a line break after each letter.
+        if text in "\r\n" and raw.FPDFText_IsGenerated(text_page, index):
+            continue
         if text.isspace():
             yield _Character(" ", Box(0, 0, 0, 0), 0)
         elif text.isprintable() or text == "\N{SOFT HYPHEN}":

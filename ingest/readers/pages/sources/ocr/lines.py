@@ -14,7 +14,9 @@ from ingest.readers.pages.sources.ocr.models import Character, Pixels, read_line
 
 # These are shares of the line's height. A gap this wide separates two cells, which are read one by one.
 _CELL_GAP = 0.7
-_MARGIN = 0.25
+_MARGIN = 0.15
+# In shades of grey, out of 255.
+_RULE_CONTRAST = 30
 # Below this, the model has read a stain or a picture.
 _MIN_CONFIDENCE = 0.5
 
@@ -33,11 +35,14 @@ class Span(NamedTuple):
 def read_words(line: Pixels, is_rule: Columns) -> Iterator[Span]:
     """Yield the words of a line. `is_rule` marks where a table's vertical rules cross it."""
     height, paper = line.shape[0], int(np.median(line))
+    # On a dark ground, the gaps between large, light letters look like rules too.
+    is_darker = np.median(line, axis=0) < paper - _RULE_CONTRAST
+    is_rule = is_rule & (np.convolve(is_darker, np.ones(5), "full")[2:-2] > 0)
     line = np.where(is_rule, np.uint8(paper), line)
     has_ink = _ink_columns(line, paper)
     margin = round(_MARGIN * height)
     for left, right in _cells(has_ink, is_rule, _CELL_GAP * height):
-        start, end = max(left - margin // 2, 0), right + margin // 2
+        start, end = max(left - height // 12, 0), right + height // 12
         cell = np.pad(line[:, start:end], ((0, 0), (margin, margin)), constant_values=paper)
         characters = [each._replace(x=each.x + start - margin) for each in read_line(cell)]
         if characters and fmean(each.confidence for each in characters) >= _MIN_CONFIDENCE:

@@ -62,6 +62,11 @@ def read_line(image: Pixels) -> list[Character]:
     ]
 
 
+def ink_of(image: Pixels) -> Pixels:
+    """Return an image that is white where this one is darker than its surroundings, and black elsewhere."""
+    return cv2.adaptiveThreshold(image, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, 40)
+
+
 def _resize(image: Pixels, width: int, height: int) -> Pixels:
     method = cv2.INTER_AREA if height < image.shape[0] else cv2.INTER_CUBIC
     return cv2.resize(image, (width, height), interpolation=method)
@@ -81,6 +86,7 @@ def _session(model: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # One core, so that the machine's other work goes on.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
     path = files("rapidocr") / "models" / f"PP-OCRv6_{model}_small.onnx"
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
 

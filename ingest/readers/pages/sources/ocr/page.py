@@ -7,20 +7,18 @@ import cv2
 import numpy as np
 from PIL.Image import Image, Resampling
 
+from ingest.readers.pages.sources.ocr.layout import find_layout, line_size
 from ingest.readers.pages.sources.ocr.lines import read_words
-from ingest.readers.pages.sources.ocr.models import Corners, Pixels, find_lines
+from ingest.readers.pages.sources.ocr.models import Corners, Pixels
 from ingest.readers.pages.sources.ocr.straightening import Straightened, straighten
 from ingest.readers.pages.words import Box, Page, Word
 
-# Sizes are areas and not lengths, so that a long till receipt keeps its width. Lines are read at up to 300 dpi on A4,
-# and found at about 140 dpi.
+# An area and not a length, so that a long till receipt keeps its width. This is 300 dpi on A4.
 _MAX_PIXELS = 9_000_000
-_FINDING_PIXELS = 1_900_000
-_MAX_ENLARGEMENT = 4
 # OpenCV rotates no image with a side of 32,767 pixels.
 _MAX_SIDE = 20_000
 # The share of a found line's height that the line has in print. The rest is margin.
-_TEXT_HEIGHT = 0.8
+_TEXT_HEIGHT = 0.85
 
 
 def read_scan(scan: Image) -> Page:
@@ -28,28 +26,13 @@ def read_scan(scan: Image) -> Page:
     scale = min(math.sqrt(_MAX_PIXELS / (scan.width * scan.height)), _MAX_SIDE / max(scan.size), 1)
     size = math.ceil(scan.width * scale), math.ceil(scan.height * scale)
     page = straighten(np.asarray(scan.convert("L").resize(size, Resampling.LANCZOS)))
-    lines = find_lines(page.image, min(_FINDING_PIXELS, _MAX_ENLARGEMENT * page.image.size))
-    # Text up a margin is left out, as it is from a text layer.
-    lines = [line for line in lines if _size(line)[1] < 3 * _size(line)[0]]
-    if not lines:
-        return Page([], is_scanned=True)
-    rules = _vertical_rules(page.image, int(np.median([_size(line)[1] for line in lines])))
-    found = [word for line in lines for word in _words_in(line, page.image, rules)]
+    layout = find_layout(page.image)
+    found = [word for line in layout.lines for word in _words_in(line, layout.page, layout.vertical_rules)]
     return Page([Word(text, box, _shown_at(box, page, size)) for text, box in found], is_scanned=True)
 
 
-def _size(line: Corners) -> tuple[int, int]:
-    return max(round(math.dist(line[0], line[1])), 1), max(round(math.dist(line[0], line[3])), 1)
-
-
-def _vertical_rules(page: Pixels, line_height: int) -> Pixels:
-    """Return an image in which only the thin, dark strokes that are much taller than a line of text are light."""
-    thin = cv2.morphologyEx(page, cv2.MORPH_BLACKHAT, np.ones((1, line_height // 4 | 1), np.uint8))
-    return cv2.morphologyEx(thin, cv2.MORPH_OPEN, np.ones((line_height * 3 // 2 | 1, 1), np.uint8))
-
-
 def _words_in(line: Corners, page: Pixels, rules: Pixels) -> Iterator[tuple[str, Box]]:
-    width, height = _size(line)
+    width, height = line_size(line)
     # Maps a point of the cut-out line to the page.
     to_page = np.column_stack([(line[1] - line[0]) / width, (line[3] - line[0]) / height, line[0]])
 

@@ -6,10 +6,11 @@ from statistics import fmean
 import cv2
 import numpy as np
 
-from ingest.readers.pages.sources.ocr.models import Corners, Pixels, find_lines, read_line
+from ingest.readers.pages.sources.ocr.models import Corners, Pixels, find_lines, ink_of, read_line
 
-# A small copy is enough to tell which way the lines run.
-_PREVIEW_PIXELS = 400_000
+# A small copy is enough to tell which way the lines run, unless the print is so small that few are found.
+_PREVIEW_PIXELS, _LARGE_PREVIEW_PIXELS = 500_000, 1_200_000
+_ENOUGH_LINES = 15
 _SAMPLE_LINES = 6
 # In degrees, around the direction of the lines. A tenth of a degree is an eighth of a line's height across a page.
 _FINE_ANGLES = sorted(np.arange(-20, 21) / 10, key=abs)
@@ -36,7 +37,10 @@ class Straightened:
 
 
 def straighten(page: Pixels) -> Straightened:
-    lines = sorted(find_lines(page, _PREVIEW_PIXELS), key=lambda line: -abs(_long_side(line)))
+    lines = find_lines(page, min(_PREVIEW_PIXELS, page.size))
+    if len(lines) < _ENOUGH_LINES and page.size > _PREVIEW_PIXELS:
+        lines = find_lines(page, min(_LARGE_PREVIEW_PIXELS, page.size))
+    lines.sort(key=lambda line: -abs(_long_side(line)))
     if not lines:
         return Straightened(page, 0)
     degrees = _sharpest_angle(page, lines, _main_direction(lines))
@@ -66,8 +70,7 @@ def _sharpest_angle(page: Pixels, lines: list[Corners], rough_degrees: float) ->
     in_lines = np.zeros_like(page)
     for line in lines:
         cv2.fillConvexPoly(in_lines, line.astype(np.int32), (255,))
-    ink = cv2.adaptiveThreshold(page, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, 20)
-    ys, xs = np.nonzero(ink & in_lines)
+    ys, xs = np.nonzero(ink_of(page) & in_lines)
     if not len(xs):
         return rough_degrees
     step = len(xs) // _MAX_INK_SAMPLE + 1
