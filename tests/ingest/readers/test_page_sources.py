@@ -55,6 +55,12 @@ def test_text_that_nobody_sees_is_left_out():
     assert texts_of(page) == ["Total 119.00", "inverse", "pale - ."]
 
 
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_turned_and_cropped_page_keeps_its_words(degrees):
+    [page] = read_pages(pdf_of(TOTAL, page=f"/Rotate {degrees} /CropBox [10 50 200 190]"))
+    assert texts_of(page) == ["Total 119.00"]
+
+
 def test_a_filled_form_field_is_text():
     field = "<< /Type /Annot /Subtype /Widget /FT /Tx /T (number) /V (A-17) /DA (/Font 11 Tf) /Rect [20 800 120 820] >>"
     form = "/AcroForm << /Fields [] /NeedAppearances true /DR << /Font << /Font 3 0 R >> >> >>"
@@ -69,6 +75,7 @@ def test_pages_whose_text_layer_is_not_what_they_show_are_left_to_ocr():
         "with invisible text": f"{PICTURE} {text(ROWS[0], style='3 Tr')}",
         "with text under the image": f"{text(ROWS[0])} {PICTURE}",
         "overprinted": f"{text('119.00')} q 1 g 10 160 100 25 re f Q {text('911.00')}",
+        "slanted": f"0.98 0.17 -0.17 0.98 30 -40 cm {TOTAL}",
         "drawn": " ".join(f"{20 + 5 * step} 100 3 8 re f" for step in range(50)),
     }
     pages = read_text_layers(pdf_of(*contents.values(), picture=scan_of(LETTER)))
@@ -150,7 +157,11 @@ def test_ocr_reads_turned_and_skewed_pages_and_says_where_their_words_are_shown(
     assert shown_at == pytest.approx((top, 1 - right, bottom, 1 - left), abs=0.015)
 
 
-def test_a_scanned_page_of_a_pdf_is_read_by_ocr_whatever_its_hidden_text_says():
+def test_a_scanned_page_of_a_pdf_is_read_by_ocr_whatever_its_hidden_text_says(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     content = pdf_of(TOTAL, f"{PICTURE} {text('Total 911.00', style='3 Tr')}", picture=scan_of(TOTAL))
     pages = [(texts_of(page), page.is_scanned) for page in read_pages(content)]
     assert pages == [(["Total 119.00"], False), (["Total 119.00"], True)]
+    # With its telemetry on, ONNX Runtime would have saved a device id.
+    assert list(tmp_path.iterdir()) == []

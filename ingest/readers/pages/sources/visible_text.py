@@ -40,14 +40,16 @@ def read_visible_words(page: pypdfium2.PdfPage) -> list[Word] | None:
         return None
     image_share = sum(_area(each) for each in objects if each.type == raw.FPDF_PAGEOBJ_IMAGE) / _page_area(page)
     segments = sum(raw.FPDFPath_CountSegments(each) for each in objects if each.type == raw.FPDF_PAGEOBJ_PATH)
-    if words := read_words(page):
-        whole = _render(page)
-        _hide(texts)
-        background = _render(page)
-        text_ink = ImageChops.difference(whole, background)
-        words = [word for word in words if _leaves_ink(word, text_ink)]
-    if not words:
-        return None if image_share or segments > _SEGMENTS_OF_A_WORD else []
+    words = read_words(page)
+    if image_share and not words:
+        return None
+    whole = _render(page)
+    _hide(texts)
+    background = _render(page)
+    text_ink = ImageChops.difference(whole, background)
+    if not (words := [word for word in words if _leaves_ink(word, text_ink)]):
+        # Text that runs at a slant has ink, but gives no words.
+        return None if image_share or segments > _SEGMENTS_OF_A_WORD or _has_ink(text_ink) else []
     if _has_overprinted_figures(words):
         return None
     has_picture = image_share > 0.15 or segments > _SEGMENTS_OF_A_PARAGRAPH
@@ -96,7 +98,11 @@ def _leaves_ink(word: Word, text_ink: Image.Image) -> bool:
     inset = min(box.width * width, box.height * height) / 4 if any(map(str.isalnum, word.text)) else 0
     left, top = math.floor(box.left * width + inset), math.floor(box.top * height + inset)
     right, bottom = math.ceil(box.right * width - inset), math.ceil(box.bottom * height - inset)
-    return any(text_ink.crop((left, top, right, bottom)).histogram()[_NOTICEABLE:])
+    return _has_ink(text_ink.crop((left, top, right, bottom)))
+
+
+def _has_ink(text_ink: Image.Image) -> bool:
+    return any(text_ink.histogram()[_NOTICEABLE:])
 
 
 def _has_overprinted_figures(words: list[Word]) -> bool:

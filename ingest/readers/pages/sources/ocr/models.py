@@ -82,7 +82,6 @@ def _run(model: str, image: Pixels) -> NDArray[Any]:
 @cache
 def _session(model: str) -> onnxruntime.InferenceSession:
     """Load a model from RapidOCR's package. Nothing is downloaded."""
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # One core, so that the machine's other work goes on.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
