@@ -67,7 +67,7 @@ def find_rows(pages: Iterable[Page]) -> list[Row]:
     for number, page in enumerate(pages, 1):
         for words in _side_by_side(page.words):
             words = _without_letter_spacing(sorted(words, key=lambda word: word.box.left))
-            cells = [Cell(each, number) for each in _split_at_gaps(words)]
+            cells = [Cell(each, number) for each in _split_at_gaps(words, 0.8 if page.is_scanned else 0.5)]
             rows.append(Row(cells, number, len(rows)))
     return rows
 
@@ -112,13 +112,14 @@ def _side_by_side(words: Iterable[Word]) -> Iterator[list[Word]]:
         yield row
 
 
-def _split_at_gaps(words: list[Word]) -> Iterator[list[Word]]:
+def _split_at_gaps(words: list[Word], widest_space: float) -> Iterator[list[Word]]:
+    """Split a row where a gap is wider than a space, which is given as a share of the text's height."""
     cell = [words[0]]
     for previous, word in pairwise(words):
         gap, height = word.box.left - previous.box.right, min(previous.box.height, word.box.height)
         # In a typewriter font, a space is exactly as wide as each letter.
         is_one_letter_wide = any(abs(each.box.width / len(each.text) - gap) < gap / 25 for each in (previous, word))
-        if gap > 0.5 * height and not (is_one_letter_wide and gap < height):
+        if gap > widest_space * height and not (is_one_letter_wide and gap < height):
             yield cell
             cell = []
         cell.append(word)

@@ -188,14 +188,12 @@ class Assembly:
 
 
 def _likeliest_total(calculation: Calculation) -> Figure | None:
-    """Choose the total by its label alone. A bare `Total` that tax follows is not it."""
+    """Choose the total where the lines do not lead to one: the stated net and tax together, or else the largest."""
     totals = calculation.totals
-    tax_rows = [each.row.index for each in [*totals.taxes, *totals.with_role(Role.TAX)]]
-    before_tax = {
-        each.figure for each in totals.with_role(Role.TOTAL, Role.GROSS) if tax_rows and each.row.index < min(tax_rows)
-    }
-    unlabelled = _equal_to(calculation.total, totals.with_role(Role.UNKNOWN))
-    return unlabelled or min(possible_totals(totals), key=lambda figure: figure in before_tax, default=None)
+    nets = [abs(each.value) for each in totals.with_role(Role.NET, Role.SUBTOTAL)[-20:]]
+    sums = {net + abs(calculation.tax or 0) for net in nets if calculation.tax}
+    likeliest = max(possible_totals(totals), key=lambda each: (abs(each.value) in sums, abs(each.value)), default=None)
+    return likeliest or _equal_to(calculation.total, totals.with_role(Role.UNKNOWN))
 
 
 def _mentions_tax(calculation: Calculation) -> bool:

@@ -20,7 +20,11 @@ def check_lines(calculation: Calculation) -> Iterator[Doubt]:
     for index, line in enumerate(calculation.lines):
         rates = stated_rates if line.tax_rate is None else {line.tax_rate}
         pricing_rates = rates if may_differ_by_tax and line.item.main.heading.has_prices else ()
-        if problem := _text_problem(line) or _pricing_problem(line, pricing_rates, includes_tax) or _amounts_problem(line, rates, includes_tax):
+        if (
+            problem := _text_problem(line)
+            or _pricing_problem(line, pricing_rates, includes_tax)
+            or _amounts_problem(line, rates, includes_tax)
+        ):
             yield Doubt(f"lineItems.{index}.amount", f"In line {index + 1}, {problem}")
 
 

@@ -51,7 +51,9 @@ class _Taxes:
         elif self.tax and not amounts:
             yield from self.check_total_alone()
         # Two taxes on one line, such as a state's and a city's, may be printed there as one rate.
-        combined = {add_up(row.rate.value for row in self.rows)} if self.line_rates.isdisjoint(self.stated_rates) else set()
+        combined = (
+            {add_up(row.rate.value for row in self.rows)} if self.line_rates.isdisjoint(self.stated_rates) else set()
+        )
         for rate in sorted(self.line_rates - self.stated_rates - combined):
             yield Doubt("taxes", f"A line has a tax rate of {as_text(rate)}%, which the totals do not have")
         for index, row in enumerate(self.rows):

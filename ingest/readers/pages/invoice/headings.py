@@ -57,19 +57,23 @@ class Heading:
     def is_of_items(self) -> bool:
         roles = set(self.roles)
         is_about_tax = self.roles[0] in _TAX_ROLES or (roles & _TAX_ROLES and Role.DESCRIPTION not in roles)
-        if is_about_tax and Role.QUANTITY not in roles and not self._has_true_price:
+        if is_about_tax and Role.QUANTITY not in roles and not self.has_true_price:
             return False
-        return bool(roles & _ITEM_ROLES and roles & {*SUMS, Role.PRICE}) or bool(roles & SUMS and self._has_true_price)
+        return bool(roles & _ITEM_ROLES and roles & {*SUMS, Role.PRICE}) or bool(roles & SUMS and self.has_true_price)
 
     @property
     def is_of_totals(self) -> bool:
         """Whether this heads a summary of taxes, or totals that stand side by side."""
         named = (each for each in self.columns if each.label.terms)
         summary = [each for each in named if each.role in _SUMMARY_ROLES or each.label.has_only(Tag.RATE)]
-        return len(summary) > 1 and any(each.role is not Role.TAX_RATE for each in summary) and Role.QUANTITY not in self.roles
+        return (
+            len(summary) > 1
+            and any(each.role is not Role.TAX_RATE for each in summary)
+            and Role.QUANTITY not in self.roles
+        )
 
     @property
-    def _has_true_price(self) -> bool:
+    def has_true_price(self) -> bool:
         return any(column.role is Role.PRICE and column.label.has(Tag.PRICE) for column in self.columns)
 
     def with_role(self, *roles: Role) -> list[Column]:
@@ -159,12 +163,16 @@ def _heading_cells(row: Row, figures: Figures) -> list[Cell]:
     for cell in row.cells:
         found = figures.in_cell(cell)
         if any(map(stands_alone, found)) and not read_label(cell.text).has(Tag.TAX):
-            if not cells or not (cells[-1].text.endswith(":") or role_in_totals(read_label(cells[-1].text)) is not Role.UNKNOWN):
+            if not cells or not (
+                cells[-1].text.endswith(":") or role_in_totals(read_label(cells[-1].text)) is not Role.UNKNOWN
+            ):
                 return []
             cells.pop()
         elif cells and cells[-1].text.endswith(":") and cell.text[0].isdigit():
             cells.pop()
-        elif len(cell.words) <= 8 and (not _DIGITS_OF_A_VALUE.search(cell.text) or any(each.is_percent for each in found)):
+        elif len(cell.words) <= 8 and (
+            not _DIGITS_OF_A_VALUE.search(cell.text) or any(each.is_percent for each in found)
+        ):
             cells.append(cell)
     return cells
 

@@ -12,7 +12,7 @@ from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.table import Item, TableRow
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell
-from loops.invoices.figures import CENT
+from loops.invoices.figures import CENT, add_up
 
 MAX_TAX_RATE = 30
 _BASE_QUANTITIES = (10, 100, 1000)
@@ -59,14 +59,19 @@ def amount_columns(heading: Heading) -> list[Column]:
 
 
 def read_lines(
-    items: Sequence[Item], choice: int, figures: Figures, rates: Collection[Decimal], is_scanned: bool
+    items: Sequence[Item],
+    choice: int,
+    figures: Figures,
+    rates: Collection[Decimal],
+    taxes: Collection[Decimal],
+    is_scanned: bool,
 ) -> list[Line]:
     """Read the items, with the amounts of the column that is number `choice` among `amount_columns`.
 
-    `rates` are the tax rates that the totals print.
+    `rates` and `taxes` are the rates and the amounts of tax that the totals print.
     """
     unsure = [each for item in items for each in _in_item(item, Role.TAX) if not each.is_percent]
-    taxes_are_rates = _are_rates(unsure, rates)
+    taxes_are_rates = _are_rates(unsure, rates) and (any(rates) or add_up(each.value for each in unsure) not in taxes)
     return [_read_line(item, choice, figures, taxes_are_rates, is_scanned) for item in items]
 
 
@@ -137,11 +142,18 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
 
     quantities, prices = numbers(Role.QUANTITY), numbers(Role.PRICE)[::-1]
     # The price after a discount may stand below the list price.
-    prices += [each for row in item.other_rows[:6] for each in row.with_role(Role.PRICE) if each.looks_like_money and each not in prices]
+    prices += [
+        each
+        for row in item.other_rows[:6]
+        for each in row.with_role(Role.PRICE)
+        if each.looks_like_money and each not in prices
+    ]
     # Where a heading says which is the price, a column with an unknown heading can only be the quantity, and so on.
     if prices and not quantities and not item.main.heading.with_role(Role.QUANTITY):
         without_heading = [each for each in figures.in_row(item.main.row) if each not in item.main.figures.values()]
-        quantities = numbers(Role.UNKNOWN, Role.UNIT, Role.POSITION)[::-1] + [each for each in without_heading if stands_alone(each) and not each.is_percent]
+        quantities = numbers(Role.UNKNOWN, Role.UNIT, Role.POSITION)[::-1] + [
+            each for each in without_heading if stands_alone(each) and not each.is_percent
+        ]
     elif quantities and not prices and not item.main.heading.with_role(Role.PRICE):
         prices = [
             each for each in numbers(Role.UNKNOWN, *SUMS) if each.looks_like_money and each.box.left < amount.box.left
@@ -152,7 +164,11 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
         quantities, prices = _written_out(everything, amount)
     bases = {each.value for each in everything if each.value in _BASE_QUANTITIES and each not in quantities}
     units = {each.after for each in quantities} - {""}
-    bases |= {each.value for each in everything if each.value > 0 and each.after.rstrip(")") in units and each not in quantities}
+    bases |= {
+        each.value
+        for each in everything
+        if each.value > 0 and each.after.rstrip(")") in units and each not in quantities
+    }
     bases |= {Decimal(found) for row in rows for found in re.findall(r"/ ?(10{1,3})\b", row.row.text)}
     bases |= {
         Decimal(found)
@@ -163,10 +179,19 @@ def _pricing_figures(item: Item, amount: Figure, figures: Figures, is_scanned: b
     if not is_scanned and any(each.decimals for each in prices):
         bases.add(Decimal(100))
     notes = [(role_in_totals(read_label(row.row.text)), figures.in_row(row.row)) for row in item.other_rows]
-    unlabelled = [each for column, each in item.main.figures.items() if each.is_percent and column.role in (Role.UNKNOWN, Role.TAX_RATE) and not column.label.has(Tag.TAX)]
+    unlabelled = [
+        each
+        for column, each in item.main.figures.items()
+        if each.is_percent and column.role in (Role.UNKNOWN, Role.TAX_RATE) and not column.label.has(Tag.TAX)
+    ]
     in_text = [each for each in everything if each.is_percent and read_label(each.cell.text).has(Tag.DISCOUNT)]
     discounts = (
-        [each for row in rows for each in row.with_role(Role.DISCOUNT) if stands_alone(each) or each.looks_like_money or each.is_percent]
+        [
+            each
+            for row in rows
+            for each in row.with_role(Role.DISCOUNT)
+            if stands_alone(each) or each.looks_like_money or each.is_percent
+        ]
         or [each for role, found in notes if role is Role.DISCOUNT for each in found]
         or in_text
         or unlabelled

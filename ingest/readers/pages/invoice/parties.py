@@ -37,10 +37,7 @@ def read_parties(rows: Sequence[Row], table_rows: set[Row], fields: Fields) -> N
     tax_ids = list(_tax_ids(rows, table_rows, table_end))
     buyer_ids = {_compact(found.value) for side, found in tax_ids if side == "buyer"}
     # An invoice must state the seller's id. So one that nothing marks as the buyer's is it, unless there are several.
-    unmarked = [
-        found for side, found in tax_ids
-        if not side and _compact(found.value) not in buyer_ids
-    ]
+    unmarked = [found for side, found in tax_ids if not side and _compact(found.value) not in buyer_ids]
     fields.settle("buyer.taxId", (found for side, found in tax_ids if side == "buyer"))
     fields.settle("seller.taxId", [*(found for side, found in tax_ids if side == "seller"), *unmarked])
     names = list(_labelled_names(rows, table_rows))
@@ -139,7 +136,11 @@ def _side_of_block(found: Labelled) -> str | None:
         if side := next(filter(None, (_side_of_heading(each.text) for each in [cell, *beside])), None):
             return side
         # Two headings side by side may each be centred over its block.
-        pair = [(side, each.box) for each in found.rows[max(0, row.index - 1)].cells if (side := _side_of_heading(each.text))]
+        pair = [
+            (side, each.box)
+            for each in found.rows[max(0, row.index - 1)].cells
+            if (side := _side_of_heading(each.text))
+        ]
         if len(pair) == 2 and pair[0][0] != pair[1][0]:
             return pair[start.box.center_x > (pair[0][1].right + pair[1][1].left) / 2][0]
     return None

@@ -72,7 +72,10 @@ def _factors(figures: Sequence[Figure]) -> list[Factor]:
 def _adjusted(goods: Decimal, count: Decimal, printed: PricingFigures) -> Iterator[Decimal]:
     """Yield what the goods may cost after the discounts and charges. Last, the price may already include them."""
     # A column may be headed `Discounts and charges`.
-    signed = [*((1 if each.text.startswith("+") else -1, each) for each in printed.discounts), *((1, each) for each in printed.charges)]
+    signed = [
+        *((1 if each.text.startswith("+") else -1, each) for each in printed.discounts),
+        *((1, each) for each in printed.charges),
+    ]
     signed = [(sign, figure) for sign, figure in signed if figure.value][:4]
     # Several figures apply one after the other, or are the same discount as a percentage and as an amount.
     for chosen in [signed, *([each] for each in signed)] if signed else ():

@@ -18,8 +18,9 @@ from ingest.readers.pages.invoice.headings import find_headings
 from ingest.readers.pages.invoice.lines import read_lines
 from ingest.readers.pages.invoice.parties import find_accounts, read_parties
 from ingest.readers.pages.invoice.references import find_title, read_references
+from ingest.readers.pages.invoice.roles import Role
 from ingest.readers.pages.invoice.table import find_items
-from ingest.readers.pages.invoice.totals import find_totals, printed_rates
+from ingest.readers.pages.invoice.totals import find_totals
 from ingest.readers.pages.invoice.vocabulary import Tag, language_of, read_label
 from ingest.readers.pages.layout import Row, find_rows, rows_of_grid
 from ingest.readers.pages.words import Page
@@ -85,10 +86,11 @@ def _best_calculation(rows: list[Row], is_scanned: bool) -> tuple[Calculation, l
     if not any(item.main.heading.has_prices for item in items):
         items = find_blocks(rows, figures) or items
     totals = find_totals(rows, headings, figures, items)
+    rates, taxes = {row.rate.value for row in totals.taxes}, {each.value for each in totals.with_role(Role.TAX)}
     checked: dict[Calculation, list[Doubt]] = {}
     tried = set()
     for choice in range(_AMOUNT_COLUMNS):
-        lines = read_lines(items, choice, figures, printed_rates(totals), is_scanned)
+        lines = read_lines(items, choice, figures, rates, taxes, is_scanned)
         if (amounts := tuple(line.amount for line in lines)) not in tried:
             tried.add(amounts)
             checked |= {each: check_calculation(each) for each in list_calculations(lines, totals)}

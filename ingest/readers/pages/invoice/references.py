@@ -54,10 +54,16 @@ def find_title(rows: Sequence[Row], first_item: int) -> tuple[Tag, Cell] | None:
             name = re.split(r"\S*[0-9]| [-\N{EN DASH}] |\(", cell.text)[0]
             label = read_label(name)
             kind = next((kind for kind in _KINDS if label.has(kind)), None)
-            if kind and label._replace(unknown_words=0).has_only(*_KINDS, Tag.NUMBER, Tag.DOCUMENT, Tag.TAX, Tag.DATE) and label.unknown_words < 2:
+            if (
+                kind
+                and label._replace(unknown_words=0).has_only(*_KINDS, Tag.NUMBER, Tag.DOCUMENT, Tag.TAX, Tag.DATE)
+                and label.unknown_words < 2
+            ):
                 # A label like `Quote no.` may refer to another document, but a credit note is not referred to.
                 is_label = label.has(Tag.NUMBER, Tag.DATE) or name.rstrip().endswith(":") or name != cell.text
-                if kind is Tag.NOT_AN_INVOICE and (label.unknown_words or (is_label and cell.box.height < 1.3 * usual_height)):
+                if kind is Tag.NOT_AN_INVOICE and (
+                    label.unknown_words or (is_label and cell.box.height < 1.3 * usual_height)
+                ):
                     continue
                 titles.append(
                     (
@@ -139,11 +145,23 @@ def _rank_as_number(label: Label, kind: Tag, is_above_items: bool) -> int | None
     names_document = label.has(Tag.INVOICE, Tag.CREDIT_NOTE) or (label.has(Tag.RECEIPT) and kind is not Tag.INVOICE)
     is_clear = label.has_only(*_NUMBER_TAGS) and not label.has(Tag.PRECEDING, Tag.TAX_ID)
     if is_clear and names_document:
-        return 0 if label.has(Tag.NUMBER) and is_above_items else 1 if is_above_items else 3 if label.has(Tag.NUMBER) else 5
+        return (
+            0
+            if label.has(Tag.NUMBER) and is_above_items
+            else 1
+            if is_above_items
+            else 3
+            if label.has(Tag.NUMBER)
+            else 5
+        )
     if is_clear and label.has(Tag.DOCUMENT, Tag.RECEIPT):
         return 2 if label.has(Tag.NUMBER) else 4
     if label.has_only(Tag.NUMBER) and is_above_items:
         return 4
-    if names_document and label.unknown_words < (3 if label.has(Tag.NUMBER) else 2 if is_above_items else 0) and not label.has(*_OF_SOMETHING_ELSE):
+    if (
+        names_document
+        and label.unknown_words < (3 if label.has(Tag.NUMBER) else 2 if is_above_items else 0)
+        and not label.has(*_OF_SOMETHING_ELSE)
+    ):
         return 5
     return None

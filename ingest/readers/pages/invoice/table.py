@@ -17,7 +17,9 @@ from loops.invoices.figures import CENT
 
 # After one of these, the items have ended.
 _FINAL_ROLES = frozenset([Role.TAX, Role.GROSS, Role.DUE])
-_TOTALS_ROLES = SUMS | _FINAL_ROLES | {Role.CARRIED, Role.ROUNDING, Role.PAID, Role.CHANGE, Role.WITHHELD, Role.OLD_BALANCE}
+_TOTALS_ROLES = (
+    SUMS | _FINAL_ROLES | {Role.CARRIED, Role.ROUNDING, Role.PAID, Role.CHANGE, Role.WITHHELD, Role.OLD_BALANCE}
+)
 _LETTERS = re.compile(r"[^\W\d]{2}")
 
 
@@ -49,7 +51,10 @@ class TableRow:
         """The row's cells without the figures of numeric columns."""
         numeric = (each for column, each in self.figures.items() if column.role not in _TEXT_ROLES)
         taken = {id(word) for figure in numeric for word in figure.place.words}
-        cells = (Cell([word for word in cell.words if id(word) not in taken], cell.page) for cell in self.values or self.row.cells)
+        cells = (
+            Cell([word for word in cell.words if id(word) not in taken], cell.page)
+            for cell in self.values or self.row.cells
+        )
         return [cell for cell in cells if cell.words]
 
     @cached_property
@@ -63,7 +68,11 @@ class TableRow:
     def label(self) -> Label:
         """The text that is nearest to the left of the amount, and says anything."""
         limit = self.amount.box.right if self.amount else float("inf")
-        labels = (read_label(cell.text) for cell in reversed(self.texts) if cell.box.left < limit and _LETTERS.search(cell.text))
+        labels = (
+            read_label(cell.text)
+            for cell in reversed(self.texts)
+            if cell.box.left < limit and _LETTERS.search(cell.text)
+        )
         return next((label for label in labels if label.unknown_words or label.tags - _WEAK_TAGS), read_label(""))
 
 
@@ -93,7 +102,9 @@ def find_items(rows: Sequence[Row], headings: dict[int, Heading], figures: Figur
     for heading in [*first, *_implied_heading(rows, figures)]:
         found.append(items := _Walk(rows, headings, figures).items_under(heading))
         # Labels in a letterhead can look like headings, with a customer's number below them.
-        if any(_is_fully_priced(item.main) or (item.main.amount and item.main.amount.looks_like_money) for item in items):
+        if any(
+            _is_fully_priced(item.main) or (item.main.amount and item.main.amount.looks_like_money) for item in items
+        ):
             return items
     return next(filter(None, found), [])
 
@@ -175,7 +186,7 @@ class _Walk:
         has_ended = any(kind is _Kind.TOTAL and role_in_totals(row.label) in _FINAL_ROLES for kind, row in self.pending)
         return (
             found.is_of_items
-            and not found.is_of_totals
+            and (found.has_true_price or not found.is_of_totals)
             and not has_ended
             and (found.has_prices or not heading.has_prices)
         )
@@ -198,7 +209,11 @@ class _Walk:
             return _Kind.PRICED
         if role in (Role.UNKNOWN, Role.CHARGE) and self._is_first_on_page(row) and self._is_sum(row):
             return _Kind.TOTAL  # Brought forward, under whatever label.
-        if is_total or label.starts_with(Tag.SUBTOTAL) or (label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.CARRIED) and self._is_sum(row)):
+        if (
+            is_total
+            or label.starts_with(Tag.SUBTOTAL)
+            or (label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.CARRIED) and self._is_sum(row))
+        ):
             return _Kind.TOTAL
         # A summary of the sections repeats their subtotals.
         if row.heading.has_prices and row.amount.value in self.subtotals and self._has_totals:
@@ -358,21 +373,28 @@ def _count_own_rows(item: Item, between: list[TableRow], following: Item) -> int
     gaps = [upper.gap_to(lower) for upper, lower in pairwise(rows)]
     widest = [index for index, gap in enumerate(gaps) if gap >= max(gaps) - 0.1]
     # Where the rows are evenly spaced, text goes on below its item, unless the next one needs the last row.
-    needs_last = not _has_description(following.main) or (_gives_amount(between[-1:], following) and not _gives_amount(between[-1:], item))
+    needs_last = not _has_description(following.main) or (
+        _gives_amount(between[-1:], following) and not _gives_amount(between[-1:], item)
+    )
     return widest[-2] if needs_last and len(widest) > 1 else widest[-1]
 
 
 def _has_description(row: TableRow) -> bool:
-    return any(re.search(r"[^\W\d]{4}", cell.text) and row.heading.column_of(cell.box).role is not Role.UNIT for cell in row.texts)
+    return any(
+        re.search(r"[^\W\d]{4}", cell.text) and row.heading.column_of(cell.box).role is not Role.UNIT
+        for cell in row.texts
+    )
 
 
 def _gives_amount(rows: list[TableRow], item: Item) -> bool:
     """Return whether a row such as `6 x 1,50` gives the item's amount."""
-    numbers = [Decimal(each.replace(",", ".")) for row in rows for each in re.findall(r"[0-9]+(?:[.,][0-9]+)?", row.row.text)[:4]]
+    numbers = [
+        Decimal(each.replace(",", "."))
+        for row in rows
+        for each in re.findall(r"[0-9]+(?:[.,][0-9]+)?", row.row.text)[:4]
+    ]
     amount = abs(item.main.amount.value) if item.main.amount else 0
     return any(abs(first * second - amount) < CENT for first, second in pairwise(numbers))
-
-
 
 
 def _run(text_rows: dict[int, TableRow], start: Row, step: int) -> list[TableRow]:

@@ -92,7 +92,11 @@ def find_totals(rows: Sequence[Row], headings: dict[int, Heading], figures: Figu
         if row.index == table_end:
             collector.start_table(items[-1].main.heading, row, is_of_items=True)
         if row.index not in item_rows:
-            collector.add_row(replace(row, cells=[cell for cell in row.cells if cell not in heading_cells]) if heading_cells.intersection(row.cells) else row)
+            collector.add_row(
+                replace(row, cells=[cell for cell in row.cells if cell not in heading_cells])
+                if heading_cells.intersection(row.cells)
+                else row
+            )
         if heading := headings.get(row.index):
             collector.start_table(heading, heading.rows[-1], is_of_items=not heading.is_of_totals)
     stated = _without_remarks(_with_brought_forward(collector.totals.stated), min(item_rows, default=0), table_end)
@@ -103,7 +107,10 @@ def _with_brought_forward(stated: list[Stated]) -> list[Stated]:
     """Recognise a carried sum on the next page by its value, since its label may be unknown or mean freight too."""
     carried = {(each.row.page + 1, each.value) for each in stated if each.role is Role.CARRIED}
     is_open = (Role.UNKNOWN, Role.CHARGE)
-    return [replace(each, role=Role.CARRIED) if each.role in is_open and (each.row.page, each.value) in carried else each for each in stated]
+    return [
+        replace(each, role=Role.CARRIED) if each.role in is_open and (each.row.page, each.value) in carried else each
+        for each in stated
+    ]
 
 
 class _Collector:
@@ -121,7 +128,9 @@ class _Collector:
 
     def add_row(self, row: Row) -> None:
         for phrase in self._phrases(row):
-            is_unlabelled = len(phrase.numbers) == 1 and not phrase.label.tags - {Tag.PERCENT} and not phrase.label.unknown_words
+            is_unlabelled = (
+                len(phrase.numbers) == 1 and not phrase.label.tags - {Tag.PERCENT} and not phrase.label.unknown_words
+            )
             if is_unlabelled:
                 phrase.text = f"{self._label_beside(row, phrase.numbers[0])} {phrase.text}"
             if (columns := self._columns(phrase)) and self._add_by_columns(phrase, columns):
@@ -183,7 +192,11 @@ class _Collector:
         is_of_taxes = not self.is_of_items and any(column.role is Role.TAX_AMOUNT for column in amounts)
         if role in ADJUSTMENTS and not is_of_taxes:
             sums = [
-                amounts[each] for wanted in (Role.NET, Role.TOTAL) for each in reversed(amounts) if each.role is wanted and not each.label.has(Tag.BASE)]
+                amounts[each]
+                for wanted in (Role.NET, Role.TOTAL)
+                for each in reversed(amounts)
+                if each.role is wanted and not each.label.has(Tag.BASE)
+            ]
             self.totals.stated += [Stated(each, phrase.label, role, phrase.row, phrase.percent) for each in sums[:1]]
             return bool(sums)
         if rate := _rate_in(columns, phrase):
@@ -206,7 +219,9 @@ class _Collector:
             role = Role.PAID  # The amounts in a list of payments.
         if role is Role.TAX and column.percent:
             self.totals.taxes.append(TaxRow(column.percent, column.label, row, amount=figure))
-        elif column.role is not Role.QUANTITY and (figure.currency or column.percent or not column.label.has(Tag.PERCENT)):
+        elif column.role is not Role.QUANTITY and (
+            figure.currency or column.percent or not column.label.has(Tag.PERCENT)
+        ):
             self.totals.stated.append(Stated(figure, column.label, role, row, column.percent))
 
     def _add_by_label(self, phrase: _Phrase) -> None:
@@ -331,9 +346,12 @@ def _follows(row: TaxRow) -> bool:
 
 def _without_remarks(stated: list[Stated], table_start: int, table_end: int) -> list[Stated]:
     """Leave out the amounts in remarks and footers. A label with unknown words counts only among the totals."""
+
     def is_clear(each: Stated) -> bool:
         if table_start < each.row.index < table_end:
-            return each.role is Role.CARRIED or (each.role in SUMS and each.label.has(Tag.TOTAL, Tag.SUBTOTAL) and stands_alone(each.figure))
+            return each.role is Role.CARRIED or (
+                each.role in SUMS and each.label.has(Tag.TOTAL, Tag.SUBTOTAL) and stands_alone(each.figure)
+            )
         ends_sentence = each.label.text[:1].islower() and bool(each.figure.before) and each.role is not Role.TAX
         return each.label.is_understood and each.role not in (Role.UNKNOWN, Role.ASIDE) and not ends_sentence
 
@@ -388,7 +406,3 @@ def _is_same_tax(first: TaxRow, second: TaxRow) -> bool:
         and bool(first.amount and second.amount)
     )
     return not are_twins and all(abs(one.value) == abs(other.value) for one, other in pairs if one and other)
-
-
-def printed_rates(totals: Totals) -> Collection[Decimal]:
-    return {row.rate.value for row in totals.taxes}
