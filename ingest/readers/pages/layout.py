@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Any
 
-from common.values.codec import as_text
 from ingest.readers.pages.words import Box, Page, Word
-from ingest.readers.tables.grid import BrokenCell, Grid
+
+_MAX_CELL_LENGTH = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +18,17 @@ class Cell:
     words: Sequence[Word]
     # From 1.
     page: int
+    # The value of a workbook's cell that holds a number.
+    number: Decimal | None = None
 
     @cached_property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether the cell is longer than any line of a page, like the terms of sale in a sheet."""
+        return len(self.text) > _MAX_CELL_LENGTH
 
     @cached_property
     def box(self) -> Box:
@@ -136,19 +143,3 @@ def _without_letter_spacing(words: list[Word]) -> list[Word]:
             run = [Word("".join(texts), Box.around(boxes), Box.around(shown))]
         joined += run
     return joined
-
-
-def rows_of_grid(grid: Grid) -> list[Row]:
-    """Lay a sheet out like a page, with columns of equal width and one line for each row."""
-    rows: list[Row] = []
-    for row in grid.without_invisible_characters().rows:
-        cells = [_cell_of_grid(value, row.number, column) for column, value in enumerate(row.cells) if value != ""]
-        rows.append(Row(cells, 1, len(rows)))
-    return rows
-
-
-def _cell_of_grid(value: Any, row: int, column: int) -> Cell:
-    texts = ("?" if isinstance(value, BrokenCell) else as_text(value)).split() or ["?"]
-    # Columns are far apart, so that a figure never counts as standing under the next column's heading.
-    box = Box(column * 20, row, column * 20 + 10, row + 0.9)
-    return Cell([Word(text, box, box) for text in texts], 1)

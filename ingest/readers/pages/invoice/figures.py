@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
+from common.values.arithmetic import round_half_up
+from ingest.readers.extractors.currencies import CODE_OF_SYMBOL
 from ingest.readers.pages.layout import Cell, Row
 from ingest.readers.pages.words import Box
-from loops.expressions.amounts import evident_decimal_marks, is_ambiguous, read_amount
+from loops.expressions.amounts import currency_codes, evident_decimal_marks, is_ambiguous, read_amount
 from loops.expressions.locales import Unreadable
 
 CURRENCY_MARK = (
@@ -39,6 +42,9 @@ _DASHES = str.maketrans(
     | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
 _SPACED_DATE = re.compile(r"\b[0-9]{1,2}\. [0-9]{1,2}\. [0-9]{4}\b")
+# As in `5 pcs 12.00`, where two cells have run together.
+_EARLIER_UNIT = re.compile(r"[0-9] ?[^\W\d]{1,5}\.?(?= |$)")
+_CODE_OF_NAME = {"euro": "EUR", "euros": "EUR", "zl": "PLN", "kc": "CZK", "ft": "HUF", "rm": "MYR", "lei": "RON"}
 # Longer numbers are codes.
 _MAX_DIGITS = 15
 
@@ -71,17 +77,40 @@ class Figure:
     def looks_like_money(self) -> bool:
         return not self.is_percent and (self.decimals >= 2 or bool(self.currency))
 
+    @cached_property
+    def stands_alone(self) -> bool:
+        """Whether the figure is no part of a sentence or a description. It may have a unit."""
+        has_words_before = re.search(r"[^\W\d]{2}", _EARLIER_UNIT.sub("", self.before))
+        # `/ 100` belongs to the price before it.
+        return not has_words_before and not self.before.endswith("/") and sum(map(str.isalpha, self.after)) <= 10
+
+    @property
+    def unrounded(self) -> Decimal:
+        """The value for multiplying. A workbook's number counts with all its decimals."""
+        return self.value if self.cell.number is None else self.cell.number
+
     @property
     def other_reading(self) -> Decimal | None:
         """The value with the other decimal mark, if the figure is ambiguous like `1.250`."""
         digits = re.sub(r"[^0-9.,]", "", self.text).strip(".,")
-        if not is_ambiguous(digits):
+        if self.cell.number is not None or not is_ambiguous(digits):
             return None
         return self.value * 1000 if self.decimals else self.value / 1000
 
 
-def _find(text: str) -> list[re.Match[str]]:
-    without_dates = _SPACED_DATE.sub(lambda date: "_" * len(date[0]), text)
+def currency_named_in(text: str) -> str | None:
+    """Return the code of the first currency that the text names, by its code or by a symbol that only it has."""
+    codes = (
+        mark if mark in currency_codes() else CODE_OF_SYMBOL.get(mark) or _CODE_OF_NAME.get(mark.lower())
+        for mark in re.findall(CURRENCY_MARK, text)
+    )
+    return next(filter(None, codes), None)
+
+
+def _find(cell: Cell) -> list[re.Match[str]]:
+    if cell.is_prose or cell.number is not None:
+        return []
+    without_dates = _SPACED_DATE.sub(lambda date: "_" * len(date[0]), cell.text)
     return list(_FIGURE.finditer(without_dates.translate(_DASHES)))
 
 
@@ -89,7 +118,7 @@ class Figures:
     """The figures of one document. All are read with the decimal mark that most of them show."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        matches = {cell: _find(cell.text) for row in rows for cell in row.cells}
+        matches = {cell: _find(cell) for row in rows for cell in row.cells}
         marks = Counter(
             mark
             for found in matches.values()
@@ -107,6 +136,10 @@ class Figures:
         return [figure for cell in row.cells for figure in self._by_cell[cell]]
 
     def _read(self, cell: Cell, matches: list[re.Match[str]]) -> Iterator[Figure]:
+        if (number := cell.number) is not None and abs(number) < 10**_MAX_DIGITS:
+            # A formula's result has more decimals than the sheet shows of an amount.
+            shown = number if number == round(number, 2) else round_half_up(number, 2)
+            yield Figure(shown, cell.text, False, "", cell, cell, "", "")
         for match in matches:
             if (value := self._value(match)) is not None:
                 start, end = match.span()

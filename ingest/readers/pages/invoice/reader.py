@@ -1,108 +1,115 @@
-"""Reads an invoice from the rows of a document, with no template, and says whether its arithmetic proves it."""
+"""Reads an invoice from the rows of a document, with no template, and says whether its arithmetic proves it.
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+`table` finds the lines and `totals` the other amounts. `proof` tries each way from the one to the other, and keeps the
+one that the document confirms. `header` adds the fields that no sum can prove.
+"""
 
-from common.values.codec import shorten
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
 from ingest.readers.pages.invoice.assembly import Assembly
-from ingest.readers.pages.invoice.blocks import find_blocks
-from ingest.readers.pages.invoice.calculations import Calculation, list_calculations, possible_totals
-from ingest.readers.pages.invoice.checker import check_calculation, check_invoice_as_read, check_rivals
-from ingest.readers.pages.invoice.currency import read_currency
-from ingest.readers.pages.invoice.dates import read_dates
-from ingest.readers.pages.invoice.doubts import Doubt
-from ingest.readers.pages.invoice.fields import Fields
 from ingest.readers.pages.invoice.figures import Figures
-from ingest.readers.pages.invoice.headings import find_headings
-from ingest.readers.pages.invoice.lines import read_lines
-from ingest.readers.pages.invoice.parties import find_accounts, read_parties
-from ingest.readers.pages.invoice.references import find_title, read_references
+from ingest.readers.pages.invoice.header.accounts import find_accounts
+from ingest.readers.pages.invoice.header.currency import read_currency
+from ingest.readers.pages.invoice.header.dates import read_dates
+from ingest.readers.pages.invoice.header.fields import Fields
+from ingest.readers.pages.invoice.header.labelled import Sections
+from ingest.readers.pages.invoice.header.names import read_names
+from ingest.readers.pages.invoice.header.references import read_references
+from ingest.readers.pages.invoice.header.tax_ids import read_tax_ids
+from ingest.readers.pages.invoice.header.title import find_title
+from ingest.readers.pages.invoice.proof.calculations import Calculation, list_calculations
+from ingest.readers.pages.invoice.proof.checker import check_usual_sums, choose_calculation
+from ingest.readers.pages.invoice.proof.document import check_page_count, check_title, check_total_as_printed
+from ingest.readers.pages.invoice.proof.doubts import Doubt
 from ingest.readers.pages.invoice.roles import Role
-from ingest.readers.pages.invoice.table import find_items
-from ingest.readers.pages.invoice.totals import find_totals
-from ingest.readers.pages.invoice.vocabulary import Tag, language_of, read_label
-from ingest.readers.pages.layout import Row, find_rows, rows_of_grid
+from ingest.readers.pages.invoice.sheets import rows_of_sheet
+from ingest.readers.pages.invoice.sums import Sums
+from ingest.readers.pages.invoice.table.heading_rows import find_headings
+from ingest.readers.pages.invoice.table.items import find_items
+from ingest.readers.pages.invoice.table.lines import LineReader
+from ingest.readers.pages.invoice.totals.collector import find_totals
+from ingest.readers.pages.invoice.vocabulary import Tag, read_label
+from ingest.readers.pages.layout import Row, find_rows
 from ingest.readers.pages.words import Page
-from ingest.readers.reading import MAX_WARNINGS, Notes, Reading
+from ingest.readers.reading import MAX_WARNINGS, Notes, Reading, UnreadableDocument
 from ingest.readers.tables.grid import Grid
 
 _KINDS = {Tag.CREDIT_NOTE: "creditNote", Tag.RECEIPT: "receipt"}
-# How many of a table's columns of amounts are tried as the lines' amounts.
-_AMOUNT_COLUMNS = 3
-_PAGE_COUNT = re.compile(
-    r"(?P<word>[^\W\d]+)[.:]? ?[0-9]{1,3} ?(?:/|of|von|de|sur|van|di|z|ze) ?(?P<count>[0-9]{1,3})$"
-)
+# Labels are looked for along a value's row, which would take too long in a wider one.
+_MAX_CELLS_IN_A_ROW = 200
+
+
+class _Result(NamedTuple):
+    invoice: dict[str, Any]
+    doubts: list[Doubt]
+    places: dict[str, Any]
 
 
 def read_invoice(pages: Sequence[Page], locale: str | None, notes: Notes) -> Reading:
     """Read the invoice on the pages of a PDF or a scan."""
-    is_scanned = any(page.is_scanned for page in pages)
-    rows = find_rows(pages)
-    assembly, doubts = _read(rows, locale, notes, is_scanned)
-    metadata = _verdict([*_check_page_count(rows, len(pages)), *doubts]) | {
-        "places": assembly.places,
-        "pages": len(pages),
-    }
-    return Reading("scan" if is_scanned else "pdf", assembly.invoice, metadata)
+    is_scanned, rows = any(page.is_scanned for page in pages), find_rows(pages)
+    result = _read(rows, locale, notes, is_scanned)
+    verdict = _verdict([*check_page_count(rows, len(pages)), *result.doubts])
+    return Reading(
+        "scan" if is_scanned else "pdf", result.invoice, verdict | {"places": result.places, "pages": len(pages)}
+    )
 
 
 def read_invoice_grid(grid: Grid, locale: str | None, notes: Notes) -> Reading:
     """Read a sheet that is a whole invoice, with its cells as words."""
-    assembly, doubts = _read(rows_of_grid(grid), locale, notes, is_scanned=False)
-    return Reading(grid.format, assembly.invoice, grid.metadata | _verdict(doubts))
+    result = _read(rows_of_sheet(grid), locale, notes, is_scanned=False)
+    return Reading(grid.format, result.invoice, grid.metadata | _verdict(result.doubts))
 
 
 def _verdict(doubts: list[Doubt]) -> dict[str, Any]:
     return {"proved": not doubts, "doubts": [doubt._asdict() for doubt in doubts[:MAX_WARNINGS]]}
 
 
-def _read(rows: list[Row], locale: str | None, notes: Notes, is_scanned: bool) -> tuple[Assembly, list[Doubt]]:
-    calculation, doubts = _best_calculation(rows, is_scanned)
-    table_rows = {each.row for line in calculation.lines for each in [line.item.main, *line.item.sub_rows]}
-    title = find_title(rows, min((row.index for row in table_rows), default=len(rows)))
-    kind = title[0] if title else Tag.DOCUMENT
-    fields = Fields(notes)
-    read_references(rows, table_rows, kind, fields, is_scanned)
-    amounts = [
-        calculation.total_figure,
-        *possible_totals(calculation.totals),
-        *(line.figure for line in calculation.lines),
+def _read(rows: list[Row], locale: str | None, notes: Notes, is_scanned: bool) -> _Result:
+    if any(len(row.cells) > _MAX_CELLS_IN_A_ROW for row in rows):
+        raise UnreadableDocument(f"A row has more than {_MAX_CELLS_IN_A_ROW} cells, so this is not an invoice.")
+    calculation, doubts = choose_calculation(_calculations(rows, is_scanned))
+    sections = Sections(
+        rows, frozenset(row.row for line in calculation.lines for row in [line.item.main, *line.item.sub_rows])
+    )
+    title = find_title(sections)
+    kind = title.kind if title else Tag.DOCUMENT
+    fields = _read_header(sections, calculation, kind, Fields(notes), locale, is_scanned)
+    names_tax = any(
+        read_label(cell.text).has(Tag.TAX, Tag.TAX_ID, Tag.NET, Tag.GROSS) for row in rows for cell in row.cells
+    )
+    assembly = Assembly(calculation, _KINDS.get(kind, "invoice"))
+    invoice = assembly.build(fields, find_accounts(sections), Sums(calculation, names_tax).by_field())
+    # These would only repeat the calculation's own doubts.
+    doubts = doubts or [
+        *check_total_as_printed(calculation, invoice["currency"], kind is Tag.CREDIT_NOTE),
+        *check_usual_sums(invoice),
     ]
-    read_currency(rows, list(filter(None, amounts)), fields, locale)
-    read_dates(rows, table_rows, fields, language_of(row.text for row in rows[:300]), locale)
-    read_parties(rows, table_rows, fields)
-    assembly = Assembly(calculation, _KINDS.get(kind, "invoice"), fields, find_accounts(rows, table_rows))
-    if title and kind is Tag.NOT_AN_INVOICE:
-        doubts.insert(0, Doubt("kind", f"The title {shorten(title[1].text)!r} says that this is not an invoice"))
-    return assembly, doubts or list(check_invoice_as_read(assembly.invoice, calculation))
+    return _Result(invoice, [*check_title(title, calculation), *doubts], assembly.places)
 
 
-def _best_calculation(rows: list[Row], is_scanned: bool) -> tuple[Calculation, list[Doubt]]:
-    """Return the calculation that the document has the least against, and what it has."""
+def _calculations(rows: list[Row], is_scanned: bool) -> Iterable[Calculation]:
     figures = Figures(rows)
     headings = find_headings(rows, figures)
     items = find_items(rows, headings, figures)
-    if not any(item.main.heading.has_prices for item in items):
-        items = find_blocks(rows, figures) or items
     totals = find_totals(rows, headings, figures, items)
     rates, taxes = {row.rate.value for row in totals.taxes}, {each.value for each in totals.with_role(Role.TAX)}
-    checked: dict[Calculation, list[Doubt]] = {}
-    tried = set()
-    for choice in range(_AMOUNT_COLUMNS):
-        lines = read_lines(items, choice, figures, rates, taxes, is_scanned)
-        if (amounts := tuple(line.amount for line in lines)) not in tried:
-            tried.add(amounts)
-            checked |= {each: check_calculation(each) for each in list_calculations(lines, totals)}
-    best = min(
-        checked,
-        key=lambda each: (bool(checked[each]), not each.reaches_total, len(checked[each]), each.prices_include_tax),
-    )
-    return best, checked[best] or list(check_rivals(best, [each for each in checked if not checked[each]]))
+    readings = LineReader(items, figures, rates, taxes, is_scanned).readings()
+    return (each for lines in readings for each in list_calculations(lines, totals))
 
 
-def _check_page_count(rows: list[Row], pages: int) -> Iterator[Doubt]:
-    for found in (_PAGE_COUNT.search(cell.text) for row in rows for cell in row.cells):
-        if found and read_label(found["word"]).has(Tag.PAGE) and int(found["count"]) > pages:
-            yield Doubt(None, f"The document says {found[0]!r}, but the file has {pages} of its pages")
-            return
+def _read_header(
+    sections: Sections, calculation: Calculation, kind: Tag, fields: Fields, locale: str | None, is_scanned: bool
+) -> Fields:
+    read_references(sections, kind, fields, is_scanned)
+    amounts = [
+        calculation.total_figure,
+        *calculation.totals.possible_totals,
+        *(each.figure for each in calculation.lines),
+    ]
+    read_currency(sections, filter(None, amounts), fields, locale)
+    read_dates(sections, fields, locale)
+    read_tax_ids(sections, fields)
+    read_names(sections, fields)
+    return fields

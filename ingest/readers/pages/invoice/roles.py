@@ -44,6 +44,10 @@ class Role(Enum):
 
 SUMS = frozenset([Role.TOTAL, Role.SUBTOTAL, Role.NET, Role.GROSS])
 ADJUSTMENTS = frozenset([Role.DISCOUNT, Role.CHARGE])
+TAXES = frozenset([Role.TAX, Role.TAX_RATE, Role.TAX_AMOUNT])
+PAYMENTS = frozenset([Role.PAID, Role.WITHHELD, Role.OLD_BALANCE, Role.CHANGE, Role.DUE])
+# A row with one of these roles is no item. One with a discount or a charge may be.
+TOTALS = SUMS | PAYMENTS | {Role.TAX, Role.CARRIED, Role.ROUNDING}
 
 # In these tables the first tag that a label has decides.
 _OVERRIDING_ROLES = {
@@ -101,7 +105,8 @@ def role_of_column(label: Label) -> Role:
     """Return the role of the figures under this heading."""
     if _ONLY_CURRENCY.fullmatch(label.text):
         return Role.TOTAL
-    if label.unknown_words > len(label.terms) + 1 and not label.has(Tag.DESCRIPTION):
+    is_mostly_unknown = label.unknown_words > len(label.terms) + 1 and not label.has(Tag.DESCRIPTION)
+    if is_mostly_unknown or label.has_only(Tag.BUYER, Tag.SELLER):
         return Role.UNKNOWN
     if _is_price(label) and not (label.has(Tag.DISCOUNT) and not label.has(*_QUALIFIERS)):
         return Role.PRICE
@@ -153,13 +158,10 @@ def _role_with_tax(label: Label) -> Role:
     if label.has(Tag.WITHOUT, Tag.BASE) or (label.starts_with(Tag.NET) and not label.has(Tag.WITH)):
         return Role.NET
     # `Total incl. VAT` and `Total (VAT included)` are sums. `Incl. VAT` and `Total includes VAT of` give the tax.
-    includes = [term for term in label.terms if term & {Tag.WITH, Tag.CONTAINED, Tag.AFTER}]
+    includes = label.has(Tag.WITH, Tag.CONTAINED, Tag.AFTER)
     is_sum = label.starts_with(*_SUM_TAGS, Tag.INVOICE, Tag.PRICE) and label.has(*_SUM_TAGS, Tag.PRICE)
-    gives_tax = any(Tag.CONTAINED in term for term in label.terms[:-1]) and label.terms[-1] & {
-        Tag.TAX,
-        Tag.DATED,
-        Tag.PERCENT,
-    }
+    ends_with_tax = label.terms[-1] & {Tag.TAX, Tag.DATED, Tag.PERCENT}
+    gives_tax = ends_with_tax and any(Tag.CONTAINED in term for term in label.terms[:-1])
     if label.has(Tag.GROSS) or (includes and is_sum and not gives_tax):
         return Role.DUE if label.has(Tag.DUE) else Role.SUBTOTAL if label.has(Tag.SUBTOTAL) else Role.GROSS
     return Role.SUBTOTAL if label.has(Tag.SUBTOTAL) and not label.starts_with(Tag.TAX) else Role.TAX

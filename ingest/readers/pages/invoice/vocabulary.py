@@ -63,6 +63,9 @@ class Tag(StrEnum):
     # Kinds of document
     INVOICE = auto()
     CREDIT_NOTE = auto()
+    # Beside CREDIT_NOTE, for a title that is used for a further charge too.
+    CORRECTION = auto()
+    SELF_BILLED = auto()
     RECEIPT = auto()
     DOCUMENT = auto()
     NOT_AN_INVOICE = auto()
@@ -113,6 +116,11 @@ class Label(NamedTuple):
         return bool(self.terms) and not self.terms[0].isdisjoint(tags)
 
     @property
+    def is_blank(self) -> bool:
+        """Whether the text says nothing, like `%` or `of`."""
+        return not self.unknown_words and all(term & {Tag.PERCENT, Tag.FILLER} for term in self.terms)
+
+    @property
     def is_understood(self) -> bool:
         return bool(self.terms) and not self.unknown_words
 
@@ -149,8 +157,14 @@ def _terms(text: str) -> Iterator[str | None]:
         ends = range(min(start + _MAX_TERM_WORDS, len(tokens)), start, -1)
         if end := next((end for end in ends if _is_term(tokens[start:end])), None):
             yield "".join(tokens[start:end])
+        elif terms := _split_compound(tokens[start]):
+            yield from terms
+        elif len(joined := "".join(tokens[start : start + 2])) > 8 and (terms := _split_compound(joined)):
+            # Uneven spacing of letters may have split a word.
+            yield from terms
+            end = start + 2
         elif len(tokens[start]) > 1:
-            yield from _split_compound(tokens[start]) or _last_part(tokens[start])
+            yield from _last_part(tokens[start])
         start = end or start + 1
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.headings import Column, Heading, stands_alone
 from ingest.readers.pages.invoice.roles import SUMS, Role
-from ingest.readers.pages.invoice.table import Item, TableRow
+from ingest.readers.pages.invoice.table.headings import Column, Heading
+from ingest.readers.pages.invoice.table.rows import Item, TableRow
 from ingest.readers.pages.layout import Cell, Row
 
 _MAX_BLOCK_ROWS = 15
@@ -25,7 +25,7 @@ def find_blocks(rows: Sequence[Row], figures: Figures) -> list[Item]:
             block = [each for each in block[-3:] if each.heading.with_role(Role.DESCRIPTION, Role.SKU)]
         numbers = {column: value for column, value in pairs.items() if isinstance(value, Figure)}
         values = [cell for cell in row.cells if any(cell.box == column.box for column in pairs)]
-        heading = Heading(list(pairs), [])
+        heading = Heading(list(pairs))
         block = [each for each in block if row.index - each.row.index < _MAX_BLOCK_ROWS]
         block.append(TableRow(row, heading, numbers, values))
         if _has(block[-1:], *SUMS) and _has(block, Role.QUANTITY) and _has(block, Role.PRICE):
@@ -43,4 +43,4 @@ def _labelled_values(row: Row, figures: Figures) -> Iterator[tuple[Column, Figur
     for label, value in pairwise(row.cells):
         column = Column.of(label.text, value.box)
         if column.label.is_understood and not figures.in_cell(label):
-            yield column, next(filter(stands_alone, figures.in_cell(value)), value)
+            yield column, next((each for each in figures.in_cell(value) if each.stands_alone), value)

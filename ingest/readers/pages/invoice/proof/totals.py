@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from itertools import accumulate, combinations
 
-from ingest.readers.pages.invoice.calculations import Calculation, subset_sums
-from ingest.readers.pages.invoice.doubts import Doubt, quote
+from ingest.readers.pages.invoice.proof.calculations import Calculation, subset_sums
+from ingest.readers.pages.invoice.proof.doubts import Doubt, quote
 from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, Role
-from ingest.readers.pages.invoice.totals import Stated
+from ingest.readers.pages.invoice.totals.stated import Stated
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import CENT, add_up
 

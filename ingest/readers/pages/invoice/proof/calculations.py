@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 
 from common.values.arithmetic import round_half_up
 from ingest.readers.pages.invoice.figures import Figure
-from ingest.readers.pages.invoice.lines import Line
 from ingest.readers.pages.invoice.roles import ADJUSTMENTS, Role
-from ingest.readers.pages.invoice.totals import Stated, Totals
+from ingest.readers.pages.invoice.table.lines import Line
+from ingest.readers.pages.invoice.totals.stated import Stated, Totals
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import add_up, percent_of
 
@@ -58,7 +58,7 @@ class Calculation:
         """The figure that states the total, before or after rounding."""
         wanted = (abs(self.total), abs(self.total + self.rounding))
         return next(
-            (each for value in wanted for each in possible_totals(self.totals) if abs(each.value) == value), None
+            (each for value in wanted for each in self.totals.possible_totals if abs(each.value) == value), None
         )
 
     @cached_property
@@ -78,12 +78,6 @@ class Calculation:
         """Whether the document states this total, or else what is left of it after a payment."""
         due = [] if self.totals.with_role(Role.OLD_BALANCE) else self.totals.with_role(Role.DUE)
         return bool(self.total_figure) or any(each.value and abs(each.value) in self.amounts_due for each in due)
-
-
-def possible_totals(totals: Totals) -> list[Figure]:
-    """Return the figures whose label allows them to be the total, the likeliest first."""
-    labelled = [each.figure for role in (Role.GROSS, Role.TOTAL, Role.DUE) for each in reversed(totals.with_role(role))]
-    return labelled + [row.gross for row in totals.taxes if row.gross and len(totals.taxes) == 1]
 
 
 def subsets(values: Sequence[T]) -> Iterator[tuple[T, ...]]:

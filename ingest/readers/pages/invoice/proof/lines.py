@@ -1,13 +1,14 @@
 """Checks that the figures within each line agree."""
 
+import re
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 
-from ingest.readers.pages.invoice.calculations import Calculation
-from ingest.readers.pages.invoice.doubts import Doubt
-from ingest.readers.pages.invoice.lines import Line
-from ingest.readers.pages.invoice.pricing import find_pricing
+from ingest.readers.pages.invoice.proof.calculations import Calculation
+from ingest.readers.pages.invoice.proof.doubts import Doubt
 from ingest.readers.pages.invoice.roles import Role
+from ingest.readers.pages.invoice.table.lines import Line
+from ingest.readers.pages.invoice.table.pricing import find_pricing
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from loops.invoices.figures import CENT
 
@@ -31,7 +32,10 @@ def check_lines(calculation: Calculation) -> Iterator[Doubt]:
 def _text_problem(line: Line) -> str | None:
     """Doubt a line that has no price and names nothing. The rows of a summary of taxes add up to the total too."""
     label = read_label(" ".join(cell.text for row in line.item.rows for cell in row.texts))
-    names_something = label.unknown_words or label.tags - {Tag.TAX, Tag.RATE, Tag.PERCENT, Tag.NET, Tag.GROSS, Tag.BASE}
+    is_about_tax = label.has(Tag.TAX, Tag.PERCENT) and label.has_only(
+        Tag.TAX, Tag.RATE, Tag.PERCENT, Tag.NET, Tag.GROSS, Tag.BASE
+    )
+    names_something = re.search(r"\w{3}", label.text) and not is_about_tax
     return None if names_something or line.pricing else f"nothing says what {line.figure.text} is for"
 
 

@@ -66,7 +66,7 @@ def half_unit(places: int) -> Decimal:
 def _factors(figures: Sequence[Figure]) -> list[Factor]:
     """List the figures' values, then their other readings: `1.000` pieces may stand beside prices like `2,50`."""
     others = [Factor(figure, value) for figure in figures if (value := figure.other_reading) is not None]
-    return [*(Factor(figure, figure.value) for figure in figures), *others]
+    return [*(Factor(figure, figure.unrounded) for figure in figures), *others]
 
 
 def _adjusted(goods: Decimal, count: Decimal, printed: PricingFigures) -> Iterator[Decimal]:

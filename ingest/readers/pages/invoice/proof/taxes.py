@@ -5,11 +5,11 @@ from decimal import Decimal
 
 from common.values.arithmetic import round_half_up
 from common.values.codec import as_text
-from ingest.readers.pages.invoice.calculations import Calculation, subset_sums
-from ingest.readers.pages.invoice.doubts import Doubt
-from ingest.readers.pages.invoice.lines import Line
+from ingest.readers.pages.invoice.proof.calculations import Calculation, subset_sums
+from ingest.readers.pages.invoice.proof.doubts import Doubt
 from ingest.readers.pages.invoice.roles import Role
-from ingest.readers.pages.invoice.totals import TaxRow
+from ingest.readers.pages.invoice.table.lines import Line
+from ingest.readers.pages.invoice.totals.stated import TaxRow
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import CENT, add_up
 

@@ -1,0 +1,48 @@
+"""Finds out whether a value stands in the seller's block of text or in the buyer's."""
+
+import re
+from itertools import islice
+
+from ingest.readers.pages.invoice.header.labelled import Labelled
+from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
+from ingest.readers.pages.layout import Cell, Row, cells_above
+
+SELLER, BUYER = "seller", "buyer"
+MAX_BLOCK_ROWS = 12
+_TAGS = {SELLER: (Tag.SELLER, Tag.FROM), BUYER: (Tag.BUYER, Tag.TO)}
+# As in `Customer name` and `Invoice to`.
+_HEADING_TAGS = (Tag.DESCRIPTION, Tag.INVOICE)
+
+
+def side_of_label(label: Label) -> str | None:
+    """Return the party that a label such as `Your VAT id` names."""
+    return BUYER if label.has(Tag.BUYER) else SELLER if label.has(Tag.SELLER) else None
+
+
+def side_of_heading(cell: Cell) -> str | None:
+    """Return the party that a heading such as `Bill to` introduces."""
+    label = read_label(cell.text.partition(":")[0])
+    sides = [side for side, tags in _TAGS.items() if label.has(*tags) and label.has_only(*tags, *_HEADING_TAGS)]
+    return sides[0] if len(sides) == 1 and not re.search("[0-9]", label.text) else None
+
+
+def side_of_block(value: Labelled) -> str | None:
+    """Return the party whose heading stands above a value, or above the label to its left."""
+    has_label_on_left = not value.before.strip(" :") and value.label_on_left
+    start = value.cell_on_left if has_label_on_left and value.cell_on_left else value.cell
+    for row, cell in [(value.row, start), *islice(cells_above(value.rows, value.row, start, 2.5), MAX_BLOCK_ROWS)]:
+        # A heading may also stand to the left of its block's first line.
+        beside = [each for each in row.cells if 0 <= cell.box.left - each.box.right < 4 * cell.box.height]
+        side = next(filter(None, map(side_of_heading, [cell, *beside])), None)
+        if side := side or _side_under(value.rows[max(0, row.index - 1)], start):
+            return side
+    return None
+
+
+def _side_under(row: Row, cell: Cell) -> str | None:
+    """Return the nearer party if the row has the headings of both. They may be centred over their blocks."""
+    headings = [(side, each.box) for each in row.cells if (side := side_of_heading(each))]
+    if len(headings) != 2 or headings[0][0] == headings[1][0]:
+        return None
+    (left, left_box), (right, right_box) = headings
+    return right if cell.box.center_x > (left_box.right + right_box.left) / 2 else left

@@ -1,0 +1,1 @@
+"""Decides whether the arithmetic of a document proves a reading of it."""

@@ -1,0 +1,117 @@
+"""Chooses the figures that are the invoice's sums. Where the calculation fails, their labels decide."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import NamedTuple
+
+from ingest.readers.pages.invoice.figures import Figure
+from ingest.readers.pages.invoice.proof.calculations import Calculation
+from ingest.readers.pages.invoice.roles import SUMS, Role
+from ingest.readers.pages.invoice.totals.stated import Stated
+from ingest.readers.pages.invoice.vocabulary import Tag
+from loops.invoices.figures import add_up
+
+
+class Sum(NamedTuple):
+    # With the sign of the lines. A credit note may print its sums with another.
+    value: Decimal
+    # None if the value follows from what is printed, without being printed itself.
+    figure: Figure | None = None
+
+
+class Sums:
+    """The sums of one calculation. `names_tax` tells whether the document has a word for tax anywhere."""
+
+    def __init__(self, calculation: Calculation, names_tax: bool) -> None:
+        self.calculation, self.totals, self.names_tax = calculation, calculation.totals, names_tax
+        self.is_sound = calculation.reaches_total and bool(calculation.lines)
+        self.total_figure = calculation.total_figure or (None if self.is_sound else self._likeliest_total())
+        self.subtotals = [
+            each for each in self.totals.with_role(*SUMS, Role.DISCOUNT) if each.figure is not self.total_figure
+        ]
+
+    def by_field(self) -> dict[str, Sum | None]:
+        rounding = self.totals.with_role(Role.ROUNDING)[:1] if self.calculation.rounding else []
+        return {
+            "lineItemsTotal": self._lines_total(),
+            "netTotal": self._net_total(),
+            "taxTotal": self._tax_total(),
+            "total": self._printed(self.total_figure) or (Sum(self.calculation.total) if self.is_sound else None),
+            "prepaid": self._prepaid(),
+            "rounding": Sum(self.calculation.rounding, rounding[0].figure) if rounding else None,
+            "amountDue": self._printed(self._amount_due()),
+        }
+
+    def _lines_total(self) -> Sum | None:
+        labelled = [] if self.is_sound else self.totals.with_role(Role.SUBTOTAL)
+        return self._printed(_equal_to(self.calculation.line_sum, self.subtotals) or _last(labelled))
+
+    def _net_total(self) -> Sum | None:
+        calculation, labelled = self.calculation, self.totals.with_role(Role.NET)
+        # Without any tax, a subtotal is net only if nothing says that the prices include tax.
+        may_be_net = calculation.tax is not None or not self._may_include_tax()
+        figure = _equal_to(calculation.net, self.subtotals if may_be_net else labelled)
+        if figure := figure or (None if self.is_sound else _last(labelled)):
+            return self._printed(figure)
+        bases = [row.base for row in self.totals.taxes if row.base]
+        if bases and abs(add_up(each.value for each in bases)) == abs(calculation.net):
+            return Sum(calculation.net, bases[0] if len(bases) == 1 else None)
+        is_untaxed = self.is_sound and not self.names_tax and not calculation.adjustments
+        return Sum(calculation.net) if is_untaxed else None
+
+    def _tax_total(self) -> Sum | None:
+        calculation, amounts = self.calculation, [row.amount for row in self.totals.taxes if row.amount]
+        if calculation.tax is not None:
+            figure = _equal_to(calculation.tax, self.totals.with_role(Role.TAX))
+            return Sum(calculation.tax, figure or (amounts[0] if len(amounts) == 1 else None))
+        is_total_net = _equal_to(calculation.total, self.totals.with_role(Role.NET))
+        has_zero_rate = self.totals.taxes and not self._may_include_tax()
+        return Sum(Decimal(0)) if self.is_sound and (is_total_net or has_zero_rate) else None
+
+    def _amount_due(self) -> Figure | None:
+        return min(
+            (each.figure for each in self.totals.with_role(Role.DUE)), key=lambda each: abs(each.value), default=None
+        )
+
+    def _prepaid(self) -> Sum | None:
+        calculation, payments, due = self.calculation, self.totals.with_role(Role.PAID), self._amount_due()
+        # Beside an old balance, a payment is mostly for an earlier invoice.
+        if not payments or self.totals.with_role(Role.OLD_BALANCE):
+            return None
+        owed = abs(calculation.total + calculation.rounding)
+        if due and abs(due.value) in calculation.amounts_due:
+            paid = owed - abs(due.value) - add_up({abs(each.value) for each in self.totals.with_role(Role.WITHHELD)})
+        else:
+            # Cash may be more than is owed, and a payment may be printed twice.
+            paid = min(add_up({abs(each.value) for each in payments}), owed)
+        return Sum(paid.copy_sign(calculation.total), payments[-1].figure) if paid > 0 else None
+
+    def _likeliest_total(self) -> Figure | None:
+        """Choose the total where the lines do not lead to one: the stated net and tax together, or else the largest."""
+        tax = abs(self.calculation.tax or Decimal(0))
+        sums = {abs(each.value) + tax for each in self.totals.with_role(Role.NET, Role.SUBTOTAL) if tax}
+        likeliest = max(
+            self.totals.possible_totals, key=lambda each: (abs(each.value) in sums, abs(each.value)), default=None
+        )
+        return likeliest or _equal_to(self.calculation.total, self.totals.with_role(Role.UNKNOWN))
+
+    def _may_include_tax(self) -> bool:
+        lines = self.calculation.lines
+        labels = [*(each.label for each in self.totals.stated), *(line.column.label for line in lines)]
+        has_rate = any(row.rate.value for row in self.totals.taxes) or any(line.tax_rate for line in lines)
+        return has_rate or any(label.has(Tag.GROSS, Tag.WITH, Tag.CONTAINED) for label in labels)
+
+    def _printed(self, figure: Figure | None) -> Sum | None:
+        if figure is None:
+            return None
+        return Sum(figure.value.copy_sign(self.calculation.total) if self.calculation.lines else figure.value, figure)
+
+
+def _equal_to(value: Decimal, stated: Iterable[Stated]) -> Figure | None:
+    """Return the figure that states a value. One that is labelled as net comes first."""
+    equal = [each for each in stated if abs(each.value) == abs(value)]
+    return min(equal, key=lambda each: each.role is not Role.NET).figure if equal else None
+
+
+def _last(stated: list[Stated]) -> Figure | None:
+    return stated[-1].figure if stated else None

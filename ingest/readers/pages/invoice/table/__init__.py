@@ -1,0 +1,1 @@
+"""Finds the table of items, and reads its lines."""

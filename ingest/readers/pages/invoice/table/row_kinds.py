@@ -1,0 +1,109 @@
+"""Tells the rows of items from those of text, adjustments and totals, by what each row holds."""
+
+from decimal import Decimal
+from enum import Enum, auto
+
+from ingest.readers.pages.invoice.figures import Figures
+from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, TOTALS, Role
+from ingest.readers.pages.invoice.table.rows import TableRow
+from ingest.readers.pages.invoice.vocabulary import Tag, read_label
+
+
+class Kind(Enum):
+    # Has no amount.
+    TEXT = auto()
+    # Has an amount, and a quantity or a price.
+    PRICED = auto()
+    # Has an amount alone, and so may be an item or one of the totals.
+    BARE = auto()
+    # A discount or a charge, for one item or for the whole invoice.
+    ADJUSTMENT = auto()
+    TOTAL = auto()
+
+
+class RowKinds:
+    """Classifies a table's rows from the top down. It keeps their running sum, to recognise subtotals by their value."""
+
+    def __init__(self, figures: Figures) -> None:
+        self._figures = figures
+        self._sum = Decimal(0)
+        self._earlier_sums: set[Decimal] = set()
+        # The subtotals so far. A summary of the sections repeats them, right after a total.
+        self._subtotals: set[Decimal] = set()
+        self._follows_total = False
+        self._last_counted: TableRow | None = None
+
+    def classify(self, row: TableRow) -> Kind:
+        kind = self._kind(row)
+        if kind is Kind.TOTAL:
+            self._subtotals.add(row.value)
+        elif kind is not Kind.TEXT:
+            self._earlier_sums.add(self._sum)
+            self._sum += row.value
+            self._last_counted = row
+        if kind is not Kind.TEXT:
+            self._follows_total = kind is Kind.TOTAL
+        return kind
+
+    def _kind(self, row: TableRow) -> Kind:
+        if row.amount is None:
+            return Kind.TOTAL if self._is_total_beside_the_columns(row) else Kind.TEXT
+        # A row of totals may have figures under `Quantity` and `Price` too, but it names no goods.
+        if row.is_fully_priced and (not _is_labelled_as_total(row) or _multiplies(row) or _names_goods(row)):
+            return Kind.PRICED
+        if _is_labelled_as_total(row) or self._is_subtotal_by_value(row):
+            return Kind.TOTAL
+        is_numbered = any(each.stands_alone for each in row.with_role(Role.POSITION, Role.SKU))
+        is_counted_charge = row.role is Role.CHARGE and row.with_role(Role.QUANTITY)
+        if row.role in ADJUSTMENTS and not is_numbered and not is_counted_charge:
+            return Kind.ADJUSTMENT
+        factors = [each for each in row.with_role(Role.QUANTITY, Role.PRICE) if each is not row.amount]
+        if any(each.stands_alone and not each.is_percent for each in factors):
+            return Kind.PRICED
+        if row.label.is_blank and row.value < 0 and any(each.is_percent for each in row.figures.values()):
+            return Kind.ADJUSTMENT
+        return Kind.BARE if self._has_amount_of_money(row) else Kind.TEXT
+
+    def _is_total_beside_the_columns(self, row: TableRow) -> bool:
+        # A remark on an item's price may say `net` or `gross` too, so those words are not enough.
+        names_sum = row.label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.AMOUNT, Tag.DUE, Tag.TAX, Tag.CARRIED)
+        has_money = any(each.looks_like_money for each in self._figures.in_row(row.row))
+        return row.role in TOTALS and row.label.is_understood and names_sum and has_money
+
+    def _is_subtotal_by_value(self, row: TableRow) -> bool:
+        """Return whether a row whose label leaves it open repeats the sum of rows above it."""
+        if row.heading.has_prices and self._follows_total and row.value in self._subtotals:
+            return True
+        is_first_on_page = bool(self._last_counted and self._last_counted.row.page < row.row.page)
+        may_be_carried = (
+            is_first_on_page and row.role in (Role.UNKNOWN, Role.CHARGE) and not row.with_role(Role.QUANTITY)
+        )
+        has_no_text = not row.texts and len(row.figures) == 1 and row.heading.has_prices
+        may_be_sum = may_be_carried or has_no_text or row.label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.CARRIED)
+        return may_be_sum and self._sum - row.value in self._earlier_sums
+
+    def _has_amount_of_money(self, row: TableRow) -> bool:
+        """Return whether a row's only figure is money, and not a weight or the number of a page or a customer."""
+        if row.amount is None or (row.role is Role.ASIDE and not _names_goods(row)):
+            return False
+        last = self._last_counted
+        if row.amount.looks_like_money or not (last and last.amount and last.amount.looks_like_money):
+            return row.amount.looks_like_money or row.amount.stands_alone
+        # Spreadsheets leave out the cents of a whole amount.
+        return row.amount.stands_alone and _names_goods(row) and last.row.gap_to(row.row) < 2
+
+
+def _is_labelled_as_total(row: TableRow) -> bool:
+    # Such a label may have a word that we do not know, such as the name of a tax or of a section.
+    is_clear = row.label.is_understood or not row.starts_like_a_description or row.label.starts_with(Tag.SUBTOTAL)
+    return row.role in TOTALS and is_clear
+
+
+def _names_goods(row: TableRow) -> bool:
+    return read_label(row.row.text).unknown_words > 0
+
+
+def _multiplies(row: TableRow) -> bool:
+    amounts = {abs(each.value) for each in row.with_role(*SUMS)}
+    quantities, prices = row.with_role(Role.QUANTITY), row.with_role(Role.PRICE)
+    return any(abs(quantity.value * price.value) in amounts for quantity in quantities for price in prices)
