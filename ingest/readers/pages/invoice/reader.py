@@ -76,11 +76,9 @@ def _read(rows: list[Row], locale: str | None, notes: Notes, is_scanned: bool) -
     title = find_title(sections)
     kind = title.kind if title else Tag.DOCUMENT
     fields = _read_header(sections, calculation, kind, Fields(notes), locale, is_scanned)
-    names_tax = any(
-        read_label(cell.text).has(Tag.TAX, Tag.TAX_ID, Tag.NET, Tag.GROSS) for row in rows for cell in row.cells
-    )
+    tags = {tag for row in rows for cell in row.cells for tag in read_label(cell.text).tags}
     assembly = Assembly(calculation, _KINDS.get(kind, "invoice"))
-    invoice = assembly.build(fields, find_accounts(sections), Sums(calculation, names_tax).by_field())
+    invoice = assembly.build(fields, find_accounts(sections), Sums(calculation, tags).by_field())
     # These would only repeat the calculation's own doubts.
     doubts = doubts or [
         *check_total_as_printed(calculation, invoice["currency"], kind is Tag.CREDIT_NOTE),

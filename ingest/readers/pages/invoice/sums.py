@@ -11,6 +11,8 @@ from ingest.readers.pages.invoice.totals.stated import Stated
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import add_up
 
+_TAX_TAGS = (Tag.TAX, Tag.TAX_ID, Tag.NET, Tag.GROSS)
+
 
 class Sum(NamedTuple):
     # With the sign of the lines. A credit note may print its sums with another.
@@ -20,10 +22,15 @@ class Sum(NamedTuple):
 
 
 class Sums:
-    """The sums of one calculation. `names_tax` tells whether the document has a word for tax anywhere."""
+    """The sums of one calculation. `tags` are those of all the document's text."""
 
-    def __init__(self, calculation: Calculation, names_tax: bool) -> None:
-        self.calculation, self.totals, self.names_tax = calculation, calculation.totals, names_tax
+    def __init__(self, calculation: Calculation, tags: set[Tag]) -> None:
+        self.calculation, self.totals = calculation, calculation.totals
+        # Where no tax was found, the prices may still include some, unless the document says or suggests otherwise.
+        has_zero_rate = bool(self.totals.taxes) and not self._may_include_tax()
+        is_exempt = Tag.EXEMPT in tags and not self._may_include_tax()
+        self.charges_no_tax = calculation.tax is None and (has_zero_rate or is_exempt)
+        self.has_net_amounts = calculation.tax is not None or self.charges_no_tax or tags.isdisjoint(_TAX_TAGS)
         self.is_sound = calculation.reaches_total and bool(calculation.lines)
         self.total_figure = calculation.total_figure or (None if self.is_sound else self._likeliest_total())
         self.subtotals = [
@@ -48,16 +55,14 @@ class Sums:
 
     def _net_total(self) -> Sum | None:
         calculation, labelled = self.calculation, self.totals.with_role(Role.NET)
-        # Without any tax, a subtotal is net only if nothing says that the prices include tax.
-        may_be_net = calculation.tax is not None or not self._may_include_tax()
-        figure = _equal_to(calculation.net, self.subtotals if may_be_net else labelled)
+        figure = _equal_to(calculation.net, self.subtotals if self.has_net_amounts else labelled)
         if figure := figure or (None if self.is_sound else _last(labelled)):
             return self._printed(figure)
         bases = [row.base for row in self.totals.taxes if row.base]
         if bases and abs(add_up(each.value for each in bases)) == abs(calculation.net):
             return Sum(calculation.net, bases[0] if len(bases) == 1 else None)
-        is_untaxed = self.is_sound and not self.names_tax and not calculation.adjustments
-        return Sum(calculation.net) if is_untaxed else None
+        # With adjustments, documents differ on which of them a net total includes.
+        return Sum(calculation.net) if self.is_sound and self.has_net_amounts and not calculation.adjustments else None
 
     def _tax_total(self) -> Sum | None:
         calculation, amounts = self.calculation, [row.amount for row in self.totals.taxes if row.amount]
@@ -65,8 +70,7 @@ class Sums:
             figure = _equal_to(calculation.tax, self.totals.with_role(Role.TAX))
             return Sum(calculation.tax, figure or (amounts[0] if len(amounts) == 1 else None))
         is_total_net = _equal_to(calculation.total, self.totals.with_role(Role.NET))
-        has_zero_rate = self.totals.taxes and not self._may_include_tax()
-        return Sum(Decimal(0)) if self.is_sound and (is_total_net or has_zero_rate) else None
+        return Sum(Decimal(0)) if self.is_sound and (is_total_net or self.charges_no_tax) else None
 
     def _amount_due(self) -> Figure | None:
         return min(
@@ -98,7 +102,9 @@ class Sums:
     def _may_include_tax(self) -> bool:
         lines = self.calculation.lines
         labels = [*(each.label for each in self.totals.stated), *(line.column.label for line in lines)]
-        has_rate = any(row.rate.value for row in self.totals.taxes) or any(line.tax_rate for line in lines)
+        has_rate = any(row.rate.value for row in self.totals.taxes) or any(
+            line.tax_rate or line.tax_code for line in lines
+        )
         return has_rate or any(label.has(Tag.GROSS, Tag.WITH, Tag.CONTAINED) for label in labels)
 
     def _printed(self, figure: Figure | None) -> Sum | None:

@@ -40,6 +40,8 @@ class Tag(StrEnum):
     CONTAINED = auto()
     CARRIED = auto()
     TAX = auto()
+    # Says that no tax is charged.
+    EXEMPT = auto()
     RATE = auto()
     PERCENT = auto()
     BASE = auto()

@@ -49,4 +49,6 @@ def _cut_to_length(text: str) -> str:
         if len("".join(words[:-1])) < length and not words[-1].isalpha():
             break
         words.pop()
-    return " ".join(words)
+    text = " ".join(words)
+    # Text in the next column may have run into it.
+    return text[:length] if len(words) == 1 and iban.is_valid(text[:length], check_country=False) else text

@@ -99,7 +99,8 @@ def _rank_as_issue_date(date: Labelled, label: Label, number: Found | None) -> i
         return None
     is_issued = label.has(Tag.ISSUED) and not label.has(Tag.ORDER)
     # `Invoice and delivery date` is both, but `Invoice payment date` is not the date of issue.
-    is_of_document = label.has(*_DOCUMENT_TAGS) and label.has(Tag.DATE, Tag.DATED) and not label.has(Tag.PAYMENT)
+    says_date = label.has(Tag.DATE) or (label.has_only(Tag.DATED, *_DOCUMENT_TAGS) and label.has(Tag.DATED))
+    is_of_document = label.has(*_DOCUMENT_TAGS) and says_date and not label.has(Tag.PAYMENT, Tag.ORDER)
     if (is_issued or is_of_document) and label.unknown_words < 2:
         return _INVOICE_DATE if label.is_understood and not label.has(*_OF_SOMETHING_ELSE) else _DATE
     before = date.before if re.search("[0-9]", date.before) else date.row.text.partition(date.text)[0]

@@ -63,7 +63,7 @@ def _field_of(value: Labelled, kind: Tag, is_above_items: bool) -> tuple[str, in
         if DATE.fullmatch(value.text) and (not label.has(Tag.NUMBER) or label.has(Tag.DATE)):
             return None
         if (rank := _rank_as_number(label, kind, is_above_items)) is not None:
-            if rank == _BARE_NO and side_of_block(value):
+            if rank == _BARE_NO and side_of_block(value, max_gap=0.8):
                 return None  # The seller's or the buyer's number.
             is_of_invoice = kind is Tag.CREDIT_NOTE and label.has(Tag.INVOICE) and not label.has(Tag.CREDIT_NOTE)
             # `Invoice 30 days` is a way to pay.
@@ -103,8 +103,9 @@ def _rank_as_number(label: Label, kind: Tag, is_above_items: bool) -> int | None
     says_number = label.has(Tag.NUMBER)
     is_clear = label.has_only(*_NUMBER_TAGS) and not label.has(Tag.PRECEDING, Tag.TAX_ID)
     if is_clear and names_kind:
-        ranks = (_INVOICE_NO, _AFTER_TITLE) if is_above_items else (_BELOW_ITEMS, _VAGUE)
-        return ranks[0] if says_number else ranks[1]
+        if is_above_items:
+            return _INVOICE_NO if says_number else _AFTER_TITLE
+        return _BELOW_ITEMS if says_number else _VAGUE
     if is_clear and label.has(Tag.DOCUMENT, Tag.RECEIPT):
         return _DOCUMENT_NO if says_number else _BARE_NO
     if label.has_only(Tag.NUMBER) and is_above_items:

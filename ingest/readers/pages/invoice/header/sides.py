@@ -26,11 +26,11 @@ def side_of_heading(cell: Cell) -> str | None:
     return sides[0] if len(sides) == 1 and not re.search("[0-9]", label.text) else None
 
 
-def side_of_block(value: Labelled) -> str | None:
+def side_of_block(value: Labelled, max_gap: float = 2.5) -> str | None:
     """Return the party whose heading stands above a value, or above the label to its left."""
     has_label_on_left = not value.before.strip(" :") and value.label_on_left
     start = value.cell_on_left if has_label_on_left and value.cell_on_left else value.cell
-    for row, cell in [(value.row, start), *islice(cells_above(value.rows, value.row, start, 2.5), MAX_BLOCK_ROWS)]:
+    for row, cell in [(value.row, start), *islice(cells_above(value.rows, value.row, start, max_gap), MAX_BLOCK_ROWS)]:
         # A heading may also stand to the left of its block's first line.
         beside = [each for each in row.cells if 0 <= cell.box.left - each.box.right < 4 * cell.box.height]
         side = next(filter(None, map(side_of_heading, [cell, *beside])), None)

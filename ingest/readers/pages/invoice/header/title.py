@@ -48,7 +48,9 @@ def _possible_titles(sections: Sections) -> Iterator[Title]:
             continue
         is_label = label.has(Tag.NUMBER, Tag.DATE) or name.rstrip().endswith(":") or name != cell.text
         # An invoice often refers to a quote or a delivery note, but not in large letters.
-        is_reference = label.unknown_words or (is_label and cell.box.height < 1.3 * usual_height)
-        if kind is Tag.INVOICE or kind is Tag.RECEIPT or not label.unknown_words or not is_label:
-            if not (kind is Tag.NOT_AN_INVOICE and is_reference):
-                yield Title(kind, cell, label, is_label)
+        is_small_label = is_label and cell.box.height < 1.3 * usual_height
+        if kind is Tag.NOT_AN_INVOICE and (label.unknown_words or is_small_label):
+            continue
+        # So may a label such as `Offset credit note no.`
+        if not (kind is Tag.CREDIT_NOTE and label.unknown_words and is_small_label):
+            yield Title(kind, cell, label, is_label)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain, combinations, product
+from itertools import combinations, product
 from typing import NamedTuple, TypeVar
 
 from common.values.arithmetic import round_half_up
@@ -17,8 +17,8 @@ from loops.invoices.figures import add_up, percent_of
 
 T = TypeVar("T")
 
-# Every combination of them is tried, so their number is limited.
-_MAX_COMBINED = 8
+# The combinations of adjustments and of payments grow quickly, so not all are tried for more than these.
+_MAX_COMBINED, _MAX_RUN = 8, 24
 _MAX_CALCULATIONS = 20
 
 
@@ -81,10 +81,13 @@ class Calculation:
 
 
 def subsets(values: Sequence[T]) -> Iterator[tuple[T, ...]]:
-    """Yield every selection of the values, the largest first. Of many values, yield only all and none."""
-    if len(values) > _MAX_COMBINED:
-        return iter([tuple(values), ()])
-    return chain.from_iterable(combinations(values, size) for size in range(len(values), -1, -1))
+    """Yield selections of the values, the largest first: all of a few, and of more those that stand together."""
+    for size in range(len(values), 0, -1):
+        if len(values) <= _MAX_COMBINED:
+            yield from combinations(values, size)
+        elif len(values) <= _MAX_RUN or size == len(values):
+            yield from (tuple(values[start : start + size]) for start in range(len(values) - size + 1))
+    yield ()
 
 
 def subset_sums(values: Sequence[Decimal]) -> set[Decimal]:
@@ -94,8 +97,7 @@ def subset_sums(values: Sequence[Decimal]) -> set[Decimal]:
 def list_calculations(lines: Sequence[Line], totals: Totals) -> list[Calculation]:
     """Return the calculations that arrive at a stated total. If none does, return the most obvious ones."""
     line_sums = _line_sums(lines)
-    sign = -1 if line_sums[0] < 0 else 1
-    adjustments = [Adjustment(each, _signed(each, sign)) for each in totals.with_role(*ADJUSTMENTS) if each.value]
+    adjustments = possible_adjustments(totals, line_sums[0])
     roundings = [sign * each.value for each in totals.with_role(Role.ROUNDING)[:1] for sign in (1, -1)] or [Decimal(0)]
     calculations = [
         Calculation(lines, totals, line_sum, chosen, tax, prices_include_tax, rounding)
@@ -107,11 +109,16 @@ def list_calculations(lines: Sequence[Line], totals: Totals) -> list[Calculation
     return (fitting or obvious)[:_MAX_CALCULATIONS]
 
 
+def possible_adjustments(totals: Totals, line_sum: Decimal) -> list[Adjustment]:
+    sign = -1 if line_sum < 0 else 1
+    return [Adjustment(each, _signed(each, sign)) for each in totals.with_role(*ADJUSTMENTS) if each.value]
+
+
 def _line_sums(lines: Sequence[Line]) -> list[Decimal]:
     """Return the sum of the lines. Some programs add them up before they round them, which gives a second sum."""
     printed = add_up(line.amount for line in lines)
     exact = [line.pricing.exact.copy_sign(line.amount) if line.pricing else line.amount for line in lines]
-    if any(abs(value - line.amount) > Decimal("0.005") for value, line in zip(exact, lines, strict=True)):
+    if any(round_half_up(value, 2) != line.amount for value, line in zip(exact, lines, strict=True)):
         return [printed]
     return list(dict.fromkeys([printed, round_half_up(add_up(exact), 2)]))
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from decimal import Decimal
 
 from ingest.readers.pages.invoice.proof.calculations import Calculation
-from ingest.readers.pages.invoice.proof.doubts import Doubt
-from ingest.readers.pages.invoice.roles import Role
+from ingest.readers.pages.invoice.proof.doubts import Doubt, quote
+from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.table.lines import Line
 from ingest.readers.pages.invoice.table.pricing import find_pricing
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
@@ -27,6 +27,11 @@ def check_lines(calculation: Calculation) -> Iterator[Doubt]:
             or _amounts_problem(line, rates, includes_tax)
         ):
             yield Doubt(f"lineItems.{index}.amount", f"In line {index + 1}, {problem}")
+    if (last := calculation.lines[-1]).item.main.role is Role.TAX and not last.pricing and calculation.tax is None:
+        yield Doubt(
+            f"lineItems.{len(calculation.lines) - 1}.amount",
+            f"The last line, {quote(last.item.main.label, last.figure)}, may be the tax",
+        )
 
 
 def _text_problem(line: Line) -> str | None:
@@ -35,7 +40,8 @@ def _text_problem(line: Line) -> str | None:
     is_about_tax = label.has(Tag.TAX, Tag.PERCENT) and label.has_only(
         Tag.TAX, Tag.RATE, Tag.PERCENT, Tag.NET, Tag.GROSS, Tag.BASE
     )
-    names_something = re.search(r"\w{3}", label.text) and not is_about_tax
+    is_of_totals = label.is_understood and role_in_totals(label) in SUMS
+    names_something = re.search(r"\w{3}", label.text) and not is_about_tax and not is_of_totals
     return None if names_something or line.pricing else f"nothing says what {line.figure.text} is for"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from itertools import accumulate, combinations
 
-from ingest.readers.pages.invoice.proof.calculations import Calculation, subset_sums
+from ingest.readers.pages.invoice.proof.calculations import Calculation, possible_adjustments, subset_sums
 from ingest.readers.pages.invoice.proof.doubts import Doubt, quote
 from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, Role
 from ingest.readers.pages.invoice.totals.stated import Stated
@@ -12,19 +12,45 @@ from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import CENT, add_up
 
 _MAX_SECTIONS = 300
+_MAX_REPETITIONS = 5
 
 
 def check_totals(calculation: Calculation) -> Iterator[Doubt]:
     """Yield a doubt for each stated amount that the calculation does not account for."""
     allowed = _allowed_values(calculation)
+    accounted = {each.stated for each in calculation.adjustments}
     for stated in calculation.totals.stated:
-        values = allowed[stated.role]
-        # `Less discount` may label the discount, or what is left after it.
-        # `Total fees` may label the charges, or the lines.
-        if stated.role in ADJUSTMENTS and stated.label.has(Tag.AFTER if stated.role is Role.DISCOUNT else Tag.TOTAL):
-            values = values | allowed[Role.SUBTOTAL]
-        if abs(stated.value) not in values:
-            yield _doubt(stated, calculation)
+        # `Less discount` may label what is left after it, and `Total fees` the sum of the lines.
+        may_be_subtotal = stated.label.has(Tag.AFTER if stated.role is Role.DISCOUNT else Tag.TOTAL)
+        if abs(stated.value) in allowed[stated.role] or (
+            stated.role in ADJUSTMENTS and may_be_subtotal and abs(stated.value) in allowed[Role.SUBTOTAL]
+        ):
+            accounted.add(stated)
+    accounted |= _repeated_adjustments(calculation, accounted)
+    return (_doubt(each, calculation) for each in calculation.totals.stated if each not in accounted)
+
+
+def _repeated_adjustments(calculation: Calculation, accounted: set[Stated]) -> set[Stated]:
+    """Return the other discounts and charges if they only repeat the calculation's, as a summary does.
+
+    They must repeat them in full. Otherwise, leaving out one of two equal charges could make up for a lost line.
+    """
+    others = [
+        each for each in possible_adjustments(calculation.totals, calculation.line_sum) if each.stated not in accounted
+    ]
+    applied = [each.amount for each in calculation.adjustments]
+    repeated = [each.amount for each in others]
+    # A summary has discounts and charges apart, or offset against each other.
+    are_apart = all(
+        _is_multiple([each for each in repeated if each * sign > 0], [each for each in applied if each * sign > 0])
+        for sign in (1, -1)
+    )
+    are_parts = {abs(each) for each in repeated} <= {abs(each) for each in subset_sums(applied)}
+    return {each.stated for each in others if are_parts and (are_apart or _is_multiple(repeated, applied))}
+
+
+def _is_multiple(repeated: list[Decimal], applied: list[Decimal]) -> bool:
+    return add_up(repeated) in {times * add_up(applied) for times in range(_MAX_REPETITIONS)}
 
 
 def _allowed_values(calculation: Calculation) -> dict[Role, set[Decimal]]:
@@ -59,14 +85,14 @@ def _allowed_values(calculation: Calculation) -> dict[Role, set[Decimal]]:
         Role.GROSS: gross,
         Role.TOTAL: subtotals | nets | gross | taxes | calculation.amounts_due,
         Role.TAX: taxes,
-        Role.DISCOUNT: adjustments | line_discounts,
-        Role.CHARGE: adjustments | {line.amount for line in lines[-3:]},
+        Role.DISCOUNT: line_discounts,
+        Role.CHARGE: {line.amount for line in lines[-3:] if line.item.main.role is Role.CHARGE},
         Role.ROUNDING: {calculation.rounding} if abs(calculation.rounding) < 1 else set(),
         Role.DUE: calculation.amounts_due,
         Role.CHANGE: calculation.amounts_due,
         **dict.fromkeys([Role.PAID, Role.WITHHELD], _payments(calculation)),
     }
-    allowed[Role.UNKNOWN] = set().union(*allowed.values())
+    allowed[Role.UNKNOWN] = adjustments.union(*allowed.values())
     # It is no part of this invoice. If it is misread, the amount due does not fit.
     allowed[Role.OLD_BALANCE] = {each.value for each in totals.with_role(Role.OLD_BALANCE)[:1]}
     # A total of 0 would claim that there is nothing to pay. Any other figure of 0 changes nothing.

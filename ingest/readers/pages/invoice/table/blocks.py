@@ -1,4 +1,4 @@
-"""Finds items that are printed as blocks of labels and values, as viewers of electronic invoices do, and not as rows."""
+"""Finds items that are blocks of labels and values, as viewers of electronic invoices print them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

@@ -82,6 +82,11 @@ class Factors:
         units = {each.after for each in quantities} - {""}
         others = [each for each in self.everything if each not in quantities and each.value > 0]
         bases = {each.value for each in others if each.value in _BASE_QUANTITIES or each.after.rstrip(")") in units}
+        bases |= {
+            each.value
+            for each in in_item(self.item, Role.PER, Role.PRICE)
+            if each.value > 0 and not each.decimals and each.after
+        }
         written = [found for row in self.rows for found in re.findall(r"/ ?(10{1,3})\b", row.row.text)]
         written += [
             found
@@ -91,7 +96,7 @@ class Factors:
         return bases | set(map(Decimal, written))
 
     def _discounts(self) -> list[Figure]:
-        """Return the figures in the column of discounts, or else in a remark, or else a percentage without a heading."""
+        """Return the figures in the column of discounts, or else in a remark, or else an unheaded percentage."""
         in_column = [each for row in self.rows for each in row.with_role(Role.DISCOUNT)]
         in_text = [each for each in self.everything if each.is_percent and read_label(each.cell.text).has(Tag.DISCOUNT)]
         unlabelled = [

@@ -108,7 +108,8 @@ def _stack(band: _Band, figures: Figures) -> list[Column]:
 def _split(column: Column, cells: list[Cell], sample: Row, figures: Figures) -> list[Column]:
     """Split headings that stand so close that they look like one, such as `Qty Price`, by the values below them."""
     values = [each.box for each in figures.in_row(sample) if each.stands_alone]
-    values += [cell.box for cell in sample.cells if re.search(r"\w", cell.text) and not figures.in_cell(cell)]
+    texts = (cell for cell in sample.cells if not any(each.stands_alone for each in figures.in_cell(cell)))
+    values += [cell.box for cell in texts if re.search(r"\w", cell.text)]
     below = sorted(box for box in values if box.horizontal_overlap(column.box) > 0)
     if len(below) < 2:
         return [column]

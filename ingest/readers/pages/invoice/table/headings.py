@@ -107,9 +107,18 @@ class Heading:
 
     def _distance(self, figure: Figure, column: Column) -> float:
         gap = max(0, -column.box.horizontal_overlap(figure.box)) / figure.box.height
-        if not figure.stands_alone and not figure.is_percent:
+        # As in `VAT 20%`.
+        has_short_label = figure.is_percent and len(figure.before) < 10
+        if not figure.stands_alone and not has_short_label:
             # A number at the end of a description is a figure only if it is right under a heading.
             return float("inf") if gap else _COST_OF_NO_COLUMN / 2
+        if (
+            self.is_of_items
+            and column is self.columns[-1]
+            and figure.box.left > column.box.left
+            and figure.looks_like_money
+        ):
+            gap = min(gap, _COST_OF_NO_COLUMN - 1)  # The last column may be wide.
         # Among columns that it overlaps, a figure prefers the one with the same right edge.
         misalignment = abs(column.box.right - figure.box.right) / figure.box.height
         return float("inf") if gap > self.max_gap else gap + misalignment / 100

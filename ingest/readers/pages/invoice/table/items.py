@@ -78,7 +78,7 @@ class _Table:
         while index < len(self.rows):
             row = self.rows[index]
             if found := self.headings.get(index):
-                if is_open := self._continues(heading, found):
+                if is_open := found.roles == heading.roles or (is_open and self._continues(heading, found)):
                     heading = found
                     self._close_section(None)
                     self.totals.clear()
@@ -89,9 +89,7 @@ class _Table:
             index += len(found.rows) if found else 1
 
     def _continues(self, heading: Heading, found: Heading) -> bool:
-        """Return whether a later heading has more items. It may list taxes, hours or payments instead."""
-        if found.roles == heading.roles:
-            return True
+        """Return whether a different heading has more items. It may list taxes, hours or payments instead."""
         if not found.is_of_items or self.totals & _FINAL_ROLES or (found.is_of_totals and not found.names_price):
             return False
         return found.has_prices or not heading.has_prices

@@ -22,7 +22,7 @@ class Kind(Enum):
 
 
 class RowKinds:
-    """Classifies a table's rows from the top down. It keeps their running sum, to recognise subtotals by their value."""
+    """Classifies a table's rows from the top down. It keeps their running sum, to recognise subtotals."""
 
     def __init__(self, figures: Figures) -> None:
         self._figures = figures
@@ -53,9 +53,8 @@ class RowKinds:
             return Kind.PRICED
         if _is_labelled_as_total(row) or self._is_subtotal_by_value(row):
             return Kind.TOTAL
-        is_numbered = any(each.stands_alone for each in row.with_role(Role.POSITION, Role.SKU))
-        is_counted_charge = row.role is Role.CHARGE and row.with_role(Role.QUANTITY)
-        if row.role in ADJUSTMENTS and not is_numbered and not is_counted_charge:
+        is_counted = any(each.stands_alone and not each.is_percent for each in row.with_role(Role.QUANTITY))
+        if row.role in ADJUSTMENTS and not self._has_next_position(row) and not is_counted:
             return Kind.ADJUSTMENT
         factors = [each for each in row.with_role(Role.QUANTITY, Role.PRICE) if each is not row.amount]
         if any(each.stands_alone and not each.is_percent for each in factors):
@@ -63,6 +62,11 @@ class RowKinds:
         if row.label.is_blank and row.value < 0 and any(each.is_percent for each in row.figures.values()):
             return Kind.ADJUSTMENT
         return Kind.BARE if self._has_amount_of_money(row) else Kind.TEXT
+
+    def _has_next_position(self, row: TableRow) -> bool:
+        """Return whether the row goes on with the items' numbering, in ones or in tens."""
+        earlier = self._last_counted.with_role(Role.POSITION) if self._last_counted else []
+        return any(each.value - last.value in (1, 10) for each in row.with_role(Role.POSITION) for last in earlier)
 
     def _is_total_beside_the_columns(self, row: TableRow) -> bool:
         # A remark on an item's price may say `net` or `gross` too, so those words are not enough.
@@ -84,9 +88,14 @@ class RowKinds:
 
     def _has_amount_of_money(self, row: TableRow) -> bool:
         """Return whether a row's only figure is money, and not a weight or the number of a page or a customer."""
-        if row.amount is None or (row.role is Role.ASIDE and not _names_goods(row)):
+        is_aside = row.role is Role.ASIDE and (
+            (row.label.is_understood and row.label.has(Tag.ASIDE)) or not _names_goods(row)
+        )
+        if row.amount is None or is_aside:
             return False
         last = self._last_counted
+        if last and not row.amount.stands_alone and last.row.gap_to(row.row) > 4:
+            return False  # The end of a sentence in the footer.
         if row.amount.looks_like_money or not (last and last.amount and last.amount.looks_like_money):
             return row.amount.looks_like_money or row.amount.stands_alone
         # Spreadsheets leave out the cents of a whole amount.
@@ -96,6 +105,10 @@ class RowKinds:
 def _is_labelled_as_total(row: TableRow) -> bool:
     # Such a label may have a word that we do not know, such as the name of a tax or of a section.
     is_clear = row.label.is_understood or not row.starts_like_a_description or row.label.starts_with(Tag.SUBTOTAL)
+    # Where items have quantities and prices, a row of tax stands out by having neither.
+    is_clear |= (
+        row.role is Role.TAX and row.label.unknown_words < 3 and row.heading.has_prices and len(row.figures) == 1
+    )
     return row.role in TOTALS and is_clear
 
 

@@ -7,7 +7,7 @@ from ingest.readers.pages.invoice.figures import Figure, Figures
 from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.table.headings import Column, Heading
 from ingest.readers.pages.invoice.table.lines import MAX_TAX_RATE
-from ingest.readers.pages.invoice.table.rows import Item
+from ingest.readers.pages.invoice.table.rows import Item, TableRow
 from ingest.readers.pages.invoice.totals.phrases import Phrase, find_phrases
 from ingest.readers.pages.invoice.totals.remarks import without_remarks
 from ingest.readers.pages.invoice.totals.stated import Stated, TaxRow, Totals
@@ -21,6 +21,7 @@ from ingest.readers.pages.invoice.totals.tax_rows import (
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell, Row, cells_above
 from ingest.readers.reading import UnreadableDocument
+from loops.invoices.figures import add_up
 
 _MAX_LABEL_WORDS = 9
 # Every amount is compared with others. A long invoice has two carried sums a page.
@@ -29,7 +30,7 @@ _MAX_STATED, _MAX_TAX_ROWS = 2_000, 500
 
 def find_totals(rows: Sequence[Row], headings: dict[int, Heading], figures: Figures, items: Sequence[Item]) -> Totals:
     item_rows = {each.row.index for item in items for each in item.rows}
-    table = range(min(item_rows, default=0), max(item_rows, default=-1) + 1)
+    table = rows[min(item_rows, default=0) : max(item_rows, default=-1) + 1]
     heading_cells = {cell for heading in headings.values() for cell in heading.cells}
     collector = _Collector(rows, figures, items)
     for row in rows:
@@ -37,7 +38,7 @@ def find_totals(rows: Sequence[Row], headings: dict[int, Heading], figures: Figu
             collector.add_row(row, [cell for cell in row.cells if cell not in heading_cells])
         if heading := headings.get(row.index):
             collector.start_table(heading, heading.rows[-1], is_of_items=not heading.is_of_totals)
-        elif row.index == table.stop - 1:
+        elif table and row is table[-1]:
             # A row of totals may go on in the items' columns.
             collector.start_table(items[-1].main.heading, row, is_of_items=True)
     stated = without_remarks(collector.stated, table)
@@ -53,6 +54,8 @@ class _Collector:
         self.taxes: list[TaxRow] = []
         self.last_amount = items[-1].main.amount if items else None
         self.has_cents = all(item.main.amount and item.main.amount.looks_like_money for item in items)
+        # A whole number that is far above the items' sum is some kind of code.
+        self.too_large = 10 * add_up(abs(item.main.value) for item in items)
         # The last heading, and the last row that was read under it.
         self.table: tuple[Heading, Row] | None = None
         self.is_under_items = False
@@ -61,6 +64,10 @@ class _Collector:
         self.table, self.is_under_items = (heading, row), is_of_items
 
     def add_row(self, row: Row, cells: list[Cell]) -> None:
+        if self.table and self.is_under_items and self.table[1].gap_to(row) < 3:
+            as_item = TableRow.under(self.table[0], row, self.figures.in_row(row))
+            if as_item.is_fully_priced and as_item.amount is None:
+                return  # An item whose amount is unreadable. Its price must not pass for a charge.
         for phrase in find_phrases(row, cells, self.figures, self._may_be_amount_or_rate):
             is_alone = len(phrase.numbers) == 1
             if is_alone and phrase.label.is_blank:
@@ -78,10 +85,12 @@ class _Collector:
         return not has_unit and (figure.stands_alone or (not self.has_cents and figure.before.endswith(":")))
 
     def _is_money(self, figure: Figure) -> bool:
-        """Return whether a figure is money. One without cents is if the lines have none, or if it is in their column."""
+        """Return whether a figure is money. One without cents is if the lines have none, or it is under them."""
         is_under_amounts = self.last_amount and self.last_amount.box.horizontal_overlap(figure.box) > 0
         return (
-            figure.looks_like_money or not self.has_cents or bool(is_under_amounts and figure.text == figure.cell.text)
+            figure.looks_like_money
+            or not self.has_cents
+            or bool(is_under_amounts and figure.text == figure.cell.text and abs(figure.value) < self.too_large)
         )
 
     def _columns(self, phrase: Phrase) -> dict[Column, Figure]:
@@ -136,7 +145,7 @@ class _Collector:
         if role is Role.TAX and column.percent:
             self.taxes.append(TaxRow(column.percent, column.label, row, amount=figure))
         elif column.role is not Role.QUANTITY and not is_percentage:
-            self.stated.append(Stated(figure, column.label, role, row, column.percent))
+            self.stated.append(Stated(figure, column.label, role, row, column.percent, is_in_table=True))
 
     def _add_by_label(self, phrase: Phrase) -> None:
         numbers = [each for each in phrase.numbers if each.looks_like_money] or list(

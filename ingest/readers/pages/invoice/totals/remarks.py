@@ -8,24 +8,30 @@ from ingest.readers.pages.invoice.figures import currency_named_in
 from ingest.readers.pages.invoice.roles import SUMS, Role
 from ingest.readers.pages.invoice.totals.stated import Stated
 from ingest.readers.pages.invoice.vocabulary import Tag
+from ingest.readers.pages.layout import Row
 
 
-def without_remarks(stated: Sequence[Stated], table: range) -> list[Stated]:
+def without_remarks(stated: Sequence[Stated], table: Sequence[Row]) -> list[Stated]:
     """Keep the amounts whose label is clear, and all that stand among the totals. `table` has the items' rows."""
     stated = _in_main_currency(_with_brought_forward([each for each in stated if each.role is not Role.ASIDE]))
-    clear = {each for each in stated if _is_clear(each, table)}
-    below = [each for each in stated if each.row.index >= table.stop]
-    column = [each for each in below if each in clear]
-    ends = [each.row.index for each in column if each.role in SUMS | {Role.DUE, Role.CHANGE}]
-    kept, last = set(clear), None
+    items = range(table[0].index, table[-1].index + 1) if table else range(0)
+    kept = {each for each in stated if _is_clear(each, items)}
+    below = [each for each in stated if each.row.index >= items.stop]
+    column = [each for each in below if each in kept]
+    end = max((each.row.index for each in column if each.role in SUMS | {Role.DUE, Role.CHANGE}), default=None)
+    last_row = table[-1] if table else None
     for each in below:
         is_aligned = any(other.figure.box.horizontal_overlap(each.figure.box) > 0 for other in column[:50])
-        # Past the last clear total, the block goes on while its rows follow closely and their labels say something.
-        goes_on = last and last.row.gap_to(each.row) < 2 and (each.role is not Role.UNKNOWN or not each.label.text)
-        is_in_block = is_aligned and (each.row.index <= max(ends, default=0) or goes_on)
-        if len(each.figure.after) < 4 and (is_in_block or (not ends and each.role is not Role.UNKNOWN)):
+        follows_closely = last_row is not None and last_row.gap_to(each.row) < 2
+        if each.role is not Role.UNKNOWN:
+            is_among_totals = end is None or (is_aligned and (each.row.index <= end or follows_closely))
+        else:
+            # Some layouts end with the total in large letters, and no label.
+            is_bare_total = follows_closely and not each.label.text and each.figure.currency
+            is_among_totals = bool(is_bare_total) or (is_aligned and each.row.index <= (end or 0))
+        if each in kept or (is_among_totals and len(each.figure.after) < 4):
             kept.add(each)
-        last = each if each in kept else last
+            last_row = each.row
     return [each for each in stated if each in kept]
 
 
@@ -35,7 +41,7 @@ def _is_clear(stated: Stated, table: range) -> bool:
         is_subtotal = stated.role in SUMS and label.has(Tag.TOTAL, Tag.SUBTOTAL) and figure.stands_alone
         return is_subtotal or stated.role is Role.CARRIED
     ends_sentence = label.text[:1].islower() and bool(figure.before) and stated.role is not Role.TAX
-    return label.is_understood and stated.role is not Role.UNKNOWN and not ends_sentence
+    return (label.is_understood or stated.is_in_table) and stated.role is not Role.UNKNOWN and not ends_sentence
 
 
 def _with_brought_forward(stated: list[Stated]) -> list[Stated]:

@@ -24,6 +24,8 @@ class Stated:
     row: Row
     # A percentage in the label.
     percent: Figure | None = None
+    # Whether the label is the heading of a column in a table of totals.
+    is_in_table: bool = False
 
     @property
     def value(self) -> Decimal:
