@@ -11,7 +11,7 @@ from common.values.codec import shorten
 from loops.expressions.locales import Ambiguous, Unreadable, country_mistaken_for_locale, find_locale
 
 _ORDERS = ("dmy", "mdy", "ymd")
-_LANGUAGES = ("en", "de", "de_AT", "fr", "es", "it", "nl", "pt", "sv", "da", "nb", "pl", "ro")
+_LANGUAGES = ("en", "de", "de_AT", "fr", "es", "it", "nl", "pt", "sv", "da", "nb", "pl", "cs", "ro")
 _MAX_LENGTH = 80
 _TIME = re.compile(
     r"(?:t|,? +(?:at |um )?)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[ap]\.?m\.?|uhr)?"

@@ -30,7 +30,8 @@ class Sums:
         has_zero_rate = bool(self.totals.taxes) and not self._may_include_tax()
         is_exempt = Tag.EXEMPT in tags and not self._may_include_tax()
         self.charges_no_tax = calculation.tax is None and (has_zero_rate or is_exempt)
-        self.has_net_amounts = calculation.tax is not None or self.charges_no_tax or tags.isdisjoint(_TAX_TAGS)
+        knows_no_tax = tags.isdisjoint(_TAX_TAGS) and not self._may_include_tax()
+        self.has_net_amounts = calculation.tax is not None or self.charges_no_tax or knows_no_tax
         self.is_sound = calculation.reaches_total and bool(calculation.lines)
         self.total_figure = calculation.total_figure or (None if self.is_sound else self._likeliest_total())
         self.subtotals = [

@@ -37,13 +37,11 @@ _INVOICE_DATE, _AFTER_NUMBER, _DATE_BY_NUMBER, _DATE, _DATELINE, _BY_NUMBER, _ON
 
 def read_dates(sections: Sections, fields: Fields, locale: str | None) -> None:
     """Set `issueDate` and `dueDate`. The number and the currency must have been set."""
-    # As a locale, the language adds its names of months to the usual ones.
-    language = language_of(row.text for row in sections.rows[:300])
-    dates = [each for each in sections.find(DATE, with_items=True) if readings(each.text, language)]
+    dates = [each for each in sections.find(DATE, with_items=True) if readings(each.text)]
     orders = possible_date_orders(each.text for each in dates) - {"ymd"}
     if len(orders) != 1:
-        orders = _usual_orders(sections, language, locale, fields.value("currency"))
-    values = {each: _values(each.text, orders, language) for each in dates if each.row not in sections.item_rows}
+        orders = _usual_orders(sections, locale, fields.value("currency"))
+    values = {each: _values(each.text, orders) for each in dates if each.row not in sections.item_rows}
     is_only_date = len(set(map(tuple, values.values()))) == 1
     candidates: dict[str, list[Found]] = {"issueDate": [], "dueDate": []}
     for date, meanings in values.items():
@@ -57,16 +55,17 @@ def read_dates(sections: Sections, fields: Fields, locale: str | None) -> None:
             fields.settle(path, found, warn_if_missing=path == "issueDate")
 
 
-def _values(text: str, orders: frozenset[str], language: str | None) -> list[str]:
+def _values(text: str, orders: frozenset[str]) -> list[str]:
     """Return the ISO dates that the text can mean."""
-    found = readings(text, language)
+    found = readings(text)
     # Nobody who puts the month first writes a date with dots.
     possible = found.keys() & ({"dmy"} if "." in text else orders)
     return sorted({found[order] for order in possible or found.keys() - {"ymd"}})
 
 
-def _usual_orders(sections: Sections, language: str | None, locale: str | None, currency: str | None) -> frozenset[str]:
+def _usual_orders(sections: Sections, locale: str | None, currency: str | None) -> frozenset[str]:
     """Return the orders of day and month that the document's country allows, or else the locale's."""
+    language = language_of(row.text for row in sections.rows[:300])
     has_us_address = any(_US_ADDRESS.search(cell.text) for _, cell in sections.cells())
     if language not in ("en", None) or not (has_us_address or currency in _MONTH_FIRST_CURRENCIES):
         return frozenset(["dmy"])

@@ -28,6 +28,14 @@ class Sections:
     def last_item(self) -> int:
         return max((row.index for row in self.item_rows), default=len(self.rows))
 
+    @cached_property
+    def _first_item_by_page(self) -> dict[int, int]:
+        return {row.page: row.index for row in sorted(self.item_rows, key=lambda row: -row.index)}
+
+    def is_above_items(self, row: Row) -> bool:
+        """Return whether a row stands above the first item, or above those of its own page."""
+        return row.index < self._first_item_by_page.get(row.page, self.first_item)
+
     def cells(self, with_items: bool = False) -> Iterator[tuple[Row, Cell]]:
         rows = (row for row in self.rows if with_items or row not in self.item_rows)
         return ((row, cell) for row in rows for cell in row.cells if not cell.is_prose)

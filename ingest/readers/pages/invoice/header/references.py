@@ -37,7 +37,7 @@ def read_references(sections: Sections, kind: Tag, fields: Fields, is_scanned: b
     """Set the invoice's number, and those of the order, the preceding invoice and the payment."""
     found: dict[str, list[Found]] = defaultdict(list)
     for value in sections.find(_IDENTIFIER):
-        if named := _field_of(value, kind, is_above_items=value.row.index < sections.first_item):
+        if named := _field_of(value, kind, sections.is_above_items(value.row)):
             found[named[0]].append(Found(value.text, value.place, named[1]))
     # On a credit note, `Invoice no.` is the invoice that it credits, unless no other number is given.
     found["precedingInvoice" if found["number"] else "number"] += found["invoiceOfCreditNote"]

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 
+from common.values.codec import shorten
 from ingest.readers.pages.invoice.proof.calculations import Calculation
 from ingest.readers.pages.invoice.proof.doubts import Doubt, quote
 from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
 from ingest.readers.pages.invoice.table.lines import Line
 from ingest.readers.pages.invoice.table.pricing import find_pricing
+from ingest.readers.pages.invoice.table.rows import TableRow
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from loops.invoices.figures import CENT
 
@@ -46,6 +48,9 @@ def _text_problem(line: Line) -> str | None:
 
 
 def _pricing_problem(line: Line, rates: Collection[Decimal], includes_tax: bool) -> str | None:
+    # Two rows with a quantity and a price are two items, even if the sums hold without one of them.
+    if line.item.main.is_fully_priced and (stray := next(filter(_has_own_price, line.item.other_rows), None)):
+        return f"the row {shorten(stray.row.text)!r} has a price but no amount"
     if line.pricing or not line.printed.prices:
         return None
     amounts = (line.amount * ((100 + rate) / 100) ** (-1 if includes_tax else 1) for rate in rates)
@@ -53,6 +58,12 @@ def _pricing_problem(line: Line, rates: Collection[Decimal], includes_tax: bool)
         return None
     factors = " times ".join(each[0].text for each in (line.printed.quantities, line.printed.prices) if each)
     return f"{factors} does not give the amount of {line.amount:f}"
+
+
+def _has_own_price(row: TableRow) -> bool:
+    return row.is_fully_priced and all(
+        each.stands_alone and each.value for each in row.with_role(Role.QUANTITY, Role.PRICE)
+    )
 
 
 def _amounts_problem(line: Line, rates: Collection[Decimal], includes_tax: bool) -> str | None:

@@ -46,7 +46,12 @@ def _repeated_adjustments(calculation: Calculation, accounted: set[Stated]) -> s
         for sign in (1, -1)
     )
     are_parts = {abs(each) for each in repeated} <= {abs(each) for each in subset_sums(applied)}
-    return {each.stated for each in others if are_parts and (are_apart or _is_multiple(repeated, applied))}
+    if not are_parts or not (are_apart or _is_multiple(repeated, applied)):
+        return set()
+    # A row right beside an adjustment is another one, unless it is their total.
+    rows = {each.stated.row.index + step for each in calculation.adjustments for step in (-1, 1)}
+    stated = (each.stated for each in others)
+    return {each for each in stated if each.row.index not in rows or each.label.has(Tag.TOTAL) or each.is_in_table}
 
 
 def _is_multiple(repeated: list[Decimal], applied: list[Decimal]) -> bool:

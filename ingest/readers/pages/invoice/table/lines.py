@@ -52,7 +52,10 @@ class Line:
 
     def text(self, role: Role) -> list[Cell]:
         """Return the line's text under the headings of this role."""
-        return [cell for row in self.item.own_rows for cell in row.texts if _role_of_text(row, cell) is role]
+        cells = [cell for row in self.item.own_rows for cell in row.texts if _role_of_text(row, cell) is role]
+        # Text such as `2 x 1,50` was read as the quantity and the price.
+        factors = {each.place.words[0] for each in [*self.printed.quantities, *self.printed.prices]}
+        return [cell for cell in cells if factors.isdisjoint(cell.words) or re.search(r"[^\W\d]{4}", cell.text)]
 
 
 class LineReader:

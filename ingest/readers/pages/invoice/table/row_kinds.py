@@ -30,7 +30,8 @@ class RowKinds:
         self._earlier_sums: set[Decimal] = set()
         # The subtotals so far. A summary of the sections repeats them, right after a total.
         self._subtotals: set[Decimal] = set()
-        self._follows_total = False
+        # The total that the last row with an amount was, if it was one.
+        self._last_total: TableRow | None = None
         self._last_counted: TableRow | None = None
 
     def classify(self, row: TableRow) -> Kind:
@@ -42,7 +43,7 @@ class RowKinds:
             self._sum += row.value
             self._last_counted = row
         if kind is not Kind.TEXT:
-            self._follows_total = kind is Kind.TOTAL
+            self._last_total = row if kind is Kind.TOTAL else None
         return kind
 
     def _kind(self, row: TableRow) -> Kind:
@@ -76,12 +77,12 @@ class RowKinds:
 
     def _is_subtotal_by_value(self, row: TableRow) -> bool:
         """Return whether a row whose label leaves it open repeats the sum of rows above it."""
-        if row.heading.has_prices and self._follows_total and row.value in self._subtotals:
+        if row.heading.has_prices and self._last_total and row.value in self._subtotals:
             return True
         is_first_on_page = bool(self._last_counted and self._last_counted.row.page < row.row.page)
-        may_be_carried = (
-            is_first_on_page and row.role in (Role.UNKNOWN, Role.CHARGE) and not row.with_role(Role.QUANTITY)
-        )
+        has_ended = self._last_total and self._last_total.role not in (Role.CARRIED, Role.SUBTOTAL)
+        has_open_label = row.role in (Role.UNKNOWN, Role.CHARGE) and not row.with_role(Role.QUANTITY)
+        may_be_carried = is_first_on_page and has_open_label and not has_ended
         has_no_text = not row.texts and len(row.figures) == 1 and row.heading.has_prices
         may_be_sum = may_be_carried or has_no_text or row.label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.CARRIED)
         return may_be_sum and self._sum - row.value in self._earlier_sums
