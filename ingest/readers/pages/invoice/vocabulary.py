@@ -87,6 +87,8 @@ class Tag(StrEnum):
     # Parties
     SELLER = auto()
     BUYER = auto()
+    # Beside SELLER or BUYER, for `our` and `your`.
+    POSSESSIVE = auto()
     FROM = auto()
     TO = auto()
     TAX_ID = auto()

@@ -32,7 +32,7 @@ def _is_buyers(value: Labelled) -> bool:
     above = value.rows[max(0, value.row.index - 1)]
     # A sentence may have been wrapped right before the account.
     sentence = above.cells[-1].text if len(above.cells[-1].words) > 6 and above.gap_to(value.row) < 0.7 else ""
-    labels = [*value.labels, read_label(value.before[-150:]), read_label(sentence[-150:])]
+    labels = [*value.labels, read_label(value.before[-150:] + value.after[:40]), read_label(sentence[-150:])]
     return any(label.has(Tag.DIRECT_DEBIT) for label in labels) or any(each.has(Tag.BUYER) for each in value.labels)
 
 

@@ -11,8 +11,13 @@ from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell, Row, cells_below
 
 # What divides the parts of an address that is written in one line. A comma before `Inc.` does not.
-_SEPARATOR = r"[|•·●]|, (?![A-Z]\w{1,3}\.?$)| [-\N{EN DASH}] "
+_SEPARATOR = r"[|•·●]|, (?![A-Z][\w.]{1,5}$|Unipessoal)| [-\N{EN DASH}] "
 _PART = re.compile(rf"(?:^|{_SEPARATOR}|:) *(?P<value>[^\s|•·●:][^|•·●:]{{0,80}}?)(?= *(?:{_SEPARATOR}|$))")
+
+
+_CONTACT = re.compile(r"(?i)@|www\.|http|\b(?:tel|tél|phone|fon|fax)")
+# A name, a street and a town in one line, as above the window of an envelope or in a footer.
+_SENDER_LINE = re.compile(rf"^(?P<value>[^|•·●:]{{3,80}}?) *(?:{_SEPARATOR}).*[0-9].*(?:{_SEPARATOR}).*[0-9]{{2}}")
 
 
 def read_names(sections: Sections, fields: Fields) -> None:
@@ -34,6 +39,8 @@ def _name_after(sections: Sections, row: Row, heading: Cell) -> Cell | None:
         # A form has `Name:` before it, and may start with the party's number.
         if read_label(cell.text.partition(":")[0]).has_only(Tag.DESCRIPTION):
             candidates += [_after_colon(cell), *_following(lower_row, cell)]
+        elif any(each.text.startswith(":") for each in _following(lower_row, cell)):
+            continue
         elif not index or read_label(" ".join(cell.text.split()[-2:])).has(Tag.LEGAL_FORM):
             candidates.append(cell)
     return next(filter(_may_be_name, candidates), None)
@@ -50,8 +57,9 @@ def _after_colon(cell: Cell) -> Cell:
 
 def _may_be_name(cell: Cell) -> bool:
     label = read_label(cell.text)
-    is_label = ":" in cell.text or (label.is_understood and not label.has(Tag.LEGAL_FORM))
-    return bool(re.match(r"[^\W\d]", cell.text)) and not is_label and not re.search("[0-9]{3}|@", cell.text)
+    is_label = ":" in cell.text or not (label.unknown_words or label.has(Tag.LEGAL_FORM))
+    is_other_text = len(cell.words) > 8 or re.search(r"^[\W\d]|[0-9]{3}|@", cell.text)
+    return not is_label and not is_other_text
 
 
 def _unlabelled_sellers(sections: Sections, fields: Fields) -> Iterator[Found]:
@@ -59,21 +67,25 @@ def _unlabelled_sellers(sections: Sections, fields: Fields) -> Iterator[Found]:
     buyer, tax_id = fields.value("buyer.name"), fields.found.get("seller.taxId")
     companies = [each for each in sections.find(_PART) if _is_company(each.text) and each.text != buyer]
     companies = [each for each in companies[:200] if side_of_block(each) != BUYER]
+    for each in sections.find(_SENDER_LINE):
+        is_name = (
+            each.row.index < sections.first_item and _may_be_name(each.place) and not re.search("[0-9]", each.text)
+        )
+        if (is_name or _is_company(each.text)) and each.text != buyer and side_of_block(each) != BUYER:
+            yield Found(each.text, each.place, 0 if _is_company(each.text) else 2)
     for each in companies:
-        if not each.start and len(re.findall(_SEPARATOR, each.cell.text)) > 1:
-            yield Found(each.text, each.place, 0)  # The sender's line above the address, or a footer.
-        elif not each.start and each.row.index > sections.last_item and not _is_bank(each.text):
+        if not each.start and each.row.index > sections.last_item and not _is_bank(each.text):
             yield Found(each.text, each.place, 1)
-        elif tax_id and _stands_above(each, tax_id.place):
+        elif tax_id and any(tax_id.place.words[0] in cell.words for cell in _block_below(each)):
             yield Found(each.text, each.place, 2)
-    # The first company may be the buyer, under a letterhead that is a picture. It is not if the buyer is labelled.
-    if companies and (buyer or companies[0].row.index < 2):
-        yield Found(companies[0].text, companies[0].place, 3)
+    # The first company may be the buyer, under a letterhead that is a picture. But a buyer's address has no contacts.
+    for each in companies[:1]:
+        if (buyer and _is_company(buyer)) or any(_CONTACT.search(cell.text) for cell in _block_below(each)):
+            yield Found(each.text, each.place, 3)
 
 
-def _stands_above(company: Labelled, place: Cell) -> bool:
-    block = islice(cells_below(company.rows, company.row, company.cell, 1), MAX_BLOCK_ROWS)
-    return any(place.words[0] in cell.words for _, cell in block)
+def _block_below(company: Labelled) -> Iterator[Cell]:
+    return (cell for _, cell in islice(cells_below(company.rows, company.row, company.cell, 1.2), MAX_BLOCK_ROWS))
 
 
 def _is_company(text: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from ingest.readers.pages.invoice.figures import CURRENCY_MARK
 from ingest.readers.pages.invoice.header.dates import DATE
 from ingest.readers.pages.invoice.header.fields import Fields, Found, best_ranked
 from ingest.readers.pages.invoice.header.labelled import Labelled, Sections
@@ -57,6 +58,8 @@ def read_references(sections: Sections, kind: Tag, fields: Fields, is_scanned: b
 def _field_of(value: Labelled, kind: Tag, is_above_items: bool) -> tuple[str, int] | None:
     """Return the field that the value's label names, if any, and the rank of that label."""
     goes_on = bool(re.search(r"[^\W\d]", value.after)) and not DATE.search(value.after)
+    if re.match(rf" ?{CURRENCY_MARK}", value.after):
+        return None
     if goes_on and not value.before.strip(" #:"):
         return None  # An address or a sentence that starts with a number.
     for label in (_with_neighbour(value, each) for each in value.labels):

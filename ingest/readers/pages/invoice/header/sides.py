@@ -22,8 +22,10 @@ def side_of_label(label: Label) -> str | None:
 def side_of_heading(cell: Cell) -> str | None:
     """Return the party that a heading such as `Bill to` introduces."""
     label = read_label(cell.text.partition(":")[0])
+    if label.has(Tag.POSSESSIVE) or len(cell.text) < 2 or cell.text[0].islower() or re.search("[0-9]", label.text):
+        return None
     sides = [side for side, tags in _TAGS.items() if label.has(*tags) and label.has_only(*tags, *_HEADING_TAGS)]
-    return sides[0] if len(sides) == 1 and len(cell.text) > 1 and not re.search("[0-9]", label.text) else None
+    return sides[0] if len(sides) == 1 else None
 
 
 def side_of_block(value: Labelled, max_gap: float = 2.5) -> str | None:

@@ -101,7 +101,7 @@ class _Table:
             return
         # What stands above a subtotal is part of it. Otherwise, freight and discounts concern the whole invoice.
         if not total or total.role not in (Role.SUBTOTAL, Role.CARRIED):
-            while rows and self._belongs_to_totals(*rows[-1], total, is_next_to_item=len(rows) == 1):
+            while rows and self._belongs_to_totals(*rows[-1], total, above=rows[-3:-1]):
                 rows.pop()
         self._accept(rows)
 
@@ -112,10 +112,14 @@ class _Table:
         are_items = all(kind is Kind.BARE and row.starts_like_a_description for kind, row in rows)
         return are_items and add_up(row.value for _, row in rows) == total.value
 
-    def _belongs_to_totals(self, kind: Kind, row: TableRow, total: TableRow | None, is_next_to_item: bool) -> bool:
+    def _belongs_to_totals(
+        self, kind: Kind, row: TableRow, total: TableRow | None, above: list[tuple[Kind, TableRow]]
+    ) -> bool:
         if not row.starts_like_a_description:
             return bool(self.items) or kind is Kind.ADJUSTMENT
-        if kind is not Kind.ADJUSTMENT or (is_next_to_item and self._is_discount_of_last_item(row)):
+        if kind is not Kind.ADJUSTMENT or (not above and self._is_discount_of_last_item(row)):
+            return False
+        if len(above) > 1 and above[-1][0] is Kind.BARE and self._is_share_of(above[-1][1], row):
             return False
         # In a list of amounts alone, `Shipping` is an item if it is laid out like one and unlike the totals.
         is_like_totals = total is None or total.starts_like_a_description
@@ -127,12 +131,13 @@ class _Table:
             return False
         if any(sub.label.tags == row.label.tags for item in self.items[-50:] for sub in item.sub_rows):
             return not self.items[-1].sub_rows
-        shares = (
-            self.items[-1].main.value * each.value / 100 for each in self.figures.in_row(row.row) if each.is_percent
-        )
-        is_share = any(abs(abs(share) - abs(row.value)) <= CENT for share in shares)
         # The discount on an only item is the invoice's too, and counts as that if it has a label.
-        return is_share and (len(self.items) > 1 or row.label.is_blank)
+        return self._is_share_of(self.items[-1].main, row) and (len(self.items) > 1 or row.label.is_blank)
+
+    def _is_share_of(self, item: TableRow, row: TableRow) -> bool:
+        """Return whether a row's amount is the percentage that it prints of an item's."""
+        shares = (item.value * each.value / 100 for each in self.figures.in_row(row.row) if each.is_percent)
+        return any(abs(abs(share) - abs(row.value)) <= CENT for share in shares)
 
     def _accept(self, rows: list[tuple[Kind, TableRow]]) -> None:
         for kind, row in rows:

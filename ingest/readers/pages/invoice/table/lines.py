@@ -51,7 +51,10 @@ class Line:
         return [each for each in self.item.main.with_role(*SUMS) if each is not self.figure and not each.is_percent]
 
     def text(self, role: Role) -> list[Cell]:
-        """Return the line's text under the headings of this role."""
+        """Return the line's text under the headings of this role. Only a description has several cells."""
+        if role is not Role.DESCRIPTION:
+            rows = [self.item.main, *self.item.other_rows]
+            return [cell for row in rows for cell in row.texts if _role_of_text(row, cell) is role][:1]
         cells = [cell for row in self.item.own_rows for cell in row.texts if _role_of_text(row, cell) is role]
         # Text such as `2 x 1,50` was read as the quantity and the price.
         factors = {each.place.words[0] for each in [*self.printed.quantities, *self.printed.prices]}
@@ -140,10 +143,12 @@ def _are_rates(figures: list[Figure], rates: Collection[Decimal], taxes: Collect
 def _role_of_text(row: TableRow, cell: Cell) -> Role:
     role = row.heading.column_of(cell.box).role
     if role is Role.QUANTITY or any(cell.words[0] in each.cell.words for each in row.with_role(Role.QUANTITY)):
-        return Role.UNIT if len(cell.words) == 1 and len(cell.text) < 10 else Role.DESCRIPTION
-    # Long text is a description wherever it starts, for example where that heading is centred or missing.
-    is_long = len(re.findall(r"[^\W\d]{3,}", cell.text)) > 1 or (
-        role is Role.POSITION and cell.text.isalpha() and len(cell.text) > 3
-    )
+        return (
+            Role.UNIT if len(cell.words) == 1 and len(cell.text) < 10 and cell.text[0].isalpha() else Role.DESCRIPTION
+        )
+    # Words are a description wherever they start, for example where that heading is centred or missing.
+    words = re.findall(r"[^\W\d]{3,}", cell.text)
+    is_no_code = role in (Role.POSITION, Role.SKU) and any(len(word) > 4 and not word.isupper() for word in words)
     has_no_heading = role is Role.UNKNOWN and not row.heading.with_role(Role.DESCRIPTION)
-    return Role.DESCRIPTION if is_long or has_no_heading else role
+    is_long = len(words) > 1 and len(cell.words) > 1
+    return Role.DESCRIPTION if is_long or is_no_code or has_no_heading else role
