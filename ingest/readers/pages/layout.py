@@ -72,7 +72,7 @@ def find_rows(pages: Iterable[Page]) -> list[Row]:
     """Return the rows of all pages, in reading order."""
     rows: list[Row] = []
     for number, page in enumerate(pages, 1):
-        for words in _side_by_side(page.words):
+        for words in _side_by_side(word for word in page.words if word.box.height > 0):
             words = _without_letter_spacing(sorted(words, key=lambda word: word.box.left))
             cells = [Cell(each, number) for each in _split_at_gaps(words, 0.8 if page.is_scanned else 0.5)]
             rows.append(Row(cells, number, len(rows)))

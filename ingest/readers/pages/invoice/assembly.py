@@ -10,7 +10,7 @@ from ingest.readers.pages.invoice.figures import Figure
 from ingest.readers.pages.invoice.header.fields import Fields, Found
 from ingest.readers.pages.invoice.proof.calculations import Adjustment, Calculation
 from ingest.readers.pages.invoice.roles import Role
-from ingest.readers.pages.invoice.sums import Sum
+from ingest.readers.pages.invoice.sums import SumValue
 from ingest.readers.pages.invoice.table.lines import Line
 from ingest.readers.pages.invoice.table.pricing import Pricing
 from ingest.readers.pages.layout import Cell
@@ -30,7 +30,7 @@ class Assembly:
         # A credit note states what is credited as positive amounts, like an electronic one. Its `sign` is -1.
         self.sign = -1 if kind == "creditNote" and calculation.total < 0 else 1
 
-    def build(self, fields: Fields, accounts: Sequence[Found], sums: dict[str, Sum | None]) -> dict[str, Any]:
+    def build(self, fields: Fields, accounts: Sequence[Found], sums: dict[str, SumValue | None]) -> dict[str, Any]:
         for path, found in [*fields.found.items(), *(("payeeAccount", each) for each in accounts[:1])]:
             self._place(path, [found.place])
         calculation = self.calculation
@@ -50,13 +50,8 @@ class Assembly:
 
     def _adjustment(self, path: str, adjustment: Adjustment) -> dict[str, Any]:
         stated = adjustment.stated
-        label = (
-            stated.label.text.replace("%", stated.percent.text, 1)
-            if stated.percent and not any(map(str.isdigit, stated.label.text))
-            else stated.label.text
-        )
         amount = self._amount(f"{path}.amount", adjustment.amount, stated.figure)
-        return build_adjustment(amount, reason=" ".join(label.split()).strip(" :"))
+        return build_adjustment(amount, reason=" ".join(stated.label.text.split()).strip(" :"))
 
     def _taxes(self) -> list[dict[str, Any]]:
         rows = [row for row in self.calculation.totals.taxes if row.amount or row.base]

@@ -8,18 +8,12 @@ from decimal import Decimal
 from functools import cached_property
 
 from common.values.arithmetic import round_half_up
-from ingest.readers.extractors.currencies import CODE_OF_SYMBOL
+from ingest.readers.pages.invoice.currency_marks import CURRENCY_MARK
 from ingest.readers.pages.layout import Cell, Row
 from ingest.readers.pages.words import Box
-from loops.expressions.amounts import currency_codes, evident_decimal_marks, is_ambiguous, read_amount
+from loops.expressions.amounts import evident_decimal_marks, is_ambiguous, read_amount
 from loops.expressions.locales import Unreadable
 
-CURRENCY_MARK = (
-    r"(?:[€£₹₩₪₺₴₽₱₫฿¥]|(?<![A-Za-z])(?:[A-Z]{0,2}\$|(?:"
-    r"EUR|USD|GBP|CHF|PLN|CZK|SEK|NOK|DKK|ISK|HUF|RON|BGN|TRY|UAH|CAD|AUD|NZD|BRL|MXN|ARS|CLP|COP|INR|JPY|CNY|HKD|SGD"
-    r"|MYR|THB|IDR|KRW|ZAR|AED|SAR|ILS|TND|KWD|BHD|OMR|JOD|[Ee]uros?|EURO|zł|zl|Kč|Kc|kr\.?|Ft|Fr\.|Rs\.?|RM|lei"
-    r")(?![A-Za-z])))"
-)
 _FIGURE = re.compile(
     rf"""
     (?<![\w/.,'\#-])(?<![0-9]:)
@@ -44,7 +38,6 @@ _DASHES = str.maketrans(
 _SPACED_DATE = re.compile(r"\b[0-9]{1,2}\. [0-9]{1,2}\. [0-9]{4}\b")
 # As in `5 pcs 12.00`, where two cells have run together.
 _EARLIER_UNIT = re.compile(r"[0-9] ?[^\W\d]{1,5}\.?(?= |$)")
-_CODE_OF_NAME = {"euro": "EUR", "euros": "EUR", "zl": "PLN", "kc": "CZK", "ft": "HUF", "rm": "MYR", "lei": "RON"}
 # Longer numbers are codes.
 _MAX_DIGITS = 15
 
@@ -96,15 +89,6 @@ class Figure:
         if self.cell.number is not None or not is_ambiguous(digits):
             return None
         return self.value * 1000 if self.decimals else self.value / 1000
-
-
-def currency_named_in(text: str) -> str | None:
-    """Return the code of the first currency that the text names, by its code or by a symbol that only it has."""
-    codes = (
-        mark if mark in currency_codes() else CODE_OF_SYMBOL.get(mark) or _CODE_OF_NAME.get(mark.lower())
-        for mark in re.findall(CURRENCY_MARK, text)
-    )
-    return next(filter(None, codes), None)
 
 
 def _find(cell: Cell) -> list[re.Match[str]]:

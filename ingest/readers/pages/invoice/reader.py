@@ -4,7 +4,7 @@
 one that the document confirms. `header` adds the fields that no sum can prove.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ingest.readers.pages.invoice.assembly import Assembly
@@ -17,14 +17,15 @@ from ingest.readers.pages.invoice.header.labelled import Sections
 from ingest.readers.pages.invoice.header.names import read_names
 from ingest.readers.pages.invoice.header.references import read_references
 from ingest.readers.pages.invoice.header.tax_ids import read_tax_ids
-from ingest.readers.pages.invoice.header.title import find_title
+from ingest.readers.pages.invoice.header.title import find_titles
 from ingest.readers.pages.invoice.proof.calculations import Calculation, list_calculations
 from ingest.readers.pages.invoice.proof.checker import check_usual_sums, choose_calculation
-from ingest.readers.pages.invoice.proof.document import check_page_count, check_title, check_total_as_printed
+from ingest.readers.pages.invoice.proof.document import check_page_count, check_remarks, check_title
 from ingest.readers.pages.invoice.proof.doubts import Doubt
+from ingest.readers.pages.invoice.proof.signs import check_currencies, check_scale, check_signs
 from ingest.readers.pages.invoice.roles import Role
 from ingest.readers.pages.invoice.sheets import rows_of_sheet
-from ingest.readers.pages.invoice.sums import Sums
+from ingest.readers.pages.invoice.sums import SumFields
 from ingest.readers.pages.invoice.table.heading_rows import find_headings
 from ingest.readers.pages.invoice.table.items import find_items
 from ingest.readers.pages.invoice.table.lines import LineReader
@@ -48,7 +49,7 @@ class _Result(NamedTuple):
 
 def read_invoice(pages: Sequence[Page], locale: str | None, notes: Notes) -> Reading:
     """Read the invoice on the pages of a PDF or a scan."""
-    is_scanned, rows = any(page.is_scanned for page in pages), find_rows(pages)
+    is_scanned, rows = any(page.is_scanned for page in pages), find_rows(_without_copies(pages))
     result = _read(rows, locale, notes, is_scanned)
     verdict = _verdict([*check_page_count(rows, len(pages)), *result.doubts])
     return Reading(
@@ -70,21 +71,23 @@ def _read(rows: list[Row], locale: str | None, notes: Notes, is_scanned: bool) -
     if any(len(row.cells) > _MAX_CELLS_IN_A_ROW for row in rows):
         raise UnreadableDocument(f"A row has more than {_MAX_CELLS_IN_A_ROW} cells, so this is not an invoice.")
     calculation, doubts = choose_calculation(_calculations(rows, is_scanned))
-    sections = Sections(
-        rows, frozenset(row.row for line in calculation.lines for row in [line.item.main, *line.item.sub_rows])
-    )
-    title = find_title(sections)
-    kind = title.kind if title else Tag.DOCUMENT
+    items = (line.item for line in calculation.lines)
+    sections = Sections(rows, frozenset(each.row for item in items for each in [item.main, *item.sub_rows]))
+    titles = find_titles(sections)
+    kind = titles[0].kind if titles else Tag.DOCUMENT
     fields = _read_header(sections, calculation, kind, Fields(notes), locale, is_scanned)
     tags = {tag for row in rows for cell in row.cells for tag in read_label(cell.text).tags}
     assembly = Assembly(calculation, _KINDS.get(kind, "invoice"))
-    invoice = assembly.build(fields, find_accounts(sections), Sums(calculation, tags).by_field())
-    # These would only repeat the calculation's own doubts.
+    invoice = assembly.build(fields, find_accounts(sections), SumFields(calculation, tags).by_field())
+    # Where the sums do not hold, these would only repeat that.
     doubts = doubts or [
-        *check_total_as_printed(calculation, invoice["currency"], kind is Tag.CREDIT_NOTE),
+        *check_scale(calculation, invoice["currency"]),
+        *check_currencies(calculation),
+        *check_signs(calculation, is_credit_note=kind is Tag.CREDIT_NOTE),
+        *check_remarks(rows, calculation),
         *check_usual_sums(invoice),
     ]
-    return _Result(invoice, [*check_title(title, calculation), *doubts], assembly.places)
+    return _Result(invoice, [*check_title(titles, calculation), *doubts], assembly.places)
 
 
 def _calculations(rows: list[Row], is_scanned: bool) -> Iterable[Calculation]:
@@ -101,13 +104,20 @@ def _read_header(
     sections: Sections, calculation: Calculation, kind: Tag, fields: Fields, locale: str | None, is_scanned: bool
 ) -> Fields:
     read_references(sections, kind, fields, is_scanned)
-    amounts = [
-        calculation.total_figure,
-        *calculation.totals.possible_totals,
-        *(each.figure for each in calculation.lines),
-    ]
-    read_currency(sections, filter(None, amounts), fields, locale)
-    read_dates(sections, fields, locale)
+    stated = sorted(calculation.totals.stated, key=lambda each: each.figure is not calculation.total_figure)
+    amounts = [(each.figure, each.label.text) for each in stated]
+    amounts += [(line.figure, line.column.label.text) for line in calculation.lines]
+    read_currency(sections, amounts, fields, locale)
+    read_dates(sections, kind, fields, locale)
     read_tax_ids(sections, fields)
     read_names(sections, fields)
     return fields
+
+
+def _without_copies(pages: Sequence[Page]) -> Iterator[Page]:
+    """Yield an empty page for each that repeats an earlier one's figures, as a copy after the original does."""
+    seen = set()
+    for page in pages:
+        figures = tuple(sorted(word.text for word in page.words if any(map(str.isdigit, word.text))))
+        yield Page([]) if figures in seen and len(figures) > 3 else page
+        seen.add(figures)

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from ingest.readers.pages.invoice.figures import CURRENCY_MARK
+from ingest.readers.pages.invoice.currency_marks import CURRENCY_MARK
 from ingest.readers.pages.invoice.vocabulary import Label, Tag
 
 
@@ -42,12 +42,12 @@ class Role(Enum):
     TAX_AMOUNT = auto()
 
 
-SUMS = frozenset([Role.TOTAL, Role.SUBTOTAL, Role.NET, Role.GROSS])
-ADJUSTMENTS = frozenset([Role.DISCOUNT, Role.CHARGE])
-TAXES = frozenset([Role.TAX, Role.TAX_RATE, Role.TAX_AMOUNT])
-PAYMENTS = frozenset([Role.PAID, Role.WITHHELD, Role.OLD_BALANCE, Role.CHANGE, Role.DUE])
+SUM_ROLES = frozenset([Role.TOTAL, Role.SUBTOTAL, Role.NET, Role.GROSS])
+ADJUSTMENT_ROLES = frozenset([Role.DISCOUNT, Role.CHARGE])
+TAX_ROLES = frozenset([Role.TAX, Role.TAX_RATE, Role.TAX_AMOUNT])
+_PAYMENT_ROLES = frozenset([Role.PAID, Role.WITHHELD, Role.OLD_BALANCE, Role.CHANGE, Role.DUE])
 # A row with one of these roles is no item. One with a discount or a charge may be.
-TOTALS = SUMS | PAYMENTS | {Role.TAX, Role.CARRIED, Role.ROUNDING}
+ROLES_OF_TOTALS = SUM_ROLES | _PAYMENT_ROLES | {Role.TAX, Role.CARRIED, Role.ROUNDING}
 
 # In these tables the first tag that a label has decides.
 _OVERRIDING_ROLES = {
@@ -121,7 +121,7 @@ def role_of_column(label: Label) -> Role:
         return Role.TAX_AMOUNT
     if role is Role.TAX and label.has(Tag.WITH):
         return Role.GROSS
-    if role is Role.UNKNOWN or label.has(Tag.DATE) or (label.has(Tag.DESCRIPTION) and role not in SUMS):
+    if role is Role.UNKNOWN or label.has(Tag.DATE) or (label.has(Tag.DESCRIPTION) and role not in SUM_ROLES):
         return _first_role(label, _TEXT_COLUMNS) or Role.UNKNOWN
     return role
 

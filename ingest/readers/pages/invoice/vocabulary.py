@@ -15,11 +15,12 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
+from ingest.readers.pages.invoice.currency_marks import CURRENCY_MARK
+
 _FOLDER = Path(__file__).parent / "labels"
-_SIGNS = str.maketrans({"°": "o", "º": "o", "#": " nr ", "%": " percent ", "€": " ", "£": " "})
+_SIGNS = str.maketrans({"°": "o", "º": "o", "#": " nr ", "%": " percent "})
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _TOKEN = re.compile(r"[a-z]+")
-_CURRENCY_CODE = re.compile(r"\b(?:EUR|USD|GBP|CHF|PLN|CZK|CAD|AUD|NZD|SEK|NOK|DKK|HUF|BRL|MXN|INR|JPY|Kč|zł|Euros?)\b")
 _MAX_TERM_LETTERS = 40
 _MAX_TERM_WORDS = 6
 _MAX_LABEL_LENGTH = 200
@@ -155,7 +156,7 @@ def language_of(texts: Iterable[str]) -> str | None:
 
 def _terms(text: str) -> Iterator[str | None]:
     """Yield the text's terms, the longest that fit, and None for each unknown word."""
-    tokens = _tokens(_CURRENCY_CODE.sub(" ", text[:_MAX_LABEL_LENGTH]))
+    tokens = _tokens(re.sub(CURRENCY_MARK, " ", text[:_MAX_LABEL_LENGTH]))
     start = 0
     while start < len(tokens):
         ends = range(min(start + _MAX_TERM_WORDS, len(tokens)), start, -1)

@@ -73,6 +73,7 @@ def test_a_credit_note_keeps_its_number_apart_from_the_invoices():
     [
         ("Your VAT ID: DE234567890", "VAT ID: DE123456789", "DE123456789", "DE234567890"),
         ("Bill to             From\nVAT: GB123456789    VAT: FR11123456782", "", "FR11123456782", "GB123456789"),
+        ("Nord GmbH · Weg 1 · 10115 Ort\nSud SARL\nUSt-IdNr.: FR40303265045", "", None, "FR40303265045"),
         ("Ihre USt-IdNr.: DE234567890", "", None, "DE234567890"),
         ("", "Steuernummer 201/113/40209    USt-IdNr. DE123456789", "DE123456789", None),
         ("a\nb\nc\nd\n\n\n\nNIP: 5516566916            NIP: 5996616607", "", None, None),
@@ -98,6 +99,8 @@ def test_a_company_is_the_seller_only_where_the_buyer_never_stands():
         ("IBAN: DE00370400440532013000", ["DE00370400440532013000"]),
         ("Ref DE00370400440532013000", []),
         ("61 1090 1014 0000 0712 1981 2874", ["PL61 1090 1014 0000 0712 1981 2874"]),
+        ("Payment method: direct debit\nHolder: Nord Ltd\nIBAN: DE89370400440532013000", []),
+        ("Old IBAN: DE89370400440532013000\nIBAN: GB29NWBK60161331926819", ["GB29NWBK60161331926819"]),
         ("Per Lastschrift von Ihrem Konto DE89370400440532013000", []),
     ],
 )

@@ -160,5 +160,7 @@ def test_two_readings_that_both_pass_prove_neither():
                                     Discount           10.00
                                     Paid               10.00
                                     Amount due         90.00
+                                    Cash               90.00
+                                    Change             10.00
     """)
     assert read.doubts == ["The figures also allow a total of 100.00, in place of 90.00"]

@@ -1,12 +1,14 @@
 """Finds the bank accounts to pay to."""
 
 import re
+from itertools import islice
 
 from stdnum import iban, numdb
 
 from ingest.readers.pages.invoice.header.fields import Found
 from ingest.readers.pages.invoice.header.labelled import Labelled, Sections
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
+from ingest.readers.pages.layout import cells_above
 
 _IBAN = re.compile(r"(?<![0-9A-Z])(?:IBAN)?(?P<value>[A-Z]{2} ?[0-9]{2}(?: ?[0-9A-Z]){10,30})")
 # In Poland, an IBAN is written without its country.
@@ -19,21 +21,20 @@ def find_accounts(sections: Sections) -> list[Found]:
     for value in sections.find(_IBAN):
         text = _cut_to_length(value.text)
         is_labelled = _length_in(text[:2]) and any(label.has(Tag.ACCOUNT) for label in value.labels)
-        if (is_labelled or iban.is_valid(text, check_country=False)) and not _is_buyers(value):
+        if (is_labelled or iban.is_valid(text, check_country=False)) and not _is_not_to_pay(value):
             accounts.append(Found(text, value.cell.part(value.start, value.start + len(text))))
     for value in sections.find(_POLISH_ACCOUNT):
-        if iban.is_valid(f"PL{value.text}", check_country=False) and not _is_buyers(value):
+        if iban.is_valid(f"PL{value.text}", check_country=False) and not _is_not_to_pay(value):
             accounts.append(Found(f"PL{value.text}", value.place))
     return accounts
 
 
-def _is_buyers(value: Labelled) -> bool:
-    """Return whether this is the buyer's own account, which an invoice names if it is paid by direct debit."""
-    above = value.rows[max(0, value.row.index - 1)]
-    # A sentence may have been wrapped right before the account.
-    sentence = above.cells[-1].text if len(above.cells[-1].words) > 6 and above.gap_to(value.row) < 0.7 else ""
-    labels = [*value.labels, read_label(value.before[-150:] + value.after[:40]), read_label(sentence[-150:])]
-    return any(label.has(Tag.DIRECT_DEBIT) for label in labels) or any(each.has(Tag.BUYER) for each in value.labels)
+def _is_not_to_pay(value: Labelled) -> bool:
+    """Return whether this is a former account, or the buyer's own, which an invoice names for a direct debit."""
+    above = [cell.text for _, cell in islice(cells_above(value.rows, value.row, value.cell, 1.5), 3)]
+    around = map(read_label, [value.before[-150:] + value.after[:40], *(text[-150:] for text in above)])
+    is_debited = any(label.has(Tag.DIRECT_DEBIT) for label in [*value.labels, *around])
+    return is_debited or any(label.has(Tag.BUYER, Tag.PRECEDING) for label in value.labels)
 
 
 def _length_in(country: str) -> int:

@@ -35,7 +35,7 @@ _PLACE = re.compile(
 _INVOICE_DATE, _AFTER_NUMBER, _DATE_BY_NUMBER, _DATE, _DATELINE, _BY_NUMBER, _ONLY_DATE = range(7)
 
 
-def read_dates(sections: Sections, fields: Fields, locale: str | None) -> None:
+def read_dates(sections: Sections, kind: Tag, fields: Fields, locale: str | None) -> None:
     """Set `issueDate` and `dueDate`. The number and the currency must have been set."""
     dates = [each for each in sections.find(DATE, with_items=True) if readings(each.text)]
     orders = possible_date_orders(each.text for each in dates) - {"ymd"}
@@ -45,6 +45,9 @@ def read_dates(sections: Sections, fields: Fields, locale: str | None) -> None:
     is_only_date = len(set(map(tuple, values.values()))) == 1
     candidates: dict[str, list[Found]] = {"issueDate": [], "dueDate": []}
     for date, meanings in values.items():
+        is_of_invoice = any(label.has(Tag.INVOICE) and not label.has(Tag.CREDIT_NOTE) for label in date.labels[:1])
+        if kind is Tag.CREDIT_NOTE and is_of_invoice and _is_next_to(date, fields.found.get("precedingInvoice")):
+            continue  # The date of the invoice that is credited.
         if named := _field_of(date, fields.found.get("number"), is_only_date):
             candidates[named[0]] += [Found(each, date.place, named[1]) for each in meanings]
     for path, found in candidates.items():

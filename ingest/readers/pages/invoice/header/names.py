@@ -6,18 +6,24 @@ from itertools import islice
 
 from ingest.readers.pages.invoice.header.fields import Fields, Found
 from ingest.readers.pages.invoice.header.labelled import Labelled, Sections
-from ingest.readers.pages.invoice.header.sides import BUYER, MAX_BLOCK_ROWS, SELLER, side_of_block, side_of_heading
+from ingest.readers.pages.invoice.header.sides import (
+    ADDRESS_SEPARATOR,
+    BUYER,
+    MAX_BLOCK_ROWS,
+    SELLER,
+    SENDER_LINE,
+    side_of_block,
+    side_of_heading,
+)
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell, Row, cells_below
 
-# What divides the parts of an address that is written in one line. A comma before `Inc.` does not.
-_SEPARATOR = r"[|•·●]|, (?![A-Z][\w.]{1,5}$|Unipessoal)| [-\N{EN DASH}] "
-_PART = re.compile(rf"(?:^|{_SEPARATOR}|:) *(?P<value>[^\s|•·●:][^|•·●:]{{0,80}}?)(?= *(?:{_SEPARATOR}|$))")
+_PART = re.compile(
+    rf"(?:^|{ADDRESS_SEPARATOR}|:) *(?P<value>[^\s|•·●:][^|•·●:]{{0,80}}?)(?= *(?:{ADDRESS_SEPARATOR}|$))"
+)
 
 
 _CONTACT = re.compile(r"(?i)@|www\.|http|\b(?:tel|tél|phone|fon|fax)")
-# A name, a street and a town in one line, as above the window of an envelope or in a footer.
-_SENDER_LINE = re.compile(rf"^(?P<value>[^|•·●:]{{3,80}}?) *(?:{_SEPARATOR}).*[0-9].*(?:{_SEPARATOR}).*[0-9]{{2}}")
 
 
 def read_names(sections: Sections, fields: Fields) -> None:
@@ -66,8 +72,8 @@ def _unlabelled_sellers(sections: Sections, fields: Fields) -> Iterator[Found]:
     """Yield the companies that stand where only the seller does, from the surest place on."""
     buyer, tax_id = fields.value("buyer.name"), fields.found.get("seller.taxId")
     companies = [each for each in sections.find(_PART) if _is_company(each.text) and each.text != buyer]
-    companies = [each for each in companies[:200] if side_of_block(each) != BUYER]
-    for each in sections.find(_SENDER_LINE):
+    companies = [each for each in companies[:200] if side_of_block(each) != BUYER and not _is_carrier(each)]
+    for each in sections.find(SENDER_LINE):
         is_name = (
             each.row.index < sections.first_item and _may_be_name(each.place) and not re.search("[0-9]", each.text)
         )
@@ -94,6 +100,10 @@ def _is_company(text: str) -> bool:
         return False
     ending = read_label(" ".join(words[-3:])).terms
     return bool(ending) and Tag.LEGAL_FORM in ending[-1] and not read_label(words[0]).has(Tag.ACCOUNT)
+
+
+def _is_carrier(company: Labelled) -> bool:
+    return any(label.has(Tag.DELIVERY) for label in company.labels)
 
 
 def _is_bank(name: str) -> bool:

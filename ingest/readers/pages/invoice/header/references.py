@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from ingest.readers.pages.invoice.figures import CURRENCY_MARK
+from ingest.readers.pages.invoice.currency_marks import CURRENCY_MARK
 from ingest.readers.pages.invoice.header.dates import DATE
 from ingest.readers.pages.invoice.header.fields import Fields, Found, best_ranked
 from ingest.readers.pages.invoice.header.labelled import Labelled, Sections
@@ -72,6 +72,8 @@ def _field_of(value: Labelled, kind: Tag, is_above_items: bool) -> tuple[str, in
             # `Invoice 30 days` is a way to pay.
             is_vague = goes_on and not label.has(Tag.NUMBER) and value.text.isdigit()
             return "invoiceOfCreditNote" if is_of_invoice else "number", _VAGUE if is_vague else rank
+        if kind is Tag.INVOICE and label.text.casefold().startswith("original") and label.has(Tag.INVOICE):
+            return "number", _VAGUE  # As opposed to a copy.
         if reference := _reference_named(label):
             return reference
         if label.has(Tag.NUMBER, *_OF_SOMETHING_ELSE) or label.text.endswith(":"):

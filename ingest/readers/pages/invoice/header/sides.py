@@ -1,7 +1,7 @@
 """Finds out whether a value stands in the seller's block of text or in the buyer's."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 from ingest.readers.pages.invoice.header.labelled import Labelled
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
@@ -9,6 +9,13 @@ from ingest.readers.pages.layout import Cell, Row, cells_above
 
 SELLER, BUYER = "seller", "buyer"
 MAX_BLOCK_ROWS = 12
+_ADDRESS_ROWS = 5
+# What divides the parts of an address that is written in one line. A comma before `Inc.` does not.
+ADDRESS_SEPARATOR = r"[|•·●]|, (?![A-Z][\w.]{1,5}$|Unipessoal)| [-\N{EN DASH}] "
+# A name, a street and a town in one line, as above the window of an envelope or in a footer.
+SENDER_LINE = re.compile(
+    rf"^(?P<value>[^|•·●:]{{3,80}}?) *(?:{ADDRESS_SEPARATOR}).*[0-9].*(?:{ADDRESS_SEPARATOR}).*[0-9]{{2}}"
+)
 _TAGS = {SELLER: (Tag.SELLER, Tag.FROM), BUYER: (Tag.BUYER, Tag.TO)}
 # As in `Customer name` and `Invoice to`.
 _HEADING_TAGS = (Tag.DESCRIPTION, Tag.INVOICE)
@@ -32,12 +39,21 @@ def side_of_block(value: Labelled, max_gap: float = 2.5) -> str | None:
     """Return the party whose heading stands above a value, or above the label to its left."""
     has_label_on_left = not value.before.strip(" :") and value.label_on_left
     start = value.cell_on_left if has_label_on_left and value.cell_on_left else value.cell
-    for row, cell in [(value.row, start), *islice(cells_above(value.rows, value.row, start, max_gap), MAX_BLOCK_ROWS)]:
+    block = [(value.row, start), *islice(cells_above(value.rows, value.row, start, max_gap), MAX_BLOCK_ROWS)]
+    for row, cell in block:
         # A heading may also stand to the left of its block's first line.
         beside = [each for each in row.cells if 0 <= cell.box.left - each.box.right < 4 * cell.box.height]
         side = next(filter(None, map(side_of_heading, [cell, *beside])), None)
         if side := side or _side_under(value.rows[max(0, row.index - 1)], start):
             return side
+    # In the window of an envelope, the buyer's name follows the sender's line, and the address takes a few rows.
+    for (_, name), (_, above) in pairwise(block[: _ADDRESS_ROWS + 1]):
+        if (
+            SENDER_LINE.match(above.text)
+            and not re.search("[0-9:@]", name.text)
+            and not read_label(name.text).has(Tag.INVOICE, Tag.CREDIT_NOTE, Tag.SELLER)
+        ):
+            return BUYER
     return None
 
 

@@ -25,6 +25,8 @@ _TAX_ID = re.compile(
     re.VERBOSE,
 )
 _VAT_ID = re.compile(rf"(?!EUR){_COUNTRY}[ -]?[0-9A-Z]{{0,2}}[0-9 .-]{{7,}}")
+# The ranks of a VAT id by where it stands, and what a national number adds to them.
+_MARKED, _IN_LETTERHEAD, _ELSEWHERE, _NATIONAL = range(4)
 _CENTS = re.compile(r"[.,][0-9]{2}(?![0-9.])")
 
 
@@ -48,7 +50,8 @@ def _tax_ids(sections: Sections) -> Iterator[tuple[str | None, Found]]:
         side = (
             side_of_label(label) or side_of_block(value) or (SELLER if value.row.index > sections.last_item else None)
         )
-        rank = (0 if _VAT_ID.match(value.text) else 3) + (0 if side else 1 if _is_in_letterhead(value) else 2)
+        place = _MARKED if side else _IN_LETTERHEAD if _is_in_letterhead(value) else _ELSEWHERE
+        rank = place if _VAT_ID.match(value.text) else place + _NATIONAL
         yield side, Found(value.text, value.place, rank)
 
 

@@ -4,21 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import combinations, product
-from typing import NamedTuple, TypeVar
+from itertools import product
+from typing import NamedTuple
 
 from common.values.arithmetic import round_half_up
 from ingest.readers.pages.invoice.figures import Figure
-from ingest.readers.pages.invoice.roles import ADJUSTMENTS, Role
+from ingest.readers.pages.invoice.proof.payments import Payments
+from ingest.readers.pages.invoice.proof.subsets import subsets
+from ingest.readers.pages.invoice.roles import ADJUSTMENT_ROLES, Role
 from ingest.readers.pages.invoice.table.lines import Line
 from ingest.readers.pages.invoice.totals.stated import Stated, Totals
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import add_up, percent_of
 
-T = TypeVar("T")
-
-# The combinations of adjustments and of payments grow quickly, so not all are tried for more than these.
-_MAX_COMBINED, _MAX_RUN = 8, 24
 _MAX_CALCULATIONS = 20
 
 
@@ -56,42 +54,25 @@ class Calculation:
     @cached_property
     def total_figure(self) -> Figure | None:
         """The figure that states the total, before or after rounding."""
+        due = {each.figure for each in self.totals.with_role(Role.DUE)} if self._discounts_a_stated_total() else set()
+        figures = [each for each in self.totals.possible_totals if each not in due]
         wanted = (abs(self.total), abs(self.total + self.rounding))
-        return next(
-            (each for value in wanted for each in self.totals.possible_totals if abs(each.value) == value), None
-        )
+        return next((each for value in wanted for each in figures if abs(each.value) == value), None)
 
     @cached_property
-    def amounts_due(self) -> set[Decimal]:
-        """What may be left to pay after some of the payments, without a sign."""
-        payments = [abs(each.value) for each in self.totals.with_role(Role.PAID, Role.WITHHELD)]
-        return {abs(owed - paid) for owed in self.amounts_owed for paid in subset_sums(payments)}
-
-    @property
-    def amounts_owed(self) -> set[Decimal]:
-        """The total before any payment, without a sign: as it is, rounded, and with the balance of earlier invoices."""
-        balances = [Decimal(0), *(each.value for each in self.totals.with_role(Role.OLD_BALANCE)[:1])]
-        return {abs(total) + balance for total in (self.total, self.total + self.rounding) for balance in balances}
+    def payments(self) -> Payments:
+        return Payments(self.totals, self.total, self.rounding)
 
     @property
     def reaches_total(self) -> bool:
         """Whether the document states this total, or else what is left of it after a payment."""
-        due = [] if self.totals.with_role(Role.OLD_BALANCE) else self.totals.with_role(Role.DUE)
-        return bool(self.total_figure) or any(each.value and abs(each.value) in self.amounts_due for each in due)
+        return bool(self.total_figure) or self.payments.is_part_paid
 
-
-def subsets(values: Sequence[T]) -> Iterator[tuple[T, ...]]:
-    """Yield selections of the values, the largest first: all of a few, and of more those that stand together."""
-    for size in range(len(values), 0, -1):
-        if len(values) <= _MAX_COMBINED:
-            yield from combinations(values, size)
-        elif len(values) <= _MAX_RUN or size == len(values):
-            yield from (tuple(values[start : start + size]) for start in range(len(values) - size + 1))
-    yield ()
-
-
-def subset_sums(values: Sequence[Decimal]) -> set[Decimal]:
-    return set(map(add_up, subsets(values)))
+    def _discounts_a_stated_total(self) -> bool:
+        """Return whether a discount follows a total with tax. It may be one for paying early, and so no adjustment."""
+        discount = add_up(each.amount for each in self.adjustments if each.stated.role is Role.DISCOUNT)
+        totals = (abs(each.value) for each in self.totals.with_role(Role.TOTAL, Role.GROSS))
+        return bool(self.tax and discount and not self.prices_include_tax and abs(self.total - discount) in totals)
 
 
 def list_calculations(lines: Sequence[Line], totals: Totals) -> list[Calculation]:
@@ -111,7 +92,7 @@ def list_calculations(lines: Sequence[Line], totals: Totals) -> list[Calculation
 
 def possible_adjustments(totals: Totals, line_sum: Decimal) -> list[Adjustment]:
     sign = -1 if line_sum < 0 else 1
-    return [Adjustment(each, _signed(each, sign)) for each in totals.with_role(*ADJUSTMENTS) if each.value]
+    return [Adjustment(each, _signed(each, sign)) for each in totals.with_role(*ADJUSTMENT_ROLES) if each.value]
 
 
 def _line_sums(lines: Sequence[Line]) -> list[Decimal]:

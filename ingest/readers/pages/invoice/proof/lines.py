@@ -7,9 +7,9 @@ from decimal import Decimal
 from common.values.codec import shorten
 from ingest.readers.pages.invoice.proof.calculations import Calculation
 from ingest.readers.pages.invoice.proof.doubts import Doubt, quote
-from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role, role_in_totals
 from ingest.readers.pages.invoice.table.lines import Line
-from ingest.readers.pages.invoice.table.pricing import find_pricing
+from ingest.readers.pages.invoice.table.pricing import find_pricing, tax_on
 from ingest.readers.pages.invoice.table.rows import TableRow
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from loops.invoices.figures import CENT
@@ -42,7 +42,9 @@ def _text_problem(line: Line) -> str | None:
     is_about_tax = label.has(Tag.TAX, Tag.PERCENT) and label.has_only(
         Tag.TAX, Tag.RATE, Tag.PERCENT, Tag.NET, Tag.GROSS, Tag.BASE
     )
-    is_of_totals = label.is_understood and role_in_totals(label) in SUMS
+    if label.has(Tag.INVOICE, Tag.CREDIT_NOTE) and label.has_only(Tag.INVOICE, Tag.CREDIT_NOTE, Tag.NUMBER, Tag.DATED):
+        return f"{shorten(label.text)!r} is another invoice, as on a statement of account"
+    is_of_totals = label.is_understood and role_in_totals(label) in SUM_ROLES
     names_something = re.search(r"\w{3}", label.text) and not is_about_tax and not is_of_totals
     return None if names_something or line.pricing else f"nothing says what {line.figure.text} is for"
 
@@ -71,7 +73,7 @@ def _amounts_problem(line: Line, rates: Collection[Decimal], includes_tax: bool)
     amount = abs(line.figure.value)
     if includes_tax and line.column.role is Role.NET:
         return f"the amount of {amount:f} is headed as net, but the total adds no tax to it"
-    taxes = [amount * rate / (100 + rate if includes_tax else 100) for rate in rates]
+    taxes = [tax_on(amount, rate, includes_tax) for rate in rates]
     if line.tax and taxes and not _is_among(line.tax.value, [*taxes, Decimal(0)]):
         return f"the tax of {line.tax.text} does not follow from the amount of {amount:f}"
     taxes = [abs(line.tax.value)] if line.tax else taxes

@@ -5,10 +5,12 @@ from decimal import Decimal
 
 from common.values.arithmetic import round_half_up
 from common.values.codec import as_text
-from ingest.readers.pages.invoice.proof.calculations import Calculation, subset_sums
+from ingest.readers.pages.invoice.proof.calculations import Calculation
 from ingest.readers.pages.invoice.proof.doubts import Doubt
+from ingest.readers.pages.invoice.proof.subsets import subset_sums
 from ingest.readers.pages.invoice.roles import Role
 from ingest.readers.pages.invoice.table.lines import Line
+from ingest.readers.pages.invoice.table.pricing import tax_on
 from ingest.readers.pages.invoice.totals.stated import TaxRow
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import CENT, add_up
@@ -73,7 +75,7 @@ class _Taxes:
         if row.base and row.gross and abs(row.base.value) + (amount or 0) != abs(row.gross.value):
             return f"{name} and its base of {row.base.text} do not add up to {row.gross.text}"
         if printed := row.base or row.gross:
-            if amount is not None and not self._follows(amount, abs(printed.value), rate, of_gross=not row.base):
+            if amount is not None and not self._follows(amount, abs(printed.value), rate, not row.base):
                 return f"{name} is {amount:f}, which does not follow from {printed.text}"
             if self._taxed_amount(row) not in self._bases(rate, row.code) and not self._bases_add_up():
                 return f"{name} is charged on {printed.text}, which the lines do not add up to"
@@ -89,12 +91,15 @@ class _Taxes:
         if not rates:
             yield Doubt("taxTotal", f"No printed rate confirms the tax of {self.tax:f}")
             return
-        choices = [[_tax_on(base, rate, includes_tax) for base in self._bases(rate, None)] for rate in rates]
-        expected = [
-            add_up(round_half_up(taxes[min(index, len(taxes) - 1)], 2) for taxes in choices) for index in (0, 1)
+        choices = [
+            [round_half_up(tax_on(base, rate, includes_tax), 2) for base in self._bases(rate, None)] for rate in rates
         ]
-        if len(rates) == 1:
-            expected += [round_half_up(tax, 2) for tax in choices[0]]
+        # Several rates share the adjustments in proportion, or none of them does. `_bases` starts with these two.
+        expected = (
+            choices[0]
+            if len(rates) == 1
+            else [add_up(taxes) for taxes in zip(*(each[:2] for each in choices), strict=True)]
+        )
         if not any(abs(each - self.tax) <= (self._tolerance if self.is_in_a_sum else 0) for each in expected):
             yield Doubt("taxTotal", f"The printed rates give a tax of {expected[0]:f}, but it is {self.tax:f}")
 
@@ -105,7 +110,7 @@ class _Taxes:
         return (CENT if has_cents else Decimal(1)) * (2 + Decimal(len(self.lines)) / 2)
 
     def _follows(self, amount: Decimal, whole: Decimal, rate: Decimal, of_gross: bool) -> bool:
-        return abs(_tax_on(whole, rate, of_gross) - amount) <= (self._tolerance if self.is_in_a_sum else CENT / 2)
+        return abs(tax_on(whole, rate, of_gross) - amount) <= (self._tolerance if self.is_in_a_sum else CENT / 2)
 
     def _taxed_amount(self, row: TaxRow) -> Decimal:
         """Return what the lines at this rate must add up to, with or without tax as they are printed."""
@@ -150,7 +155,3 @@ class _Taxes:
         by_code = [line for line in self.lines if code and line.tax_code == code]
         taxed = [line for line in self.lines if line.tax_rate]
         return by_rate or by_code or taxed or list(self.lines)
-
-
-def _tax_on(whole: Decimal, rate: Decimal, of_gross: bool) -> Decimal:
-    return whole * rate / (100 + rate if of_gross else 100)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.roles import SUMS, Role
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role
 from ingest.readers.pages.invoice.table.headings import Column, Heading
 from ingest.readers.pages.invoice.table.rows import Item, TableRow
 from ingest.readers.pages.layout import Cell, Row
@@ -28,7 +28,7 @@ def find_blocks(rows: Sequence[Row], figures: Figures) -> list[Item]:
         heading = Heading(list(pairs))
         block = [each for each in block if row.index - each.row.index < _MAX_BLOCK_ROWS]
         block.append(TableRow(row, heading, numbers, values))
-        if _has(block[-1:], *SUMS) and _has(block, Role.QUANTITY) and _has(block, Role.PRICE):
+        if _has(block[-1:], *SUM_ROLES) and _has(block, Role.QUANTITY) and _has(block, Role.PRICE):
             items.append(Item(block[-1], other_rows=block[:-1]))
             block = []
     return items

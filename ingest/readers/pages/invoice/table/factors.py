@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role, role_in_totals
 from ingest.readers.pages.invoice.table.pricing import PricingFigures
 from ingest.readers.pages.invoice.table.rows import Item
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
@@ -37,7 +37,11 @@ class Factors:
         quantities, prices = self._quantities_and_prices()
         bases = self._base_quantities(quantities)
         # Wholesalers' prices are often for 100 without saying so. In a scan, that may be a decimal mark that OCR lost.
-        if not is_scanned and any(each.decimals for each in prices):
+        if (
+            not is_scanned
+            and any(each.decimals for each in prices)
+            and any(abs(each.value) >= 10 for each in quantities)
+        ):
             bases.add(Decimal(100))
         charges = in_item(self.item, Role.CHARGE) or self._in_remarks(Role.CHARGE)
         return PricingFigures(quantities, prices, sorted(bases), self._discounts(), charges)
@@ -59,7 +63,7 @@ class Factors:
             quantities = self._numbers(Role.UNKNOWN, Role.UNIT, Role.POSITION)[::-1]
             quantities += [each for each in unassigned if each.stands_alone and not each.is_percent]
         elif not prices and not self.heading.with_role(Role.PRICE):
-            money = (each for each in self._numbers(Role.UNKNOWN, *SUMS) if each.looks_like_money)
+            money = (each for each in self._numbers(Role.UNKNOWN, *SUM_ROLES) if each.looks_like_money)
             prices = [each for each in money if each.box.left < self.amount.box.left]
         return quantities, prices
 
@@ -80,7 +84,9 @@ class Factors:
     def _base_quantities(self, quantities: list[Figure]) -> set[Decimal]:
         """Return the quantities that the price may be for: a round number, or one in the quantity's unit."""
         units = {each.after for each in quantities} - {""}
-        others = [each for each in self.everything if each not in quantities and each.value > 0]
+        others = [
+            each for each in self.everything if each not in quantities and each.value > 0 and not _is_amount(each)
+        ]
         bases = {each.value for each in others if each.value in _BASE_QUANTITIES or each.after.rstrip(")") in units}
         bases |= {
             each.value
@@ -112,6 +118,10 @@ class Factors:
         return [
             each for row in rows if role_in_totals(read_label(row.text)) is role for each in self.figures.in_row(row)
         ]
+
+
+def _is_amount(figure: Figure) -> bool:
+    return figure.looks_like_money and not figure.after[:1].isalpha()
 
 
 def _text_between(first: Figure, second: Figure) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ingest.readers.pages.invoice.figures import Figures
-from ingest.readers.pages.invoice.roles import SUMS, TAXES, Role, role_in_totals
+from ingest.readers.pages.invoice.roles import SUM_ROLES, TAX_ROLES, Role, role_in_totals
 from ingest.readers.pages.invoice.table.headings import MAX_COLUMNS, Column, Heading
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell, Row
@@ -125,7 +125,7 @@ def _split(column: Column, cells: list[Cell], sample: Row, figures: Figures) -> 
 def _with_fee(columns: list[Column]) -> list[Column]:
     """Read `Fee` as the amount in `Description | Fee`, and as the price in `Hours | Fee | Total`."""
     roles = {each.role for each in columns}
-    if Role.DESCRIPTION in roles and roles.isdisjoint([*SUMS, Role.PRICE]):
+    if Role.DESCRIPTION in roles and roles.isdisjoint([*SUM_ROLES, Role.PRICE]):
         return _with_role(columns, [each for each in columns if each.role in (Role.CHARGE, Role.DUE)], Role.TOTAL)
     if Role.QUANTITY in roles and Role.PRICE not in roles:
         return _with_role(columns, [each for each in columns if each.role is Role.CHARGE], Role.PRICE)
@@ -137,17 +137,17 @@ def _with_amount(columns: list[Column]) -> list[Column]:
     prices = [each for each in columns if each.role is Role.PRICE and each.label.has(Tag.PRICE)]
     if len(prices) < 2 or not prices[0].label.has(Tag.UNIT) or prices[-1].label.has(Tag.UNIT, Tag.PER, Tag.DISCOUNT):
         return columns
-    later = [each.role for each in columns[columns.index(prices[-1]) + 1 :] if each.role in SUMS | TAXES]
-    if later and later[0] in SUMS:
+    later = [each.role for each in columns[columns.index(prices[-1]) + 1 :] if each.role in SUM_ROLES | TAX_ROLES]
+    if later and later[0] in SUM_ROLES:
         return columns
     role = role_in_totals(read_label(f"total {prices[-1].label.text}"))
-    return _with_role(columns, prices[-1:], role if role in SUMS else Role.TOTAL)
+    return _with_role(columns, prices[-1:], role if role in SUM_ROLES else Role.TOTAL)
 
 
 def _with_quantity(columns: list[Column]) -> list[Column]:
     """Read `Amount` as the quantity in `Amount | Price | Total`."""
     roles = [each.role for each in columns]
-    if Role.QUANTITY in roles or Role.PRICE not in roles or SUMS.isdisjoint(roles[roles.index(Role.PRICE) :]):
+    if Role.QUANTITY in roles or Role.PRICE not in roles or SUM_ROLES.isdisjoint(roles[roles.index(Role.PRICE) :]):
         return columns
     amounts = [each for each in columns[: roles.index(Role.PRICE)] if each.label.has_only(Tag.AMOUNT)]
     return _with_role(columns, amounts, Role.QUANTITY)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ingest.readers.pages.invoice.figures import Figure
-from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, TAXES, Role, role_of_column
+from ingest.readers.pages.invoice.roles import ADJUSTMENT_ROLES, SUM_ROLES, TAX_ROLES, Role, role_of_column
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
 from ingest.readers.pages.layout import Cell, Row
 from ingest.readers.pages.words import Box
 
 MAX_COLUMNS = 40
 _ITEM_ROLES = frozenset([Role.DESCRIPTION, Role.SKU, Role.QUANTITY, Role.POSITION])
-_SUMMARY_ROLES = SUMS | TAXES | ADJUSTMENTS | {Role.DUE, Role.PAID}
+_SUMMARY_ROLES = SUM_ROLES | TAX_ROLES | ADJUSTMENT_ROLES | {Role.DUE, Role.PAID}
 # What it costs to leave a figure without a column, as a distance in heights of a line.
 _COST_OF_NO_COLUMN = 8
 
@@ -59,12 +59,12 @@ class Heading:
     @cached_property
     def is_of_items(self) -> bool:
         roles = set(self.roles)
-        if self.names_price and roles & SUMS:
+        if self.names_price and roles & SUM_ROLES:
             return True
-        is_about_tax = self.roles[0] in TAXES or (roles & TAXES and Role.DESCRIPTION not in roles)
+        is_about_tax = self.roles[0] in TAX_ROLES or (roles & TAX_ROLES and Role.DESCRIPTION not in roles)
         if is_about_tax and Role.QUANTITY not in roles and not self.names_price:
             return False
-        return bool(roles & _ITEM_ROLES and roles & {*SUMS, Role.PRICE})
+        return bool(roles & _ITEM_ROLES and roles & {*SUM_ROLES, Role.PRICE})
 
     @cached_property
     def is_of_totals(self) -> bool:

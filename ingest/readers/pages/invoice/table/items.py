@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from ingest.readers.pages.invoice.figures import Figures
-from ingest.readers.pages.invoice.roles import SUMS, Role
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role
 from ingest.readers.pages.invoice.table.blocks import find_blocks
 from ingest.readers.pages.invoice.table.headings import Heading
 from ingest.readers.pages.invoice.table.receipts import imply_heading
-from ingest.readers.pages.invoice.table.row_kinds import Kind, RowKinds
+from ingest.readers.pages.invoice.table.row_kinds import RowClassifier, RowKind
 from ingest.readers.pages.invoice.table.rows import Item, TableRow
 from ingest.readers.pages.invoice.table.text_rows import attach_text_rows
 from ingest.readers.pages.layout import Row
@@ -45,21 +45,21 @@ class _Table:
         self.rows, self.headings, self.figures = rows, headings, figures
         self.items: list[Item] = []
         # The rows with an amount alone since the last item or total. What follows decides whether they are items.
-        self.pending: list[tuple[Kind, TableRow]] = []
+        self.pending: list[tuple[RowKind, TableRow]] = []
         # The roles of the totals since the last item, without carried sums.
         self.totals: set[Role] = set()
 
     def items_under(self, heading: Heading) -> list[Item]:
-        kinds, text_rows = RowKinds(self.figures), {}
+        kinds, text_rows = RowClassifier(self.figures), {}
         for row in self._rows_under(heading):
             kind = kinds.classify(row)
-            if kind is Kind.TEXT:
+            if kind is RowKind.TEXT:
                 # A hotel's bill lists payments among the items. They belong to the totals.
                 text_rows.update({} if row.with_role(Role.PAID) else {row.row.index: row})
-            elif kind is Kind.TOTAL:
+            elif kind is RowKind.TOTAL:
                 self._close_section(row)
                 self.totals |= {row.role} - {Role.CARRIED}
-            elif kind is Kind.PRICED and (row.is_fully_priced or not self.totals):
+            elif kind is RowKind.PRICED and (row.is_fully_priced or not self.totals):
                 self._accept([*self.pending, (kind, row)])
             else:
                 self.pending.append((kind, row))
@@ -105,21 +105,21 @@ class _Table:
                 rows.pop()
         self._accept(rows)
 
-    def _is_new_section(self, rows: list[tuple[Kind, TableRow]], total: TableRow | None) -> bool:
+    def _is_new_section(self, rows: list[tuple[RowKind, TableRow]], total: TableRow | None) -> bool:
         """Return whether rows below a total are items again, which have a subtotal of their own."""
-        if self.totals & _FINAL_ROLES or total is None or total.role not in SUMS:
+        if self.totals & _FINAL_ROLES or total is None or total.role not in SUM_ROLES:
             return False
-        are_items = all(kind is Kind.BARE and row.starts_like_a_description for kind, row in rows)
+        are_items = all(kind is RowKind.BARE and row.starts_like_a_description for kind, row in rows)
         return are_items and add_up(row.value for _, row in rows) == total.value
 
     def _belongs_to_totals(
-        self, kind: Kind, row: TableRow, total: TableRow | None, above: list[tuple[Kind, TableRow]]
+        self, kind: RowKind, row: TableRow, total: TableRow | None, above: list[tuple[RowKind, TableRow]]
     ) -> bool:
         if not row.starts_like_a_description:
-            return bool(self.items) or kind is Kind.ADJUSTMENT
-        if kind is not Kind.ADJUSTMENT or (not above and self._is_discount_of_last_item(row)):
+            return bool(self.items) or kind is RowKind.ADJUSTMENT
+        if kind is not RowKind.ADJUSTMENT or (not above and self._is_discount_of_last_item(row)):
             return False
-        if len(above) > 1 and above[-1][0] is Kind.BARE and self._is_share_of(above[-1][1], row):
+        if len(above) > 1 and above[-1][0] is RowKind.BARE and self._is_share_of(above[-1][1], row):
             return False
         # In a list of amounts alone, `Shipping` is an item if it is laid out like one and unlike the totals.
         is_like_totals = total is None or total.starts_like_a_description
@@ -139,9 +139,9 @@ class _Table:
         shares = (item.value * each.value / 100 for each in self.figures.in_row(row.row) if each.is_percent)
         return any(abs(abs(share) - abs(row.value)) <= CENT for share in shares)
 
-    def _accept(self, rows: list[tuple[Kind, TableRow]]) -> None:
+    def _accept(self, rows: list[tuple[RowKind, TableRow]]) -> None:
         for kind, row in rows:
-            is_discount = kind is Kind.ADJUSTMENT and row.role is not Role.CHARGE
+            is_discount = kind is RowKind.ADJUSTMENT and row.role is not Role.CHARGE
             if is_discount and self.items and row.heading.has_prices:
                 self.items[-1].sub_rows.append(row)
             else:

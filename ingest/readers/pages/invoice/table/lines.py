@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from common.values.arithmetic import round_half_up
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.roles import SUMS, Role
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role
 from ingest.readers.pages.invoice.table.factors import Factors, in_item
 from ingest.readers.pages.invoice.table.headings import Column, Heading
 from ingest.readers.pages.invoice.table.pricing import Pricing, PricingFigures, find_pricing
@@ -48,7 +48,9 @@ class Line:
     @property
     def other_amounts(self) -> list[Figure]:
         """The figures in the other columns of amounts, such as the amount with tax."""
-        return [each for each in self.item.main.with_role(*SUMS) if each is not self.figure and not each.is_percent]
+        return [
+            each for each in self.item.main.with_role(*SUM_ROLES) if each is not self.figure and not each.is_percent
+        ]
 
     def text(self, role: Role) -> list[Cell]:
         """Return the line's text under the headings of this role. Only a description has several cells."""
@@ -123,10 +125,11 @@ class LineReader:
 def _amount_columns(heading: Heading) -> list[Column]:
     """Return the columns that may hold the amounts: net before gross, and of several alike the rightmost."""
     preference = [Role.NET, Role.TOTAL, Role.SUBTOTAL, Role.GROSS]
-    sums = sorted(heading.with_role(*SUMS), key=lambda each: (preference.index(each.role), -each.box.left))
+    sums = sorted(heading.with_role(*SUM_ROLES), key=lambda each: (preference.index(each.role), -each.box.left))
     # `Price` is the amount in a table that has a unit price too, or no amounts.
     prices = heading.with_role(Role.PRICE)
-    return sums + (prices[:0:-1] or ([] if sums else prices))
+    later_prices = list(reversed(prices[1:]))
+    return sums + later_prices or prices
 
 
 def _are_rates(figures: list[Figure], rates: Collection[Decimal], taxes: Collection[Decimal]) -> bool:

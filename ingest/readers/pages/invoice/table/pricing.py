@@ -30,6 +30,11 @@ class Pricing(NamedTuple):
     exact: Decimal
     has_adjustment: bool
 
+    @property
+    def goods(self) -> Decimal:
+        """The amount before discounts and charges, without a sign."""
+        return abs(self.quantity.value * self.price.value) / self.base_quantity
+
 
 class PricingFigures(NamedTuple):
     """What a line prints that may go into its amount."""
@@ -49,13 +54,20 @@ def find_pricing(printed: PricingFigures, amount: Decimal, places: int) -> Prici
         count = abs(quantity.value) / base
         goods = count * abs(price.value)
         # The program may have calculated with more decimals than it prints of a price, or of a quantity such as 0.33.
-        tolerance = half_unit(places) + (count * half_unit(max(2, price.decimals)) if count > 1 else 0)
+        tolerance = half_unit(places) + (
+            min(count * half_unit(max(2, price.decimals)), goods / 100) if count > 1 else 0
+        )
         if quantity.value % 1 and quantity.decimals > 1:
             tolerance += abs(price.value) / base * half_unit(quantity.decimals)
         for exact in _adjusted(goods, count, printed):
             if abs(exact - abs(amount)) <= tolerance + (half_unit(places) if exact != goods else 0):
                 return Pricing(quantity, price, base, exact, exact != goods)
     return None
+
+
+def tax_on(whole: Decimal, rate: Decimal, is_included: bool) -> Decimal:
+    """Return the tax at a rate that is added to an amount, or included in it."""
+    return whole * rate / (100 + rate if is_included else 100)
 
 
 def half_unit(places: int) -> Decimal:

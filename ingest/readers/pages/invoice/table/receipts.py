@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.roles import TOTALS, Role, role_in_totals
+from ingest.readers.pages.invoice.roles import ROLES_OF_TOTALS, Role, role_in_totals
 from ingest.readers.pages.invoice.table.headings import Column, Heading
 from ingest.readers.pages.invoice.vocabulary import read_label
 from ingest.readers.pages.layout import Row
@@ -22,7 +22,7 @@ def imply_heading(rows: Sequence[Row], figures: Figures) -> Heading | None:
         if not money or not totals_left:
             continue
         label, box = read_label(row.text), money[-1].box
-        if role_in_totals(label) not in TOTALS or label.unknown_words > 1:
+        if role_in_totals(label) not in ROLES_OF_TOTALS or label.unknown_words > 1:
             ends.append((row, money[-1]))
         elif above := [(each, end) for each, end in ends if abs(end.box.right - box.right) < 3 * box.height]:
             return _heading_above(rows, above)

@@ -4,12 +4,12 @@ from decimal import Decimal
 from enum import Enum, auto
 
 from ingest.readers.pages.invoice.figures import Figures
-from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, TOTALS, Role
+from ingest.readers.pages.invoice.roles import ADJUSTMENT_ROLES, ROLES_OF_TOTALS, SUM_ROLES, Role
 from ingest.readers.pages.invoice.table.rows import TableRow
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 
 
-class Kind(Enum):
+class RowKind(Enum):
     # Has no amount.
     TEXT = auto()
     # Has an amount, and a quantity or a price.
@@ -21,7 +21,7 @@ class Kind(Enum):
     TOTAL = auto()
 
 
-class RowKinds:
+class RowClassifier:
     """Classifies a table's rows from the top down. It keeps their running sum, to recognise subtotals."""
 
     def __init__(self, figures: Figures) -> None:
@@ -34,35 +34,35 @@ class RowKinds:
         self._last_total: TableRow | None = None
         self._last_counted: TableRow | None = None
 
-    def classify(self, row: TableRow) -> Kind:
+    def classify(self, row: TableRow) -> RowKind:
         kind = self._kind(row)
-        if kind is Kind.TOTAL:
+        if kind is RowKind.TOTAL:
             self._subtotals.add(row.value)
-        elif kind is not Kind.TEXT:
+        elif kind is not RowKind.TEXT:
             self._earlier_sums.add(self._sum)
             self._sum += row.value
             self._last_counted = row
-        if kind is not Kind.TEXT:
-            self._last_total = row if kind is Kind.TOTAL else None
+        if kind is not RowKind.TEXT:
+            self._last_total = row if kind is RowKind.TOTAL else None
         return kind
 
-    def _kind(self, row: TableRow) -> Kind:
+    def _kind(self, row: TableRow) -> RowKind:
         if row.amount is None:
-            return Kind.TOTAL if self._is_total_beside_the_columns(row) else Kind.TEXT
+            return RowKind.TOTAL if self._is_total_beside_the_columns(row) else RowKind.TEXT
         # A row of totals may have figures under `Quantity` and `Price` too, but it names no goods.
         if row.is_fully_priced and (not _is_labelled_as_total(row) or _multiplies(row) or _names_goods(row)):
-            return Kind.PRICED
+            return RowKind.PRICED
         if _is_labelled_as_total(row) or self._is_subtotal_by_value(row):
-            return Kind.TOTAL
+            return RowKind.TOTAL
         is_counted = any(each.stands_alone and not each.is_percent for each in row.with_role(Role.QUANTITY))
-        if row.role in ADJUSTMENTS and not self._has_next_position(row) and not is_counted:
-            return Kind.ADJUSTMENT
+        if row.role in ADJUSTMENT_ROLES and not self._has_next_position(row) and not is_counted:
+            return RowKind.ADJUSTMENT
         factors = [each for each in row.with_role(Role.QUANTITY, Role.PRICE) if each is not row.amount]
         if any(each.stands_alone and not each.is_percent for each in factors):
-            return Kind.PRICED
+            return RowKind.PRICED
         if row.label.is_blank and row.value < 0 and any(each.is_percent for each in row.figures.values()):
-            return Kind.ADJUSTMENT
-        return Kind.BARE if self._has_amount_of_money(row) else Kind.TEXT
+            return RowKind.ADJUSTMENT
+        return RowKind.BARE if self._has_amount_of_money(row) else RowKind.TEXT
 
     def _has_next_position(self, row: TableRow) -> bool:
         """Return whether the row goes on with the items' numbering, in ones or in tens."""
@@ -73,7 +73,7 @@ class RowKinds:
         # A remark on an item's price may say `net` or `gross` too, so those words are not enough.
         names_sum = row.label.has(Tag.TOTAL, Tag.SUBTOTAL, Tag.AMOUNT, Tag.DUE, Tag.TAX, Tag.CARRIED)
         has_money = any(each.looks_like_money for each in self._figures.in_row(row.row))
-        return row.role in TOTALS and row.label.is_understood and names_sum and has_money
+        return row.role in ROLES_OF_TOTALS and row.label.is_understood and names_sum and has_money
 
     def _is_subtotal_by_value(self, row: TableRow) -> bool:
         """Return whether a row whose label leaves it open repeats the sum of rows above it."""
@@ -110,7 +110,7 @@ def _is_labelled_as_total(row: TableRow) -> bool:
     is_clear |= (
         row.role is Role.TAX and row.label.unknown_words < 3 and row.heading.has_prices and len(row.figures) == 1
     )
-    return row.role in TOTALS and is_clear
+    return row.role in ROLES_OF_TOTALS and is_clear
 
 
 def _names_goods(row: TableRow) -> bool:
@@ -118,6 +118,6 @@ def _names_goods(row: TableRow) -> bool:
 
 
 def _multiplies(row: TableRow) -> bool:
-    amounts = {abs(each.value) for each in row.with_role(*SUMS)}
+    amounts = {abs(each.value) for each in row.with_role(*SUM_ROLES)}
     quantities, prices = row.with_role(Role.QUANTITY), row.with_role(Role.PRICE)
     return any(abs(quantity.value * price.value) in amounts for quantity in quantities for price in prices)

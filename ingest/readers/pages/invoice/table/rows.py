@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from ingest.readers.pages.invoice.figures import Figure
-from ingest.readers.pages.invoice.roles import SUMS, Role, role_in_totals
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role, role_in_totals
 from ingest.readers.pages.invoice.table.headings import Column, Heading
 from ingest.readers.pages.invoice.vocabulary import Label, Tag, read_label
 from ingest.readers.pages.layout import Cell, Row
@@ -42,7 +42,7 @@ class TableRow:
     @cached_property
     def amount(self) -> Figure | None:
         """The rightmost figure that may be the row's amount."""
-        figures = self.with_role(*SUMS) if self.heading.with_role(*SUMS) else self.with_role(Role.PRICE)
+        figures = self.with_role(*SUM_ROLES) if self.heading.with_role(*SUM_ROLES) else self.with_role(Role.PRICE)
         money = (each for each in reversed(figures) if each.stands_alone or each.looks_like_money)
         return next((each for each in money if not each.is_percent), None)
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ingest.readers.pages.invoice.figures import Figure, Figures
-from ingest.readers.pages.invoice.roles import ADJUSTMENTS, SUMS, Role, role_in_totals
+from ingest.readers.pages.invoice.roles import ADJUSTMENT_ROLES, SUM_ROLES, Role, role_in_totals
 from ingest.readers.pages.invoice.table.headings import Column, Heading
 from ingest.readers.pages.invoice.table.lines import MAX_TAX_RATE
 from ingest.readers.pages.invoice.table.rows import Item, TableRow
@@ -37,14 +38,24 @@ def find_totals(rows: Sequence[Row], headings: dict[int, Heading], figures: Figu
         if row.index not in item_rows:
             collector.add_row(row, [cell for cell in row.cells if cell not in heading_cells])
         if heading := headings.get(row.index):
-            collector.start_table(heading, heading.rows[-1], is_of_items=not heading.is_of_totals)
+            collector.table = _OpenTable(heading, heading.rows[-1], is_of_items=not heading.is_of_totals)
         elif table and row is table[-1]:
             # A row of totals may go on in the items' columns.
-            collector.start_table(items[-1].main.heading, row, is_of_items=True)
+            collector.table = _OpenTable(items[-1].main.heading, row, is_of_items=True)
     stated = without_remarks(collector.stated, table)
     if len(stated) > _MAX_STATED or len(collector.taxes) > _MAX_TAX_ROWS:
         raise UnreadableDocument("The document has too many totals or tax rates to be one invoice.")
-    return Totals(stated, merge_tax_rows(collector.taxes, stated))
+    is_exempt = any(read_label(cell.text).has(Tag.EXEMPT) for row in rows for cell in row.cells)
+    return Totals(stated, merge_tax_rows(collector.taxes, stated), is_exempt)
+
+
+@dataclass
+class _OpenTable:
+    """The last heading, under which the next rows may still stand."""
+
+    heading: Heading
+    last_row: Row
+    is_of_items: bool
 
 
 class _Collector:
@@ -56,16 +67,15 @@ class _Collector:
         self.has_cents = all(item.main.amount and item.main.amount.looks_like_money for item in items)
         # A whole number that is far above the items' sum is some kind of code.
         self.too_large = 10 * add_up(abs(item.main.value) for item in items)
-        # The last heading, and the last row that was read under it.
-        self.table: tuple[Heading, Row] | None = None
-        self.is_under_items = False
+        self.table: _OpenTable | None = None
 
-    def start_table(self, heading: Heading, row: Row, is_of_items: bool) -> None:
-        self.table, self.is_under_items = (heading, row), is_of_items
+    @property
+    def is_under_items(self) -> bool:
+        return bool(self.table and self.table.is_of_items)
 
     def add_row(self, row: Row, cells: list[Cell]) -> None:
-        if self.table and self.is_under_items and self.table[1].gap_to(row) < 3:
-            as_item = TableRow.under(self.table[0], row, self.figures.in_row(row))
+        if self.table and self.is_under_items and self.table.last_row.gap_to(row) < 3:
+            as_item = TableRow.under(self.table.heading, row, self.figures.in_row(row))
             if as_item.is_fully_priced and as_item.amount is None:
                 return  # An item whose amount is unreadable. Its price must not pass for a charge.
         for phrase in find_phrases(row, cells, self.figures, self._may_be_amount_or_rate):
@@ -95,13 +105,13 @@ class _Collector:
 
     def _columns(self, phrase: Phrase) -> dict[Column, Figure]:
         """Assign the figures to the last heading, if they stand close under it and have no label of their own."""
-        if not self.table or self.table[1].gap_to(phrase.row) > 3:
+        if not self.table or self.table.last_row.gap_to(phrase.row) > 3:
             return {}
-        heading, alone = self.table[0], [each for each in phrase.figures if each.stands_alone or each.is_percent]
+        heading, alone = self.table.heading, [each for each in phrase.figures if each.stands_alone or each.is_percent]
         has_own_label = self.is_under_items or phrase.role is not Role.UNKNOWN
         columns = {} if has_own_label and sum(not each.is_percent for each in alone) < 2 else heading.assign(alone)
         if columns or self.is_under_items:
-            self.table = (heading, phrase.row)
+            self.table.last_row = phrase.row
         return columns
 
     def _add_by_columns(self, phrase: Phrase, columns: dict[Column, Figure]) -> bool:
@@ -109,7 +119,7 @@ class _Collector:
         amounts = {column: figure for column, figure in columns.items() if not figure.is_percent}
         roles = {column.role for column in amounts}
         # In a summary of taxes, `Shipping` names what the tax is on.
-        if phrase.role in ADJUSTMENTS and (self.is_under_items or Role.TAX_AMOUNT not in roles):
+        if phrase.role in ADJUSTMENT_ROLES and (self.is_under_items or Role.TAX_AMOUNT not in roles):
             return self._add_adjustment(phrase, amounts)
         if rate := find_rate(phrase, columns):
             own = {
@@ -135,8 +145,8 @@ class _Collector:
         return column is not None
 
     def _add_under(self, column: Column, figure: Figure, row: Row) -> None:
-        role = column.role if column.role in SUMS | ADJUSTMENTS else role_in_totals(column.label)
-        roles = self.table[0].roles if self.table else []
+        role = column.role if column.role in SUM_ROLES | ADJUSTMENT_ROLES else role_in_totals(column.label)
+        roles = self.table.heading.roles if self.table else []
         if role is Role.TOTAL and roles[0] is Role.PAID:
             role = Role.PAID  # The amounts in a list of payments.
         if role is Role.DUE and Role.ASIDE in roles and roles.count(Role.DUE) > 1:
@@ -160,10 +170,10 @@ class _Collector:
             if is_labelled or (role in (Role.UNKNOWN, Role.NET) and is_consistent(row)):
                 self.taxes.append(row)
                 return
-            if role in SUMS and label.has(Tag.TAX) and label.has(Tag.WITH, Tag.CONTAINED):
+            if role in SUM_ROLES and label.has(Tag.TAX) and label.has(Tag.WITH, Tag.CONTAINED):
                 self.taxes.append(TaxRow(rate, label, phrase.row))  # As in `Total incl. 19% VAT`.
         # Before a discount stands what it was calculated from. Before a total stand other sums, which must fit too.
-        details = numbers[:-1] if role in SUMS else []
+        details = numbers[:-1] if role in SUM_ROLES else []
         self.stated += [Stated(each, label, Role.UNKNOWN, phrase.row) for each in details]
         self.stated += [Stated(each, label, role, phrase.row, rate) for each in numbers[-1:]]
 

@@ -45,7 +45,7 @@ def find_phrases(
             if _starts_phrase(phrase, read_label(text), is_new_cell=not position):
                 yield from [phrase] if phrase.figures else []
                 phrase = Phrase(row)
-            phrase.text += f" {text} %" if figure.is_percent else f" {text}"
+            phrase.text += f" {text} {figure.text}" if figure.is_percent else f" {text}"
             phrase.figures.append(figure)
             position = len(cell.text) - len(figure.after)
         rest = read_label(cell.text[position:].strip())

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ingest.readers.pages.invoice.figures import currency_named_in
-from ingest.readers.pages.invoice.roles import SUMS, Role
+from ingest.readers.pages.invoice.currency_marks import currency_named_in
+from ingest.readers.pages.invoice.roles import SUM_ROLES, Role
 from ingest.readers.pages.invoice.totals.stated import Stated
 from ingest.readers.pages.invoice.vocabulary import Tag
 from ingest.readers.pages.layout import Row
@@ -18,7 +18,7 @@ def without_remarks(stated: Sequence[Stated], table: Sequence[Row]) -> list[Stat
     kept = {each for each in stated if _is_clear(each, items)}
     below = [each for each in stated if each.row.index >= items.stop]
     column = [each for each in below if each in kept]
-    end = max((each.row.index for each in column if each.role in SUMS | {Role.DUE, Role.CHANGE}), default=None)
+    end = max((each.row.index for each in column if each.role in SUM_ROLES | {Role.DUE, Role.CHANGE}), default=None)
     last_row = table[-1] if table else None
     for each in below:
         is_aligned = any(other.figure.box.horizontal_overlap(each.figure.box) > 0 for other in column[:50])
@@ -28,7 +28,9 @@ def without_remarks(stated: Sequence[Stated], table: Sequence[Row]) -> list[Stat
         else:
             # Some layouts end with the total in large letters, and no label.
             is_bare_total = follows_closely and not each.label.text and each.figure.currency
-            is_among_totals = bool(is_bare_total) or (is_aligned and each.row.index <= (end or 0))
+            # Below the last label that we know, the totals may go on under labels that we do not.
+            goes_on = follows_closely and each.figure.stands_alone and each.figure.looks_like_money
+            is_among_totals = bool(is_bare_total) or (is_aligned and (each.row.index <= (end or 0) or goes_on))
         if each in kept or (is_among_totals and len(each.figure.after) < 4):
             kept.add(each)
             last_row = each.row
@@ -38,7 +40,7 @@ def without_remarks(stated: Sequence[Stated], table: Sequence[Row]) -> list[Stat
 def _is_clear(stated: Stated, table: range) -> bool:
     label, figure = stated.label, stated.figure
     if stated.row.index in table:
-        is_subtotal = stated.role in SUMS and label.has(Tag.TOTAL, Tag.SUBTOTAL) and figure.stands_alone
+        is_subtotal = stated.role in SUM_ROLES and label.has(Tag.TOTAL, Tag.SUBTOTAL) and figure.stands_alone
         return is_subtotal or stated.role is Role.CARRIED
     ends_sentence = label.text[:1].islower() and bool(figure.before) and stated.role is not Role.TAX
     return (label.is_understood or stated.is_in_table) and stated.role is not Role.UNKNOWN and not ends_sentence

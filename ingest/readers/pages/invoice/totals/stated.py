@@ -55,6 +55,8 @@ class TaxRow:
 class Totals:
     stated: Sequence[Stated]
     taxes: Sequence[TaxRow]
+    # Whether the document says that it charges no tax.
+    is_exempt: bool = False
 
     def with_role(self, *roles: Role) -> list[Stated]:
         return [each for each in self.stated if each.role in roles]
@@ -64,4 +66,6 @@ class Totals:
         """The figures whose label allows them to be the total, the likeliest first."""
         roles = (Role.GROSS, Role.TOTAL, Role.DUE)
         labelled = [each.figure for role in roles for each in reversed(self.with_role(role))]
+        if not labelled and self.is_exempt and not self.taxes and not self.with_role(Role.TAX):
+            return [each.figure for each in reversed(self.with_role(Role.NET))]
         return labelled + [row.gross for row in self.taxes if row.gross and len(self.taxes) == 1]

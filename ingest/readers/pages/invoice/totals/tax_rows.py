@@ -6,16 +6,17 @@ from decimal import Decimal
 from itertools import permutations
 
 from ingest.readers.pages.invoice.figures import Figure
-from ingest.readers.pages.invoice.roles import ADJUSTMENTS, Role
+from ingest.readers.pages.invoice.roles import ADJUSTMENT_ROLES, Role
 from ingest.readers.pages.invoice.table.headings import Column
 from ingest.readers.pages.invoice.table.lines import MAX_TAX_RATE
+from ingest.readers.pages.invoice.table.pricing import tax_on
 from ingest.readers.pages.invoice.totals.phrases import Phrase
 from ingest.readers.pages.invoice.totals.stated import Stated, TaxRow
 from ingest.readers.pages.invoice.vocabulary import Tag
 from loops.invoices.figures import add_up
 
 # These columns of a rate's row are about the invoice as a whole.
-NOT_OF_A_RATE = ADJUSTMENTS | {Role.DUE, Role.PAID, Role.WITHHELD}
+NOT_OF_A_RATE = ADJUSTMENT_ROLES | {Role.DUE, Role.PAID, Role.WITHHELD}
 _MAX_FIGURES = 6
 
 
@@ -68,11 +69,10 @@ def read_tax_row(
 
 def is_consistent(row: TaxRow) -> bool:
     """Return whether the row's tax is about its rate of its base. The checker is stricter."""
-    rate = row.rate.value
-    whole, share = (row.base, rate / 100) if row.base else (row.gross, rate / (100 + rate))
+    whole = row.base or row.gross
     if not (whole and whole.value and row.amount):
         return False
-    expected = abs(whole.value) * share
+    expected = tax_on(abs(whole.value), row.rate.value, is_included=not row.base)
     return abs(expected - abs(row.amount.value)) <= max(Decimal("0.02"), min(expected / 200, Decimal(1)))
 
 
