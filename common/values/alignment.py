@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from common.values.codec import encode
+from common.values.paths import MISSING
 
 # An item's position before and after. It is None where the item was added or removed.
 Pair = tuple[int | None, int | None]
+Path = tuple[str | int, ...]
 
 # How far to look for an item's partner among identical or similar ones. A fixed limit keeps the time linear.
 _REACH = 10
@@ -21,6 +23,22 @@ def changed_items(before: list[Any], after: list[Any]) -> Iterator[Pair]:
     for old_end, new_end in [*_unchanged(old, new), (len(old), len(new))]:
         yield from _pair_similar(before, after, range(old_start, old_end), range(new_start, new_end))
         old_start, new_start = old_end + 1, new_end + 1
+
+
+def matching_parts(before: Any, after: Any, old: Path = (), new: Path = ()) -> Iterator[tuple[Path, Path]]:
+    """Yield both paths of each object, list and unchanged value that is in both values, starting at `old` and `new`."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        inner: list[tuple[Any, Any]] = [(name, name) for name in after if name in before]
+    elif isinstance(before, list) and isinstance(after, list):
+        inner = matching_items(before, after)
+    # To Python, True equals 1.
+    elif before is not MISSING and before == after and isinstance(before, bool) == isinstance(after, bool):
+        inner = []
+    else:
+        return
+    yield old, new
+    for old_key, new_key in inner:
+        yield from matching_parts(before[old_key], after[new_key], (*old, old_key), (*new, new_key))
 
 
 def matching_items(before: list[Any], after: list[Any]) -> list[tuple[int, int]]:

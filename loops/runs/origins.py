@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from common.values.alignment import matching_items
-from common.values.paths import MISSING, find
+from common.values.alignment import matching_parts
+from common.values.paths import find
 from loops.contract.graph import GraphNode
 from loops.contract.outcome import Outcome
 from loops.definitions.publishing import plan_of
 from loops.engine.records.steps import load_outcome
 from loops.expressions.compiler import Path
-from loops.expressions.operators import equal
 from loops.expressions.paths import keys_of
 from loops.models import Run
 from loops.nodes.filter import Filter
@@ -135,7 +134,7 @@ def _origins_in_reading(invoice: Any, places: dict[str, Any], doubts: list[dict[
         doubts_by_path[tuple(keys_of(doubt["field"] or ""))].append(doubt["message"])
     by_path = {
         path: Origin(path, places.get(".".join(map(str, path))), doubts_by_path.get(path, []))
-        for path, _ in _matching_parts(invoice, invoice, (), ())
+        for path, _ in matching_parts(invoice, invoice)
     }
     return Origins(by_path, [doubt["message"] for doubt in doubts])
 
@@ -165,21 +164,6 @@ def _traced_parts(link: _Input, before: Any, after: Any) -> Iterator[tuple[Path,
     traced. A single value is traced if it can come from nowhere else, as with `total | default(0)`.
     """
     is_whole_traced = link.is_plain or (link.is_alone and not isinstance(after, list))
-    for source, target in _matching_parts(before, after, link.source, link.target):
+    for source, target in matching_parts(before, after, link.source, link.target):
         if is_whole_traced or target != link.target:
             yield source, target
-
-
-def _matching_parts(before: Any, after: Any, source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield the two paths of each object, list and unchanged value that is in both values."""
-    if isinstance(before, dict) and isinstance(after, dict):
-        inner: list[tuple[Any, Any]] = [(name, name) for name in after if name in before]
-    elif isinstance(before, list) and isinstance(after, list):
-        inner = matching_items(before, after)
-    elif before is not MISSING and after is not MISSING and equal(before, after):
-        inner = []
-    else:
-        return
-    yield source, target
-    for old, new in inner:
-        yield from _matching_parts(before[old], after[new], (*source, old), (*target, new))

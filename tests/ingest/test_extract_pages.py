@@ -10,11 +10,12 @@ from openpyxl import Workbook
 from pypdf import PdfWriter
 
 from ingest.nodes.extract import node as extract_node
-from ingest.nodes.extract.places import places_after_correction
+from ingest.nodes.extract.node import places_after_correction
 from loops.definitions.publishing import check
 from loops.models import Review
 from loops.runs.reviewing import approve
 from tests.ingest.readers.invoices import CII, EXPECTED, UBL
+from tests.ingest.readers.paged_files import encrypted
 from tests.ingest.test_extract import extract, retry
 from tests.ingest.test_starter_pipelines import GATE, HEADERS, MATCH, REVIEW, SUPPLIER, findings, through
 from tests.support.pipelines import (
@@ -186,6 +187,17 @@ def test_an_unchanged_correction_confirms_a_reading(api):
     assert (done["status"], metadata_of(done)["places"]) == ("completed", metadata_of(failed)["places"])
 
 
+@pytest.mark.parametrize("algorithm", ["RC4-128", "AES-128", "AES-256"])
+def test_an_encrypted_pdf_is_read_unless_it_needs_a_password(algorithm):
+    plain, embedded = (
+        run(extract(), encrypted(each, "", algorithm)) for each in (GOOD, with_attachment("factur-x.xml", CII))
+    )
+    assert (metadata_of(plain)["format"], plain["result"]["total"]) == ("pdf", D("218.38"))
+    assert (metadata_of(embedded)["format"], embedded["result"]["total"]) == ("facturx", EXPECTED["total"])
+    refused = run(extract(), encrypted(GOOD, "secret", algorithm))
+    assert refused["error"]["message"] == "The PDF is encrypted. Save it without a password."
+
+
 def test_a_correction_of_a_proved_reading_is_not_proved(api):
     failed = run(extract(require("{{ extract.payload.total < 100 }}", inside=None)), GOOD)
     done = retry(api, failed, extract=step(failed, "extract")["payload"] | {"total": 99})
@@ -208,6 +220,7 @@ A, B, C = (
         ({"lines": [B]}, {"lines.0.quantity": "B"}),
         ({"lines": [A, C]}, {"lines.0.quantity": "A"}),
         ({"lines": [A | {"amount": 50}, B | {"quantity": 2}]}, {"lines.0.quantity": "A"}),
+        ({"lines": [A | {"quantity": True}, B]}, {"lines.1.quantity": "B"}),
         ({"lines": "none"}, {}),
         ([A, B], {}),
     ],

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from common.values.alignment import matching_parts
 from ingest.nodes.extract.config import ExtractConfig
-from ingest.nodes.extract.places import places_after_correction
 from ingest.nodes.upload import THE_DOCUMENT, document_value
 from ingest.pages import pages_of
 from ingest.readers.extractors.recognition import read_response
@@ -125,6 +125,12 @@ def _read_value(value: Any, locale: str | None, notes: Notes) -> Reading:
         return read_response(value, locale, notes) or Reading("json", value)
     except UnreadableDocument as error:
         raise StepFailure(_UNREADABLE, str(error)) from None
+
+
+def places_after_correction(places: dict[str, Any], before: Any, after: Any) -> dict[str, Any]:
+    """Return the places of the values that are unchanged, under the paths that those values have now."""
+    moves = ((".".join(map(str, old)), ".".join(map(str, new))) for old, new in matching_parts(before, after))
+    return {new: places[old] for old, new in moves if old in places}
 
 
 def _unproved_message(doubts: list[dict[str, Any]]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pypdf
-from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
+from pypdf.errors import FileNotDecryptedError, LimitReachedError
 from pypdf.generic import EmbeddedFile
 
 from common.values.codec import shorten
@@ -60,10 +60,6 @@ def _xml_attachments(content: bytes) -> list[tuple[str, bytes]]:
                     if (size := size + len(xml)) > MAX_UNPACKED_BYTES:
                         raise LimitReachedError
                     files[name, xml] = None
-    except DependencyError:
-        # pypdf cannot decrypt AES. Such a PDF often opens without a password, and only forbids editing. It is no
-        # Factur-X, because PDF/A allows no encryption. If it does need a password, reading its pages says so.
-        return []
     except FileNotDecryptedError:
         raise UnreadableDocument("The PDF is encrypted. Save it without a password.") from None
     except LimitReachedError:

@@ -47,9 +47,9 @@ def _stream(content, entries=""):
     return b"<< %b /Filter /FlateDecode /Length %d >>\nstream\n%b\nendstream" % (entries.encode(), len(packed), packed)
 
 
-def encrypted(content, password):
+def encrypted(content, password, algorithm=None):
     writer, saved = PdfWriter(clone_from=PdfReader(io.BytesIO(content))), io.BytesIO()
-    writer.encrypt(password, owner_password="owner")
+    writer.encrypt(password, owner_password="owner", algorithm=algorithm)
     writer.write(saved)
     return saved.getvalue()
 
