@@ -90,7 +90,10 @@ def test_a_crash_fails_only_its_step_and_the_queued_scans_get_their_turn(process
 
     eventually(lambda: Run.objects.filter(status="queued", attempt__gt=0).exists())
     eventually(crash_the_reader)
-    message = "Reading the pages failed: its reader was ended by signal 11. The file may be damaged."
+    message = (
+        "Reading the pages failed: its reader was ended by signal 11. The file may be damaged, or the machine short of"
+        " memory."
+    )
     assert {(each.error["code"], each.error["message"]) for each in Run.objects.all()} == {
         ("unreadable_document", message)
     }

@@ -75,5 +75,6 @@ def _call(function: str, content: bytes, *arguments: Any, caps: Caps = _CAPS, ch
     except ChildOutOfMemory:
         message = f"Reading the pages needs more than {caps.bytes // MEGABYTE:,} MB of memory. Split the file."
     except ChildFailed as failure:
-        message = f"Reading the pages failed: {shorten(str(failure), 200).rstrip('.')}. The file may be damaged."
+        cause = shorten(str(failure), 200).rstrip(".")
+        message = f"Reading the pages failed: {cause}. The file may be damaged, or the machine short of memory."
     raise UnreadableDocument(message)
