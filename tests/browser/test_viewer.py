@@ -110,6 +110,20 @@ def test_a_correction_keeps_places_when_lines_change_and_loads_only_the_pages_in
         expect_highlight_on(page, text)
 
 
+def test_a_line_and_its_finding_are_in_sight_beside_the_document(page):
+    message = "This finding is much wider than the table. " * 4
+    rule = {"check": "{{ false }}", "field": "lineItems.0.amount", "message": message}
+    warn, review = node("warn", "validation", severity="warning", rules=[rule]), REVIEWED["nodes"][-1]
+    waiting = uploaded(define(EXTRACT, warn, review, result="review"), invoice_pdf())
+    page.goto(f"/admin/loops/review/{waiting.reviews.get().pk}/change/")
+    note = page.locator(".rows .note span")
+    note.evaluate("note => note.scrollIntoView({block: 'center'})")
+    for part in (note, field(page, "lineItems / 1 / description"), field(page, "lineItems / 1 / amount")):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    field(page, "lineItems / 1 / confidence").focus()
+    expect(note).to_be_in_viewport(ratio=0.99)
+
+
 def test_on_a_phone_the_box_lies_on_the_print_of_a_turned_and_enlarged_page(page):
     page.set_viewport_size({"width": 390, "height": 800})
     open_review(page, invoice_pdf(rotation=90))

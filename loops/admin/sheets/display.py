@@ -92,15 +92,22 @@ def _first_flagged_line(sheet: Sheet, lines: list[Line]) -> int:
 
 def _section(sheet: Sheet, table: Table | None, lines: list[Line], editable: bool) -> Section:
     grid = [list(sheet.cells(line)) for line in lines]
-    rows = [_row(sheet, line, cells, editable) for line, cells in zip(lines, grid, strict=True)]
     if table is None:
-        return Section(None, "", [], rows)
+        return Section(None, "", [], _rows(sheet, lines, grid, editable))
     widths = [min(max(len(_text(cell)) for cell in cells), _MAX_WIDTH) for cells in zip(*grid, strict=True)]
     columns = [
         (label(path), cell.kind, width) for path, cell, width in zip(table.columns, grid[0], widths, strict=True)
     ]
-    title = label(table.path) if table.path else ""
+    if sheet.origins.by_path:
+        # Beside the document there is room for few columns, and a reading leaves most of them empty.
+        order = sorted(range(len(columns)), key=lambda at: not widths[at])
+        columns, grid = [columns[at] for at in order], [[cells[at] for at in order] for cells in grid]
+    title, rows = label(table.path) if table.path else "", _rows(sheet, lines, grid, editable)
     return Section(table, title, columns, rows, editable and sheet.fields.allow(table.path))
+
+
+def _rows(sheet: Sheet, lines: list[Line], grid: list[list[Cell]], editable: bool) -> list[Row]:
+    return [_row(sheet, line, cells, editable) for line, cells in zip(lines, grid, strict=True)]
 
 
 def _row(sheet: Sheet, line: Line, cells: list[Cell], editable: bool) -> Row:
