@@ -239,6 +239,28 @@ def test_as_invoice_reads_a_table_and_proves_it(format, write_as):
     assert failure(run(extract(**{"as": "invoice"}), write_as(short)))[0] == "unproved_reading"
 
 
+@pytest.mark.parametrize(
+    ("formats", "currency"),
+    [
+        (['"£"#,##0.00'], "GBP"),
+        (["#,##0.00\\ [$€-407];[Red]\\-#,##0.00\\ [$€-407]"], "EUR"),
+        (['_-* #,##0.00\\ "zł"_-'], "PLN"),
+        (["[$CHF]\\ #,##0.00"], "CHF"),
+        (["#,##0.00\\ _€"], None),
+        (["[$-409]0.00"], None),
+        (['"$"0.00'], None),
+        (['"£"0.00', '"€"0.00'], None),
+    ],
+)
+def test_as_invoice_takes_the_currency_from_the_formats_of_the_numbers(formats, currency):
+    book = Workbook()
+    for row in (["Item", "Qty", "Price", "Amount"], ["Screw", 10, 0.5, 5], [None, None, "Total", 5]):
+        book.active.append(row)
+    book.active["D2"].number_format, book.active["D3"].number_format = formats[0], formats[-1]
+    book.save(file := io.BytesIO())
+    assert run(extract(**{"as": "invoice"}), file.getvalue())["result"]["currency"] == currency
+
+
 @pytest.mark.parametrize("content", [b"a;1\n" * 5_001, b"a;1\nb;" + b"c " * 200_000], ids=["rows", "words"])
 def test_as_invoice_refuses_a_huge_table(content):
     assert "up to 5,000 rows and 200,000 words" in run(extract(**{"as": "invoice"}), content)["error"]["message"]

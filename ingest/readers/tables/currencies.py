@@ -36,6 +36,11 @@ def foreign_amounts(cells: list[Any]) -> dict[str, str]:
     return foreign
 
 
+def currency_in(text: str) -> str:
+    """Return the first currency symbol or code in the text, or ""."""
+    return next((word for word in _WORD.findall(text) if _possible_codes(word)), "")
+
+
 @lru_cache(maxsize=256)
 def _possible_codes(word: str) -> frozenset[str]:
     if word == "$":

@@ -100,6 +100,8 @@ class Grid:
     has_line_end: bool = True
     # See `Decoded.hint`.
     encoding_hint: str = ""
+    # For workbooks only: the currency symbols and codes that the formats of its numbers show.
+    currencies: Sequence[str] = ()
 
     def without_invisible_characters(self) -> "Grid":
         """Return a copy without the invisible characters that text copied from a web page often has.

@@ -12,6 +12,7 @@ from openpyxl.xml.functions import fromstring
 
 from common.values.limits import MAX_DIGITS
 from ingest.readers.tables.code_formats import CodeFormat
+from ingest.readers.tables.currencies import currency_in
 from ingest.readers.tables.grid import BrokenCell
 
 # The longest format string that a spreadsheet allows.
@@ -22,6 +23,8 @@ _ASIAN_DATES = frozenset([*range(27, 37), *range(50, 59), *range(71, 82)])
 _DIGIT_PLACEHOLDERS = re.compile(r"#|0\.0|(?<!\S)0(?!\S)")
 _DECIMAL_PLACES = re.compile(r"0\.(0{1,30})(?![0E])")
 _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
+_BRACKETS = re.compile(r"\[(?:\$([^-\]]*))?[^\]]*\]")
+_PADDING = re.compile(r"[_*].|[#?;@]")
 _FRACTION = re.compile(r"\.[0-9]+")
 
 
@@ -33,6 +36,8 @@ class NumberFormat:
         self.is_date = is_date_format(code) and not _DIGIT_PLACEHOLDERS.search(_LITERAL.sub("", code).partition(";")[0])
         self._decimal_places = len(found[1]) if "%" not in code and (found := _DECIMAL_PLACES.search(code)) else 0
         self._code_format = CodeFormat.parse(code)
+        # `[$€-407]` is a symbol with its language, and `_€` only leaves room for one.
+        self.currency = currency_in(_BRACKETS.sub(r" \1 ", _PADDING.sub("", code)).replace("\\", "").replace('"', " "))
 
     def apply(self, stored: str) -> Any:
         """Convert a stored number to the value that the cell shows: a number, a code, or an ISO date or time.

@@ -1,7 +1,7 @@
 """The logic that all workbook formats share: choosing the sheet to read, and handling merged cells."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -26,6 +26,10 @@ class Book(Protocol):
     @property
     def sheets(self) -> Sequence[Sheet]: ...
 
+    @property
+    def currencies(self) -> Mapping[Sheet, set[str]]:
+        """For each sheet, the `NumberFormat.currency` of the numbers that have been read from it."""
+
     def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
         """Yield the non-empty rows in order. Once they are exhausted, `merges` holds the sheet's merged ranges."""
 
@@ -35,7 +39,8 @@ def read_book(format: str, book: Book, options: TableOptions, notes: Notes) -> G
     sheet = _named_sheet(book, options.sheet) if options.sheet else _guess_sheet(book, options, notes)
     merges: list[Merge] = []
     rows = list(book.rows(sheet, merges))
-    return Grid(format, _without_covered_cells(rows, merges), {"sheet": sheet.title}, merges)
+    currencies = sorted(filter(None, book.currencies[sheet]))
+    return Grid(format, _without_covered_cells(rows, merges), {"sheet": sheet.title}, merges, currencies=currencies)
 
 
 def _without_covered_cells(rows: list[Row], merges: list[Merge]) -> list[Row]:

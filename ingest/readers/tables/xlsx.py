@@ -6,6 +6,7 @@ also return a formula that was never calculated as an empty cell, or as 0.
 
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from string import ascii_letters
 from typing import Any
@@ -53,6 +54,7 @@ class XlsxBook:
         self._tags = Tags(workbook.tag)
         self.sheets = _sheets(workbook, parts)
         self._needs_recalculation = _is_set(workbook, "calcPr", "fullCalcOnLoad")
+        self.currencies: dict[Sheet, set[str]] = defaultdict(set)
         self._has_results: dict[Sheet, bool] = {}
         styles, shared = self._find_part(parts, "styles"), self._find_part(parts, "sharedStrings")
         epoch = MAC_EPOCH if _is_set(workbook, "workbookPr", "date1904") else WINDOWS_EPOCH
@@ -134,7 +136,9 @@ class XlsxBook:
             case "n" if stored == "0" and self._is_placeholder(cell, sheet):
                 return UNCALCULATED
             case "n":
-                return self._number_formats[cell.get("s") or "0"].apply(stored)
+                if (number_format := self._number_formats[cell.get("s") or "0"]).currency:
+                    self.currencies[sheet].add(number_format.currency)
+                return number_format.apply(stored)
             case "s" if (index := int(stored)) >= 0:
                 # A shared string is stored once in the file, but the payload has a copy for each cell.
                 self._size += len(text := self._shared_strings[index])

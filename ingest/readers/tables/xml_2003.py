@@ -1,5 +1,6 @@
 """Reads XML Spreadsheet 2003, which many ERP systems save with the extension `.xls`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,6 +47,7 @@ class _Book:
                 get_number_format(_NAMED_FORMATS.get(code, code)) if code else inherited
             )
         self._budget = CellBudget()
+        self.currencies: dict[Sheet, set[str]] = defaultdict(set)
 
     def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
         element, number = self._elements[int(sheet.key)], 0
@@ -53,7 +55,7 @@ class _Book:
             styles = self._column_styles(element)
             for row in element.iterfind("{*}Table/{*}Row"):
                 number = _position(row, number)
-                if cells := self._cells(row, number, styles, merges):
+                if cells := self._cells(row, number, styles, merges, self.currencies[sheet]):
                     yield Row(number, cells)
                 number += _count(row, "Span")
         except ValueError as error:
@@ -71,13 +73,17 @@ class _Book:
             styles |= dict.fromkeys(numbers, _attribute(column, "StyleID"))
         return styles
 
-    def _cells(self, row: Any, number: int, styles: dict[int, str | None], merges: list[Merge]) -> list[Any]:
+    def _cells(
+        self, row: Any, number: int, styles: dict[int, str | None], merges: list[Merge], currencies: set[str]
+    ) -> list[Any]:
         cells: list[Any] = []
         column = 0
         for cell in row.iterfind("{*}Cell"):
             column = _position(cell, column)
             style = _attribute(cell, "StyleID") or _attribute(row, "StyleID") or styles.get(column)
-            if (value := _value(cell, self._number_formats.get(style, GENERAL))) != "":
+            number_format = self._number_formats.get(style, GENERAL)
+            if (value := _value(cell, number_format)) != "":
+                currencies.add("" if isinstance(value, str) else number_format.currency)
                 self._budget.spend(column - len(cells))
                 cells += [*[""] * (column - 1 - len(cells)), value]
             down, across = _count(cell, "MergeDown"), _count(cell, "MergeAcross")

@@ -12,6 +12,7 @@ from ingest.readers.tables.grid import BrokenCell, Grid
 
 # Columns are so far apart that a figure never counts as standing under the next column's heading.
 _COLUMN_WIDTH, _CELL_WIDTH, _CELL_HEIGHT = 20, 10, 0.9
+_FOOTER_GAP = 10
 _MAX_SHARE = Decimal("0.3")
 
 
@@ -30,6 +31,10 @@ def rows_of_sheet(grid: Grid) -> list[Row]:
                 above[column] = value
             cells.append(_cell(value, row.number, column))
         rows.append(Row(cells, 1, len(rows)))
+    if rows and grid.currencies:
+        # A number's cell has no currency in its text, so those of the formats stand in a row of their own.
+        number = grid.rows[-1].number + _FOOTER_GAP
+        rows.append(Row([_cell(text, number, column) for column, text in enumerate(grid.currencies)], 1, len(rows)))
     return rows
 
 

@@ -1,5 +1,6 @@
 """Reads a workbook with calamine, and corrects the cells to match what a spreadsheet would show."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, time, timedelta
 from tempfile import NamedTemporaryFile
@@ -53,11 +54,12 @@ class CalamineBook:
         ]
         self._corrected: dict[Sheet, list[Merge]] = {}
         self._budget = CellBudget()
+        self.currencies: dict[Sheet, set[str]] = defaultdict(set)
 
     def rows(self, sheet: Sheet, merges: list[Merge]) -> Iterator[Row]:
         raw_sheet = self._raw_sheets[sheet.key]
         if sheet not in self._corrected:
-            self._corrected[sheet] = self._correct(raw_sheet)
+            self._corrected[sheet] = self._correct(raw_sheet, self.currencies[sheet])
         merges += self._corrected[sheet]
         for number in sorted(raw_sheet["rows"]):
             row = Row(number, list(map(_convert_cell, raw_sheet["rows"][number])))
@@ -66,14 +68,16 @@ class CalamineBook:
             if row.cells:
                 yield row
 
-    def _correct(self, raw_sheet: dict[str, Any]) -> list[Merge]:
-        """Apply a sheet's details to its cells, and return its merged ranges."""
+    def _correct(self, raw_sheet: dict[str, Any], currencies: set[str]) -> list[Merge]:
+        """Apply a sheet's details to its cells, add the currencies that they show, and return its merged ranges."""
         merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in raw_sheet["merges"]]
         for detail in self._details.for_sheet(raw_sheet["position"]):
             if isinstance(detail, Merge):
                 self._budget.spend(len(detail))
                 merges.append(detail)
                 continue
+            if isinstance(detail.shown, NumberFormat):
+                currencies.add(detail.shown.currency)
             if detail.row not in raw_sheet["rows"]:
                 self._budget.spend_row()
             cells = raw_sheet["rows"].setdefault(detail.row, [])

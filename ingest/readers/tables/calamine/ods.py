@@ -9,6 +9,7 @@ from lxml import etree
 
 from ingest.readers.reading import encrypted_workbook_error
 from ingest.readers.tables.calamine.book import CellDetail
+from ingest.readers.tables.currencies import currency_in
 from ingest.readers.tables.grid import CELL_BYTES, UNCALCULATED, BrokenCell, CellBudget, Merge, clean_text
 from ingest.readers.tables.number_formats import NumberFormat, get_number_format, normalise_iso_time
 
@@ -88,9 +89,9 @@ def _correction(cell: Any) -> NumberFormat | BrokenCell | str | None:
     stored = cell.get(f"{_OFFICE}value", "")
     if kind == "float" and _CODE.fullmatch(text) and re.sub("[^0-9]", "", text).lstrip("0") == stored.lstrip("0"):
         return text
-    if "." in stored and (zeros := _TRAILING_ZEROS.search(text)):
-        return get_number_format("0." + "0" * len(zeros[1]))
-    return None
+    places = "." + "0" * len(zeros[1]) if "." in stored and (zeros := _TRAILING_ZEROS.search(text)) else ""
+    currency = currency_in(text) if kind in ("float", "currency") else ""
+    return get_number_format(f"0{places}" + (f"[${currency}]" if currency else "")) if places or currency else None
 
 
 def _format_duration(duration: str) -> str | None:
