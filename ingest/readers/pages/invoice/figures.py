@@ -123,7 +123,7 @@ class Figures:
         if (number := cell.number) is not None and abs(number) < 10**_MAX_DIGITS:
             # A formula's result has more decimals than the sheet shows of an amount.
             shown = number if number == round(number, 2) else round_half_up(number, 2)
-            yield Figure(shown, cell.text, False, "", cell, cell, "", "")
+            yield Figure(shown, f"{shown:f}", False, "", cell, cell, "", "")
         for match in matches:
             if (value := self._value(match)) is not None:
                 start, end = match.span()

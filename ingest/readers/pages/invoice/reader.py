@@ -24,7 +24,7 @@ from ingest.readers.pages.invoice.proof.document import check_page_count, check_
 from ingest.readers.pages.invoice.proof.doubts import Doubt
 from ingest.readers.pages.invoice.proof.signs import check_currencies, check_scale, check_signs
 from ingest.readers.pages.invoice.roles import Role
-from ingest.readers.pages.invoice.sheets import rows_of_sheet
+from ingest.readers.pages.invoice.sheets import describe_broken_cells, rows_of_sheet
 from ingest.readers.pages.invoice.sums import SumFields
 from ingest.readers.pages.invoice.table.heading_rows import find_headings
 from ingest.readers.pages.invoice.table.items import find_items
@@ -60,7 +60,9 @@ def read_invoice(pages: Sequence[Page], locale: str | None, notes: Notes) -> Rea
 def read_invoice_grid(grid: Grid, locale: str | None, notes: Notes) -> Reading:
     """Read a sheet that is a whole invoice, with its cells as words."""
     result = _read(rows_of_sheet(grid), locale, notes, is_scanned=False)
-    return Reading(grid.format, result.invoice, grid.metadata | _verdict(result.doubts))
+    # A cell without a value is the likeliest cause of any doubt.
+    causes = [Doubt(None, each) for each in describe_broken_cells(grid)] if result.doubts else []
+    return Reading(grid.format, result.invoice, grid.metadata | _verdict([*causes[:3], *result.doubts]))
 
 
 def _verdict(doubts: list[Doubt]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Lays a sheet out like a page, so that the same reader can read it: each cell is a cell, and each row a line."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -8,7 +9,7 @@ from common.values.codec import as_text
 from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 from ingest.readers.pages.layout import Cell, Row
 from ingest.readers.pages.words import Box, Word
-from ingest.readers.tables.grid import BrokenCell, Grid
+from ingest.readers.tables.grid import BrokenCell, Grid, column_letter
 
 # Columns are so far apart that a figure never counts as standing under the next column's heading.
 _COLUMN_WIDTH, _CELL_WIDTH, _CELL_HEIGHT = 20, 10, 0.9
@@ -36,6 +37,13 @@ def rows_of_sheet(grid: Grid) -> list[Row]:
         number = grid.rows[-1].number + _FOOTER_GAP
         rows.append(Row([_cell(text, number, column) for column, text in enumerate(grid.currencies)], 1, len(rows)))
     return rows
+
+
+def describe_broken_cells(grid: Grid) -> Iterator[str]:
+    for row in grid.rows:
+        for column, value in enumerate(row.cells):
+            if isinstance(value, BrokenCell):
+                yield f"Cell {column_letter(column)}{row.number} cannot be read: {value.cause}"
 
 
 def _is_percentage(value: Any, left: str, above: str, is_last: bool) -> bool:

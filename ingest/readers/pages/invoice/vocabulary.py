@@ -90,6 +90,7 @@ class Tag(StrEnum):
     BUYER = auto()
     # Beside SELLER or BUYER, for `our` and `your`.
     POSSESSIVE = auto()
+    NAME = auto()
     FROM = auto()
     TO = auto()
     TAX_ID = auto()

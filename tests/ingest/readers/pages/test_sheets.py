@@ -42,4 +42,18 @@ def test_a_total_without_cents_below_lines_with_them():
 
 def test_a_cell_with_an_error_is_not_passed_over():
     broken = BrokenCell.from_formula_error("#REF!")
-    assert not read(*HEAD, ["Screw", 2, 5, 10], ["Nut", 1, 3, broken], ["", "", "Total", 10]).metadata["proved"]
+    doubts = read(*HEAD, ["Screw", 2, 5, 10], ["Nut", 1, 3, broken], ["", "", "Total", 10]).metadata["doubts"]
+    assert doubts[0]["message"] == "Cell D5 cannot be read: its formula gives the error #REF!"
+
+
+def test_a_template_with_spare_rows_and_discounts_as_shares():
+    reading = read(
+        ["Invoice no.", "Inv 0042"],
+        ["Invoice date", "2026-03-25"],
+        ["Description", "Qty", "Price", "Discount", "Amount"],
+        ["Desk", 2, 100, Decimal("0.5"), 100],
+        ["", "", "", "", 0],
+        ["", "", "", "Total", 100],
+    )
+    assert (reading.metadata["doubts"], reading.payload["number"]) == ([], "Inv 0042")
+    assert [(line["description"], line["adjustment"]) for line in reading.payload["lineItems"]] == [("Desk", -100)]

@@ -81,7 +81,13 @@ def _field_of(date: Labelled, number: Found | None, is_only_date: bool) -> tuple
     """Return the field that the date's label or its place names, if any, and its rank."""
     for label in date.labels:
         if label.has(Tag.DUE) and not label.has(Tag.ASIDE, Tag.DISCOUNT):
-            return "dueDate", label.unknown_words
+            # In a table of terms of payment, the first date is that of the discount.
+            is_early = (
+                not date.before
+                and read_label(date.rows[date.row.index - 1].text).has(Tag.ASIDE)
+                and not date.label_on_left
+            )
+            return None if is_early else ("dueDate", label.unknown_words)
         if (rank := _rank_as_issue_date(date, label, number)) is not None:
             return "issueDate", rank
         if label.has(Tag.DATE, *_OF_SOMETHING_ELSE) or label.text.rstrip().endswith(":"):

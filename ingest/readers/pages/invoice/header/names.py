@@ -43,7 +43,7 @@ def _name_after(sections: Sections, row: Row, heading: Cell) -> Cell | None:
     candidates = [_after_colon(heading), *beside]
     for index, (lower_row, cell) in enumerate(islice(cells_below(sections.rows, row, heading, 2), 4)):
         # A form has `Name:` before it, and may start with the party's number.
-        if read_label(cell.text.partition(":")[0]).has_only(Tag.DESCRIPTION):
+        if read_label(cell.text.partition(":")[0]).has_only(Tag.NAME):
             candidates += [_after_colon(cell), *_following(lower_row, cell)]
         elif any(each.text.startswith(":") for each in _following(lower_row, cell)):
             continue

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 from ingest.readers.pages.invoice.currency_marks import CURRENCY_MARK
 from ingest.readers.pages.invoice.header.dates import DATE
@@ -37,7 +38,7 @@ _INVOICE_NO, _AFTER_TITLE, _DOCUMENT_NO, _BELOW_ITEMS, _BARE_NO, _VAGUE = range(
 def read_references(sections: Sections, kind: Tag, fields: Fields, is_scanned: bool) -> None:
     """Set the invoice's number, and those of the order, the preceding invoice and the payment."""
     found: dict[str, list[Found]] = defaultdict(list)
-    for value in sections.find(_IDENTIFIER):
+    for value in map(_with_prefix, sections.find(_IDENTIFIER)):
         if named := _field_of(value, kind, sections.is_above_items(value.row)):
             found[named[0]].append(Found(value.text, value.place, named[1]))
     # On a credit note, `Invoice no.` is the invoice that it credits, unless no other number is given.
@@ -53,6 +54,13 @@ def read_references(sections: Sections, kind: Tag, fields: Fields, is_scanned: b
     fields.settle("number", found["number"], warn_if_missing=True)
     for path in ("orderNumber", "precedingInvoice", "paymentReference"):
         fields.settle(path, found[path])
+
+
+def _with_prefix(value: Labelled) -> Labelled:
+    """Take `Inv` as part of the number in `Invoice no. | Inv 0042`, and not as its label."""
+    left = value.label_on_left
+    has_prefix = re.fullmatch(r"[^\W\d]{1,4} ", value.before) and not read_label(value.before).has(Tag.NUMBER)
+    return replace(value, start=0) if has_prefix and left and left.has(Tag.NUMBER) and left.has(*KINDS) else value
 
 
 def _field_of(value: Labelled, kind: Tag, is_above_items: bool) -> tuple[str, int] | None:

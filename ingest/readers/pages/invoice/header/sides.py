@@ -18,7 +18,7 @@ SENDER_LINE = re.compile(
 )
 _TAGS = {SELLER: (Tag.SELLER, Tag.FROM), BUYER: (Tag.BUYER, Tag.TO)}
 # As in `Customer name` and `Invoice to`.
-_HEADING_TAGS = (Tag.DESCRIPTION, Tag.INVOICE)
+_HEADING_TAGS = (Tag.NAME, Tag.INVOICE)
 
 
 def side_of_label(label: Label) -> str | None:

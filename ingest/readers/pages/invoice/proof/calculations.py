@@ -98,10 +98,16 @@ def possible_adjustments(totals: Totals, line_sum: Decimal) -> list[Adjustment]:
 def _line_sums(lines: Sequence[Line]) -> list[Decimal]:
     """Return the sum of the lines. Some programs add them up before they round them, which gives a second sum."""
     printed = add_up(line.amount for line in lines)
-    exact = [line.pricing.exact.copy_sign(line.amount) if line.pricing else line.amount for line in lines]
+    exact = list(map(_unrounded, lines))
     if any(round_half_up(value, 2) != line.amount for value, line in zip(exact, lines, strict=True)):
         return [printed]
     return list(dict.fromkeys([printed, round_half_up(add_up(exact), 2)]))
+
+
+def _unrounded(line: Line) -> Decimal:
+    if line.pricing:
+        return line.pricing.exact.copy_sign(line.amount)
+    return line.figure.unrounded if line.figure.value == line.amount else line.amount
 
 
 def _signed(stated: Stated, sign: int) -> Decimal:

@@ -57,8 +57,10 @@ def _band_at(rows: Sequence[Row], index: int, figures: Figures) -> _Band:
             max_gap = 1.3 if len(labels) > 1 and all(label.is_understood for label in labels) else 0.7
         has_values = any(each.stands_alone and not each.is_percent for each in figures.in_row(row))
         is_known = 2 * sum(len(label.terms) >= label.unknown_words for label in labels) >= len(labels)
+        # A label with its value, such as the date in the row above.
+        is_field = len(cells) == 1 and len(row.cells) > 1 and bool(re.search("[0-9]", row.text)) and gap >= 0
         # Rows that overlap are parts of headings that are centred vertically, whatever they say.
-        if not cells or (band and (gap > max_gap or has_values)) or not (is_known or gap < 0):
+        if not cells or is_field or (band and (gap > max_gap or has_values)) or not (is_known or gap < 0):
             break
         band[row] = cells
     return band

@@ -61,7 +61,7 @@ class _Table:
                 self.totals |= {row.role} - {Role.CARRIED}
             elif kind is RowKind.PRICED and (row.is_fully_priced or not self.totals):
                 self._accept([*self.pending, (kind, row)])
-            else:
+            elif kind is not RowKind.UNUSED:
                 self.pending.append((kind, row))
         self._close_section(None)
         items = _without_section_titles(self.items)

@@ -144,11 +144,19 @@ def _are_rates(figures: list[Figure], rates: Collection[Decimal], taxes: Collect
 
 
 def _role_of_text(row: TableRow, cell: Cell) -> Role:
-    role = row.heading.column_of(cell.box).role
+    column = row.heading.column_of(cell.box)
+    role = column.role
     if role is Role.QUANTITY or any(cell.words[0] in each.cell.words for each in row.with_role(Role.QUANTITY)):
         return (
             Role.UNIT if len(cell.words) == 1 and len(cell.text) < 10 and cell.text[0].isalpha() else Role.DESCRIPTION
         )
+    # In `Article | Description`, the first has the article's number.
+    if (
+        column in row.heading.with_role(Role.DESCRIPTION)[:-1]
+        and len(cell.words) == 1
+        and re.search("[0-9]", cell.text)
+    ):
+        return Role.SKU if len(cell.text) > 3 else Role.POSITION
     # Words are a description wherever they start, for example where that heading is centred or missing.
     words = re.findall(r"[^\W\d]{3,}", cell.text)
     is_no_code = role in (Role.POSITION, Role.SKU) and any(len(word) > 4 and not word.isupper() for word in words)

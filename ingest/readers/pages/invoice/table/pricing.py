@@ -95,6 +95,8 @@ def _adjusted(goods: Decimal, count: Decimal, printed: PricingFigures) -> Iterat
         for sign, figure in chosen:
             size = sign * abs(figure.value)
             as_percent = [each + each * size / 100 for each in amounts] if not figure.currency else []
+            if figure.cell.number is not None and abs(size) < 1:
+                as_percent += [each + each * size for each in amounts]  # A workbook stores 50% as 0.5.
             as_money = (
                 [each + size * times for each in amounts for times in (1, count)] if not figure.is_percent else []
             )

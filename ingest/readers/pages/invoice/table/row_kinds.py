@@ -12,6 +12,8 @@ from ingest.readers.pages.invoice.vocabulary import Tag, read_label
 class RowKind(Enum):
     # Has no amount.
     TEXT = auto()
+    # A spare row of a template, whose formula gives 0.
+    UNUSED = auto()
     # Has an amount, and a quantity or a price.
     PRICED = auto()
     # Has an amount alone, and so may be an item or one of the totals.
@@ -36,17 +38,20 @@ class RowClassifier:
 
     def classify(self, row: TableRow) -> RowKind:
         kind = self._kind(row)
+        if kind in (RowKind.TEXT, RowKind.UNUSED):
+            return kind
         if kind is RowKind.TOTAL:
             self._subtotals.add(row.value)
-        elif kind is not RowKind.TEXT:
+        else:
             self._earlier_sums.add(self._sum)
             self._sum += row.value
             self._last_counted = row
-        if kind is not RowKind.TEXT:
-            self._last_total = row if kind is RowKind.TOTAL else None
+        self._last_total = row if kind is RowKind.TOTAL else None
         return kind
 
     def _kind(self, row: TableRow) -> RowKind:
+        if row.amount and not row.value and not row.label_cell and not row.is_fully_priced:
+            return RowKind.UNUSED
         if row.amount is None:
             return RowKind.TOTAL if self._is_total_beside_the_columns(row) else RowKind.TEXT
         # A row of totals may have figures under `Quantity` and `Price` too, but it names no goods.

@@ -35,7 +35,11 @@ class TableRow:
     def texts(self) -> list[Cell]:
         """The row's cells without the figures of numeric columns."""
         numeric = (each for column, each in self.figures.items() if column.role not in _TEXT_ROLES)
-        taken = {word for figure in numeric for word in figure.place.words}
+        # A number within a description stays in it, even if it stands under another heading.
+        own = (
+            each for each in numeric if each.stands_alone or each.looks_like_money or each.is_percent or not each.after
+        )
+        taken = {word for figure in own for word in figure.place.words}
         rests = ([word for word in cell.words if word not in taken] for cell in self.values or self.row.cells)
         return [Cell(words, self.row.page) for words in rests if words]
 

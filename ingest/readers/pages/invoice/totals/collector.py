@@ -100,7 +100,7 @@ class _Collector:
         return (
             figure.looks_like_money
             or not self.has_cents
-            or bool(is_under_amounts and figure.text == figure.cell.text and abs(figure.value) < self.too_large)
+            or bool(is_under_amounts and not figure.before and not figure.after and abs(figure.value) < self.too_large)
         )
 
     def _columns(self, phrase: Phrase) -> dict[Column, Figure]:
