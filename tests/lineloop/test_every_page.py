@@ -4,6 +4,7 @@ import io
 import re
 
 import pytest
+from django.conf import settings
 from django.contrib import admin
 from django.test import Client
 from django.urls import resolve
@@ -53,6 +54,7 @@ def add_records():
     definition["nodes"][4]["config"]["rules"][1] |= {"message": MARKUP, "field": MARKUP}
     done, failed = (uploaded(definition, hostile(bad), name=MARKUP) for bad in ((), (1,)))
     dry, scan = uploaded(definition, hostile(), dry_run=True), uploaded(definition, blank_pdf())
+    read = uploaded(definition, (settings.BASE_DIR / "examples/invoice.pdf").read_bytes())
     batched = uploaded(batched_pipeline(2) | {"slug": "batched"}, hostile((1,)))
     retry(failed, None, {"extract": hostile((1,)) | {"number": MARKUP * 2}})
     reviewed = reviewed_pipeline() | {"result": "review"}
@@ -102,6 +104,8 @@ def add_records():
         "preview": (f"/admin/ingest/document/{done.document}/preview/", READERS),
         "content": (f"/admin/ingest/document/{done.document}/content/", READERS),
         "picture": (f"/admin/ingest/document/{scan.document}/pages/1.png", READERS),
+        "words": (f"/admin/ingest/document/{read.document}/pages/1/words/", READERS),
+        "picked words": (f"/admin/ingest/document/{read.document}/pages/1/pick/?words=0", READERS),
         "upload": ("/admin/ingest/document/add/", {"admin", "uploader"}),
         "outcomes": ("/admin/ingest/document/add/outcomes/", {"admin", "uploader"}),
         "stores": (f"{store}/", READERS),
@@ -230,9 +234,9 @@ QUERIES = {
     "run": 27,
     "all lines": 27,
     "completed run": 19,
-    "correct": 23,
+    "correct": 30,
     "queue": 9,
-    "review": 10,
+    "review": 16,
     "deliveries": 9,
     "pipelines": 6,
     "editor": 13,
