@@ -131,10 +131,12 @@ def pages(database):
 
 
 def test_no_page_of_these_models_is_left_out_here(pages):
+    # This comes first, because the admin's modules are loaded with the URLs.
+    tested = {resolve(url.partition("?")[0]).url_name for url, _ in pages.values()}
     models = (Pipeline, Run, Review, Delivery, Document, Store, ApiKey)
     names = {url.name for model in models for url in admin.site.get_model_admin(model).urls if url.name}
     stock = {name for name in names if name.endswith(("_add", "_delete", "_history"))}
-    assert names - stock <= {resolve(url.partition("?")[0]).url_name for url, _ in pages.values()}
+    assert names - stock <= tested
 
 
 @pytest.mark.parametrize("role", ROLES)
