@@ -28,8 +28,10 @@ def score(name: str, files: Iterable[tuple[GeneratedInvoice, bytes]]) -> int:
         fields += map(bool, header_fields(invoice, reading.payload).values())
         lines.append(has_exact_lines(invoice, reading.payload))
         proofs.append(reading.metadata["proved"])
-        wrongly_proved += bool(proofs[-1] and wrong_amounts(invoice, reading.payload))
-    header, exact, proved = (f"{sum(each) / len(each):.0%}" for each in (fields, lines, proofs))
+        if proofs[-1] and (wrong := wrong_amounts(invoice, reading.payload)):
+            wrongly_proved += 1
+            print(f"  Seed {invoice.seed} has wrong {', '.join(wrong)}")
+    header, exact, proved = (f"{sum(each) / len(each):.1%}" for each in (fields, lines, proofs))
     print(
         f"{name}: {len(proofs)} invoices, header fields {header}, lines {exact}, proved {proved},"
         f" wrongly proved {wrongly_proved}, {seconds / pages:.2f} s of CPU a page"

@@ -117,7 +117,7 @@ class _Table:
     ) -> bool:
         if not row.starts_like_a_description:
             return bool(self.items) or kind is RowKind.ADJUSTMENT
-        if kind is not RowKind.ADJUSTMENT or (not above and self._is_discount_of_last_item(row)):
+        if kind is not RowKind.ADJUSTMENT or (not above and self._is_discount_of_last_item(row, total)):
             return False
         if len(above) > 1 and above[-1][0] is RowKind.BARE and self._is_share_of(above[-1][1], row):
             return False
@@ -125,14 +125,15 @@ class _Table:
         is_like_totals = total is None or total.starts_like_a_description
         return row.heading.has_prices or (row.label.is_understood and is_like_totals)
 
-    def _is_discount_of_last_item(self, row: TableRow) -> bool:
+    def _is_discount_of_last_item(self, row: TableRow, total: TableRow | None) -> bool:
         """Return whether the row is labelled like other items' discounts, or is a percentage of the last item alone."""
         if not self.items:
             return False
         if any(sub.label.tags == row.label.tags for item in self.items[-50:] for sub in item.sub_rows):
             return not self.items[-1].sub_rows
-        # The discount on an only item is the invoice's too, and counts as that if it has a label.
-        return self._is_share_of(self.items[-1].main, row) and (len(self.items) > 1 or row.label.is_blank)
+        # The discount on an only item is the invoice's too, and counts as that if it is laid out like the totals.
+        is_like_totals = total and total.starts_like_a_description and not row.label.is_blank
+        return self._is_share_of(self.items[-1].main, row) and (len(self.items) > 1 or not is_like_totals)
 
     def _is_share_of(self, item: TableRow, row: TableRow) -> bool:
         """Return whether a row's amount is the percentage that it prints of an item's."""
