@@ -115,8 +115,12 @@ class Label(NamedTuple):
         return not self.tags.isdisjoint(tags)
 
     def has_only(self, *tags: Tag) -> bool:
-        """Return whether each word is known, and each term can mean one of these."""
-        return self.is_understood and all(not term.isdisjoint([*tags, Tag.FILLER]) for term in self.terms)
+        """Return whether each word is known, and each term can mean one of these or is a filler."""
+        return (
+            self.is_understood
+            and self.has(*tags)
+            and all(not term.isdisjoint([*tags, Tag.FILLER]) for term in self.terms)
+        )
 
     def starts_with(self, *tags: Tag) -> bool:
         return bool(self.terms) and not self.terms[0].isdisjoint(tags)

@@ -32,7 +32,7 @@ _PLACE = re.compile(
     r"[^\W\d][^\d,:]{1,30}, *(?:den|am|le|el|a|il|lì|dnia|dne)? *|(?:Fait à|V|En) \D{2,30} (?:le|dne|a) "
 )
 # The ranks of a date of issue, from the clearest on.
-_INVOICE_DATE, _AFTER_NUMBER, _DATE_BY_NUMBER, _DATE, _DATELINE, _BY_NUMBER, _ONLY_DATE = range(7)
+_INVOICE_DATE, _DOCUMENT_DATE, _AFTER_NUMBER, _DATE_BY_NUMBER, _DATE, _DATELINE, _BY_NUMBER, _ONLY_DATE = range(8)
 
 
 def read_dates(sections: Sections, kind: Tag, fields: Fields, locale: str | None) -> None:
@@ -110,7 +110,10 @@ def _rank_as_issue_date(date: Labelled, label: Label, number: Found | None) -> i
     says_date = label.has(Tag.DATE) or (label.has_only(Tag.DATED, *_DOCUMENT_TAGS) and label.has(Tag.DATED))
     is_of_document = label.has(*_DOCUMENT_TAGS) and says_date and not label.has(Tag.PAYMENT, Tag.ORDER)
     if (is_issued or is_of_document) and label.unknown_words < 2:
-        return _INVOICE_DATE if label.is_understood and not label.has(*_OF_SOMETHING_ELSE) else _DATE
+        is_vague = not is_issued and not label.has(Tag.INVOICE, Tag.CREDIT_NOTE, Tag.RECEIPT)
+        if not label.is_understood or label.has(*_OF_SOMETHING_ELSE):
+            return _DATE
+        return _DOCUMENT_DATE if is_vague else _INVOICE_DATE
     before = date.before if re.search("[0-9]", date.before) else date.row.text.partition(date.text)[0]
     if (
         number

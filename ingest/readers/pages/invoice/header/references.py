@@ -23,7 +23,7 @@ _IDENTIFIER = re.compile(
     (?<![\w/.,'(-])
     (?:(?i:no|nr|n|č)\.|(?i:n\.?[°º]))?
     (?P<value>
-        (?:(?!N[OR]\b|VAT|ID|TVA)[A-Z]{1,4}\ )?  # a series, as in `FV 12/2026`
+        (?:(?!N[OR]\b|VAT|ID|TVA)[A-Z]{1,4}\ (?:-\ )?)?  # a series, as in `FV 12/2026`
         (?=[\w/.-]*[0-9])\w(?:[\w/.-]*\w)?
         (?:\ [/-]\ [A-Z]*[0-9]+(?![\w./-])|(?:\ [0-9][0-9/]*+)++$)*
     )
@@ -77,6 +77,8 @@ def _field_of(value: Labelled, kind: Tag, is_above_items: bool) -> tuple[str, in
             if rank == _BARE_NO and side_of_block(value, max_gap=0.8):
                 return None  # The seller's or the buyer's number.
             is_of_invoice = kind is Tag.CREDIT_NOTE and label.has(Tag.INVOICE) and not label.has(Tag.CREDIT_NOTE)
+            if rank == _AFTER_TITLE and len(value.row.cells) > 2 and not value.before:
+                rank = _INVOICE_NO  # Among other fields, `Invoice` is a label and no title.
             # `Invoice 30 days` is a way to pay.
             is_vague = goes_on and not label.has(Tag.NUMBER) and value.text.isdigit()
             return "invoiceOfCreditNote" if is_of_invoice else "number", _VAGUE if is_vague else rank

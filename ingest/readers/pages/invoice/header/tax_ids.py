@@ -56,7 +56,7 @@ def _tax_ids(sections: Sections) -> Iterator[tuple[str | None, Found]]:
 
 
 def _label_of(value: Labelled) -> Label | None:
-    """Return the label that makes the value a tax id. A valid VAT id needs none."""
+    """Return the label that makes the value a tax id. A VAT id needs none if it is valid, or under a party."""
     if any(label.has(Tag.ACCOUNT) for label in value.labels[:1]):
         return None
     is_vat_id = _VAT_ID.match(value.text)
@@ -64,7 +64,9 @@ def _label_of(value: Labelled) -> Label | None:
         if label.has(Tag.TAX_ID) or (label.has(Tag.TAX) and (is_vat_id or label.has(Tag.NUMBER))):
             return label
     return (
-        read_label(value.before) if is_vat_id and (value.text.startswith("CHE") or vat.is_valid(value.text)) else None
+        read_label(value.before)
+        if is_vat_id and (value.text.startswith("CHE") or vat.is_valid(value.text) or side_of_block(value, max_gap=1))
+        else None
     )
 
 
