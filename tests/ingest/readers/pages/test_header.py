@@ -36,6 +36,7 @@ def header(text, footer="", table=TABLE, **options):
         ("Invoice\n#INV-9\nIssued   Mar 25, 2026\nService date   Mar 2, 2026", "INV-9", "2026-03-25"),
         ("Invoice number: KHA - 58\nDate: Wednesday 25 March 2026", "KHA - 58", "2026-03-25"),
         ("Facture n° 7\nDate de facture : 25/03/2026\nDate de la transaction : 02/01/2026", "7", "2026-03-25"),
+        ("Nord Ltd    Invoice number:    17\nLeeds       Invoice type:      380", "17", None),
         ("Customer no.: 4711\nDelivery date: 20.03.2026\nOrder date: 18.03.2026", None, None),
     ],
 )
