@@ -39,7 +39,7 @@ def test_a_credit_note_is_known_by_any_of_its_titles(title):
     "title",
     [
         "Invoice - Pro forma", "Pro forma invoice no. 17", "Quote #17", "Angebot Nr. 17", "2. Mahnung", "DRAFT INVOICE",
-        "Sales Order", "INVOICE\nCredit note: CN-7", "Refund policy",
+        "Sales Order", "INVOICE\nCredit note: CN-7", "Refund policy", "Statement", "Kontoauszug", "Estratto conto",
     ],
 )  # fmt: skip
 def test_a_title_that_is_not_clearly_an_invoices_or_a_credit_notes_is_a_doubt(title):
@@ -52,6 +52,11 @@ def test_a_title_that_is_not_clearly_an_invoices_or_a_credit_notes_is_a_doubt(ti
 def test_a_mention_of_another_kind_leaves_an_invoice_one(title):
     read = Read(page(title))
     assert (read["kind"], read.doubts) == ("invoice", [])
+
+
+def test_a_bill_may_call_its_number_and_date_those_of_the_statement():
+    read = Read(page("BILL\nStatement no. 17").replace("Invoice date", "Statement date"))
+    assert (read.doubts, read.texts("number", "issueDate")) == ([], ["17", "2026-03-14"])
 
 
 @pytest.mark.parametrize(

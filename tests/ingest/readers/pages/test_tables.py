@@ -54,6 +54,28 @@ def test_discounts_base_quantities_freight_and_two_rates():
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    ("label", "discount", "amounts"),
+    [
+        ("Discount 10%", 6, ["200.00", "54.00", "10.00"]),
+        ("Discount", 26, ["200.00", "34.00", "10.00"]),
+        ("Discount 10%", 26, ["200.00", "60.00", "-26.00", "10.00"]),
+        ("Discount 10% on furniture", 20, ["200.00", "60.00", "-20.00", "10.00"]),
+        ("Discount", 70, ["200.00", "60.00", "-70.00", "10.00"]),
+    ],
+)
+def test_a_discount_among_the_items_is_a_line_of_its_own_if_it_does_not_fit_the_item_above(label, discount, amounts):
+    read = proved(f"""
+        Description                   Qty      Price     Amount
+        Desk                            2     100.00     200.00
+        Lamp                            3      20.00      60.00
+        {label:<40}{-discount:>15.2f}
+        Plug                            2       5.00      10.00
+                                     Total{270 - discount:>21.2f}
+    """)
+    assert read.lines("amount") == amounts
+
+
 def test_pages_with_carried_sums_and_footers():
     read = proved("""
         Omschrijving     Aantal    Prijs     Bedrag

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from ingest.readers.pages.invoice.figures import Figures
-from ingest.readers.pages.invoice.roles import SUM_ROLES, Role
+from ingest.readers.pages.invoice.roles import SUM_ROLES, TAX_ROLES, Role
 from ingest.readers.pages.invoice.table.blocks import find_blocks
 from ingest.readers.pages.invoice.table.headings import Heading
 from ingest.readers.pages.invoice.table.receipts import imply_heading
 from ingest.readers.pages.invoice.table.row_kinds import RowClassifier, RowKind
 from ingest.readers.pages.invoice.table.rows import Item, TableRow
 from ingest.readers.pages.invoice.table.text_rows import attach_text_rows
+from ingest.readers.pages.invoice.vocabulary import Tag
 from ingest.readers.pages.layout import Row
 from loops.invoices.figures import CENT, add_up
 
@@ -140,10 +141,22 @@ class _Table:
         shares = (item.value * each.value / 100 for each in self.figures.in_row(row.row) if each.is_percent)
         return any(abs(abs(share) - abs(row.value)) <= CENT for share in shares)
 
+    def _may_be_discount_of(self, item: Item, row: TableRow) -> bool:
+        """Return whether a discount fits the item above it. One for several items is a line of its own."""
+        amount, discount = abs(item.main.value), abs(row.value)
+        earlier = add_up(abs(each.value) for each in item.sub_rows)
+        # Discounts may apply one after the other, and the item's amount may be before or after them.
+        bases = [amount, amount - earlier, amount + discount, *item.main.products]
+        rates = row.with_role(*TAX_ROLES)
+        percents = [each.value for each in self.figures.in_row(row.row) if each.is_percent and each not in rates]
+        if not percents or row.label.has(Tag.TAX):
+            return discount <= max([amount, *item.main.products])
+        return any(abs(abs(base * percent / 100) - discount) <= CENT for base in bases for percent in percents)
+
     def _accept(self, rows: list[tuple[RowKind, TableRow]]) -> None:
         for kind, row in rows:
             is_discount = kind is RowKind.ADJUSTMENT and row.role is not Role.CHARGE
-            if is_discount and self.items and row.heading.has_prices:
+            if is_discount and self.items and row.heading.has_prices and self._may_be_discount_of(self.items[-1], row):
                 self.items[-1].sub_rows.append(row)
             else:
                 self.items.append(Item(row))

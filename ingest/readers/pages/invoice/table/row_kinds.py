@@ -124,5 +124,4 @@ def _names_goods(row: TableRow) -> bool:
 
 def _multiplies(row: TableRow) -> bool:
     amounts = {abs(each.value) for each in row.with_role(*SUM_ROLES)}
-    quantities, prices = row.with_role(Role.QUANTITY), row.with_role(Role.PRICE)
-    return any(abs(quantity.value * price.value) in amounts for quantity in quantities for price in prices)
+    return not amounts.isdisjoint(row.products)

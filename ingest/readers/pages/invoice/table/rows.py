@@ -75,6 +75,12 @@ class TableRow:
         return all(any(not each.is_percent for each in self.with_role(role)) for role in (Role.QUANTITY, Role.PRICE))
 
     @property
+    def products(self) -> list[Decimal]:
+        """Each of the row's quantities times each of its prices, without a sign."""
+        prices = self.with_role(Role.PRICE)
+        return [abs(quantity.value * price.value) for quantity in self.with_role(Role.QUANTITY) for price in prices]
+
+    @property
     def starts_like_a_description(self) -> bool:
         """Whether the label starts where descriptions do. Those of the totals are mostly further right."""
         if self.label.has(Tag.TAX) and self.label.has(Tag.PERCENT) and self.label.unknown_words < 3:
