@@ -7,8 +7,8 @@ from common.values.codec import Parsed, pretty
 from ingest.models import Document
 from ingest.readers.pages.sources.child import count_pages
 from ingest.readers.reading import Notes, UnreadableDocument
-from ingest.readers.recognition import is_markup, open_document
-from ingest.readers.signatures import WORKBOOK_TYPES, FileType, detect_file_type
+from ingest.readers.recognition import has_pages, is_markup, open_document
+from ingest.readers.signatures import WORKBOOK_TYPES, detect_file_type
 from ingest.readers.tables.grid import BrokenCell, Grid
 from ingest.readers.tables.headers import generated_header
 from ingest.readers.tables.options import TableOptions
@@ -27,7 +27,7 @@ def build_preview(document: Document) -> dict[str, Any]:
     if isinstance(document.json, Parsed):
         return _text_preview(pretty(document.json.value))
     with suppress(UnreadableDocument):
-        if detect_file_type(content) in (FileType.PDF, FileType.IMAGE):
+        if has_pages(content):
             count = count_pages(content)
             return {"pages": range(1, min(count, _MAX_PAGES) + 1), "is_cut": count > _MAX_PAGES}
         if grid := _read_grid(document):

@@ -12,7 +12,7 @@ from ingest.readers.pages.sources.child import count_pages
 from ingest.readers.pages.sources.limits import MAX_PAGES
 from ingest.readers.pages.words import Word
 from ingest.readers.reading import UnreadableDocument
-from ingest.readers.signatures import FileType, detect_file_type
+from ingest.readers.recognition import has_pages
 from loops.expressions.locales import Unreadable, find_locale
 
 # viewer/main.js has the same limit, which keeps its URLs short.
@@ -29,7 +29,7 @@ def build_viewer(document: Document) -> dict[str, Any] | None:
 def _count_unread_pages(content: bytes) -> int:
     """Count the pages of a file whose words no run has needed, such as a PDF with an embedded invoice."""
     try:
-        return count_pages(content) if detect_file_type(content) in (FileType.PDF, FileType.IMAGE) else 0
+        return count_pages(content) if has_pages(content) else 0
     except UnreadableDocument:
         return 0
 
