@@ -138,8 +138,8 @@ class _Table:
 
     def _is_share_of(self, item: TableRow, row: TableRow) -> bool:
         """Return whether a row's amount is the percentage that it prints of an item's."""
-        shares = (item.value * each.value / 100 for each in self.figures.in_row(row.row) if each.is_percent)
-        return any(abs(abs(share) - abs(row.value)) <= CENT for share in shares)
+        percents = (each for each in self.figures.in_row(row.row) if each.is_percent)
+        return any(_is_percent_of(row.value, percent.value, item.value) for percent in percents)
 
     def _may_be_discount_of(self, item: Item, row: TableRow) -> bool:
         """Return whether a discount fits the item above it. One for several items is a line of its own."""
@@ -151,7 +151,7 @@ class _Table:
         percents = [each.value for each in self.figures.in_row(row.row) if each.is_percent and each not in rates]
         if not percents or row.label.has(Tag.TAX):
             return discount <= max([amount, *item.main.products])
-        return any(abs(abs(base * percent / 100) - discount) <= CENT for base in bases for percent in percents)
+        return any(_is_percent_of(discount, percent, base) for base in bases for percent in percents)
 
     def _accept(self, rows: list[tuple[RowKind, TableRow]]) -> None:
         for kind, row in rows:
@@ -162,6 +162,11 @@ class _Table:
                 self.items.append(Item(row))
             self.totals.clear()
         self.pending = []
+
+
+def _is_percent_of(part: Decimal, percent: Decimal, whole: Decimal) -> bool:
+    """Return whether `part` is that percentage of `whole`, to a cent and whatever their signs."""
+    return abs(abs(whole * percent / 100) - abs(part)) <= CENT
 
 
 def _without_section_titles(items: list[Item]) -> list[Item]:
